@@ -1,0 +1,13 @@
+reporter_sources += files('options/options.c')
+
+subdir('recorder')
+subdir('intercept')
+subdir('stacks')
+subdir('ledger')
+subdir('symbols')
+subdir('watch')
+subdir('analysis')
+subdir('check')
+subdir('compare')
+subdir('render')
+subdir('cli')

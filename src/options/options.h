@@ -1,0 +1,55 @@
+/* The one table of options. It feeds the environment, the flags of `gpuleak run`, --help and the
+ * docs. Nothing here allocates, so the recorder can use it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { OPTION_DEFAULT_DEPTH = 64, OPTION_MAX_DEPTH = 1024 };
+
+enum fail_on { FAIL_ON_UNRELEASED, FAIL_ON_GROWTH };
+
+/* Strings point at the text that was parsed, and are NULL when unset. */
+struct options {
+    const char *output, *json, *html, *folded, *metrics;
+    const char *ledger_dir;
+    const char *suppressions;
+    int signal;      /* 0 for none */
+    double interval; /* seconds; 0 for none */
+    int depth;
+    int exit_code; /* 0 when there is no gate */
+    enum fail_on fail_on;
+    bool pools;
+    bool quiet;
+    bool debuginfod;
+};
+
+struct option_spec {
+    const char *variable; /* GPULEAK_LEDGER_DIR */
+    const char *flag;     /* ledger-dir */
+    const char *argument; /* DIR; NULL for a switch, whose flag stands for the value 1 */
+    const char *help;
+    size_t field;
+    /* Returns NULL, or what a good value looks like; then the field is left as it was. */
+    const char *(*parse)(const char *text, void *field);
+};
+
+/* Ends with a row whose variable is NULL. */
+extern const struct option_spec option_specs[];
+
+/* Set by `gpuleak run`, not by users: a folder in which each recorder that starts makes an empty
+ * file, named as its ledger is, for its reporter to write the verdict in. */
+#define OPTION_RUN_FOLDER "GPULEAK_RUN_FOLDER"
+
+typedef void option_complaint(void *context, const struct option_spec *spec, const char *value,
+                              const char *expected);
+
+/* Reads the environment. An empty variable is unset. A bad value leaves the default, and is passed
+ * to `complain` unless that is NULL. */
+void options_from_environment(struct options *options, option_complaint *complain, void *context);
+
+/* Parses one value. Returns NULL, or what a good value looks like. */
+const char *option_set(struct options *options, const struct option_spec *spec, const char *value);
+
+/* This process's rank, and the number of ranks, as its launcher gives them; -1 when unknown. */
+void options_rank(int *rank, int *rank_count);

@@ -1,0 +1,16 @@
+/* Finds symbols in the loaded modules by reading their dynamic tables. Unlike dlsym it reaches
+ * modules in local scope, allocates nothing, and leaves dlerror alone. It takes the loader's list
+ * lock, so cache what it returns, under modules_epoch. Never finds the recorder's own exports. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* The first definition in load order, or NULL. */
+void *elf_find(const char *name);
+
+/* The definition in the module that holds `address`, or NULL. */
+void *elf_find_beside(const void *address, const char *name);
+
+/* The definition that code at `caller` would have been bound to without the recorder, or NULL. */
+void *elf_find_next(const void *caller, const char *name);
