@@ -1,1 +1,2 @@
 reporter_sources += files('model.c')
+reporter_sources += files('analysis.c')
