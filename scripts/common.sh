@@ -1,0 +1,77 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the top of the checkout.
+# shellcheck disable=SC2034  # the variables are for the scripts that source this
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Downloaded tools live outside the checkout, and serve every clone.
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpuleak
+# The distribution's Python, which sees the distribution's packages.
+python=/usr/bin/python3
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        die "there is no sudo; run this as root, then try again: $*"
+    fi
+}
+
+# packages_of GROUP...: their packages in packages.txt, one to a line.
+packages_of() {
+    local group
+    for group; do
+        awk -v group="$group" '$1 == group { for (i = 2; i <= NF; i++) print $i }' \
+            scripts/packages.txt
+    done | sort -u
+}
+
+# install_packages GROUP...: installs those of their packages that are missing.
+install_packages() {
+    local package missing=()
+    if ! command -v apt-get >/dev/null; then
+        say "Without apt-get, nothing is installed. scripts/packages.txt lists what is needed."
+        return
+    fi
+    for package in $(packages_of "$@"); do
+        [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "Installing ${missing[*]}"
+    local apt=(env DEBIAN_FRONTEND=noninteractive
+        apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300)
+    # One broken source, such as a third party's, must not stop an install from the others.
+    as_root "${apt[@]}" update >&2 || say "Some package lists could not be updated."
+    as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
+}
+
+# configure FOLDER [MESON OPTION...]: sets a build folder up, or gives it these options.
+configure() {
+    local folder=$1 log
+    shift
+    if [[ ! -f $folder/build.ninja ]]; then
+        log=$(meson setup "$folder" "$@" 2>&1) || die "$log"
+    elif (($#)); then
+        log=$(meson setup --reconfigure "$folder" "$@" 2>&1) || die "$log"
+    fi
+}
+
+# build FOLDER [MESON OPTION...]
+build() {
+    say "Building in $1"
+    configure "$@"
+    ninja -C "$1" --quiet >&2
+}
