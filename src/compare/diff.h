@@ -1,0 +1,29 @@
+/* What changed between two reports: two snapshots of a process, or two runs of a program. Sites
+ * match across address randomisation and rebuilds, also when their lines have moved. */
+#pragma once
+
+#include "analysis/model.h"
+#include "render/render.h"
+
+/* A site of either report, or of both. */
+struct site_change {
+    const struct site *before, *after; /* one of them may be NULL */
+    int64_t bytes, count;              /* live after, less live before */
+};
+
+struct diff {
+    struct report *storage;
+    const struct report *before, *after;
+    struct site_change *changes; /* of every site: the most growth first, the most shrinkage last */
+    size_t change_count;
+};
+
+/* Both reports must outlive the diff. */
+struct diff *diff_new(const struct report *before, const struct report *after);
+void diff_free(struct diff *diff);
+
+void diff_render_text(FILE *out, const struct diff *diff, struct text_style style);
+
+/* The diff as a report, for any other renderer: the sites of `after` and those that are gone, with
+ * `bytes_change` and `count_change` set against `before`. It lives as long as the diff. */
+const struct report *diff_as_report(struct diff *diff);
