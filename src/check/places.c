@@ -1,0 +1,104 @@
+#include "check/places.h"
+
+#include "check/gate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+bool site_is_only_held(const struct report *report, const struct site *site,
+                       bool (*accept)(const struct site *holder)) {
+    uint64_t held = 0;
+    for (size_t i = 0; i < site->hold_count; i++) {
+        size_t holder = (size_t)site->holds[i].holder;
+        if (holder >= report->site_count || &report->sites[holder] == site ||
+            !accept(&report->sites[holder]))
+            return false;
+        held += site->holds[i].held.count;
+    }
+    /* The sum alone counts a handle once for each site that holds it. */
+    for (size_t i = 0; i < site->survivor_count; i++)
+        if (site->survivors[i].references)
+            return false;
+    return held && held >= site->live.count;
+}
+
+static bool fails_either_check(const struct site *site) {
+    return gate_site_fails(site, FAIL_ON_UNRELEASED) || gate_site_fails(site, FAIL_ON_GROWTH);
+}
+
+static int frame_compare(const struct frame *a, const struct frame *b) {
+    int order = strcmp(a->file, b->file);
+    if (!order)
+        order = ORDER(a->line, b->line);
+    if (!order)
+        order = strcmp(a->function, b->function);
+    if (!order && !a->line)
+        order = strcmp(a->module, b->module);
+    if (!order && !a->line)
+        order = ORDER(a->offset, b->offset);
+    return order;
+}
+
+int place_compare(const struct place *a, const struct place *b) {
+    /* Outermost first, which reads as the program does. */
+    for (size_t i = a->frame_count, j = b->frame_count; i && j; i--, j--) {
+        int order = frame_compare(a->frames[i - 1], b->frames[j - 1]);
+        if (order)
+            return order;
+    }
+    return a->frame_count != b->frame_count ? ORDER(a->frame_count, b->frame_count)
+                                            : ORDER(a->kind, b->kind);
+}
+
+static struct place place_of(struct report *report, struct site *site) {
+    const struct stack *stack = &site->stack;
+    struct place place = {
+        .kind = site->kind, .site_count = 1, .size = site->largest_bytes, .live = site->live};
+    place.sites = report_grow(report, NULL, 0, sizeof(struct site *));
+    place.sites[0] = site;
+    bool has_user_frame = false;
+    for (size_t i = 0; i < stack->count; i++)
+        has_user_frame |= stack->frames[i].is_user;
+    place.frames = report_alloc(report, stack->count + 1, sizeof(struct frame *));
+    for (size_t i = 0; i < stack->count; i++)
+        if (stack->frames[i].is_user || !has_user_frame)
+            place.frames[place.frame_count++] = &stack->frames[i];
+    if (!place.frame_count) {
+        static const struct frame unknown = {.function = "", .file = "", .module = ""};
+        place.frames[place.frame_count++] = &unknown;
+    }
+    return place;
+}
+
+static void absorb(struct report *report, struct place *place, const struct place *same) {
+    place->sites = report_grow(report, place->sites, place->site_count, sizeof(struct site *));
+    place->sites[place->site_count++] = same->sites[0];
+    place->size = same->size > place->size ? same->size : place->size;
+    place->live.bytes += same->live.bytes;
+    place->live.count += same->live.count;
+}
+
+static int by_code(const void *a, const void *b) {
+    return place_compare(a, b);
+}
+
+struct places places_of_leaks(struct report *report) {
+    struct place *items = report_alloc(report, report->site_count, sizeof *items);
+    size_t count = 0;
+    for (size_t i = 0; i < report->site_count; i++) {
+        struct site *site = &report->sites[i];
+        if (fails_either_check(site) && !site_is_only_held(report, site, fails_either_check))
+            items[count++] = place_of(report, site);
+    }
+    qsort(items, count, sizeof *items, by_code);
+    struct places places = {.items = items};
+    for (size_t i = 0; i < count; i++) {
+        if (places.count && place_compare(&items[places.count - 1], &items[i]) == 0)
+            absorb(report, &items[places.count - 1], &items[i]);
+        else
+            items[places.count++] = items[i];
+    }
+    return places;
+}

@@ -1,0 +1,35 @@
+/* Places: what one `site` rule covers. A place is a kind, and a chain of calls in the user's own
+ * code. Sites that differ only inside libraries share one, so a rule outlives a library's update.
+ */
+#pragma once
+
+#include "analysis/model.h"
+
+struct place {
+    enum kind kind;
+    /* The user's frames, innermost first; all the frames, where none is the user's. */
+    const struct frame **frames;
+    size_t frame_count;
+    struct site **sites;
+    size_t site_count;
+    uint64_t size; /* of the largest block made here */
+    struct amount live;
+};
+
+struct places {
+    struct place *items;
+    size_t count;
+};
+
+/* The places of the unsuppressed sites that fail either check, less those that are only held by
+ * other such sites. They come in an order that is the same from run to run, and live in the
+ * report's arena. */
+struct places places_of_leaks(struct report *report);
+
+/* Orders places by their code, as strcmp orders strings. */
+int place_compare(const struct place *a, const struct place *b);
+
+/* Whether the program has let go of all that is live at a site, and `accept` is true of each other
+ * site that holds it. */
+bool site_is_only_held(const struct report *report, const struct site *site,
+                       bool (*accept)(const struct site *holder));

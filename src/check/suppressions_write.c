@@ -1,0 +1,93 @@
+/* Writes `site` rules for the leaks of today. */
+#include "check/places.h"
+#include "check/rules.h"
+#include "check/suppressions.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A star takes the place of whatever the reader would take for something else, a terminal would
+ * obey, or an editor might recode. */
+static void write_name(FILE *out, const char *name, size_t length) {
+    for (size_t i = 0; i < length; i++) {
+        bool is_plain = name[i] >= ' ' && name[i] <= '~';
+        bool starts_syntax = name[i] == ' ' && (name[i + 1] == '#' || name[i + 1] == RULE_ARROW[0]);
+        fputc(is_plain && !starts_syntax ? name[i] : '*', out);
+    }
+}
+
+/* The length of a native name without what the optimiser added: .isra.0, or [clone .cold]. */
+static size_t stable_length(const struct frame *frame) {
+    const char *name = frame->function;
+    const char *clone = strstr(name, " [clone ");
+    if (frame->language != LANGUAGE_NATIVE || (!clone && strpbrk(name, "(<")))
+        return strlen(name);
+    return clone ? (size_t)(clone - name) : 1 + strcspn(name + 1, ".");
+}
+
+static void write_pattern(FILE *out, const struct frame *frame) {
+    if (*frame->function) {
+        size_t length = stable_length(frame);
+        fputc('^', out);
+        write_name(out, frame->function, length);
+        fputs(frame->function[length] ? "" : "$", out);
+    } else if (*frame->module) {
+        const char *name = basename(frame->module);
+        const char *version = strstr(name, ".so.");
+        fputs(name == frame->module ? "^" : "/", out);
+        write_name(out, name, version ? (size_t)(version - name) + strlen(".so") : strlen(name));
+        fputs(version ? "" : "$", out);
+    } else {
+        fputc('*', out);
+    }
+}
+
+static void write_rule(FILE *out, const struct place *place) {
+    const struct frame *innermost = place->frames[0];
+    const char *api = place->sites[0]->api;
+    const char *file = basename(innermost->line ? innermost->file : innermost->module);
+    fputs("\n# ", out);
+    write_name(out, api, strlen(api));
+    fputs(*file ? " in " : "", out);
+    write_name(out, file, strlen(file));
+    fprintf(out, ": %" PRIu64 " live, %" PRIu64 " bytes\n", place->live.count, place->live.bytes);
+
+    fprintf(out, "site kind=%s", kind_names[place->kind]);
+    if (place->size)
+        fprintf(out, " size=%" PRIu64, place->size);
+    for (size_t i = 0; i < place->frame_count && innermost->line; i++)
+        fprintf(out, "%s%" PRIu32, i ? "," : " lines=", place->frames[i]->line);
+    for (size_t i = 0; i < place->frame_count; i++) {
+        fputs(i ? " " RULE_ARROW " " : ": ", out);
+        write_pattern(out, place->frames[i]);
+    }
+    fputc('\n', out);
+}
+
+static int by_code(const void *a, const void *b) {
+    return place_compare(a, b);
+}
+
+size_t suppressions_write(FILE *out, struct report *const *reports, size_t report_count) {
+    struct report *memory = report_new();
+    struct places all = {0};
+    for (size_t i = 0; i < report_count; i++) {
+        struct places own = places_of_leaks(reports[i]);
+        for (size_t j = 0; j < own.count; j++) {
+            all.items = report_grow(memory, all.items, all.count, sizeof *all.items);
+            all.items[all.count++] = own.items[j];
+        }
+    }
+    if (all.count)
+        qsort(all.items, all.count, sizeof *all.items, by_code);
+    size_t written = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        if (i == 0 || place_compare(&all.items[i - 1], &all.items[i]) != 0) {
+            write_rule(out, &all.items[i]);
+            written++;
+        }
+    }
+    report_free(memory);
+    return written;
+}
