@@ -3,6 +3,7 @@
 # shellcheck disable=SC2034  # the variables are for the scripts that source this
 
 set -euo pipefail
+shopt -s inherit_errexit
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # Downloaded tools live outside the checkout, and serve every clone.
@@ -52,20 +53,24 @@ install_packages() {
     ((${#missing[@]})) || return 0
     say "Installing ${missing[*]}"
     local apt=(env DEBIAN_FRONTEND=noninteractive
-        apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300)
+        apt-get -qq -o Acquire::Retries=3 -o DPkg::Lock::Timeout=300 -o DPkg::Use-Pty=0)
     # One broken source, such as a third party's, must not stop an install from the others.
     as_root "${apt[@]}" update >&2 || say "Some package lists could not be updated."
-    as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
+    quietly as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+# quietly COMMAND...: shows its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || die "$* failed:"$'\n'"$output"
 }
 
 # configure FOLDER [MESON OPTION...]: sets a build folder up, or gives it these options.
 configure() {
-    local folder=$1 log
-    shift
-    if [[ ! -f $folder/build.ninja ]]; then
-        log=$(meson setup "$folder" "$@" 2>&1) || die "$log"
-    elif (($#)); then
-        log=$(meson setup --reconfigure "$folder" "$@" 2>&1) || die "$log"
+    if [[ ! -f $1/build.ninja ]]; then
+        quietly meson setup "$@"
+    elif (($# > 1)); then
+        quietly meson setup --reconfigure "$@"
     fi
 }
 
@@ -73,5 +78,16 @@ configure() {
 build() {
     say "Building in $1"
     configure "$@"
-    ninja -C "$1" --quiet >&2
+    quietly ninja -C "$1"
+}
+
+# run_tests FOLDER [PYTEST ARGUMENT...]: tests a build, and leaves the outcome in FOLDER/results.xml.
+run_tests() {
+    local folder=$1 status=0
+    shift
+    rm -f "$folder/results.xml"
+    "$python" -m pytest --quiet --build-dir="$folder" --junitxml="$folder/results.xml" \
+        --numprocesses=auto --maxprocesses=8 --dist=loadfile "$@" || status=$?
+    [[ ! -f $folder/results.xml ]] || "$python" scripts/tally.py "$folder/results.xml"
+    return "$status"
 }
