@@ -1,0 +1,55 @@
+/* A rise of a site's floor, set against the program's work: did it keep pace, and did it stop? */
+#pragma once
+
+#include "analysis/trend_floor.h"
+#include "analysis/trend_workload.h"
+
+/* A site, as it is judged. */
+struct subject {
+    struct report *report;
+    const struct workload *workload;
+    const struct site *site;
+    struct series series;
+    struct tally own_creations; /* its part of the workload's */
+    uint64_t most_live;
+    bool cycles; /* it releases much of what it makes, so its own events measure its work */
+};
+
+enum clock { CLOCK_OWN_EVENTS, CLOCK_OTHER_SITES, CLOCK_EFFORT, CLOCK_WALL };
+
+enum pace {
+    PACE_SPORADIC, /* a few steps, or a few bursts */
+    PACE_FADING,   /* next to nothing was added in the second half */
+    PACE_SLOWING,
+    PACE_KEPT,
+};
+
+/* What the program did after the last stair. */
+struct sequel {
+    enum { SEQUEL_NONE, SEQUEL_UNCLEAR, SEQUEL_WORK } kind;
+    enum clock clock; /* that shows the most work */
+    double amount;    /* on that clock */
+};
+
+/* Each of these needs a staircase with a stair. */
+
+/* The best pace that any clock shows: traffic that ebbs slows a leak only on the wall clock. */
+enum pace growth_pace(const struct subject *subject, const struct staircase *staircase);
+
+struct sequel growth_sequel(const struct subject *subject, const struct staircase *staircase);
+
+/* Whether the site or another ran in a loop, making more than was kept, while the floor rose. */
+bool growth_is_interleaved(const struct subject *subject, const struct staircase *staircase);
+
+/* The median of the seconds from one kept object to the next. */
+double growth_spacing(const struct subject *subject, const struct staircase *staircase);
+
+/* Drops the stairs before a pause that dwarfs all later ones. Returns false if there is none. */
+bool growth_skip_pause(struct staircase *staircase);
+
+/* Fills in the rates: those of the second half, which say best what comes next. */
+void growth_rates(const struct staircase *staircase, struct trend *trend);
+
+static inline const struct stair *top_stair(const struct staircase *staircase) {
+    return &staircase->stairs[staircase->count - 1];
+}
