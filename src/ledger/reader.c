@@ -137,7 +137,12 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
         entry->smallest_bytes < site->largest_bytes ? entry->smallest_bytes : site->largest_bytes;
     site->reclaimed =
         (struct amount){entry->reclaimed_bytes, reading_figure(reading, entry->reclaimed_count)};
-    site->history = read_history(reading, entry);
+
+    const struct ledger_history *past =
+        ledger_entry_at(reading->copy, entry->history, LEDGER_HISTORY);
+    if (!past)
+        reading_doubt(reading, entry->history);
+    site->history = ledger_read_history(reading->report, entry, past);
 
     bool has_changed_since_peak = entry->peak_epoch == reading->copy->header->peak_epoch;
     site->at_peak = (struct amount){

@@ -22,6 +22,11 @@ const struct ledger_header *ledger_copy_header(const struct ledger_copy *copy);
 struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbols,
                            uint64_t since_serial);
 
+/* A site's history, in the report's arena. `past` is its LEDGER_HISTORY, whose `entry.size` bytes
+ * can be read, or NULL. */
+struct history ledger_read_history(struct report *report, const struct ledger_site *site,
+                                   const struct ledger_history *past);
+
 /* Returns a LEDGER_STRING of a ledger file, to be freed; "" if there is none at `ref`. */
 char *ledger_read_string(int descriptor, ledger_ref ref);
 

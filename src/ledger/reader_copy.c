@@ -44,7 +44,8 @@ const char *ledger_read_header(int descriptor, struct ledger_header *header) {
     size_t size = ledger_pread(descriptor, header, sizeof *header, 0);
     if (size < sizeof *header && errno)
         return strerror(errno);
-    if (size < sizeof header->magic || memcmp(header->magic, LEDGER_MAGIC, sizeof header->magic) != 0)
+    if (size < sizeof header->magic ||
+        memcmp(header->magic, LEDGER_MAGIC, sizeof header->magic) != 0)
         return "it does not start as a ledger does";
     if (size >= offsetof(struct ledger_header, used) && header->version != LEDGER_VERSION)
         return "the ledger was written by another version of gpuleak, which must read it too";

@@ -39,7 +39,7 @@ const void *ledger_nth(const struct ledger_copy *copy, enum ledger_type type, si
 const struct ledger_record *ledger_record_at(const struct ledger_copy *copy, ledger_ref ref);
 
 /* How many items there are in the array that ends an entry. */
-#define LEDGER_ITEM_COUNT(pointer, array)                          \
+#define LEDGER_ITEM_COUNT(pointer, array) \
     (((pointer)->entry.size - offsetof(typeof(*(pointer)), array)) / sizeof((pointer)->array[0]))
 
 /* A return address may be on the next line, or in the next function: the call is just before it. */

@@ -47,22 +47,19 @@ static size_t smaller(uint64_t a, uint64_t b) {
     return a < b ? a : b;
 }
 
-struct history read_history(struct reading *reading, const struct ledger_site *site) {
-    const struct ledger_history *past =
-        ledger_entry_at(reading->copy, site->history, LEDGER_HISTORY);
-    if (!past)
-        reading_doubt(reading, site->history);
+struct history ledger_read_history(struct report *report, const struct ledger_site *site,
+                                   const struct ledger_history *past) {
     size_t capacity = past ? LEDGER_ITEM_COUNT(past, buckets) : 0;
     size_t count = past ? smaller(past->coarse_count, smaller(capacity, LEDGER_COARSE_BUCKETS)) : 0;
     struct bucket_list coarse =
-        read_buckets(reading->report, past ? past->buckets : NULL, count, 0, count, &site->open);
+        read_buckets(report, past ? past->buckets : NULL, count, 0, count, &site->open);
     struct history history = {.buckets = coarse.items, .count = coarse.count};
 
     if (capacity >= LEDGER_COARSE_BUCKETS + LEDGER_FINE_BUCKETS && past->fine_total) {
         count = smaller(past->fine_total, LEDGER_FINE_BUCKETS);
         struct bucket_list fine =
-            read_buckets(reading->report, &past->buckets[LEDGER_COARSE_BUCKETS],
-                         LEDGER_FINE_BUCKETS, past->fine_total - count, count, &site->open);
+            read_buckets(report, &past->buckets[LEDGER_COARSE_BUCKETS], LEDGER_FINE_BUCKETS,
+                         past->fine_total - count, count, &site->open);
         history.recent = fine.items;
         history.recent_count = fine.count;
     }

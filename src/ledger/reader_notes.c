@@ -26,8 +26,8 @@ static void add_handover(struct reading *reading, const struct ledger_note *note
     if (index == NO_SITE || next == NO_SITE)
         return;
     struct site *site = &reading->report->sites[index];
-    site->handovers =
-        report_grow(reading->report, site->handovers, site->handover_count, sizeof(struct handover));
+    site->handovers = report_grow(reading->report, site->handovers, site->handover_count,
+                                  sizeof(struct handover));
     site->handovers[site->handover_count++] = (struct handover){
         .stack = reading_stack(reading, note->key.trace),
         .next = next,

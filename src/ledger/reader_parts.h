@@ -40,7 +40,6 @@ void reading_begin_stacks(struct reading *reading);
 struct stack reading_stack(struct reading *reading, struct ledger_trace trace);
 void reading_end_stacks(struct reading *reading);
 
-struct history read_history(struct reading *reading, const struct ledger_site *site);
 void read_records(struct reading *reading, uint64_t since_serial);
 void read_notes(struct reading *reading);
 

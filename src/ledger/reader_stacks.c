@@ -145,7 +145,8 @@ static struct script_stack script_stack(struct reading *reading, ledger_ref ref)
 }
 
 struct stack reading_stack(struct reading *reading, struct ledger_trace trace) {
-    struct stack *native = remembered(reading, &reading->stacks, (struct memo_key){trace.native, 0});
+    struct stack *native =
+        remembered(reading, &reading->stacks, (struct memo_key){trace.native, 0});
     if (!native->frames)
         *native = native_stack(reading, trace.native);
     if (!trace.script)

@@ -32,9 +32,14 @@ struct symbols {
     struct symbol_module *modules;
 };
 
+void symbols_stay_offline(void) {
+    if (getenv("DEBUGINFOD_URLS"))
+        unsetenv("DEBUGINFOD_URLS");
+}
+
 struct symbols *symbols_new(int pid, bool use_debuginfod) {
     if (!use_debuginfod)
-        unsetenv("DEBUGINFOD_URLS");
+        symbols_stay_offline();
     struct symbols *symbols = memory_alloc(1, sizeof *symbols);
     symbols->pid = pid;
     return symbols;

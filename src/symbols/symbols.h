@@ -19,10 +19,12 @@ struct locations {
     size_t count;
 };
 
+/* Keeps libdw off the network in the only way there is: it takes DEBUGINFOD_URLS out of the
+ * environment. Call it before any thread starts. */
+void symbols_stay_offline(void);
+
 /* `pid` is a running process through which to reach files that have been deleted or are in another
- * mount namespace, or 0. Unless `use_debuginfod`, this takes DEBUGINFOD_URLS out of the
- * environment, which is the only way to keep libdw off the network: call it before any thread
- * starts. */
+ * mount namespace, or 0. Unless `use_debuginfod`, this calls symbols_stay_offline. */
 struct symbols *symbols_new(int pid, bool use_debuginfod);
 void symbols_free(struct symbols *symbols);
 

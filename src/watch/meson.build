@@ -1,0 +1,20 @@
+reporter_sources += files(
+  'area.c',
+  'changes.c',
+  'clock.c',
+  'host.c',
+  'ledger_find.c',
+  'ledger_report.c',
+  'nvml.c',
+  'outputs.c',
+  'path_pattern.c',
+  'program.c',
+  'prune.c',
+  'report_file.c',
+  'reports.c',
+  'run_start.c',
+  'sampler.c',
+  'stream.c',
+  'watch.c',
+)
+reporter_dependencies += cc.find_library('dl', required: false)

@@ -1,0 +1,71 @@
+#include "watch/program.h"
+
+#include "ledger/reader.h"
+#include "watch/clock.h"
+#include "watch/host.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define HEARTBEAT_PERIOD (100 * MILLISECOND)
+
+/* Only makes the news prompt: without this thread, program_is_gone finds out by itself. */
+static void *await_death(void *argument) {
+    struct program *program = argument;
+    if (TEMP_FAILURE_RETRY(flock(program->ledger, LOCK_SH)) == 0) {
+        program->is_gone = true;
+        word_raise_and_wake(&program->control->doorbell);
+    }
+    return NULL;
+}
+
+static void *keep_heartbeat(void *argument) {
+    struct program *program = argument;
+    struct ledger_control *control = program->control;
+    for (;;) {
+        if (now_ns() < program->heartbeat_deadline &&
+            (request_is_open(&control->exit) || request_is_open(&control->snapshot) ||
+             request_is_open(&control->allocation_failure)))
+            control->heartbeat++;
+        sleep_ns(HEARTBEAT_PERIOD);
+    }
+    return NULL;
+}
+
+const char *program_attach(struct program *program, int ledger) {
+    const char *error = ledger_read_header(ledger, &program->first);
+    if (error)
+        return error;
+    struct ledger_header *header =
+        mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, ledger, 0);
+    if (header == MAP_FAILED)
+        return strerror(errno);
+    program->ledger = ledger;
+    program->header = header;
+    program->control = &header->control;
+    program->area = (void *)header->reporter_area;
+    program->first.host[sizeof program->first.host - 1] = '\0';
+    program->directory = ledger_read_string(ledger, program->first.directory);
+    program->has_proc = host_has_own_proc();
+    thread_start(keep_heartbeat, program);
+    if (!program->first.unlocked)
+        thread_start(await_death, program);
+    return NULL;
+}
+
+bool program_is_gone(struct program *program) {
+    if (!program->is_gone && !ledger_is_live(program->ledger, &program->first))
+        program->is_gone = true;
+    return program->is_gone;
+}
+
+uint64_t program_time(const struct program *program) {
+    return (uint64_t)now_ns() - program->first.origin_ns;
+}
+
+void program_may_wait(struct program *program, int64_t duration) {
+    program->heartbeat_deadline = now_ns() + duration;
+}
