@@ -1,0 +1,1 @@
+cli_sources += files('command.c', 'main.c')
