@@ -8,6 +8,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from report_schema import check_schema
+
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS = ROOT / "tests" / "programs"
 TIMEOUT = 120
@@ -35,7 +37,9 @@ class Report(dict):
 
     @classmethod
     def load(cls, path):
-        return cls(json.loads(Path(path).read_text()))
+        report = cls(json.loads(Path(path).read_text()))
+        check_schema(report)
+        return report
 
     @property
     def live(self):

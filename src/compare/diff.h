@@ -14,8 +14,10 @@ struct site_change {
 struct diff {
     struct report *storage;
     const struct report *before, *after;
+    bool same_process;
     struct site_change *changes; /* of every site: the most growth first, the most shrinkage last */
     size_t change_count;
+    size_t grown_count, shrunk_count;
 };
 
 /* Both reports must outlive the diff. */
@@ -24,6 +26,7 @@ void diff_free(struct diff *diff);
 
 void diff_render_text(FILE *out, const struct diff *diff, struct text_style style);
 
-/* The diff as a report, for any other renderer: the sites of `after` and those that are gone, with
- * `bytes_change` and `count_change` set against `before`. It lives as long as the diff. */
-const struct report *diff_as_report(struct diff *diff);
+/* The diff as a report, for any other renderer: the sites of `after` and those that are gone, in
+ * the order of `changes`, with `bytes_change` and `count_change` set against `before`. It lives as
+ * long as the diff. */
+const struct report *diff_as_report(const struct diff *diff);

@@ -1,0 +1,1 @@
+reporter_sources += files('diff.c', 'diff_text.c', 'keys.c', 'listing.c', 'match.c')

@@ -4,6 +4,8 @@
 
 #include "analysis/model.h"
 
+#include <string.h>
+
 /* Each table says which struct it describes by defining HOLDER. */
 #define MEMBER(member) (((HOLDER *)NULL)->member)
 #define AT(key, member, text) .name = (key), .offset = offsetof(HOLDER, member), .meaning = (text)
@@ -24,15 +26,16 @@
 #define NAMES(table) .names = (table), .name_count = sizeof(table) / sizeof *(table)
 #define NAME(key, member, table, text) \
     AT(key, member, text), .type = ONLY_FOR(unsigned, +MEMBER(member), FIELD_NAME), NAMES(table)
+#define MEMBERS(fields) .members = (fields), .members_name = #fields
 #define OBJECT(key, member, fields, text) \
-    AT(key, member, text), .type = FIELD_OBJECT, .members = (fields)
+    AT(key, member, text), .type = FIELD_OBJECT, MEMBERS(fields)
 #define ITEMS(member, description) .item = &(description), .item_size = sizeof MEMBER(member)[0]
 #define LIST(key, member, count, description, text)                        \
     AT(key, member, text), .type = FIELD_LIST, ITEMS(member, description), \
                            .count_offset = offsetof(HOLDER, count)
 #define MAP(key, member, table, description, text) \
     AT(key, member, text), .type = FIELD_MAP, ITEMS(member, description), NAMES(table)
-#define OBJECT_OF(fields) ((const struct field){.type = FIELD_OBJECT, .members = (fields)})
+#define OBJECT_OF(fields) ((const struct field){.type = FIELD_OBJECT, MEMBERS(fields)})
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of member names. */
 #define AMOUNT(key, member, text) OBJECT(key, member, amount_fields, text)
@@ -40,7 +43,7 @@
 #define FRAMES(text) LIST("frames", stack.frames, stack.count, frame_item, text)
 #define TRUNCATED PLAIN("frames_truncated", stack.truncated, "Outer frames were left out.")
 #define TREND(prefix)                                                                             \
-    {NAME("verdict", prefix verdict, verdict_names, "Whether it is growing.")},                   \
+    {NAME("verdict", prefix verdict, verdict_names, "Whether it is growing."), .promised = true}, \
         {PLAIN("bytes_per_second", prefix bytes_per_second, "The rate while it grew.")},          \
         {PLAIN("count_per_second", prefix count_per_second, "The rate while it grew.")},          \
         {PLAIN("seconds_to_limit", prefix seconds_to_limit, "0 when unknown or not growing.")},   \
@@ -62,18 +65,19 @@ static const struct field amount_fields[] = {
 
 #define HOLDER struct frame
 static const struct field frame_fields[] = {
-    {PLAIN("function", function, "Demangled; empty when unknown.")},
-    {PLAIN("file", file, "The source file; empty when unknown.")},
-    {PLAIN("line", line, "0 when unknown.")},
-    {PLAIN("module", module, "The executable or library; empty for an interpreted frame.")},
-    {NAME("language", language, language_names, "What runs the frame.")},
+    {PLAIN("function", function, "Demangled; empty when unknown."), .promised = true},
+    {PLAIN("file", file, "The source file; empty when unknown."), .promised = true},
+    {PLAIN("line", line, "0 when unknown."), .promised = true},
+    {PLAIN("module", module, "The executable or library; empty for an interpreted frame."),
+     .promised = true},
+    {NAME("language", language, language_names, "What runs the frame."), .promised = true},
     {ADDRESS("offset", offset, "The address in the module's ELF file.")},
     {PLAIN("inlined", inlined, "It was inlined into the next frame.")},
     {PLAIN("in_program", in_program, "The module is the executable.")},
     {PLAIN("is_user", is_user, "It is the user's own code, not a library's.")},
     {0},
 };
-static const struct field frame_item = {.type = FIELD_OBJECT, .members = frame_fields};
+static const struct field frame_item = {.type = FIELD_OBJECT, MEMBERS(frame_fields)};
 #undef HOLDER
 
 #define HOLDER struct bucket
@@ -89,7 +93,7 @@ static const struct field bucket_fields[] = {
     {PLAIN("last_count", last_count, "Live handles after the last event.")},
     {0},
 };
-static const struct field bucket_item = {.type = FIELD_ROW, .members = bucket_fields};
+static const struct field bucket_item = {.type = FIELD_ROW, MEMBERS(bucket_fields)};
 #undef HOLDER
 
 #define HOLDER struct survivor
@@ -137,11 +141,11 @@ static const struct field handover_fields[] = {
 static const struct field site_fields[] = {
     {PLAIN("api", api, "The call as the user wrote it, where that is known."), .required = true},
     {NAME("kind", kind, kind_names, "What the call makes."), .required = true, .open = true},
-    {PLAIN("allocations", allocations, "Handles made in all.")},
+    {PLAIN("allocations", allocations, "Handles made in all."), .promised = true},
     {PLAIN("live_count", live.count, "Live handles."), .required = true},
     {PLAIN("live_bytes", live.bytes, "Live bytes."), .required = true},
     TREND(trend.),
-    {PLAIN("suppressed", suppressed, "A suppression matches it.")},
+    {PLAIN("suppressed", suppressed, "A suppression matches it."), .promised = true},
     {NAME("owner", owner, owner_names, "Who is to release it.")},
     {NAME("memory", memory, memory_names, "Where it is. Totals count device, host and managed.")},
     {PLAIN("library", library, "The pool, framework or library that made it.")},
@@ -285,12 +289,13 @@ static const struct field footprint_fields[] = {
 
 #define HOLDER struct process
 static const struct field process_fields[] = {
-    {PLAIN("pid", pid, "As the process saw it.")},
-    {LIST("command", command, command_count, text_item, "The program and its arguments.")},
-    {PLAIN("host", host, "The host's name.")},
-    {NULLABLE("rank", rank, "As its launcher gave it.")},
+    {PLAIN("pid", pid, "As the process saw it."), .promised = true},
+    {LIST("command", command, command_count, text_item, "The program and its arguments."),
+     .promised = true},
+    {PLAIN("host", host, "The host's name."), .promised = true},
+    {NULLABLE("rank", rank, "As its launcher gave it."), .promised = true},
     {NULLABLE("rank_count", rank_count, "The number of ranks in the job.")},
-    {PLAIN("started", started, "ISO 8601, UTC.")},
+    {PLAIN("started", started, "ISO 8601, UTC."), .promised = true},
     {NULLABLE("exit_status", exit_status, "The program's own.")},
     {0},
 };
@@ -299,7 +304,7 @@ static const struct field process_fields[] = {
 #define HOLDER struct totals
 static const struct field totals_fields[] = {
     {PLAIN("live_bytes", live_bytes, "Of all owners, suppressed or not."), .required = true},
-    {PLAIN("peak_bytes", peak_bytes, "The most that live_bytes has been.")},
+    {PLAIN("peak_bytes", peak_bytes, "The most that live_bytes has been."), .promised = true},
     {PLAIN("live_count", live_count, "Live handles of all kinds.")},
     {SECONDS("peak_time", peak_time, "When the peak was.")},
     {PLAIN("allocations", allocations, "Handles made in all.")},
@@ -314,13 +319,13 @@ static const struct field totals_fields[] = {
 
 #define HOLDER struct report
 const struct field report_fields[] = {
-    {NAME("reason", reason, reason_names, "Why the report was made.")},
+    {NAME("reason", reason, reason_names, "Why the report was made."), .promised = true},
     {PLAIN("number", number, "The first report of a process is 1.")},
     {SECONDS("time", time, "When it was made. All times are seconds since the program started.")},
     {PLAIN("since_mark", since_mark, "Only what was made since a mark is listed as live.")},
     {PLAIN("has_previous", has_previous, "previous_time and the sites' changes are valid.")},
     {SECONDS("previous_time", previous_time, "When the previous report was made.")},
-    {OBJECT("process", process, process_fields, "The watched process.")},
+    {OBJECT("process", process, process_fields, "The watched process."), .promised = true},
     {OBJECT("totals", totals, totals_fields, "Views and pool blocks are not counted twice."),
      .required = true},
     {TEXTS("diagnosis", diagnosis, "The sentences that open the report.")},
@@ -332,7 +337,7 @@ const struct field report_fields[] = {
      .required = true, .line_each = true},
     {LIST("findings", findings, finding_count, OBJECT_OF(finding_fields),
           "What is wrong, other than what is unreleased."),
-     .line_each = true},
+     .promised = true, .line_each = true},
     {LIST("devices", devices, device_count, OBJECT_OF(device_fields), "The devices in use.")},
     {LIST("threads", threads, thread_count, OBJECT_OF(thread_fields), "Those with live handles.")},
     {LIST("phases", phases, phase_count, OBJECT_OF(phase_fields), "As the program named them.")},
@@ -340,3 +345,11 @@ const struct field report_fields[] = {
     {0},
 };
 #undef HOLDER
+
+const struct field *field_named(const struct field *members, const char *name) {
+    for (const struct field *field = members; field->name; field++) {
+        if (strcmp(field->name, name) == 0)
+            return field;
+    }
+    return NULL;
+}

@@ -30,12 +30,14 @@ struct field {
     const char *meaning;
     enum field_type type;
     bool required;  /* a report without it is refused */
+    bool promised;  /* every report that gpuleak ever wrote has it, so the schema requires it */
     bool nullable;  /* a negative value is unknown, and is written as null */
     bool open;      /* later versions add `names`: one that we don't know is read as the last */
     bool line_each; /* each item starts a line, for grep and diff */
     size_t offset;  /* in the struct that holds it */
     size_t count_offset;
     const struct field *members;
+    const char *members_name; /* that of their table: "frame_fields" */
     const struct field *item;
     size_t item_size;
     const char *const *names;
@@ -46,3 +48,6 @@ struct field {
 
 /* The members of a `struct report`. */
 extern const struct field report_fields[];
+
+/* NULL if none of `members` has this name. */
+const struct field *field_named(const struct field *members, const char *name);

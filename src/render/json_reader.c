@@ -154,14 +154,6 @@ static bool read_value(struct reader *reader, const struct field *field) {
     return going_on;
 }
 
-static const struct field *find_field(const char *name) {
-    for (const struct field *field = report_fields; field->name; field++) {
-        if (strcmp(field->name, name) == 0)
-            return field;
-    }
-    return NULL;
-}
-
 static uint64_t bit_of(const struct field *field) {
     return field ? UINT64_C(1) << (field - report_fields) : 0;
 }
@@ -173,7 +165,7 @@ static bool read_member(struct reader *reader) {
     const char *name = json_string_value(key);
     bool is_key = name != NULL;
     bool is_format = name && strcmp(name, "format") == 0;
-    const struct field *field = name ? find_field(name) : NULL;
+    const struct field *field = name ? field_named(report_fields, name) : NULL;
     json_decref(key);
     if (!is_key || !take(reader, ':'))
         return refuse_syntax(reader, "a name and ':' expected");
@@ -228,7 +220,7 @@ static bool complete(struct reader *reader) {
     if (reader->decoder.met_unknown_name)
         report_add_text(report, &report->remarks,
                         "Kinds that this version of gpuleak does not know are shown as handles.");
-    if (!(reader->members_seen & bit_of(find_field("diagnosis"))))
+    if (!(reader->members_seen & bit_of(field_named(report_fields, "diagnosis"))))
         json_derive_summary(report);
     return true;
 }

@@ -1,4 +1,18 @@
+jansson = dependency('jansson', version: '>=2.11')
+reporter_dependencies += jansson
+
 reporter_sources += files('terminal.c', 'text.c')
-reporter_sources += files('json.c', 'json_fields.c', 'json_writer.c')
-reporter_sources += files('json_complete.c', 'json_decode.c', 'json_reader.c', 'saved_text.c')
-reporter_dependencies += dependency('jansson', version: '>=2.11')
+
+reporter_sources += files(
+  'folded.c', 'html.c', 'html_data.c', 'metrics.c', 'saved_text.c', 'site_place.c',
+  'json.c', 'json_complete.c', 'json_decode.c', 'json_fields.c', 'json_reader.c', 'json_writer.c',
+)
+subdir('page')
+
+schema_writer = executable('report-schema', 'json_schema.c', 'json_fields.c', '../analysis/model.c',
+  include_directories: includes,
+  dependencies: jansson,
+)
+run_target('update-schema',
+  command: [schema_writer, meson.project_source_root() / 'docs' / 'report.schema.json'],
+)

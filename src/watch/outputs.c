@@ -32,6 +32,9 @@ struct format {
 /* The text comes last: whoever has seen it can count on the files. */
 static const struct format formats[] = {
     {"GPULEAK_JSON", offsetof(struct options, json), render_json},
+    {"GPULEAK_HTML", offsetof(struct options, html), render_html},
+    {"GPULEAK_FOLDED", offsetof(struct options, folded), render_folded},
+    {"GPULEAK_METRICS", offsetof(struct options, metrics), render_metrics},
     {"GPULEAK_OUTPUT", offsetof(struct options, output), NULL},
 };
 enum { FORMAT_COUNT = sizeof formats / sizeof *formats, TEXT_FORMAT = FORMAT_COUNT - 1 };

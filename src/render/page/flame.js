@@ -1,0 +1,92 @@
+// The flame graph, with the outermost callers on top.
+
+const FLAME_ROW = 22;
+const NARROWEST_SHARE = 0.003;
+
+const FLAME_MEASURES = [
+  { name: "Live bytes", format: formatBytes, of: (site) => isCounted(site) && site.live_bytes },
+  { name: "Live objects", format: formatCount, of: (site) => site.live_count },
+  { name: "Bytes at the peak", format: formatBytes, of: (site) => isCounted(site) && site.at_peak.bytes },
+  { name: "Bytes gained", format: formatBytes, of: (site) => isCounted(site) && site.bytes_change },
+  { name: "Bytes in pool blocks", format: formatBytes, of: (site) => site.memory === "pooled" && site.live_bytes },
+  { name: "Imported bytes", format: formatBytes, of: (site) => site.memory === "imported" && site.live_bytes },
+  { name: "Allocations", format: formatCount, of: (site) => site.allocations },
+].filter((measure) => report.sites.some((site) => measure.of(site) > 0));
+
+const flameNode = (name, parent, frame) => ({ name, parent, frame, value: 0, growing: 0, children: new Map() });
+
+function flameTree(measure, withLibraries) {
+  const root = flameNode("all", null);
+  for (const site of report.sites) {
+    const value = measure.of(site);
+    if (!(value > 0)) continue;
+    const frames = site.frames.filter((frame) => withLibraries || frame.is_user || site.user_frame === null);
+    let node = root;
+    for (const frame of [...frames.reverse(), null]) {
+      const name = frame ? frame.place : site.api;
+      const key = frame ? name + frame.file : name;
+      if (!node.children.has(key)) node.children.set(key, flameNode(name, node, frame));
+      node = node.children.get(key);
+      node.value += value;
+      node.growing += isGrowing(site) ? value : 0;
+    }
+    node.site ??= site;
+    root.value += value;
+  }
+  return root;
+}
+
+function flameTone(node) {
+  if (node.growing > node.value / 2 && (node.site || node.frame.is_user)) return "growing";
+  return node.frame?.is_user ? "user" : "";
+}
+
+function drawFlame(focus, measure, total) {
+  const boxes = [];
+  let rows = 0;
+  const addBox = (node, row, left, share) => {
+    const figure = measure.format(node.value);
+    const describe = (event) => showTip(event,
+      html("b", {}, node.frame?.function || node.name),
+      node.frame && faint(frameSource(node.frame)),
+      `${figure}, ${rounded((100 * node.value) / total)}% of all`,
+      node.growing > 0 && `${measure.format(node.growing)} of it at growing sites`);
+    const choose = () => {
+      hideTip();
+      if (node.site) revealSite(node.site);
+      else drawFlame(node, measure, total);
+    };
+    rows = Math.max(rows, row + 1);
+    boxes.push(html("button", {
+      class: flameTone(node), style: `top:${row * FLAME_ROW}px;left:${100 * left}%;width:${100 * share}%`,
+      pointermove: describe, pointerleave: hideTip, click: choose,
+    }, `${node.name}: ${figure}`));
+  };
+  const addChildren = (node, row, left) => {
+    for (const child of [...node.children.values()].sort((a, b) => b.value - a.value)) {
+      const share = child.value / focus.value;
+      if (share < NARROWEST_SHARE) break;
+      addBox(child, row, left, share);
+      addChildren(child, row + 1, left);
+      left += share;
+    }
+  };
+  const trail = [];
+  for (let node = focus; node; node = node.parent) trail.unshift(node);
+  trail.forEach((node, row) => addBox(node, row, 0, 1));
+  addChildren(focus, trail.length, 0);
+  fill(byId("flame"), boxes).style.height = `${rows * FLAME_ROW}px`;
+}
+
+function startFlame() {
+  byId("stacks").hidden = !FLAME_MEASURES.length;
+  if (byId("stacks").hidden) return;
+  const [choice, libraries] = [byId("flame-measure"), byId("flame-libraries")];
+  fill(choice, FLAME_MEASURES.map(({ name }) => html("option", {}, name)));
+  choice.onchange = libraries.onchange = () => {
+    const measure = FLAME_MEASURES[choice.selectedIndex];
+    const root = flameTree(measure, libraries.checked);
+    drawFlame(root, measure, root.value);
+  };
+  choice.onchange();
+}
