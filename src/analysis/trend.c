@@ -17,7 +17,8 @@ enum {
 };
 
 /* Seconds between objects: further apart than a set-up makes them, and with any work between. */
-static const double SPACED_SECONDS = 0.1, BACK_TO_BACK_SECONDS = 100e-6;
+static const double SPACED_SECONDS = 0.1, BACK_TO_BACK_SECONDS = 20e-6;
+static const double SWEEP_FACTOR = 1.3;
 static const double MAX_LOADING_SECONDS = 300, MIN_WAIT_SECONDS = 0.05;
 /* Of one core: a program that is loading keeps at least this busy. */
 static const double LOADING_SHARE = 0.25;
@@ -27,6 +28,7 @@ enum ground {
     NEVER_ROSE,
     WITHIN_ITS_SWING,
     RELEASED_BATCH,
+    LIKE_A_SWEEP,
     TOO_FEW,
     LIKE_CHANCE,
     SLOWING,
@@ -57,15 +59,11 @@ static double objects_of(const struct judgement *judgement) {
 
 /* Whether the teardown took back most of the rise. */
 static bool was_released(const struct subject *subject, const struct judgement *judgement) {
-    struct amount released = subject->series.torn_down;
-    double amount =
-        (double)(judgement->measure == FLOOR_OF_COUNT ? released.count : released.bytes);
-    if (judgement->measure == CEILING_OF_BYTES)
-        return amount > gain_of(&judgement->staircase) / 2;
-    const struct bucket *end = &subject->site->history.buckets[subject->site->history.count - 1];
-    double left =
-        (double)(judgement->measure == FLOOR_OF_COUNT ? end->last_count : end->last_bytes);
-    return amount > 0 && left < top_stair(&judgement->staircase)->level / 2;
+    const struct history *history = &subject->site->history;
+    const struct bucket *end = &history->buckets[history->count - 1];
+    uint64_t left = judgement->measure == FLOOR_OF_COUNT ? end->last_count : end->last_bytes;
+    return subject->series.torn_down.count &&
+           (double)left < top_stair(&judgement->staircase)->level / 2;
 }
 
 /* Weights that are loaded and then wait for requests look like a leak that is followed by idleness.
@@ -85,19 +83,24 @@ static bool is_like_loading(const struct subject *subject, const struct judgemen
            objects < (many_sizes ? MAX_LOADED_OBJECTS : MIN_OBJECTS_BEFORE_A_WAIT);
 }
 
-/* What was all released in the end is a fault only if it piled up in the course of real work. */
+/* A benchmark that tries one size after another multiplies them, and keeps none. */
+static bool is_like_a_sweep(const struct subject *subject, const struct staircase *staircase) {
+    const struct stair *top = top_stair(staircase);
+    const struct stair *before = staircase->count > 1 ? top - 1 : &staircase->base;
+    return subject->most_live <= FEW_BUFFERS &&
+           (staircase->count < MIN_OBJECTS || top->level > SWEEP_FACTOR * before->level);
+}
+
+/* What the program released in the end is a fault only if it piled up in the course of real work,
+ * and was not then put to work. */
 static bool is_mere_batch(const struct subject *subject, const struct judgement *judgement) {
     const struct staircase *staircase = &judgement->staircase;
-    const struct stair *top = top_stair(staircase);
-    if (objects_of(judgement) < MIN_OBJECTS_BEFORE_A_WAIT)
+    double objects = objects_of(judgement);
+    if (objects < MIN_OBJECTS_BEFORE_A_WAIT || growth_was_put_to_work(subject, staircase))
         return true;
-    /* A benchmark that tries one size after another multiplies them. */
-    if (judgement->measure == CEILING_OF_BYTES || subject->most_live <= FEW_BUFFERS)
-        return staircase->stairs[staircase->count / 2].level < top->level / 4;
-    if (growth_is_interleaved(subject, staircase) && subject->cycles)
-        return false;
-    double in_calls = subject->site->call_seconds / fmax(objects_of(judgement), 1);
-    return growth_spacing(subject, staircase) < fmax(BACK_TO_BACK_SECONDS, 2 * in_calls);
+    double in_calls = subject->site->call_seconds / objects;
+    return !subject->cycles &&
+           growth_spacing(subject, staircase) < fmax(BACK_TO_BACK_SECONDS, 1.5 * in_calls);
 }
 
 static bool has_enough_objects(const struct subject *subject, const struct judgement *judgement) {
@@ -119,8 +122,12 @@ static enum ground find_ground(const struct subject *subject, struct judgement *
     judgement->sequel = growth_sequel(subject, staircase);
     if (judgement->sequel.kind == SEQUEL_WORK)
         return STOPPED;
-    if (was_released(subject, judgement) && is_mere_batch(subject, judgement))
-        return RELEASED_BATCH;
+    if (was_released(subject, judgement) && !subject->site->reclaimed.count) {
+        if (is_like_a_sweep(subject, staircase))
+            return LIKE_A_SWEEP;
+        if (is_mere_batch(subject, judgement))
+            return RELEASED_BATCH;
+    }
     enum pace pace = growth_pace(subject, staircase);
     if (pace == PACE_FADING)
         return FADED;
@@ -141,9 +148,9 @@ static struct judgement judge_staircase(const struct subject *subject, struct st
     struct judgement whole = {.measure = measure, .staircase = staircase};
     whole.ground = find_ground(subject, &whole);
     struct judgement part = whole;
-    while (part.ground != STILL_RISING && staircase.is_significant && part.staircase.count &&
-           growth_skip_pause(&part.staircase) && gain_of(&part.staircase) > 2 * staircase.noise &&
-           objects_of(&part) >= MIN_OBJECTS)
+    while (part.ground != STILL_RISING && part.ground != LIKE_LOADING && staircase.is_significant &&
+           part.staircase.count && growth_skip_pause(&part.staircase) &&
+           gain_of(&part.staircase) > 2 * staircase.noise && objects_of(&part) >= MIN_OBJECTS)
         part.ground = find_ground(subject, &part);
     return part.ground == STILL_RISING ? part : whole;
 }
@@ -156,7 +163,7 @@ static bool is_fresh_rise(const struct series *series, size_t from, double share
     if (!staircase->is_significant ||
         (share < 0.75 && gain <= 2 * series_deepest_fall(series, measure)))
         return false;
-    size_t earlier = series_tail_start(series, fmin(2 * share, 1));
+    size_t earlier = series_tail_start(series, fmin(4 * share, 1));
     if (earlier >= from)
         earlier = from - 1;
     size_t middle = (earlier + from + 1) / 2;
@@ -172,7 +179,7 @@ static struct judgement judge_measure(const struct subject *subject, enum measur
         judge_staircase(subject, staircase_of(subject->report, series, 0, measure), measure);
     size_t previous = 0;
     double share = 0.75;
-    while (whole.ground != STILL_RISING) {
+    while (whole.ground != STILL_RISING && whole.ground != LIKE_LOADING) {
         size_t from = series_tail_start(series, share);
         if (series->count - from <= MIN_STAIRS)
             break;
@@ -254,6 +261,8 @@ static const char *describe_ending(const struct subject *subject,
     switch (judgement->ground) {
     case RELEASED_BATCH:
         return "as one batch, which was then released";
+    case LIKE_A_SWEEP:
+        return "in a few large steps, and was then released, as in a trial of sizes";
     case TOO_FEW:
         return "in too few steps to tell a leak from a set-up";
     case LIKE_CHANCE:
@@ -271,6 +280,8 @@ static const char *describe_ending(const struct subject *subject,
         return report_format(report, "and then no further through %s",
                              describe_sequel(report, judgement->sequel));
     default:
+        if (was_released(subject, judgement) && subject->site->reclaimed.count)
+            return "until the work ended and its context was destroyed";
         if (was_released(subject, judgement))
             return "until the work ended; only then was it released";
         return report->reason == REASON_EXIT || report->reason == REASON_ABRUPT

@@ -9,6 +9,8 @@ enum {
     MIN_RISES = 4,
     /* With this many windows, a floor that wanders at random falls in at least one. */
     MANY_WINDOWS = 12,
+    /* Nor does it climb this many times as far as it has ever fallen. */
+    MANY_SWINGS = 4,
 };
 
 /* How many standard errors the mean step from window to window must be above zero. */
@@ -17,45 +19,48 @@ static const double MIN_T_SCORE = 4;
 /* Finest first. A sawtooth shows its floor only in windows that hold a whole tooth. */
 static const size_t WINDOW_COUNTS[] = {64, 48, 32, 24, 16, 12, 10, 8, 7, 6, 5};
 
-/* What is left of a coarse bucket without its events from `next` on. */
-static struct bucket part_before(struct bucket whole, const struct bucket *next, uint64_t events) {
-    whole.events = events;
-    whole.last = next->first;
-    whole.last_bytes = next->last_bytes;
-    whole.last_count = next->last_count;
-    return whole;
+/* What is left of a coarse bucket when `fine` buckets take over from the end of the first of them.
+ * An extreme that they account for may not have been reached by then. */
+static struct bucket part_before(struct bucket whole, const struct bucket *fine, size_t count,
+                                 uint64_t events) {
+    struct bucket part = whole;
+    for (const struct bucket *later = fine + 1; later < fine + count; later++) {
+        if (later->first > whole.last)
+            break;
+        if (later->max_count == whole.max_count)
+            part.max_count = fine->max_count;
+        if (later->max_bytes == whole.max_bytes)
+            part.max_bytes = fine->max_bytes;
+    }
+    part.events = events;
+    part.last = fine->last;
+    part.last_bytes = fine->last_bytes;
+    part.last_count = fine->last_count;
+    return part;
 }
 
 struct series series_of(struct report *report, const struct history *history) {
-    const struct bucket *recent = history->recent;
-    const struct bucket *recent_end =
-        history->recent_count ? recent + history->recent_count : recent;
-    size_t coarse = history->count;
+    const struct bucket *fine = history->recent;
+    size_t fine_count = history->recent_count;
     uint64_t fine_events = 0;
-    for (const struct bucket *bucket = recent; bucket != recent_end; bucket++)
-        fine_events += bucket->events;
+    for (size_t i = 0; i < fine_count; i++)
+        fine_events += fine[i].events;
+    if (!fine_events || !history->count)
+        return (struct series){.buckets = history->buckets, .count = history->count};
 
-    /* Fine buckets take the place of the coarse ones that they cover in full. */
-    uint64_t covered = 0;
-    while (coarse && covered + history->buckets[coarse - 1].events <= fine_events && fine_events)
-        covered += history->buckets[--coarse].events;
-    while (covered && recent != recent_end && fine_events > covered)
-        fine_events -= recent++->events;
-
-    size_t fine = (size_t)(recent_end - recent);
-    struct bucket *buckets = report_alloc(report, coarse + fine, sizeof *buckets);
-    if (coarse)
-        memcpy(buckets, history->buckets, coarse * sizeof *buckets);
-    if (coarse && fine && !covered) {
-        /* They all lie in the last coarse bucket, which keeps the first of them. */
-        struct bucket *last = &buckets[coarse - 1];
-        *last = part_before(*last, recent, last->events - fine_events + recent->events);
-        recent++;
-        fine--;
+    size_t count = history->count;
+    while (count && history->buckets[count - 1].events <= fine_events)
+        fine_events -= history->buckets[--count].events;
+    struct bucket *buckets = report_alloc(report, count + fine_count, sizeof *buckets);
+    memcpy(buckets, history->buckets, count * sizeof *buckets);
+    if (count && fine_events) {
+        struct bucket *last = &buckets[count - 1];
+        *last = part_before(*last, fine, fine_count, last->events - fine_events + fine->events);
+        fine++;
+        fine_count--;
     }
-    if (fine)
-        memcpy(buckets + coarse, recent, fine * sizeof *buckets);
-    return (struct series){.buckets = buckets, .count = coarse + fine};
+    memcpy(buckets + count, fine, fine_count * sizeof *buckets);
+    return (struct series){.buckets = buckets, .count = count + fine_count};
 }
 
 double series_events(const struct series *series, size_t from, size_t to) {
@@ -205,8 +210,8 @@ static double deepest_fall(const struct windows *windows) {
 }
 
 /* Two tests of the steps from window to window, against a random walk: a sign test for a floor that
- * never falls, and a t-test. `is_exact` says that the windows are single points. */
-static bool is_significant(const struct windows *windows, bool is_exact) {
+ * never falls, and a t-test. `swing` is the most that the site has given back at once. */
+static bool is_significant(const struct windows *windows, double swing) {
     size_t rises = 0;
     double sum = 0;
     double squares = 0;
@@ -219,7 +224,7 @@ static bool is_significant(const struct windows *windows, bool is_exact) {
     double fall = deepest_fall(windows);
     if (rises < MIN_RISES || sum <= 2 * fall)
         return false;
-    if (fall == 0 && (is_exact || windows->count >= MANY_WINDOWS))
+    if (fall == 0 && (sum > MANY_SWINGS * swing || windows->count >= MANY_WINDOWS))
         return true;
     double steps = (double)windows->count - 1;
     double variance = fmax(squares - sum * sum / steps, 0) / (steps - 1);
@@ -262,14 +267,15 @@ struct staircase staircase_of(struct report *report, const struct series *series
     bool significant = false;
     if (creations >= events && measure != CEILING_OF_BYTES) {
         cut_at_every_bucket(&windows, series, from, measure);
-        significant = is_significant(&windows, true);
+        significant = is_significant(&windows, 0);
     } else {
+        double swing = series_deepest_fall(series, measure);
         size_t most = (size_t)fmin(ceil(events / widest), (double)WINDOW_COUNTS[0]);
         for (size_t i = 0; i < sizeof WINDOW_COUNTS / sizeof *WINDOW_COUNTS && !significant; i++) {
             if (!most || (i && WINDOW_COUNTS[i] >= most))
                 continue;
             cut_evenly(&windows, series, from, measure, i ? WINDOW_COUNTS[i] : most);
-            significant = is_significant(&windows, measure == CEILING_OF_BYTES && widest == 1);
+            significant = is_significant(&windows, swing);
         }
         if (!significant && most)
             cut_evenly(&windows, series, from, measure, most < MANY_WINDOWS ? most : MANY_WINDOWS);

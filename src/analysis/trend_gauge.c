@@ -12,6 +12,9 @@ static const double MIN_BYTES = 16 << 20, MIN_SHARE = 0.02;
 /* No rise is judged in less time; up to the longer time it must not miss a window. */
 static const double MIN_SECONDS = 3, WARM_UP_SECONDS = 60;
 
+/* A rise keeps its pace if it keeps this much of its slope. */
+static const double KEPT_SLOPE = 0.7;
+
 struct reading {
     double time, bytes;
 };
@@ -81,7 +84,7 @@ static bool keeps_rising(const struct reading *floors, size_t count, size_t miss
     const struct reading *last = &floors[count - 1];
     double gain = last->bytes - first->bytes;
     if (gain < fmax(MIN_BYTES, MIN_SHARE * first->bytes) ||
-        slope(*middle, *last) < 0.7 * slope(*first, *middle))
+        slope(*middle, *last) < KEPT_SLOPE * slope(*first, *middle))
         return false;
     size_t misses = 0;
     for (const struct reading *floor = first; floor < last; floor++) {
@@ -113,26 +116,37 @@ static const char *describe(struct report *report, struct reading from, struct r
         format_bytes((uint64_t)to.bytes).text, format_duration(to.time - from.time).text, ending);
 }
 
-/* In the whole run, or in an end of it that is too long for a warm-up and steeper than the rest. */
-static bool find_growth(struct report *report, struct readings readings, struct trend *trend) {
-    double needed = MIN_SECONDS;
-    double slope_before = -INFINITY;
-    while (readings.count >= MIN_SAMPLES && length_of(readings) >= needed) {
+static double deepest_fall(struct readings readings) {
+    double top = 0;
+    double fall = 0;
+    for (size_t i = 0; i < readings.count; i++) {
+        top = fmax(top, readings.items[i].bytes);
+        fall = fmax(fall, top - readings.items[i].bytes);
+    }
+    return fall;
+}
+
+/* Looks at the whole run, and then at ever shorter ends of it. The rise in an end must last longer
+ * than a warm-up, and be neither the last tooth of a saw nor the tail of a rise that dies away. */
+static bool find_growth(struct report *report, struct readings whole, struct trend *trend) {
+    double shortest = fmax(MIN_SECONDS, fmin(0.4 * length_of(whole), WARM_UP_SECONDS));
+    double least_slope = 0;
+    double least_gain = 0;
+    for (struct readings part = whole; length_of(part) >= shortest; part = later_part(part)) {
         struct reading floors[WINDOWS];
-        size_t count = floors_of(readings, floors);
+        size_t count = floors_of(part, floors);
         if (count < MIN_SAMPLES)
             return false;
         struct reading last = floors[count - 1];
-        if (keeps_rising(floors, count, length_of(readings) < WARM_UP_SECONDS ? 0 : 2) &&
-            slope(floors[1], last) >= 0.8 * slope_before) {
+        if (keeps_rising(floors, count, length_of(part) < WARM_UP_SECONDS ? 0 : 2) &&
+            slope(floors[1], last) >= least_slope && last.bytes - floors[1].bytes >= least_gain) {
             trend->verdict = VERDICT_GROWING;
             trend->bytes_per_second = slope(floors[1], last);
             trend->evidence = describe(report, floors[1], last, "evenly and to the end");
             return true;
         }
-        slope_before = slope(floors[2], floors[count / 2]);
-        readings = later_part(readings);
-        needed = fmin(1.5 * needed, WARM_UP_SECONDS);
+        least_slope = KEPT_SLOPE * slope(floors[2], floors[count - 2]);
+        least_gain = 2 * deepest_fall(whole);
     }
     return false;
 }

@@ -11,12 +11,14 @@ enum {
 
 /* An even rise has half of its gain in its second half, and a square root 29%. */
 static const double KEPT_SHARE = 0.35, FADED_SHARE = 0.03;
+/* It has a quarter of its gain in its last quarter. */
+static const double PETERED_SHARE = 0.1;
 /* After a warm-up, the last quarter must add this much of what the second did. */
 static const double KEPT_AFTER_WARM_UP = 0.7;
 
 /* A rise may still be going on after twice its longest pause, or this share of its length. */
 static const double PAUSES = 2, OWN_SHARE = 0.08, OTHERS_SHARE = 0.15, EFFORT_SHARE = 0.2;
-static const double MIN_EFFORT_SECONDS = 0.02;
+static const double MIN_EFFORT_SECONDS = 0.02, MIN_USE_SECONDS = 0.001, LONG_WAIT_SECONDS = 0.25;
 /* It has stopped after this many times as long. */
 static const double CLEARLY = 1.75;
 
@@ -63,7 +65,8 @@ static enum pace pace_on(const struct subject *subject, const struct staircase *
     }
     double gain = top_stair(staircase)->level - stairs->level;
     double late = quarters[2] + quarters[3];
-    if (__builtin_popcount(slices) >= MIN_SLICES && late >= KEPT_SHARE * gain)
+    bool peters_out = staircase->count >= SLICES && quarters[3] < PETERED_SHARE * gain;
+    if (__builtin_popcount(slices) >= MIN_SLICES && late >= KEPT_SHARE * gain && !peters_out)
         return PACE_KEPT;
     if (__builtin_popcount(slices >> (SLICES / 4)) >= SLICES / 2 && late > 2 * staircase->noise &&
         fmin(quarters[2], quarters[3]) >= KEPT_AFTER_WARM_UP * quarters[1])
@@ -163,6 +166,18 @@ struct sequel growth_sequel(const struct subject *subject, const struct staircas
     return sequel;
 }
 
+bool growth_was_put_to_work(const struct subject *subject, const struct staircase *staircase) {
+    const struct workload *workload = subject->workload;
+    double stop = top_stair(staircase)->last;
+    double end = subject->series.teardown_start;
+    /* An interpreter releases things in the course of its exit, not before. And after a long wait
+     * the samples are too far apart to tell the teardown from work just before it. */
+    if (workload->is_interpreted || end - stop > LONG_WAIT_SECONDS)
+        end = fmin(end, workload->end);
+    return tally_gain_after(&workload->effort, stop, end) >
+           MIN_USE_SECONDS + patience(subject, staircase, CLOCK_WALL, EFFORT_SHARE);
+}
+
 static int by_value(const void *left, const void *right) {
     double a = *(const double *)left;
     double b = *(const double *)right;
@@ -188,7 +203,7 @@ bool growth_skip_pause(struct staircase *staircase) {
     for (size_t i = staircase->count - 1; i > 0; i--) {
         const struct stair *stair = &staircase->stairs[i];
         double pause = stair->first - stair[-1].first;
-        if (stair != top && pause > 3 * longest_later && pause > (top->first - stair->first) / 4)
+        if (stair != top && pause > 4 * longest_later && pause > (top->first - stair->first) / 4)
             resumed = i;
         longest_later = fmax(longest_later, pause);
     }

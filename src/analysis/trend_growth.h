@@ -41,6 +41,9 @@ struct sequel growth_sequel(const struct subject *subject, const struct staircas
 /* Whether the site or another ran in a loop, making more than was kept, while the floor rose. */
 bool growth_is_interleaved(const struct subject *subject, const struct staircase *staircase);
 
+/* Whether the program was busy for a while between the last stair and the site's teardown. */
+bool growth_was_put_to_work(const struct subject *subject, const struct staircase *staircase);
+
 /* The median of the seconds from one kept object to the next. */
 double growth_spacing(const struct subject *subject, const struct staircase *staircase);
 

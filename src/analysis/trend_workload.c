@@ -149,57 +149,71 @@ static bool is_interpreted(const struct site *site) {
     return false;
 }
 
-static double exit_allowance(const struct report *report, const struct workload *workload) {
-    bool uses_cuda = false;
-    bool interpreted = false;
+static double exit_allowance(const struct report *report, const struct workload *workload,
+                             bool uses_cuda) {
     double first_event = report->time;
-    for (size_t i = 0; i < report->site_count; i++) {
-        const struct site *site = &report->sites[i];
-        uses_cuda |= !site->is_opencl;
-        interpreted = interpreted || is_interpreted(site);
-        if (site->history.count)
-            first_event = fmin(first_event, site->history.buckets[0].first);
-    }
-    double start_up = interpreted ? tally_interpolated(&workload->cpu, first_event) : 0;
+    for (size_t i = 0; i < report->site_count; i++)
+        if (report->sites[i].history.count)
+            first_event = fmin(first_event, report->sites[i].history.buckets[0].first);
+    double start_up =
+        workload->is_interpreted ? tally_interpolated(&workload->cpu, first_event) : 0;
     return (uses_cuda ? CUDA_EXIT_SECONDS : EXIT_SECONDS) +
            fmin(INTERPRETER_EXIT_SHARE * start_up, INTERPRETER_EXIT_MAX_SECONDS);
 }
 
-static double start_of_exit(const struct report *report, const struct workload *workload) {
-    double allowance = exit_allowance(report, workload);
-    double earliest = report->time - EXIT_SLOWDOWN * allowance;
-    double cpu_then = tally_at(&workload->cpu, report->time) - allowance;
-    size_t next = points_up_to(&workload->cpu, tally_time_of(&workload->cpu, cpu_then)) - 1;
-    if (cpu_then <= 0 || next == 0)
-        return earliest;
-    const struct tally_point *point = &workload->cpu.points[next];
-    return fmax(earliest,
-                point->time - (point->value - cpu_then) / slope_before(&workload->cpu, next));
+/* Goes back from `end` until `allowance` seconds of CPU time are spent. */
+static double start_of_exit(const struct tally *cpu, double end, double allowance) {
+    double earliest = end - EXIT_SLOWDOWN * allowance;
+    size_t next = points_up_to(cpu, end);
+    while (next-- > 1) {
+        const struct tally_point *point = &cpu->points[next];
+        double spent = point->value - point[-1].value;
+        if (spent > allowance)
+            return fmax(earliest, point->time - allowance / slope_before(cpu, next));
+        if (point[-1].time <= earliest)
+            return point[-1].time;
+        allowance -= spent;
+    }
+    return earliest;
 }
 
-/* When an OpenCL program released its last queue: it can do no work on a device after that. */
-static double end_of_queues(const struct report *report) {
-    double end = -INFINITY;
+/* When the last OpenCL queue and CUDA context went: no device can work after that. */
+static double end_of_devices(const struct report *report) {
+    double ends[2] = {-INFINITY, -INFINITY}; /* by whether the site is OpenCL's */
+    bool used[2] = {false, false};
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
-        if (!site->is_opencl || (site->kind == KIND_QUEUE && site->live.count))
-            return INFINITY;
-        if (site->kind == KIND_QUEUE && site->history.count)
-            end = fmax(end, site->history.buckets[site->history.count - 1].last);
+        used[site->is_opencl] = true;
+        if (site->kind != (site->is_opencl ? KIND_QUEUE : KIND_CONTEXT) || !site->history.count)
+            continue;
+        const struct bucket *last = &site->history.buckets[site->history.count - 1];
+        ends[site->is_opencl] =
+            fmax(ends[site->is_opencl], last->last_count ? INFINITY : last->last);
     }
-    return isfinite(end) ? end : INFINITY;
+    for (int api = 0; api < 2; api++)
+        if (used[api] && !isfinite(ends[api]))
+            return INFINITY;
+    return fmax(ends[0], ends[1]);
 }
 
 const struct workload *workload_of(struct report *report) {
     struct workload *workload = report_alloc(report, 1, sizeof *workload);
+    bool uses_cuda = false;
     add_samples(report, workload);
-    for (size_t i = 0; i < report->site_count; i++)
-        add_creations(report, &workload->creations, &report->sites[i].history);
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        add_creations(report, &workload->creations, &site->history);
+        uses_cuda |= !site->is_opencl;
+        workload->is_interpreted = workload->is_interpreted || is_interpreted(site);
+    }
     accumulate(&workload->creations);
 
-    workload->end = end_of_queues(report);
-    if (!isfinite(workload->end))
-        workload->end =
-            report->reason == REASON_EXIT ? start_of_exit(report, workload) : report->time;
+    double closed = end_of_devices(report);
+    workload->end = fmin(closed, report->time);
+    bool closed_in_good_time = isfinite(closed) && !uses_cuda && !workload->is_interpreted;
+    if (report->reason == REASON_EXIT && !closed_in_good_time) {
+        double allowance = exit_allowance(report, workload, uses_cuda);
+        workload->end = fmin(closed, start_of_exit(&workload->cpu, report->time, allowance));
+    }
     return workload;
 }

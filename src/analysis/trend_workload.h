@@ -16,6 +16,7 @@ struct workload {
     struct tally effort;    /* seconds in which the program was busy */
     struct tally creations; /* at the sites that run in a loop */
     double end;             /* of the work: the report's time, less the program's shutdown */
+    bool is_interpreted;
 };
 
 /* A site that has made this many objects runs in a loop. */

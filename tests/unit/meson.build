@@ -5,3 +5,13 @@ foreach path : unit_tests.stdout().split('\n')
     executable(fs.stem(path), path, dependencies: reporter_core)
   endif
 endforeach
+
+# tests/test_verdicts.py runs it.
+executable('verdict_corpus',
+  'corpus/healthy.c',
+  'corpus/leaking.c',
+  'corpus/main.c',
+  'corpus/simulation.c',
+  '../../src/ledger/history.c',
+  dependencies: reporter_core,
+)
