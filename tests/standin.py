@@ -48,11 +48,11 @@ def _build(folder):
     cc += ["-isystem", toolkit() / "include"]
     shared = [*cc, "-shared", "-Wl,-Bsymbolic,-z,nodelete"]
     driver = sorted((SOURCES / "libcuda").glob("*.c"))
+    runtime = [SOURCES / "runtime.c", "-Wl,-rpath,$ORIGIN"]
     # Like NVIDIA's, these libraries have no debug info.
     for command in [
         [*shared, *driver, "-Wl,-soname,libcuda.so.1", "-o", "libcuda.so.1", "-ldl"],
-        [*shared, SOURCES / "runtime.c", "-Wl,-soname,libcudart.so.13", "-o", "libcudart.so.13"]
-        + ["-Wl,-rpath,$ORIGIN", "-ldl"],
+        [*shared, *runtime, "-Wl,-soname,libcudart.so.13", "-o", "libcudart.so.13", "-ldl"],
         [*cc, "-c", SOURCES / "runtime.c", "-o", "runtime.o"],
         ["ar", "rcs", "libcudart_static.a", "runtime.o"],
     ]:
