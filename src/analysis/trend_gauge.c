@@ -167,7 +167,10 @@ struct trend trend_of_gauge(struct report *report, enum gauge gauge) {
     size_t settled = 0;
     while (last.bytes - floors[settled].bytes >= worth)
         settled++;
-    if (!settled) {
+    struct reading latest = readings.items[readings.count - 1];
+    if (latest.bytes - last.bytes >= fmax(worth, 2 * deepest_fall(readings))) {
+        trend.evidence = describe(report, last, latest, "too lately to tell whether it will last");
+    } else if (!settled) {
         trend.verdict = VERDICT_STEADY;
         trend.evidence = report_format(report, "Its floor rose by less than %s in %s.",
                                        format_bytes((uint64_t)worth).text,
