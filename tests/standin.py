@@ -9,16 +9,32 @@ needs `cuda.folder` in LD_LIBRARY_PATH, or `cuda.driver` by its path.
 """
 
 import fcntl
+import functools
 import hashlib
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from harness import ROOT
 
 SOURCES = ROOT / "tests" / "drivers"
+
+# In a process of its own: a driver that is initialised here would be of no use after a fork.
+COUNT_DEVICES = """
+import ctypes
+driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+assert driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0
+assert count.value > 0
+"""
+
+
+@functools.cache
+def has_gpu():
+    probe = subprocess.run([sys.executable, "-c", COUNT_DEVICES], capture_output=True, check=False)
+    return probe.returncode == 0
 
 
 def toolkit():

@@ -4,28 +4,11 @@ Each run of a watched program leaves its output and its report in the test's fol
 run-N.txt and run-N.json.
 """
 
-import functools
 import itertools
 import shutil
-import subprocess
-import sys
 
 import pytest
-from standin import RealDriver
-
-# In a process of its own: a driver that is initialised here would be of no use after a fork.
-COUNT_DEVICES = """
-import ctypes
-driver, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
-assert driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0
-assert count.value > 0
-"""
-
-
-@functools.cache
-def has_gpu():
-    probe = subprocess.run([sys.executable, "-c", COUNT_DEVICES], capture_output=True, check=False)
-    return probe.returncode == 0
+from standin import RealDriver, has_gpu
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -1,0 +1,86 @@
+"""Measures what gpuleak costs. Bare, gpuleak and the peer take turns within one run.
+
+Each line gives the median of several processes, what it adds to bare, its ratio to bare, and the
+range of that ratio over the processes. Bare's own range is the noise. The peer is
+compute-sanitizer's leak check for CUDA, and a plain backtrace and uthash interposer for OpenCL.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import scale
+import speed
+from harness import ROOT, Gpuleak
+from measure import CannotRun
+
+# Each part: the group that it belongs to, what runs it, and its rows.
+PARTS = [
+    ("cuda", speed.cuda, speed.CUDA_ROWS),
+    ("torch", speed.torch, speed.TORCH_ROWS),
+    ("opencl", speed.opencl, speed.OPENCL_ROWS),
+    ("opencl", speed.crowded, speed.CROWDED_ROWS),
+    ("host", speed.start_up, ["start-up"]),
+    ("host", speed.interpreted, ["interpreted"]),
+    ("scale", scale.run, scale.ROWS),
+]
+
+
+class Bench:
+    def __init__(self, arguments, folder):
+        self.tool = Gpuleak(arguments.build_dir.resolve(), folder)
+        self.has_peer = not arguments.no_peer
+        self.uses_stand_in = arguments.stand_in
+
+    def bare(self, **variables):
+        return self.tool.environment(preload=False, **variables)
+
+    def watched(self, **variables):
+        return self.tool.environment(GPULEAK_JSON=None, **variables)
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description=__doc__,
+        epilog="groups and their rows:\n"
+        + "\n".join(f"  {group:<8}{' '.join(rows)}" for group, _, rows in PARTS),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("rows", nargs="*", help="rows or groups to run; default: all")
+    parser.add_argument(
+        "--build-dir", type=Path, default=ROOT / "build", help="a build folder, or a bundle"
+    )
+    parser.add_argument("--no-peer", action="store_true", help="leave the peer out")
+    parser.add_argument(
+        "--stand-in", action="store_true", help="run the CUDA rows on the tests' stand-in driver"
+    )
+    arguments = parser.parse_args()
+    known = {name for group, _, rows in PARTS for name in [group, *rows]}
+    for name in set(arguments.rows) - known:
+        parser.error(f"no row or group is called {name}; --help lists them")
+    return parser, arguments
+
+
+def main():
+    parser, arguments = parse_arguments()
+    wanted, status = set(arguments.rows), 0
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(arguments, Path(folder))
+        if not bench.tool.library.exists():
+            parser.error(f"{bench.tool.library} is missing: build it first")
+        for group, run, rows in PARTS:
+            names = [name for name in rows if not wanted or wanted & {group, name}]
+            try:
+                if names:
+                    run(bench, names)
+            except (CannotRun, OSError, subprocess.CalledProcessError) as cause:
+                print(f"\nNot measured ({', '.join(names)}): {cause}", flush=True)
+                status = 1 if wanted else status
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,110 @@
+"""Runs workers (see worker.h) side by side, and prints how they compare."""
+
+import random
+import statistics
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class CannotRun(Exception):
+    """Says what a row needs and this machine lacks."""
+
+
+class Worker:
+    def __init__(self, command, environment):
+        self.errors = tempfile.TemporaryFile("w+")  # noqa: SIM115 - closed by `kill`
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.errors,
+            text=True,
+        )
+
+    def answer(self):
+        for line in self.process.stdout:
+            if line.startswith("= "):
+                return float(line[2:])
+        self.errors.seek(0)
+        raise CannotRun(f"{Path(self.process.args[0]).name} ended: {self.errors.read(500).strip()}")
+
+    def ask(self, request):
+        print(request, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def time_exit(self):
+        """Nanoseconds from the end of its input until it is gone."""
+        start = time.perf_counter_ns()
+        self.process.stdin.close()
+        self.process.wait()
+        return time.perf_counter_ns() - start
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.errors.close()
+
+
+@contextmanager
+def workers_of(variants):
+    """Starts {name: (copies, command, environment)}, and gives {name: [worker, ...]}.
+
+    A process is a little faster or slower for life, by the luck of its addresses: hence copies.
+    """
+    workers = {
+        name: [Worker(command, environment) for _ in range(copies)]
+        for name, (copies, command, environment) in variants.items()
+    }
+    everyone = [worker for copies in workers.values() for worker in copies]
+    try:
+        for worker in everyone:
+            worker.answer()
+        yield workers
+    finally:
+        for worker in everyone:
+            worker.process.stdin.close()
+        for worker in everyone:
+            try:
+                worker.process.wait(timeout=10)
+            except subprocess.TimeoutExpired:
+                print(f"{worker.process.args[0]} did not end, and was killed")
+            worker.kill()
+
+
+def take_turns(workers, request, rounds):
+    """Asks each worker in each round, in a new order. Returns {name: [each copy's median]}."""
+    figures = {worker: [] for copies in workers.values() for worker in copies}
+    order = list(figures)
+    for round_number in range(rounds):
+        random.Random(round_number).shuffle(order)
+        for worker in order:
+            # The peer is so slow that a few turns tell enough.
+            if round_number < 3 or worker not in workers.get("peer", ()):
+                figures[worker].append(worker.ask(request))
+    return {
+        name: [statistics.median(figures[worker]) for worker in copies]
+        for name, copies in workers.items()
+    }
+
+
+def duration(nanoseconds, sign="-"):
+    for unit, size in [("s", 1e9), ("ms", 1e6), ("µs", 1e3)]:
+        if abs(nanoseconds) >= size:
+            return f"{nanoseconds / size:{sign}.2f} {unit}"
+    return f"{nanoseconds:{sign}.0f} ns"
+
+
+def show(title, target, figures):
+    """Prints each variant against bare: its median, and the range of its copies."""
+    bare = statistics.median(figures["bare"])
+    print(f"\n{title}" + (f"  (target: {target})" if target else ""))
+    for name, copies in figures.items():
+        middle = statistics.median(copies)
+        spread = f"{min(copies) / bare:.3f}-{max(copies) / bare:.3f}" if len(copies) > 1 else ""
+        added = duration(middle - bare, "+") if name != "bare" else ""
+        line = f"  {name:<16}{duration(middle):>11}{added:>12}{middle / bare:9.3f}x  {spread}"
+        print(line.rstrip(), flush=True)

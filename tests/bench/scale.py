@@ -1,0 +1,107 @@
+"""How the recorder's memory and the time of a report grow with the program."""
+
+import signal
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from measure import duration, workers_of
+from speed import null_runtime, opencl_worker
+
+
+def resident_bytes(worker):
+    """Without shared memory, since the ledger is counted by the room that it takes as a file."""
+    lines = Path(f"/proc/{worker.process.pid}/status").read_text().splitlines()
+    return sum(int(line.split()[1]) << 10 for line in lines if line.startswith(("RssA", "RssF")))
+
+
+class Pair:
+    """The same work, bare and watched."""
+
+    def __init__(self, workers, ledgers):
+        [self.bare], [self.watched] = workers["bare"], workers["gpuleak"]
+        self.ledgers = ledgers
+
+    def ask(self, request):
+        return self.bare.ask(request), self.watched.ask(request)
+
+    def added_bytes(self):
+        ledger = sum(file.stat().st_blocks * 512 for file in self.ledgers.rglob("*"))
+        return resident_bytes(self.watched) - resident_bytes(self.bare) + ledger
+
+    def report_time(self):
+        return duration(self.watched.time_exit() - self.bare.time_exit())
+
+
+@contextmanager
+def new_pair(bench):
+    command = opencl_worker(bench, null_runtime(bench))
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as ledgers:
+        watched = bench.watched(GPULEAK_LEDGER_DIR=ledgers)
+        with workers_of(
+            {"bare": (1, command, bench.bare()), "gpuleak": (1, command, watched)}
+        ) as both:
+            pair = Pair(both, Path(ledgers))
+            pair.ask("pairs 1")
+            yield pair
+            pair.watched.errors.seek(0)
+            for line in pair.watched.errors:
+                if "dropped" in line or "not recorded" in line:
+                    print(f"  the report says: {line.strip()}")
+
+
+def say(what, figure):
+    print(f"  {what:<42}{figure}", flush=True)
+
+
+def mebibytes(size):
+    return f"{size / (1 << 20):.2f} MiB"
+
+
+def handles(bench, count):
+    print(f"\n{count:,} live handles")
+    with new_pair(bench) as pair:
+        before = pair.added_bytes()
+        bare, watched = pair.ask(f"grow {count}")
+        say("memory for each", f"{(pair.added_bytes() - before) / count:.0f} bytes")
+        say("longest call", f"{duration(watched)} (bare: {duration(bare)})")
+        say(
+            "longest pair during a snapshot",
+            duration(pair.watched.ask(f"snapshot {signal.SIGUSR1:d}")),
+        )
+        say("report at exit", pair.report_time())
+
+
+def sites(bench, count):
+    print(f"\n{count:,} sites, 50 frames deep")
+    with new_pair(bench) as pair:
+        before = pair.added_bytes()
+        pair.ask(f"sites {count}")
+        say("memory for each, newly made", f"{(pair.added_bytes() - before) / count:.0f} bytes")
+        for _ in range(150):
+            pair.watched.ask(f"sites {count}")
+        say("and after 300 pairs at each", f"{(pair.added_bytes() - before) / count:.0f} bytes")
+        say("report at exit", pair.report_time())
+
+
+def flat(bench):
+    print("\nThe recorder's memory")
+    with new_pair(bench) as pair:
+        say("after one pair", mebibytes(pair.added_bytes()))
+        for millions, more in [(1, 1), (10, 9), (100, 90)]:
+            pair.watched.ask(f"pairs {more * 1_000_000}")
+            say(f"after {millions} million", mebibytes(pair.added_bytes()))
+
+
+ROWS = {
+    "flat": flat,
+    "handles": lambda bench: handles(bench, 1_000_000),
+    "site-memory": lambda bench: sites(bench, 10_000),
+    "handles-10x": lambda bench: handles(bench, 10_000_000),
+    "site-memory-10x": lambda bench: sites(bench, 100_000),
+}
+
+
+def run(bench, names):
+    for name in names:
+        ROWS[name](bench)

@@ -1,0 +1,149 @@
+"""What a call costs: bare, under gpuleak, and under the peer."""
+
+import importlib.util
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from measure import CannotRun, show, take_turns, workers_of
+from standin import StandIn, has_gpu
+
+HERE = Path(__file__).resolve().parent
+C_FLAGS = ["-O2", "-D_GNU_SOURCE"]
+
+# name: (the worker's request, the title, the target)
+CUDA_ROWS = {
+    "launch": ("launch 200", "Kernel launch", "1.01x"),
+    "malloc": ("malloc 50", "cudaMalloc + cudaFree, 4 KiB", "1.05x"),
+    "async": ("async 200", "cudaMallocAsync + cudaFreeAsync", "1.15x"),
+    "event": ("event 200", "Event create + destroy", "1.35x"),
+    "threads": ("threads 3200", "The async pair in 16 threads at once", "1.25x"),
+}
+TORCH_ROWS = {
+    "resnet": ("step 32", "PyTorch ResNet-18 training step, 32 images", "1.01x"),
+    "resnet-small": ("step 2", "The same with 2 images, bound by the host", ""),
+}
+OPENCL_ROWS = {
+    "buffer": ("buffer 200", "clCreateBuffer + release, 32 frames deep", "+150 ns"),
+    "enqueue": ("enqueue 200", "OpenCL enqueue without an event", "+10 ns"),
+    "enqueue-event": ("enqueue-event 200", "OpenCL enqueue with an event", "+150 ns"),
+    "sites": ("sites 10000", "A pair at 10,000 sites in turn", "+750 ns"),
+}
+CROWDED_ROWS = {"million": ("replace 200", "A pair among a million live handles", "+750 ns")}
+
+
+def variants_of(bench, command, copies):
+    return {
+        "bare": (copies, command, bench.bare()),
+        "gpuleak": (copies, command, bench.watched()),
+    }
+
+
+def with_sanitizer(bench, command):
+    sanitizer = shutil.which("compute-sanitizer")
+    if not bench.has_peer or not sanitizer:
+        return {}
+    return {"peer": (1, [sanitizer, "--leak-check", "full", *command], bench.bare())}
+
+
+def show_rows(workers, table, names, rounds, suffix=""):
+    for name in names:
+        request, title, target = table[name]
+        show(title + suffix, target, take_turns(workers, request, rounds))
+
+
+def require_gpu():
+    if not has_gpu():
+        raise CannotRun("needs an NVIDIA GPU")
+
+
+def cuda(bench, names):
+    source = HERE / "cuda_worker.c"
+    if bench.uses_stand_in:
+        try:
+            worker = StandIn(bench.tool).compile(source, *C_FLAGS, link="static")
+        except pytest.skip.Exception as missing:
+            raise CannotRun(missing.msg) from None
+        with workers_of(variants_of(bench, [worker], 3)) as workers:
+            names = [name for name in names if name != "launch"]
+            show_rows(workers, CUDA_ROWS, names, 15, ", on the stand-in driver")
+        return
+    require_gpu()
+    flags = ["-x", "cu", "-arch=native", "-Xcompiler", "-O2"]
+    command = [bench.tool.compile(source, *flags, compiler="nvcc")]
+    with workers_of(
+        {**variants_of(bench, command, 7), **with_sanitizer(bench, command)}
+    ) as workers:
+        show_rows(workers, CUDA_ROWS, names, 11)
+
+
+def torch(bench, names):
+    require_gpu()
+    if not importlib.util.find_spec("torchvision"):
+        raise CannotRun(f"needs torch and torchvision in {sys.executable}")
+    command = [sys.executable, HERE / "torch_worker.py"]
+    variants = {
+        **variants_of(bench, command, 4),
+        "gpuleak, pools": (2, command, bench.watched(GPULEAK_POOLS=1)),
+        "torch's history": (2, [*command, "history"], bench.bare()),
+        **with_sanitizer(bench, command),
+    }
+    with workers_of(variants) as workers:
+        show_rows(workers, TORCH_ROWS, names, 11)
+        exits = {name: [w.time_exit() for w in workers[name][:2]] for name in ["bare", "gpuleak"]}
+        show("Exit of that PyTorch job", "well under +1 s", exits)
+
+
+def opencl_worker(bench, runtime="-lOpenCL"):
+    return [bench.tool.compile(HERE / "opencl_worker.c", *C_FLAGS, runtime)]
+
+
+def null_runtime(bench):
+    flags = [*C_FLAGS, "-shared", "-fPIC"]
+    return bench.tool.compile(HERE / "null_opencl.c", *flags, name="libOpenCL.so.1")
+
+
+def opencl(bench, names):
+    command = opencl_worker(bench)
+    variants = variants_of(bench, command, 5)
+    if bench.has_peer:
+        peer = bench.tool.compile(HERE / "plain_peer.c", *C_FLAGS, "-shared", "-fPIC", "-ldl")
+        variants["peer"] = (1, command, bench.bare(LD_PRELOAD=peer))
+    with workers_of(variants) as workers:
+        show_rows(workers, OPENCL_ROWS, names, 15)
+    with workers_of(variants_of(bench, opencl_worker(bench, null_runtime(bench)), 5)) as workers:
+        enqueues = [name for name in names if name.startswith("enqueue")]
+        show_rows(workers, OPENCL_ROWS, enqueues, 15, ", on a runtime that does no work")
+
+
+def crowded(bench, names):
+    with workers_of(variants_of(bench, opencl_worker(bench), 2)) as workers:
+        pauses = {name: [w.ask("grow 1000000") for w in copies] for name, copies in workers.items()}
+        show_rows(workers, CROWDED_ROWS, names, 15)
+        show("The longest call while they were made", "5 ms", pauses)
+
+
+def start_up(bench, _names):
+    program, environments = shutil.which("true"), {"bare": bench.bare(), "gpuleak": bench.watched()}
+    times = {name: [] for name in environments}
+    for _ in range(500):
+        for name, environment in environments.items():
+            start = time.perf_counter_ns()
+            os.waitpid(os.posix_spawn(program, [program], environment), 0)
+            times[name].append(time.perf_counter_ns() - start)
+    hundreds = {
+        name: [statistics.median(each[first : first + 100]) for first in range(0, 500, 100)]
+        for name, each in times.items()
+    }
+    show("Start-up of a process that uses no GPU", "+1 ms", hundreds)
+
+
+def interpreted(bench, _names):
+    print(flush=True)
+    script = HERE / "interpreted" / "run.py"
+    subprocess.run([sys.executable, script, bench.tool.build_dir], check=True)
