@@ -14,3 +14,9 @@ void *elf_find_beside(const void *address, const char *name);
 
 /* The definition that code at `caller` would have been bound to without the recorder, or NULL. */
 void *elf_find_next(const void *caller, const char *name);
+
+/* The first definition in the module at `caller` and those that it depends on, or NULL. */
+void *elf_find_in_dependencies(const void *caller, const char *name);
+
+/* Whether the recorder's export is the first definition after the module at `caller`. */
+bool elf_next_is_ours(const void *caller, const char *name);

@@ -1,0 +1,38 @@
+library_sources += files(
+  '../ledger/history.c',
+  '../ledger/writer.c',
+  '../options/options.c',
+  'arena.c',
+  'bare_report.c',
+  'calls.c',
+  'clock.c',
+  'elf_lookup.c',
+  'elf_tables.c',
+  'ended.c',
+  'facts.c',
+  'handles.c',
+  'intern.c',
+  'launch.c',
+  'lifecycle.c',
+  'lock.c',
+  'marks.c',
+  'notes.c',
+  'records.c',
+  'requests.c',
+  'sites.c',
+  'snapshot_signal.c',
+  'spawn.c',
+  'stderr.c',
+  'threads.c',
+)
+
+cc.has_header('uthash.h', required: true)
+
+# Both are part of libc from glibc 2.34 on.
+library_dependencies += [cc.find_library('dl', required: false), dependency('threads')]
+
+# The unwinder starts in our own frames, so they need unwind tables. Without a PLT, no first call
+# goes through the loader, which needs kilobytes of a thread's stack. The exit handler is never
+# taken back, so the library must stay loaded.
+library_c_args = ['-fasynchronous-unwind-tables', '-fno-plt']
+library_link_args = ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,--eh-frame-hdr']

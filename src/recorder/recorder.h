@@ -26,6 +26,8 @@ struct api {
     const char *name;
     uint16_t site_flags;
     bool is_timed; /* it allocates or frees memory, so its time is wanted for `churn` */
+    bool is_front; /* a runtime's call: what the driver does inside it goes under this name */
+    _Atomic uint32_t quick_calls;
     _Atomic uint64_t cached_ref;
 };
 
@@ -46,9 +48,14 @@ enum scope {
     SCOPE_OPENCL_POINTER,
     SCOPE_OPENCL_SVM_MAPPING,
     SCOPE_POOL_BLOCK,
-    SCOPE_COUNT,
-    SCOPE_PARENT =
-        SCOPE_COUNT, /* unique within its parent, and the same handle may be made twice */
+    SCOPE_PARENT, /* unique within its parent, where the same handle may be live many times over */
+
+    /* For record_remember and record_device: these hold no records. */
+    SCOPE_CUDA_DEVICE,
+    SCOPE_CUDA_MAPPED_PAGES,
+    SCOPE_CUDA_GRAPH_SITE,
+    SCOPE_CUDA_CAPTURE,
+    SCOPE_OPENCL_DEVICE,
 };
 
 struct key {
@@ -61,8 +68,10 @@ struct call {
     struct api *api;
     uint64_t subject;
     uint64_t serial; /* of the newest record when the call began */
-    uint64_t start_ns;
+    uint64_t start_ns, end_ns;
     struct call *outer;
+    const void *real;  /* the function that the wrapper forwards to */
+    bool is_explained; /* a call inside this one has had its failure recorded */
 };
 
 struct creation {
@@ -70,11 +79,11 @@ struct creation {
     enum kind kind;
     enum memory memory;
     uint64_t bytes;
-    uint16_t device;     /* from recorder_device, or 0: then that of the parent or `beside` */
+    uint16_t device;     /* from record_device, or 0 for that of the parent */
     uint16_t site_flags; /* beyond those of the api */
     struct key parent;   /* what it keeps alive; a handle of 0 for nothing */
-    struct key beside;   /* another handle on the same device */
-    ledger_ref context;  /* from record_find: what ends it by record_end_context */
+    struct key beside;   /* a handle whose device, if it is known, is the better answer */
+    uint32_t context;    /* what ends it, through record_end_context; or 0 */
     ledger_ref site;     /* from record_site, when it was asked for somewhere else; or 0 */
     bool is_counted;     /* making a live handle again adds a reference to it */
 };
@@ -82,6 +91,7 @@ struct creation {
 struct failure {
     int error;
     const char *name; /* may be NULL */
+    bool lacks_context;
 };
 
 /* The options, as they were at first use. Does not start the recorder. */
@@ -91,6 +101,7 @@ const struct options *recorder_options(void);
  * call_begin does this. */
 bool recorder_start(void);
 bool recorder_is_started(void);
+bool recorder_is_forked(void);
 
 /* Raised in each forked child, whose ledger is a new one: a ledger_ref that was cached under
  * another generation is void. Never 0. */
@@ -106,6 +117,55 @@ void record_retain(struct call *call, struct key key);
 
 /* Returns whether the handle was known. */
 bool record_release(struct call *call, struct key key);
+
+/* Releases the newest record of a handle that was made with SCOPE_PARENT. */
+void record_release_within(struct call *call, struct key parent, uint64_t handle);
+
+/* Ends all that was made with this `context` before the call began. */
+void record_end_context(struct call *call, uint32_t context);
+
+/* The site that record_create would use, for a creation that takes effect later; 0 without room. */
+ledger_ref record_site(struct call *call, const struct creation *creation);
+
+/* Gives an imported handle the size that was not known when it was made. */
+void record_imported_size(struct call *call, struct key key, uint64_t bytes);
+
+/* The program's references to a handle; 0 if it is not live. */
+uint32_t record_references(struct call *call, struct key key);
+
+/* When the real call returned. Only for a call that is being recorded. */
+uint64_t call_time(struct call *call);
+
+#define KIND_BIT(name) (UINT64_C(1) << KIND_##name)
+
+/* `kinds` has the KIND_BIT of each kind that this call is meant to release. */
+void record_failed_release(struct call *call, struct key key, uint64_t kinds,
+                           struct failure failure);
+
+/* For before a release that may crash on a dead handle. Returns the note, if it made one, which
+ * record_withdraw takes back when the call returns an error that says more. */
+ledger_ref record_if_second_release(struct call *call, struct key key);
+void record_withdraw(ledger_ref note);
+
+/* Notes it, and has it reported at once, unless another has just been. */
+void record_allocation_failure(struct call *call, uint64_t bytes, struct failure failure);
+
+/* A small map for the wrappers' own use. A value of 0 stands for none. */
+void record_remember(struct call *call, struct key key, uint32_t value);
+uint32_t record_recall(struct call *call, struct key key);
+
+/* Adds a device, once for each key, and returns its number, which record_recall gives too. A
+ * negative ordinal stands for the next free one. */
+uint16_t record_device(struct call *call, struct key key, const struct ledger_device *device);
+
+/* The number of the CUDA device with this ordinal; 0 before anything has been made on it. */
+uint16_t recorder_cuda_device(int ordinal);
+
+/* Only from within a call that is being recorded. */
+void record_overhead(enum overhead overhead, int64_t change);
+
+/* Rises with every record that is made. */
+uint64_t record_newest_serial(void);
 
 /* The ledger's one copy of these bytes, as the part of an entry after its head. 0 without room. */
 ledger_ref record_intern(enum ledger_type type, const void *bytes, size_t size);

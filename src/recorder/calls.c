@@ -1,0 +1,104 @@
+/* The bracket around a wrapped call, and what is known of the call itself: its name and its stack.
+ */
+#include "recorder/state.h"
+#include "stacks/native.h"
+#include "stacks/script.h"
+
+/* Reading the clock twice would be a large part of a quick call's cost. Once an API has been quick
+ * many times in a row, only some of its calls are timed. The stride is odd, so that it does not
+ * fall into step with pairs of calls. */
+enum { QUICK_NS = 3000, QUICK_STREAK = 256, UNTIMED_STRIDE = 31 };
+
+COLD static struct thread_state *enter_slowly(uint64_t subject) {
+    if (inside_recorder) {
+        if (is_started())
+            count_dropped();
+        return NULL;
+    }
+    /* What a child releases before it has made anything is its parent's. */
+    if ((subject && !is_started() && recorder_has_inherited_handles()) || !recorder_start())
+        return NULL;
+    struct thread_state *thread = this_thread;
+    if (!thread || thread->generation != recorder_generation)
+        thread = thread_attach();
+    if (!thread)
+        count_dropped();
+    return thread;
+}
+
+static bool is_to_be_timed(struct thread_state *thread, const struct api *api) {
+    if (!api->is_timed)
+        return false;
+    if (atomic_load_explicit(&api->quick_calls, memory_order_relaxed) >= QUICK_STREAK &&
+        ++thread->untimed_calls < UNTIMED_STRIDE)
+        return false;
+    thread->untimed_calls = 0;
+    return true;
+}
+
+void call_begin(struct call *call, struct api *api, uint64_t subject) {
+    struct thread_state *thread = this_thread;
+    call->thread = NULL;
+    if (UNLIKELY(!thread || thread->generation != recorder_generation || !is_started() ||
+                 inside_recorder)) {
+        thread = enter_slowly(subject);
+        if (!thread)
+            return;
+    }
+    struct call *outer = thread->call;
+    if (UNLIKELY(outer && outer->api == api && outer->subject == subject))
+        return;
+    call->thread = thread;
+    call->api = api;
+    call->subject = subject;
+    call->outer = outer;
+    call->is_explained = false;
+    call->end_ns = 0;
+    call->serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed);
+    call->start_ns = is_to_be_timed(thread, api) ? clock_now(&thread->clock) : 0;
+    thread->call = call;
+}
+
+void call_end(struct call *call) {
+    if (call->thread)
+        call->thread->call = call->outer;
+}
+
+uint64_t call_time(struct call *call) {
+    if (call->end_ns)
+        return call->end_ns;
+    call->end_ns = clock_now(&call->thread->clock);
+    if (call->start_ns) {
+        if (call->start_ns > call->end_ns)
+            call->start_ns = call->end_ns;
+        _Atomic uint32_t *quick_calls = &call->api->quick_calls;
+        uint32_t streak = atomic_load_explicit(quick_calls, memory_order_relaxed);
+        uint32_t next = call->end_ns - call->start_ns < QUICK_NS ? streak + (streak < QUICK_STREAK)
+                                                                 : streak / 2;
+        if (next != streak)
+            atomic_store_explicit(quick_calls, next, memory_order_relaxed);
+    }
+    return call->end_ns;
+}
+
+struct ledger_trace call_trace(struct call *call) {
+    struct thread_state *thread = call->thread;
+    struct ledger_trace trace;
+    inside_recorder++;
+    trace.native = native_stack_capture(&thread->native_stacks, thread->depth);
+    trace.script = script_stack_capture(&thread->script_stacks, thread->depth);
+    inside_recorder--;
+    return trace;
+}
+
+ledger_ref call_api(struct call *call) {
+    struct api *api = call->outer && call->outer->api->is_front ? call->outer->api : call->api;
+    uint64_t cached = atomic_load_explicit(&api->cached_ref, memory_order_relaxed);
+    if (cached >> 32 == recorder_generation)
+        return (ledger_ref)cached;
+    ledger_ref ref = record_string(api->name);
+    if (ref)
+        atomic_store_explicit(&api->cached_ref, (uint64_t)recorder_generation << 32 | ref,
+                              memory_order_relaxed);
+    return ref;
+}

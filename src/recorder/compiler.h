@@ -1,0 +1,15 @@
+/* Attributes that the library needs because it lives in someone else's process. */
+#pragma once
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* The default model may call malloc at a thread's first access. */
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+/* For code that runs before a sanitizer is ready, outside any thread that it knows, or that reads
+ * other functions' frames. */
+#define UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
+
+#define COLD __attribute__((cold, noinline))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,0 +1,16 @@
+/* The table of live handles: from a handle and its scope to a 32-bit value, which for most scopes
+ * is the handle's record. Call with the recorder's lock held. */
+#pragma once
+
+#include <stdint.h>
+
+/* The value's place, good until the handle is removed; NULL if it is not in the table. */
+uint32_t *handles_find(uint64_t handle, uint32_t scope);
+
+/* The same, after adding the handle with a value of 0 if need be; NULL when there is no memory. */
+uint32_t *handles_insert(uint64_t handle, uint32_t scope);
+
+void handles_remove(uint32_t *value);
+
+/* For a forked child. */
+void handles_forget(void);

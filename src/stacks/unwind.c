@@ -1,0 +1,181 @@
+#include "stacks/unwind.h"
+
+#include "recorder/arena.h"
+#include "recorder/compiler.h"
+#include "stacks/cfi.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    RULE_BITS = 14,
+    PAGE = 4096,
+    LONGEST_PROBE = 64 * PAGE,
+    MAX_OWN_FRAMES = 64,
+};
+
+/* Never changed once it is in the table, so readers need no lock. */
+struct known_rule {
+    uintptr_t pc;
+    struct known_rule *next;
+    struct module *module;
+    struct cfi_rule rule;
+};
+
+static struct known_rule *_Atomic rules[1 << RULE_BITS];
+
+static struct known_rule *_Atomic *chain_of(uintptr_t pc) {
+    return &rules[pc * 0x9e3779b97f4a7c15 >> (64 - RULE_BITS)];
+}
+
+COLD static const struct known_rule *learn_rule(uintptr_t pc) {
+    struct module *module = module_at(pc);
+    struct known_rule *known = module ? arena_alloc(sizeof *known) : NULL;
+    if (!known)
+        return NULL;
+    known->pc = pc;
+    known->module = module;
+    known->rule = cfi_rule_at(module->eh_frame_hdr, pc);
+    known->next = atomic_load(chain_of(pc));
+    while (!atomic_compare_exchange_weak(chain_of(pc), &known->next, known)) {
+    }
+    return known;
+}
+
+static inline const struct known_rule *rule_for(uintptr_t pc) {
+    const struct known_rule *known = atomic_load_explicit(chain_of(pc), memory_order_acquire);
+    for (; known; known = known->next)
+        if (known->pc == pc &&
+            atomic_load_explicit(&known->module->is_loaded, memory_order_relaxed))
+            return known;
+    return learn_rule(pc);
+}
+
+/* The kernel reads the mask before it looks at `how`, so this changes nothing, and fails with
+ * EFAULT only for memory that cannot be read. */
+static bool is_mapped(uintptr_t page) {
+    int saved_errno = errno;
+    bool mapped = page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EINVAL;
+    errno = saved_errno;
+    return mapped;
+}
+
+/* A thread may move between stacks, as coroutines do, so a far address starts a new range. */
+COLD static bool make_readable(struct readable *readable, uintptr_t address) {
+    uintptr_t page = address & -(uintptr_t)PAGE;
+    if (page >= readable->end && page - readable->end < LONGEST_PROBE)
+        while (readable->end <= page && is_mapped(readable->end))
+            readable->end += PAGE;
+    if (page < readable->start && readable->start - page < LONGEST_PROBE)
+        while (readable->start > page && is_mapped(readable->start - PAGE))
+            readable->start -= PAGE;
+    if (page >= readable->start && page < readable->end)
+        return true;
+    if (!is_mapped(page))
+        return false;
+    *readable = (struct readable){page, page + PAGE};
+    return true;
+}
+
+struct cursor {
+    struct registers at;
+    uintptr_t fp_address; /* if not 0, `fp` is still to be loaded from here */
+    bool fp_is_lost;
+    struct stack_word *words;
+    size_t word_count, max_words;
+    struct readable *readable;
+};
+
+UNSANITIZED static inline bool load(struct cursor *cursor, uintptr_t address, uintptr_t *value) {
+    struct readable *readable = cursor->readable;
+    if (UNLIKELY(address % sizeof address) ||
+        (UNLIKELY(address < readable->start || address >= readable->end) &&
+         !make_readable(readable, address)))
+        return false;
+    *value = *(const uintptr_t *)address;
+    if (cursor->word_count < cursor->max_words)
+        cursor->words[cursor->word_count] = (struct stack_word){(const uintptr_t *)address, *value};
+    cursor->word_count++;
+    return true;
+}
+
+/* The frame pointer is loaded only when a rule needs it. In optimised code that register holds any
+ * value, and a walk that depended on it would never be seen again. */
+UNSANITIZED static inline uintptr_t address_of(struct cursor *cursor, struct cfi_place place,
+                                               uintptr_t cfa) {
+    uintptr_t offset = (uintptr_t)(intptr_t)place.offset;
+    if (place.base == BASE_CFA)
+        return cfa + offset;
+    if (place.base == BASE_SP)
+        return cursor->at.sp + offset;
+    if (place.base != BASE_FP || cursor->fp_is_lost ||
+        (cursor->fp_address && !load(cursor, cursor->fp_address, &cursor->at.fp)))
+        return 0;
+    cursor->fp_address = 0;
+    return cursor->at.fp + offset;
+}
+
+static inline uintptr_t without_signature(uintptr_t address) {
+#if defined(__aarch64__)
+    register uintptr_t link __asm__("x30") = address;
+    __asm__("hint 7" : "+r"(link)); /* xpaclri, which older cores skip */
+    return link;
+#else
+    return address;
+#endif
+}
+
+UNSANITIZED static inline bool step(struct cursor *cursor, const struct cfi_rule *rule) {
+    uintptr_t cfa = address_of(cursor, rule->cfa, 0);
+    if (!cfa || (rule->cfa_is_loaded && !load(cursor, cfa, &cfa)) ||
+        (cfa <= cursor->at.sp && !rule->is_signal_frame))
+        return false;
+    uintptr_t return_address = address_of(cursor, rule->return_address, cfa);
+    uintptr_t fp_address = address_of(cursor, rule->frame_pointer, cfa);
+    if (!return_address || !load(cursor, return_address, &cursor->at.pc))
+        return false;
+    if (rule->frame_pointer.base != BASE_NONE) {
+        cursor->fp_address = fp_address;
+        cursor->fp_is_lost = !fp_address;
+    }
+    cursor->at.pc = without_signature(cursor->at.pc);
+    cursor->at.sp = cfa;
+    return cursor->at.pc != 0;
+}
+
+UNSANITIZED void unwind(struct registers registers, struct walk *walk) {
+    struct cursor cursor = {.at = registers,
+                            .words = walk->words,
+                            .max_words = walk->max_words,
+                            .readable = walk->readable};
+    const struct module *last_module = NULL;
+    ledger_ref last_ref = 0;
+    size_t count = 0;
+    bool interrupted = true;
+    walk->truncated = false;
+    for (size_t steps = 0; steps < walk->max_frames + MAX_OWN_FRAMES; steps++) {
+        /* A return address may already belong to the next function. */
+        const struct known_rule *known = rule_for(cursor.at.pc - !interrupted);
+        if (!known || !known->module->is_ours) {
+            walk->truncated = count == walk->max_frames;
+            if (walk->truncated)
+                break;
+            if (!known) {
+                walk->frames[count++] = (struct ledger_native_frame){0};
+                break;
+            }
+            if (known->module != last_module) {
+                last_module = known->module;
+                last_ref = module_ref(known->module);
+            }
+            walk->frames[count++] = (struct ledger_native_frame){cursor.at.pc - last_module->bias,
+                                                                 last_ref, interrupted};
+        }
+        if (!step(&cursor, &known->rule))
+            break;
+        interrupted = known->rule.is_signal_frame;
+    }
+    walk->frame_count = count;
+    walk->word_count = cursor.word_count;
+}
