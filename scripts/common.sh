@@ -59,10 +59,10 @@ install_packages() {
     quietly as_root "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
 }
 
-# quietly COMMAND...: shows its output only if it fails.
+# quietly COMMAND...: shows its output, less Ninja's count of steps, only if it fails.
 quietly() {
     local output
-    output=$("$@" 2>&1) || die "$* failed:"$'\n'"$output"
+    output=$("$@" 2>&1) || die "$* failed:"$'\n'"$(grep -v '^\[[0-9]*/' <<<"$output")"
 }
 
 # configure FOLDER [MESON OPTION...]: sets a build folder up, or gives it these options.
@@ -78,16 +78,19 @@ configure() {
 build() {
     say "Building in $1"
     configure "$@"
-    quietly ninja -C "$1"
+    quietly ninja -C "$1" -k 0
 }
 
 # run_tests FOLDER [PYTEST ARGUMENT...]: tests a build, and leaves the outcome in FOLDER/results.xml.
+# The words of the array `launcher` go before pytest's.
+launcher=()
 run_tests() {
     local folder=$1 status=0
     shift
     rm -f "$folder/results.xml"
-    "$python" -m pytest --quiet --build-dir="$folder" --junitxml="$folder/results.xml" \
-        --numprocesses=auto --maxprocesses=8 --dist=loadfile "$@" || status=$?
+    "${launcher[@]}" "$python" -m pytest --quiet --build-dir="$folder" \
+        --junitxml="$folder/results.xml" --numprocesses=auto --maxprocesses=8 --dist=loadfile \
+        "$@" || status=$?
     [[ ! -f $folder/results.xml ]] || "$python" scripts/tally.py "$folder/results.xml"
     return "$status"
 }

@@ -40,3 +40,9 @@ glibc_root() {
     fi
     echo "$prefix/$arch-conda-linux-gnu/sysroot"
 }
+
+# glibc_flags ARCH FOLDER: the flags, one to a line, that make GCC build against that glibc alone.
+glibc_flags() {
+    printf '%s\n' "--sysroot=$2" "-B$2/usr/lib64" "-L$2/usr/lib64" "-Wl,-rpath-link,$2/lib64" \
+        -nostdinc "-isystem$("$1-linux-gnu-gcc" -print-file-name=include)" "-isystem$2/usr/include"
+}
