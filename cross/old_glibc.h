@@ -3,7 +3,10 @@
 #ifndef __ASSEMBLER__
 
 #include <errno.h>
+#include <linux/memfd.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 static inline void *reallocarray(void *array, size_t count, size_t size) {
     size_t bytes = 0;
@@ -12,6 +15,10 @@ static inline void *reallocarray(void *array, size_t count, size_t size) {
         return NULL;
     }
     return realloc(array, bytes);
+}
+
+static inline int memfd_create(const char *name, unsigned flags) {
+    return (int)syscall(SYS_memfd_create, name, flags);
 }
 
 #endif
