@@ -1,7 +1,65 @@
+/* Finds the interpreters of the process, and joins their stacks. */
 #include "stacks/script.h"
 
+#include "recorder/arena.h"
+#include "stacks/java.h"
+#include "stacks/modules.h"
+#include "stacks/python.h"
+
+/* A thread's working memory, which its small stack may have no room for. */
+struct workspace {
+    struct java_frame *java_frames;
+    struct script_frames *frames;
+};
+
+static _Atomic uint32_t searched_changes = UINT32_MAX;
+
+/* An interpreter can only be on a stack once the unwinder has met a module that is new to it. */
+static void find_interpreters(void) {
+    uint32_t changes = modules_changes();
+    if (atomic_load_explicit(&searched_changes, memory_order_acquire) == changes)
+        return;
+    python_find();
+    java_find();
+    atomic_store_explicit(&searched_changes, changes, memory_order_release);
+}
+
+static struct workspace *workspace_new(size_t depth) {
+    struct workspace *workspace = arena_alloc(sizeof *workspace);
+    if (!workspace)
+        return NULL;
+    workspace->java_frames = arena_alloc((depth + 1) * sizeof(struct java_frame));
+    workspace->frames = arena_alloc(sizeof(struct script_frames) + 2 * depth * sizeof(ledger_ref));
+    return workspace->java_frames && workspace->frames ? workspace : NULL;
+}
+
 ledger_ref script_stack_capture(void **state, int depth) {
-    (void)state;
-    (void)depth;
-    return 0;
+    find_interpreters();
+    if (!python_is_found() && !java_is_found())
+        return 0;
+    if (!*state)
+        *state = workspace_new((size_t)depth);
+    struct workspace *workspace = *state;
+    if (!workspace)
+        return 0;
+
+    struct java_stack java = {.frames = workspace->java_frames};
+    uint64_t python_key = python_stack_key(depth);
+    uint64_t java_key = java_stack_key(&java, depth);
+    if (!python_key && !java_key)
+        return 0;
+    uint64_t key = script_key(0, python_key, java_key);
+    ledger_ref stack = script_cache_get(key);
+    if (stack)
+        return stack;
+
+    struct script_frames *frames = workspace->frames;
+    *frames = (struct script_frames){0};
+    if ((python_key && !python_stack_append(frames, depth)) ||
+        (java_key && !java_stack_append(&java, frames)))
+        return 0;
+    stack = script_frames_intern(frames);
+    if (stack)
+        script_cache_put(key, stack);
+    return stack;
 }

@@ -1,0 +1,54 @@
+"""The user's Python line under real frameworks, and the blocks inside PyTorch's pool."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, Report, line_of
+
+SOURCE = "python/frameworks.py"
+KEPT_BYTES = 8 * 32 << 20
+
+
+def snapshot_of(gpuleak, module, action, **variables):
+    """What the program printed, and its report from before the interpreter shut down."""
+    if not importlib.util.find_spec(module):
+        pytest.skip(f"needs {module}")
+    command = [sys.executable, PROGRAMS / SOURCE, action]
+    run = gpuleak.run(*command, GPULEAK_JSON="report-%n.json", **variables)
+    assert run.status == 0, run.stderr
+    reports = map(Report.load, sorted(gpuleak.folder.glob("report-*.json")))
+    [snapshot] = [report for report in reports if report["reason"] == "snapshot"]
+    return run.stdout, snapshot
+
+
+def line_to_fix(site):
+    frame = site["frames"][site["user_frame"]]
+    return Path(frame["file"]).name, frame["line"], frame["language"]
+
+
+@pytest.mark.parametrize("name", ["torch", "cupy", "jax", "numba"])
+def test_a_framework_shows_the_users_line(gpuleak, name):
+    # By default JAX takes most of the GPU at once, and never calls the driver again.
+    _, report = snapshot_of(gpuleak, name, f"with_{name}", XLA_PYTHON_CLIENT_ALLOCATOR="platform")
+    sites = [site for site in report.sites_at(SOURCE, name) if site["live_bytes"] >= 32 << 20]
+    assert sum(site["live_bytes"] for site in sites) == KEPT_BYTES
+    place = ("frameworks.py", line_of(SOURCE, name), "python")
+    assert {line_to_fix(site) for site in sites} == {place}
+    assert not [frame for frame in sites[0]["frames"] if "_PyEval" in frame["function"]]
+
+
+@pytest.mark.parametrize("allocator", [None, "expandable_segments:True"])
+def test_a_kept_loss_is_traced_to_its_line(gpuleak, allocator):
+    output, report = snapshot_of(
+        gpuleak, "torch", "training", GPULEAK_POOLS=1, PYTORCH_CUDA_ALLOC_CONF=allocator
+    )
+    allocated, reserved = map(int, output.split())
+    blocks = [site for site in report.live if site["kind"] == "pool-block"]
+    assert sum(site["live_bytes"] for site in blocks) == allocated
+    assert reserved <= report["totals"]["live_bytes"] < reserved + allocated
+    [site] = [site for site in report["sites"] if site["verdict"] == "growing"]
+    assert (site["live_count"], site["live_bytes"]) == (1000, 1000 * 512)
+    assert line_to_fix(site) == ("frameworks.py", line_of(SOURCE, "loss"), "python")
+    assert report["blind_spots"] == []

@@ -1,0 +1,37 @@
+/* Compares what we know of JNI and JVMTI with the headers that this is compiled against. */
+#include "stacks/java_abi.h"
+
+#include <assert.h>
+#include <jvmti.h>
+#include <stddef.h>
+#include <string.h>
+
+#define INDEX(table, function) (offsetof(struct table, function) / sizeof(void *))
+#define JVMTI(index, function) static_assert((index) == INDEX(jvmtiInterface_1_, function), #index)
+
+static_assert(VM_GET_ENV == INDEX(JNIInvokeInterface_, GetEnv), "GetEnv");
+static_assert(JNI_DELETE_LOCAL_REF == INDEX(JNINativeInterface_, DeleteLocalRef), "DeleteLocalRef");
+JVMTI(JVMTI_DEALLOCATE, Deallocate);
+JVMTI(JVMTI_GET_CLASS_SIGNATURE, GetClassSignature);
+JVMTI(JVMTI_GET_SOURCE_FILE_NAME, GetSourceFileName);
+JVMTI(JVMTI_GET_METHOD_NAME, GetMethodName);
+JVMTI(JVMTI_GET_METHOD_DECLARING_CLASS, GetMethodDeclaringClass);
+JVMTI(JVMTI_GET_LINE_NUMBER_TABLE, GetLineNumberTable);
+JVMTI(JVMTI_GET_STACK_TRACE, GetStackTrace);
+JVMTI(JVMTI_ADD_CAPABILITIES, AddCapabilities);
+
+int main(void) {
+    assert(JAVA_JNI_VERSION == JNI_VERSION_1_6 && (int)JAVA_JVMTI_VERSION == JVMTI_VERSION_1_2);
+    assert(sizeof(struct java_frame) == sizeof(jvmtiFrameInfo));
+    assert(offsetof(struct java_frame, location) == offsetof(jvmtiFrameInfo, location));
+    assert(sizeof(struct java_line) == sizeof(jvmtiLineNumberEntry));
+    assert(offsetof(struct java_line, number) == offsetof(jvmtiLineNumberEntry, line_number));
+
+    static const jvmtiCapabilities theirs = {.can_get_source_file_name = 1,
+                                             .can_get_line_numbers = 1};
+    struct java_capabilities ours;
+    assert(sizeof ours == sizeof theirs);
+    memcpy(&ours, &theirs, sizeof ours);
+    assert(ours.bits[0] == (JAVA_CAN_GET_SOURCE_FILE_NAME | JAVA_CAN_GET_LINE_NUMBERS));
+    return 0;
+}
