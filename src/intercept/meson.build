@@ -1,4 +1,5 @@
 library_sources += files('binding.c', 'blind.c', 'hook.c', 'loader.c')
+library_sources += files('api/api.c', 'pools/blocks.c', 'pools/pytorch.c')
 
 # Only the headers: the library must load where there is no GPU software at all.
 library_dependencies += dependency('OpenCL', required: false).partial_dependency(
