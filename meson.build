@@ -27,16 +27,14 @@ cli_sources = []
 
 subdir('src')
 
-if library_sources.length() > 0
-  library = shared_library('gpuleak', library_sources,
-    include_directories: includes,
-    dependencies: library_dependencies,
-    c_args: library_c_args,
-    link_args: library_link_args,
-    gnu_symbol_visibility: 'hidden',
-    install: true,
-  )
-endif
+library = shared_library('gpuleak', library_sources,
+  include_directories: includes,
+  dependencies: library_dependencies,
+  c_args: library_c_args,
+  link_args: library_link_args,
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+)
 
 reporter_core = declare_dependency(
   link_with: static_library('reporter', reporter_sources,
@@ -47,9 +45,9 @@ reporter_core = declare_dependency(
   dependencies: reporter_dependencies,
 )
 
-if cli_sources.length() > 0
-  reporter = executable('gpuleak', cli_sources, dependencies: reporter_core, install: true)
-endif
+reporter = executable('gpuleak', cli_sources, dependencies: reporter_core, install: true)
+
+meson.add_install_script('scripts/after-install', get_option('prefix') / get_option('libdir'))
 
 subdir('include')
 subdir('docs')
