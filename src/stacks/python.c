@@ -9,7 +9,7 @@
 
 enum {
     MAX_TEXT_BYTES = 1024,
-    KEYED_END_BYTES = 256, /* of a long line table, only this much of each end goes into a key */
+    KEYED_END_BYTES = 64, /* of a long line table, only this much of each end goes into a key */
     CODE_TAG_BITS = 3,     /* 3.14 tags the pointer in a frame */
 };
 
@@ -31,6 +31,7 @@ struct walk {
     bool is_broken; /* by shutdown */
 };
 
+#define NO_HASH UINT64_MAX
 #define READ(type, object, offset) (*(const volatile type *)((object) + (offset)))
 
 static const char *pointer_at(const char *object, size_t offset) {
@@ -104,19 +105,17 @@ static bool walk_next(struct walk *walk, struct frame *frame) {
     return false;
 }
 
-static struct text string_text(struct walk *walk, const char *string) {
-    const struct python_layout *layout = walk->python->layout;
+/* The result is good only if the walk is still sound. */
+static struct text string_text(const struct python_layout *layout, const char *string) {
     unsigned state = READ(uint8_t, string, PYTHON_STRING_STATE);
     struct text text = {
+        .data = string + (state & PYTHON_STRING_IS_ASCII ? layout->ascii_data : layout->wide_data),
         .length = READ(size_t, string, PYTHON_OBJECT_LENGTH),
         .width = state >> PYTHON_STRING_WIDTH_SHIFT & PYTHON_STRING_WIDTH_MASK,
     };
     if (!(state & PYTHON_STRING_IS_COMPACT))
         text.data = pointer_at(string, layout->wide_data);
-    else
-        text.data =
-            string + (state & PYTHON_STRING_IS_ASCII ? layout->ascii_data : layout->wide_data);
-    return is_sound(walk) && text.data ? text : (struct text){.data = ""};
+    return text.data ? text : (struct text){.data = ""};
 }
 
 /* The pieces are summed rather than chained, so that the processor can overlap them. */
@@ -137,11 +136,18 @@ static uint64_t key_of_bytes(const char *bytes, size_t size) {
 }
 
 static uint64_t key_of_string(struct walk *walk, const char *string) {
-    struct text text = string_text(walk, string);
-    return key_of_bytes(text.data, text.length * text.width);
+    uint64_t hash = READ(uint64_t, string, PYTHON_OBJECT_HASH);
+    if (hash != NO_HASH)
+        return hash;
+    struct text text = string_text(walk->python->layout, string);
+    return is_sound(walk) ? key_of_bytes(text.data, text.length * text.width) : 0;
 }
 
+/* From 3.10 the compiler leaves a table hashed. One from a .pyc file is not. */
 static uint64_t key_of_lines(struct walk *walk, const char *lines) {
+    uint64_t hash = READ(uint64_t, lines, PYTHON_OBJECT_HASH);
+    if (hash != NO_HASH)
+        return hash;
     size_t size = READ(size_t, lines, PYTHON_OBJECT_LENGTH);
     const char *data = lines + PYTHON_BYTES_DATA;
     if (!is_sound(walk))
@@ -163,7 +169,7 @@ static uint64_t key_of_frame(struct walk *walk, const struct frame *frame) {
     return script_key(key, frame->first_line, key_of_lines(walk, frame->lines));
 }
 
-uint64_t python_stack_key(int depth) {
+__attribute__((flatten)) uint64_t python_stack_key(int depth) {
     const struct python *python = python_enter();
     if (!python)
         return 0;
@@ -201,7 +207,9 @@ static size_t encode(uint32_t character, uint8_t *bytes) {
 }
 
 static ledger_ref intern_string(struct walk *walk, const char *string) {
-    struct text text = string_text(walk, string);
+    struct text text = string_text(walk->python->layout, string);
+    if (!is_sound(walk))
+        return 0;
     uint8_t bytes[MAX_TEXT_BYTES];
     size_t size = 0;
     for (size_t i = 0; i < text.length && size + 4 <= sizeof bytes; i++)

@@ -8,6 +8,7 @@
 enum {
     PYTHON_OBJECT_TYPE = 8,
     PYTHON_OBJECT_LENGTH = 16, /* of a string or bytes */
+    PYTHON_OBJECT_HASH = 24,   /* likewise, once it has been computed */
     PYTHON_TYPE_BASIC_SIZE = 32,
     PYTHON_BYTES_DATA = 32,
     PYTHON_STRING_STATE = 32,

@@ -1,6 +1,4 @@
-import java.util.Arrays;
-
-/** Prints the nanoseconds that twenty Java frames add to a call: the median of many rounds. */
+/** Prints the nanoseconds that twenty Java frames add to a call: the best of many rounds. */
 public final class Frames {
     static native double pairNs(boolean onNewThread);
 
@@ -10,10 +8,11 @@ public final class Frames {
 
     public static void main(String[] arguments) {
         System.load(arguments[0]);
-        double[] added = new double[51];
-        for (int round = 0; round < added.length; round++)
-            added[round] = descend(18) - pairNs(true);
-        Arrays.sort(added);
-        System.out.println(added[added.length / 2]);
+        double underFrames = Double.MAX_VALUE, alone = Double.MAX_VALUE;
+        for (int round = 0; round < 100; round++) {
+            underFrames = Math.min(underFrames, descend(18));
+            alone = Math.min(alone, pairNs(true));
+        }
+        System.out.println(underFrames - alone);
     }
 }

@@ -1,7 +1,7 @@
-"""Prints the nanoseconds that twenty Python frames add to a call: the median of many rounds."""
+"""Prints the nanoseconds that twenty Python frames add to a call: the best of many rounds."""
 
 import ctypes
-import statistics
+import marshal
 import sys
 
 pair_ns = ctypes.CDLL(sys.argv[1]).pair_ns
@@ -14,9 +14,10 @@ for n in range(1, 19):
         f"def step_{n}():\n" + "    size = len(str(1)) + 1\n" * 28 + f"    return step_{n - 1}()"
     )
     path = f"/opt/environments/training/lib/python3/site-packages/package/module_{n}.py"
-    exec(compile(source, path, "exec"), scope)
+    exec(marshal.loads(marshal.dumps(compile(source, path, "exec"))), scope)  # as from a .pyc file
 
-added = []
-for _ in range(51):
-    added.append(scope["step_18"]() - pair_ns(True))
-print(statistics.median(added))
+under_frames, alone = [], []
+for _ in range(100):
+    under_frames.append(scope["step_18"]())
+    alone.append(pair_ns(True))
+print(min(under_frames) - min(alone))

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <time.h>
 
-enum { PAIRS = 2000 };
+enum { PAIRS = 500 };
 
 static double now_ns(void) {
     struct timespec time;

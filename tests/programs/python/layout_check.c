@@ -77,6 +77,8 @@ static void check_objects(const struct python_layout *layout) {
     SAME(PYTHON_OBJECT_TYPE, offsetof(PyObject, ob_type));
     SAME(PYTHON_OBJECT_LENGTH, offsetof(PyVarObject, ob_size));
     SAME(PYTHON_OBJECT_LENGTH, offsetof(PyASCIIObject, length));
+    SAME(PYTHON_OBJECT_HASH, offsetof(PyASCIIObject, hash));
+    SAME(PYTHON_OBJECT_HASH, offsetof(PyBytesObject, ob_shash));
     SAME(PYTHON_TYPE_BASIC_SIZE, offsetof(PyTypeObject, tp_basicsize));
     SAME(PYTHON_BYTES_DATA, offsetof(PyBytesObject, ob_sval));
     SAME(layout->ascii_data, sizeof(PyASCIIObject));
