@@ -13,6 +13,8 @@ schema_writer = executable('report-schema', 'json_schema.c', 'json_fields.c', '.
   include_directories: includes,
   dependencies: jansson,
 )
-run_target('update-schema',
-  command: [schema_writer, meson.project_source_root() / 'docs' / 'report.schema.json'],
-)
+if meson.can_run_host_binaries()
+  run_target('update-schema',
+    command: [schema_writer, meson.project_source_root() / 'docs' / 'report.schema.json'],
+  )
+endif
