@@ -9,8 +9,7 @@
 
 enum {
     MAX_TEXT_BYTES = 1024,
-    KEYED_END_BYTES = 64, /* of a long line table, only this much of each end goes into a key */
-    CODE_TAG_BITS = 3,     /* 3.14 tags the pointer in a frame */
+    CODE_TAG_BITS = 3, /* 3.14 tags the pointer in a frame */
 };
 
 struct text {
@@ -118,21 +117,25 @@ static struct text string_text(const struct python_layout *layout, const char *s
     return text.data ? text : (struct text){.data = ""};
 }
 
+static uint64_t word_at(const char *bytes) {
+    uint64_t word = 0;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
 /* The pieces are summed rather than chained, so that the processor can overlap them. */
 static uint64_t key_of_bytes(const char *bytes, size_t size) {
-    uint64_t words[2] = {0};
+    enum { WORD = sizeof(uint64_t), PIECE = 2 * WORD };
     uint64_t key = size;
-    if (size < sizeof words) {
-        for (size_t i = 0; i < size; i++)
-            words[i & 1] = words[i & 1] << 8 | (uint8_t)bytes[i];
+    if (size < PIECE) {
+        uint64_t words[2] = {0};
+        memcpy(words, bytes, size);
         return script_key(key, words[0], words[1]);
     }
-    for (size_t at = 0; at + sizeof words < size; at += sizeof words) {
-        memcpy(words, bytes + at, sizeof words);
-        key += script_key(at << 48, words[0], words[1]);
-    }
-    memcpy(words, bytes + size - sizeof words, sizeof words);
-    return script_key(key, words[0], words[1]);
+    const char *last = bytes + size - PIECE;
+    for (uint64_t place = 0; bytes < last; bytes += PIECE, place += 0x0101010101010101)
+        key += script_key(place, word_at(bytes), word_at(bytes + WORD));
+    return script_key(key, word_at(last), word_at(last + WORD));
 }
 
 static uint64_t key_of_string(struct walk *walk, const char *string) {
@@ -143,7 +146,9 @@ static uint64_t key_of_string(struct walk *walk, const char *string) {
     return is_sound(walk) ? key_of_bytes(text.data, text.length * text.width) : 0;
 }
 
-/* From 3.10 the compiler leaves a table hashed. One from a .pyc file is not. */
+/* From 3.10 the compiler leaves a table hashed. One that is not comes from a .pyc file, where the
+ * names and the first line all but settle it, so its two ends are enough. Before 3.10 longer ends
+ * are taken, and a table has only two bytes for each line. */
 static uint64_t key_of_lines(struct walk *walk, const char *lines) {
     uint64_t hash = READ(uint64_t, lines, PYTHON_OBJECT_HASH);
     if (hash != NO_HASH)
@@ -152,10 +157,10 @@ static uint64_t key_of_lines(struct walk *walk, const char *lines) {
     const char *data = lines + PYTHON_BYTES_DATA;
     if (!is_sound(walk))
         return 0;
-    if (size <= (size_t)2 * KEYED_END_BYTES)
+    size_t end = walk->python->layout->minor >= 10 ? 16 : 64;
+    if (size <= 2 * end)
         return key_of_bytes(data, size);
-    return script_key(size, key_of_bytes(data, KEYED_END_BYTES),
-                      key_of_bytes(data + size - KEYED_END_BYTES, KEYED_END_BYTES));
+    return script_key(size, key_of_bytes(data, end), key_of_bytes(data + size - end, end));
 }
 
 /* A code object's address is soon given to another. From 3.12 each has a serial number; before

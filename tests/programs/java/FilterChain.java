@@ -36,6 +36,5 @@ public final class FilterChain {
         context = CLContext.create(platform, devices, null);
         for (int frame = 0; frame < 100; frame++)
             processFrame();
-        CL10.clReleaseContext(context);
     }
 }

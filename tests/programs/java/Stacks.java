@@ -45,6 +45,7 @@ public final class Stacks {
     }
 
     public static void main(String[] arguments) throws Exception {
+        Class.forName("demo.Binding");
         Binding.copy(new byte[100]); // @critical
         for (int i = 0; i < 20000; i++)
             hot(); // @loop
