@@ -1,11 +1,10 @@
 reporter_sources += files(
+  'call_sites.c',
   'gate.c',
   'gate_file.c',
   'pattern.c',
-  'places.c',
   'suggest.c',
   'suppressions_apply.c',
   'suppressions_load.c',
   'suppressions_write.c',
-  'text_file.c',
 )

@@ -57,34 +57,40 @@ void suggestion_consider(struct suggestion *suggestion, const char *name) {
     }
 }
 
-/* Returns whether it complained. */
-static bool complain_of_variable(FILE *out, const char *name) {
+static void check_variable(const char *name, variable_complaint *complain, void *context) {
     const size_t prefix = strlen(VARIABLE_PREFIX);
     struct suggestion suggestion = {.typed = name + prefix};
     for (const struct option_spec *spec = option_specs; spec->variable; spec++) {
         if (strcmp(name, spec->variable) == 0)
-            return false;
+            return;
         suggestion_consider(&suggestion, spec->variable + prefix);
     }
+    char text[4 * LONGEST_NAME];
     if (suggestion.nearest)
-        fprintf(out, "gpuleak: unknown variable %s; did you mean " VARIABLE_PREFIX "%s?\n", name,
-                suggestion.nearest);
+        snprintf(text, sizeof text, "unknown variable %s; did you mean " VARIABLE_PREFIX "%s?",
+                 name, suggestion.nearest);
     else
-        fprintf(out, "gpuleak: unknown variable %s; `gpuleak run --help` lists them all\n", name);
-    return true;
+        snprintf(text, sizeof text, "unknown variable %s; `gpuleak run --help` lists them", name);
+    complain(text, context);
 }
 
-size_t complain_of_unknown_variables(FILE *out) {
-    size_t count = 0;
+void find_unknown_variables(variable_complaint *complain, void *context) {
     if (getenv(OPTION_RUN_FOLDER))
-        return 0;
+        return;
     for (char **entry = environ; *entry; entry++) {
         if (strncasecmp(*entry, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0)
             continue;
         char name[LONGEST_NAME + 1] = "";
         for (size_t i = 0; i < LONGEST_NAME && (*entry)[i] && (*entry)[i] != '='; i++)
             name[i] = isgraph((unsigned char)(*entry)[i]) ? (*entry)[i] : '?';
-        count += complain_of_variable(out, name);
+        check_variable(name, complain, context);
     }
-    return count;
+}
+
+static void print_complaint(const char *complaint, void *out) {
+    fprintf(out, "gpuleak: %s\n", complaint);
+}
+
+void complain_of_unknown_variables(FILE *out) {
+    find_unknown_variables(print_complaint, out);
 }

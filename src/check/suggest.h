@@ -13,7 +13,12 @@ struct suggestion {
 /* Letter case, and the difference between - and _, count for nothing. */
 void suggestion_consider(struct suggestion *suggestion, const char *name);
 
-/* Writes one line for each GPULEAK_ variable in the environment that means nothing, with the one
- * that was probably meant. Returns how many there are. Under `gpuleak run`, which has said this
- * once for all its descendants, it finds none. */
-size_t complain_of_unknown_variables(FILE *out);
+typedef void variable_complaint(const char *complaint, void *context);
+
+/* Gives a sentence for each GPULEAK_ variable in the environment that means nothing, with the one
+ * that was probably meant. Under `gpuleak run`, which has said this once for all its descendants,
+ * it finds none. */
+void find_unknown_variables(variable_complaint *complain, void *context);
+
+/* Writes each of those as a line. */
+void complain_of_unknown_variables(FILE *out);

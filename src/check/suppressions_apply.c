@@ -1,6 +1,6 @@
 /* Which sites and findings the rules cover. */
+#include "check/call_sites.h"
 #include "check/pattern.h"
-#include "check/places.h"
 #include "check/rules.h"
 #include "check/suppressions.h"
 
@@ -33,43 +33,44 @@ static bool apply_leak_rule(const struct rule *rule, struct report *report) {
     return used;
 }
 
-static bool site_rule_matches(const struct rule *rule, const struct place *place) {
-    if ((rule->kind != ANY_KIND && rule->kind != place->kind) ||
-        rule->patterns.count != place->frame_count)
+static bool site_rule_matches(const struct rule *rule, const struct call_site *call) {
+    if ((rule->kind != ANY_KIND && rule->kind != call->kind) ||
+        rule->patterns.count != call->frame_count)
         return false;
-    for (size_t i = 0; i < place->frame_count; i++) {
+    for (size_t i = 0; i < call->frame_count; i++) {
         const char *pattern = rule->patterns.items[i];
         bool is_lone_star = pattern[0] == '*' && !pattern[1]; /* also a frame without any name */
-        if (!is_lone_star && !pattern_matches_frame(pattern, place->frames[i]))
+        if (!is_lone_star && !pattern_matches_frame(pattern, call->frames[i]))
             return false;
     }
     return true;
 }
 
-static uint64_t lines_moved(const struct rule *rule, const struct place *place) {
+static uint64_t lines_moved(const struct rule *rule, const struct call_site *call) {
     uint64_t moved = 0;
-    for (size_t i = 0; i < rule->line_count && i < place->frame_count; i++) {
-        uint64_t now = place->frames[i]->line;
+    for (size_t i = 0; i < rule->line_count && i < call->frame_count; i++) {
+        uint64_t now = call->frames[i]->line;
         moved += now > rule->lines[i] ? now - rule->lines[i] : rule->lines[i] - now;
     }
     return moved;
 }
 
-/* Rules choose their places in rounds, so that a loose fit never takes another rule's close one. */
+/* Rules choose their call sites in rounds, so that a loose fit never takes another rule's close
+ * one. */
 enum round { SAME_SIZE_AND_LINES, SAME_SIZE, SAME_FUNCTIONS, ROUND_COUNT };
 
-static struct place *nearest_free_place(const struct rule *rule, struct places places,
-                                        enum round round) {
-    struct place *nearest = NULL;
+static struct call_site *nearest_uncovered(const struct rule *rule, struct call_sites calls,
+                                           enum round round) {
+    struct call_site *nearest = NULL;
     uint64_t least = 0;
-    for (size_t i = 0; i < places.count && (!nearest || least); i++) {
-        struct place *place = &places.items[i];
-        if ((round != SAME_FUNCTIONS && place->size != rule->size) || place->sites[0]->suppressed)
+    for (size_t i = 0; i < calls.count && (!nearest || least); i++) {
+        struct call_site *call = &calls.items[i];
+        if ((round != SAME_FUNCTIONS && call->size != rule->size) || call->sites[0]->suppressed)
             continue;
-        uint64_t moved = lines_moved(rule, place);
+        uint64_t moved = lines_moved(rule, call);
         if ((round != SAME_SIZE_AND_LINES || !moved) && (!nearest || moved < least) &&
-            site_rule_matches(rule, place)) {
-            nearest = place;
+            site_rule_matches(rule, call)) {
+            nearest = call;
             least = moved;
         }
     }
@@ -77,19 +78,19 @@ static struct place *nearest_free_place(const struct rule *rule, struct places p
 }
 
 static void apply_site_rules(const struct suppressions *file, struct report *report, bool *used) {
-    struct places places = places_of_leaks(report);
+    struct call_sites calls = leaking_call_sites(report);
     for (enum round round = 0; round < ROUND_COUNT; round++) {
         for (size_t i = 0; i < file->rule_count; i++) {
             const struct rule *rule = &file->rules[i];
-            struct place *place =
-                rule->is_site && !used[i] ? nearest_free_place(rule, places, round) : NULL;
-            for (size_t j = 0; place && j < place->site_count; j++)
-                used[i] = place->sites[j]->suppressed = true;
+            struct call_site *call =
+                rule->is_site && !used[i] ? nearest_uncovered(rule, calls, round) : NULL;
+            for (size_t j = 0; call && j < call->site_count; j++)
+                used[i] = call->sites[j]->suppressed = true;
         }
     }
     for (size_t i = 0; i < file->rule_count; i++) {
         const struct rule *rule = &file->rules[i];
-        if (rule->is_site && nearest_free_place(rule, places, SAME_FUNCTIONS)) {
+        if (rule->is_site && nearest_uncovered(rule, calls, SAME_FUNCTIONS)) {
             report_add_text(report, &report->remarks,
                             report_format(report,
                                           "%s:%zu covers one call site, and more now leak through "

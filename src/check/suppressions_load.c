@@ -2,13 +2,14 @@
 #include "check/rules.h"
 #include "check/suggest.h"
 #include "check/suppressions.h"
-#include "check/text_file.h"
+#include "render/saved_text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_PROBLEMS = 10 };
+enum { MAX_PROBLEMS = 10, MAX_FILE_MIB = 16 };
 
 /* Pasted text brings no-break and zero-width spaces, and joined files a byte order mark. */
 static void simplify_spaces(char *text) {
@@ -166,6 +167,24 @@ static void parse_file(struct suppressions *file, char *text) {
     }
 }
 
+/* Returns NULL, or why the file as a whole is of no use. */
+static const char *read_and_parse(struct suppressions *file) {
+    if (strcmp(file->path, "-") == 0)
+        return "each process reads them anew, so they must be in a file";
+    struct saved_text saved;
+    int error = saved_text_load(&saved, file->path, (size_t)MAX_FILE_MIB << 20);
+    if (error == EFBIG)
+        return report_format(file->memory, "it is larger than %d MiB", MAX_FILE_MIB);
+    if (error)
+        return strerror(error);
+    char *text = memcpy(report_alloc(file->memory, saved.size + 1, 1), saved.bytes, saved.size);
+    bool is_text = strlen(text) == saved.size;
+    saved_text_free(&saved);
+    if (is_text)
+        parse_file(file, text);
+    return is_text ? NULL : "it is not text, or it mixes UTF-8 with UTF-16";
+}
+
 struct suppressions *suppressions_load(const char *path) {
     if (!path)
         return NULL;
@@ -173,13 +192,10 @@ struct suppressions *suppressions_load(const char *path) {
     struct suppressions *file = report_alloc(memory, 1, sizeof *file);
     file->memory = memory;
     file->path = report_text(memory, path, strlen(path));
-    char *text = NULL;
-    const char *error = text_file_read(memory, path, &text);
+    const char *error = read_and_parse(file);
     if (error)
         report_add_text(memory, &file->problems,
                         report_format(memory, "cannot read suppressions from %s: %s", path, error));
-    else
-        parse_file(file, text);
     return file;
 }
 

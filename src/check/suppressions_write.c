@@ -1,5 +1,5 @@
 /* Writes `site` rules for the leaks of today. */
-#include "check/places.h"
+#include "check/call_sites.h"
 #include "check/rules.h"
 #include "check/suppressions.h"
 
@@ -43,37 +43,37 @@ static void write_pattern(FILE *out, const struct frame *frame) {
     }
 }
 
-static void write_rule(FILE *out, const struct place *place) {
-    const struct frame *innermost = place->frames[0];
-    const char *api = place->sites[0]->api;
+static void write_rule(FILE *out, const struct call_site *call) {
+    const struct frame *innermost = call->frames[0];
+    const char *api = call->sites[0]->api;
     const char *file = basename(innermost->line ? innermost->file : innermost->module);
     fputs("\n# ", out);
     write_name(out, api, strlen(api));
     fputs(*file ? " in " : "", out);
     write_name(out, file, strlen(file));
-    fprintf(out, ": %" PRIu64 " live, %" PRIu64 " bytes\n", place->live.count, place->live.bytes);
+    fprintf(out, ": %" PRIu64 " live, %" PRIu64 " bytes\n", call->live.count, call->live.bytes);
 
-    fprintf(out, "site kind=%s", kind_names[place->kind]);
-    if (place->size)
-        fprintf(out, " size=%" PRIu64, place->size);
-    for (size_t i = 0; i < place->frame_count && innermost->line; i++)
-        fprintf(out, "%s%" PRIu32, i ? "," : " lines=", place->frames[i]->line);
-    for (size_t i = 0; i < place->frame_count; i++) {
+    fprintf(out, "site kind=%s", kind_names[call->kind]);
+    if (call->size)
+        fprintf(out, " size=%" PRIu64, call->size);
+    for (size_t i = 0; i < call->frame_count && innermost->line; i++)
+        fprintf(out, "%s%" PRIu32, i ? "," : " lines=", call->frames[i]->line);
+    for (size_t i = 0; i < call->frame_count; i++) {
         fputs(i ? " " RULE_ARROW " " : ": ", out);
-        write_pattern(out, place->frames[i]);
+        write_pattern(out, call->frames[i]);
     }
     fputc('\n', out);
 }
 
 static int by_code(const void *a, const void *b) {
-    return place_compare(a, b);
+    return call_site_compare(a, b);
 }
 
 size_t suppressions_write(FILE *out, struct report *const *reports, size_t report_count) {
     struct report *memory = report_new();
-    struct places all = {0};
+    struct call_sites all = {0};
     for (size_t i = 0; i < report_count; i++) {
-        struct places own = places_of_leaks(reports[i]);
+        struct call_sites own = leaking_call_sites(reports[i]);
         for (size_t j = 0; j < own.count; j++) {
             all.items = report_grow(memory, all.items, all.count, sizeof *all.items);
             all.items[all.count++] = own.items[j];
@@ -83,7 +83,7 @@ size_t suppressions_write(FILE *out, struct report *const *reports, size_t repor
         qsort(all.items, all.count, sizeof *all.items, by_code);
     size_t written = 0;
     for (size_t i = 0; i < all.count; i++) {
-        if (i == 0 || place_compare(&all.items[i - 1], &all.items[i]) != 0) {
+        if (i == 0 || call_site_compare(&all.items[i - 1], &all.items[i]) != 0) {
             write_rule(out, &all.items[i]);
             written++;
         }

@@ -6,7 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {NULL};
+static const struct command *const commands[] = {
+    &run_command,  &snapshot_command, &top_command,    &report_command,
+    &diff_command, &suppress_command, &doctor_command, NULL,
+};
 
 static void print_overview(FILE *out) {
     fputs("Usage: gpuleak COMMAND [flags] ...\n\n"

@@ -1,11 +1,10 @@
-/* Places: what one `site` rule covers. A place is a kind, and a chain of calls in the user's own
- * code. Sites that differ only inside libraries share one, so a rule outlives a library's update.
- */
+/* A call site is what one `site` rule covers: a kind, and a chain of calls in the user's own code.
+ * Sites that differ only inside libraries share one, so a rule outlives a library's update. */
 #pragma once
 
 #include "analysis/model.h"
 
-struct place {
+struct call_site {
     enum kind kind;
     /* The user's frames, innermost first; all the frames, where none is the user's. */
     const struct frame **frames;
@@ -16,18 +15,18 @@ struct place {
     struct amount live;
 };
 
-struct places {
-    struct place *items;
+struct call_sites {
+    struct call_site *items;
     size_t count;
 };
 
-/* The places of the unsuppressed sites that fail either check, less those that are only held by
+/* The call sites of the unsuppressed sites that fail either check, less those that are only held by
  * other such sites. They come in an order that is the same from run to run, and live in the
  * report's arena. */
-struct places places_of_leaks(struct report *report);
+struct call_sites leaking_call_sites(struct report *report);
 
-/* Orders places by their code, as strcmp orders strings. */
-int place_compare(const struct place *a, const struct place *b);
+/* Orders call sites by their code, as strcmp orders strings. */
+int call_site_compare(const struct call_site *a, const struct call_site *b);
 
 /* Whether the program has let go of all that is live at a site, and `accept` is true of each other
  * site that holds it. */

@@ -1,4 +1,4 @@
-#include "check/places.h"
+#include "check/call_sites.h"
 
 #include "check/gate.h"
 
@@ -41,7 +41,7 @@ static int frame_compare(const struct frame *a, const struct frame *b) {
     return order;
 }
 
-int place_compare(const struct place *a, const struct place *b) {
+int call_site_compare(const struct call_site *a, const struct call_site *b) {
     /* Outermost first, which reads as the program does. */
     for (size_t i = a->frame_count, j = b->frame_count; i && j; i--, j--) {
         int order = frame_compare(a->frames[i - 1], b->frames[j - 1]);
@@ -52,53 +52,53 @@ int place_compare(const struct place *a, const struct place *b) {
                                             : ORDER(a->kind, b->kind);
 }
 
-static struct place place_of(struct report *report, struct site *site) {
+static struct call_site call_site_of(struct report *report, struct site *site) {
     const struct stack *stack = &site->stack;
-    struct place place = {
+    struct call_site call = {
         .kind = site->kind, .site_count = 1, .size = site->largest_bytes, .live = site->live};
-    place.sites = report_grow(report, NULL, 0, sizeof(struct site *));
-    place.sites[0] = site;
+    call.sites = report_grow(report, NULL, 0, sizeof(struct site *));
+    call.sites[0] = site;
     bool has_user_frame = false;
     for (size_t i = 0; i < stack->count; i++)
         has_user_frame |= stack->frames[i].is_user;
-    place.frames = report_alloc(report, stack->count + 1, sizeof(struct frame *));
+    call.frames = report_alloc(report, stack->count + 1, sizeof(struct frame *));
     for (size_t i = 0; i < stack->count; i++)
         if (stack->frames[i].is_user || !has_user_frame)
-            place.frames[place.frame_count++] = &stack->frames[i];
-    if (!place.frame_count) {
+            call.frames[call.frame_count++] = &stack->frames[i];
+    if (!call.frame_count) {
         static const struct frame unknown = {.function = "", .file = "", .module = ""};
-        place.frames[place.frame_count++] = &unknown;
+        call.frames[call.frame_count++] = &unknown;
     }
-    return place;
+    return call;
 }
 
-static void absorb(struct report *report, struct place *place, const struct place *same) {
-    place->sites = report_grow(report, place->sites, place->site_count, sizeof(struct site *));
-    place->sites[place->site_count++] = same->sites[0];
-    place->size = same->size > place->size ? same->size : place->size;
-    place->live.bytes += same->live.bytes;
-    place->live.count += same->live.count;
+static void absorb(struct report *report, struct call_site *call, const struct call_site *same) {
+    call->sites = report_grow(report, call->sites, call->site_count, sizeof(struct site *));
+    call->sites[call->site_count++] = same->sites[0];
+    call->size = same->size > call->size ? same->size : call->size;
+    call->live.bytes += same->live.bytes;
+    call->live.count += same->live.count;
 }
 
 static int by_code(const void *a, const void *b) {
-    return place_compare(a, b);
+    return call_site_compare(a, b);
 }
 
-struct places places_of_leaks(struct report *report) {
-    struct place *items = report_alloc(report, report->site_count, sizeof *items);
+struct call_sites leaking_call_sites(struct report *report) {
+    struct call_site *items = report_alloc(report, report->site_count, sizeof *items);
     size_t count = 0;
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
         if (fails_either_check(site) && !site_is_only_held(report, site, fails_either_check))
-            items[count++] = place_of(report, site);
+            items[count++] = call_site_of(report, site);
     }
     qsort(items, count, sizeof *items, by_code);
-    struct places places = {.items = items};
+    struct call_sites calls = {.items = items};
     for (size_t i = 0; i < count; i++) {
-        if (places.count && place_compare(&items[places.count - 1], &items[i]) == 0)
-            absorb(report, &items[places.count - 1], &items[i]);
+        if (calls.count && call_site_compare(&items[calls.count - 1], &items[i]) == 0)
+            absorb(report, &items[calls.count - 1], &items[i]);
         else
-            items[places.count++] = items[i];
+            items[calls.count++] = items[i];
     }
-    return places;
+    return calls;
 }
