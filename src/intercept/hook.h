@@ -12,8 +12,7 @@ enum { HOOK_THUNKS = 4 };
 enum hook_flag {
     TIMED = 1,      /* it allocates or frees memory */
     PER_THREAD = 2, /* stream 0 means the per-thread default stream */
-    FRONT = 4,      /* a call of the CUDA runtime */
-    OPENCL = 8,
+    OPENCL = 4,
 };
 
 struct hook {

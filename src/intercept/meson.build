@@ -8,3 +8,5 @@ library_dependencies += dependency('OpenCL', required: false).partial_dependency
 )
 cc.has_header('CL/cl.h', dependencies: library_dependencies, required: true)
 library_sources += files('opencl/objects.c', 'opencl/wrappers.c')
+
+subdir('cuda')

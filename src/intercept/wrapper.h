@@ -65,42 +65,50 @@
     }                            \
     call_end(&call)
 
-#define THUNK(type, symbol, types, slot)                                                      \
-    static type thunk_##slot##_##symbol(PARAMETERS types) {                                   \
-        return run_##symbol(ARGUMENTS types, atomic_load_explicit(&hook_##symbol.reals[slot], \
-                                                                  memory_order_acquire));     \
+#define THUNK(type, function, parameters, leading_arguments, slot)                                 \
+    static type thunk_##slot##_##function parameters {                                             \
+        return run_##function(UNWRAP leading_arguments atomic_load(&hook_##function.reals[slot])); \
     }
 
-/* Declaring the function once more has the compiler check the row against the vendor's header. */
-#define DEFINE_HOOK(type, function, call_name, first_version, hook_flags, types, effect) \
-    extern type function types;                                                          \
-    static struct hook hook_##function;                                                  \
-    __attribute__((noinline)) static type run_##function(PARAMETERS types, void *real) { \
-        __attribute__((unused)) struct hook *const hook = &hook_##function;              \
-        APPLY(((__typeof__(&function))real)(ARGUMENTS types), UNWRAP effect);            \
-    }                                                                                    \
-    THUNK(type, function, types, 0)                                                      \
-    THUNK(type, function, types, 1)                                                      \
-    THUNK(type, function, types, 2)                                                      \
-    THUNK(type, function, types, 3)                                                      \
-    static struct hook hook_##function = {                                               \
-        .api = {.name = #call_name,                                                      \
-                .site_flags = (hook_flags)&OPENCL ? SITE_OPENCL : 0,                     \
-                .is_timed = (hook_flags)&TIMED,                                          \
-                .is_front = (hook_flags)&FRONT},                                         \
-        .thunks = {thunk_0_##function, thunk_1_##function, thunk_2_##function,           \
-                   thunk_3_##function},                                                  \
-        .symbol = #function,                                                             \
-        .since = (first_version),                                                        \
-        .flags = (hook_flags),                                                           \
+/* The body takes the real function last, so that a thunk leaves the other arguments where they are.
+ * The "leading" lists end with a comma, unless they are empty. Declaring the function once more has
+ * the compiler check the row against the vendor's header. */
+#define DEFINE_HOOK_FROM(type, function, call_name, first_version, hook_flags, effect, parameters, \
+                         arguments, leading_parameters, leading_arguments)                         \
+    extern type function parameters;                                                               \
+    static struct hook hook_##function;                                                            \
+    __attribute__((noinline)) static type run_##function(UNWRAP leading_parameters void *real) {   \
+        __attribute__((unused)) struct hook *const hook = &hook_##function;                        \
+        APPLY(((__typeof__(&function))real)arguments, UNWRAP effect);                              \
+    }                                                                                              \
+    THUNK(type, function, parameters, leading_arguments, 0)                                        \
+    THUNK(type, function, parameters, leading_arguments, 1)                                        \
+    THUNK(type, function, parameters, leading_arguments, 2)                                        \
+    THUNK(type, function, parameters, leading_arguments, 3)                                        \
+    static struct hook hook_##function = {                                                         \
+        .api = {.name = #call_name,                                                                \
+                .site_flags = (hook_flags)&OPENCL ? SITE_OPENCL : 0,                               \
+                .is_timed = (hook_flags)&TIMED},                                                   \
+        .thunks = {thunk_0_##function, thunk_1_##function, thunk_2_##function,                     \
+                   thunk_3_##function},                                                            \
+        .symbol = #function,                                                                       \
+        .since = (first_version),                                                                  \
+        .flags = (hook_flags),                                                                     \
     };
 
 /* `missing` is for a program that calls through a weak reference when no library has the name. */
-#define DEFINE_EXPORT(type, function, types, missing)                                       \
-    EXPORTED type function(PARAMETERS types) {                                              \
+#define DEFINE_EXPORT_FROM(type, function, missing, parameters, leading_arguments)          \
+    EXPORTED type function parameters {                                                     \
         void *real = binding_target(&hook_##function.exported, __builtin_return_address(0), \
                                     #function, elf_find_next);                              \
-        return real ? run_##function(ARGUMENTS types, real) : (type)(missing);              \
+        return real ? run_##function(UNWRAP leading_arguments real) : (type)(missing);      \
     }
+
+#define DEFINE_HOOK(type, function, call_name, first_version, hook_flags, types, effect) \
+    DEFINE_HOOK_FROM(type, function, call_name, first_version, hook_flags, effect,       \
+                     (PARAMETERS types), (ARGUMENTS types), (PARAMETERS types, ),        \
+                     (ARGUMENTS types, ))
+#define DEFINE_EXPORT(type, function, types, missing) \
+    DEFINE_EXPORT_FROM(type, function, missing, (PARAMETERS types), (ARGUMENTS types, ))
 
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -9,6 +9,8 @@
  * fall into step with pairs of calls. */
 enum { QUICK_NS = 3000, QUICK_STREAK = 256, UNTIMED_STRIDE = 31 };
 
+THREAD_LOCAL struct front *current_front;
+
 COLD static struct thread_state *enter_slowly(uint64_t subject) {
     if (inside_recorder) {
         if (is_started())
@@ -52,7 +54,6 @@ void call_begin(struct call *call, struct api *api, uint64_t subject) {
     call->api = api;
     call->subject = subject;
     call->outer = outer;
-    call->is_explained = false;
     call->end_ns = 0;
     call->serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed);
     call->start_ns = is_to_be_timed(thread, api) ? clock_now(&thread->clock) : 0;
@@ -92,7 +93,8 @@ struct ledger_trace call_trace(struct call *call) {
 }
 
 ledger_ref call_api(struct call *call) {
-    struct api *api = call->outer && call->outer->api->is_front ? call->outer->api : call->api;
+    /* The first cudaMalloc also makes the context, which is not what the user asked for. */
+    struct api *api = current_front && call->api->is_timed ? current_front->api : call->api;
     uint64_t cached = atomic_load_explicit(&api->cached_ref, memory_order_relaxed);
     if (cached >> 32 == recorder_generation)
         return (ledger_ref)cached;

@@ -64,6 +64,9 @@ void record_overhead(enum overhead overhead, int64_t change) {
     recorder_unlock();
 }
 
-uint64_t record_newest_serial(void) {
-    return atomic_load_explicit(&recorder.serial, memory_order_relaxed);
+uint64_t record_live_bytes(void) {
+    recorder_lock();
+    uint64_t bytes = ledger->live_bytes;
+    recorder_unlock();
+    return bytes;
 }

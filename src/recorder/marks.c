@@ -67,7 +67,7 @@ bool record_keep(uint64_t handle) {
 }
 
 uint64_t record_mark(void) {
-    return record_newest_serial();
+    return atomic_load(&recorder.serial);
 }
 
 struct tally {

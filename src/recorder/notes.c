@@ -31,8 +31,6 @@ static struct ledger_note *note_event(struct call *call, const struct ledger_not
 
 static struct ledger_note_key failure_key(struct call *call, enum ledger_note_type type,
                                           struct failure failure) {
-    if (call->outer)
-        call->outer->is_explained = true;
     return (struct ledger_note_key){
         .type = (uint16_t)type,
         .trace = call_trace(call),

@@ -16,6 +16,7 @@
 
 #include "ledger/layout.h"
 #include "options/options.h"
+#include "recorder/compiler.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -26,7 +27,6 @@ struct api {
     const char *name;
     uint16_t site_flags;
     bool is_timed; /* it allocates or frees memory, so its time is wanted for `churn` */
-    bool is_front; /* a runtime's call: what the driver does inside it goes under this name */
     _Atomic uint32_t quick_calls;
     _Atomic uint64_t cached_ref;
 };
@@ -42,7 +42,7 @@ enum scope {
     SCOPE_CUDA_CONTEXT,
     SCOPE_CUDA_TEXTURE,
     SCOPE_CUDA_SURFACE,
-    SCOPE_CUDA_GL_BUFFER,
+    SCOPE_CUDA_OLD_GL_BUFFER,
     SCOPE_CUDA_GRAPHICS_MAPPING,
     SCOPE_OPENCL_OBJECT,
     SCOPE_OPENCL_POINTER,
@@ -70,9 +70,17 @@ struct call {
     uint64_t serial; /* of the newest record when the call began */
     uint64_t start_ns, end_ns;
     struct call *outer;
-    const void *real;  /* the function that the wrapper forwards to */
-    bool is_explained; /* a call inside this one has had its failure recorded */
+    const void *real; /* the function that the wrapper forwards to */
 };
+
+/* A runtime's call in progress: what the driver does inside it goes under its name. */
+struct front {
+    struct api *api;
+    struct front *outer;
+    bool is_explained; /* the driver has seen the release, and its outcome is recorded */
+};
+
+extern THREAD_LOCAL struct front *current_front;
 
 struct creation {
     struct key key;
@@ -163,9 +171,7 @@ uint16_t recorder_cuda_device(int ordinal);
 
 /* Only from within a call that is being recorded. */
 void record_overhead(enum overhead overhead, int64_t change);
-
-/* Rises with every record that is made. */
-uint64_t record_newest_serial(void);
+uint64_t record_live_bytes(void);
 
 /* The ledger's one copy of these bytes, as the part of an entry after its head. 0 without room. */
 ledger_ref record_intern(enum ledger_type type, const void *bytes, size_t size);

@@ -1,0 +1,15 @@
+/* The driver's header, with every version of every call under its own name. */
+#pragma once
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#define __CUDA_API_VERSION_INTERNAL
+#define CUDA_ENABLE_DEPRECATED
+#include <cuda.h>
+
+#include "intercept/binding.h"
+#include "recorder/recorder.h"
+
+/* Whether the driver answered a query of our own. */
+#define DRIVER(call, ...) (ASK(call, CUDA_ERROR_NOT_FOUND, __VA_ARGS__) == CUDA_SUCCESS)
+
+#define KEY(scope, handle) ((struct key){(uint64_t)(handle), SCOPE_CUDA_##scope})

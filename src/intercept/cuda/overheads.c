@@ -1,0 +1,235 @@
+#include "intercept/cuda/overheads.h"
+
+#include "intercept/cuda/contexts.h"
+#include "intercept/cuda/graphs.h"
+#include "recorder/lock.h"
+#include "recorder/requests.h"
+
+#include <string.h>
+
+enum {
+    MAX_CONTEXTS = 64,
+    MAX_POOLS = 64,
+    /* Whatever changes the polled figures takes the driver longer than this. */
+    POLL_EVERY_NS = 200000,
+    DEFAULT_STACK_BYTES = 1024, /* part of what a context costs */
+};
+
+static struct {
+    uint32_t generation;
+    struct account {
+        CUcontext context;
+        int64_t bytes[OVERHEAD_COUNT];
+        int64_t threads; /* that can be resident on the device, each with a stack */
+    } accounts[MAX_CONTEXTS];
+    struct pool {
+        CUmemoryPool _Atomic handle;
+        _Atomic bool is_on_host;
+        int64_t reserved;
+    } pools[MAX_POOLS];
+    int64_t graph_reserved[LEDGER_MAX_DEVICES];
+    /* A reading costs a round trip to the reporter, and the driver uses again what it got back. So
+     * only an object that takes the count beyond where it has been is gauged. */
+    int live[OVERHEAD_COUNT], gauged[OVERHEAD_COUNT];
+    bool is_gauging;
+} state;
+
+static struct lock state_lock;
+static _Atomic uint64_t next_poll_ns;
+static _Atomic uint64_t devices_with_pool;
+
+static void lock_state(void) {
+    uint32_t earlier = __atomic_load_n(&state.generation, __ATOMIC_RELAXED);
+    if (earlier && earlier != recorder_generation) { /* it is a parent process's */
+        lock_reset(&state_lock);
+        memset(&state, 0, sizeof state);
+        atomic_store(&next_poll_ns, 0);
+        atomic_store(&devices_with_pool, 0);
+    }
+    lock_take(&state_lock);
+    __atomic_store_n(&state.generation, recorder_generation, __ATOMIC_RELAXED);
+}
+
+static struct account *account_of(CUcontext context) {
+    struct account *unused = NULL;
+    for (size_t i = MAX_CONTEXTS; context && i-- > 0;) {
+        if (state.accounts[i].context == context)
+            return &state.accounts[i];
+        if (!state.accounts[i].context)
+            unused = &state.accounts[i];
+    }
+    if (unused)
+        unused->context = context;
+    return unused;
+}
+
+static void set_figure(int64_t *figure, enum overhead overhead, int64_t bytes) {
+    if (bytes != *figure)
+        record_overhead(overhead, bytes - *figure);
+    *figure = bytes;
+}
+
+static bool is_worth_gauging(enum overhead overhead, int change) {
+    if (overhead == OVERHEAD_CONTEXT)
+        return true;
+    int live = state.live[overhead] + change;
+    return change > 0 ? live > state.gauged[overhead] : live < state.gauged[overhead] / 2 - 8;
+}
+
+struct gauge cuda_gauge_begin(struct call *call, enum overhead overhead, int change) {
+    struct gauge gauge = {.overhead = overhead};
+    if (!call->thread)
+        return gauge;
+    gauge.change = change;
+    lock_state();
+    gauge.is_on = !state.is_gauging && is_worth_gauging(overhead, change);
+    state.is_gauging |= gauge.is_on;
+    bool is_first = !state.live[OVERHEAD_CONTEXT];
+    lock_drop(&state_lock);
+    if (gauge.is_on) {
+        gauge.tracked_before = record_live_bytes();
+        /* Before its first context the driver has no figure for a process. */
+        gauge.before = is_first && overhead == OVERHEAD_CONTEXT ? 0 : request_driver_bytes();
+    }
+    return gauge;
+}
+
+void cuda_gauge_end(struct call *call, struct gauge gauge, CUresult result) {
+    if (!gauge.change)
+        return;
+    bool is_wanted = gauge.is_on && gauge.before >= 0 && result == CUDA_SUCCESS;
+    int64_t after = is_wanted ? request_driver_bytes() : -1;
+    CUcontext context = gauge.context;
+    if (after >= 0 && !context)
+        context = cuda_current_place(call).context;
+    lock_state();
+    state.is_gauging &= !gauge.is_on;
+    if (result == CUDA_SUCCESS)
+        state.live[gauge.overhead] += gauge.change;
+    if (gauge.is_on)
+        state.gauged[gauge.overhead] = state.live[gauge.overhead];
+    /* If another thread has allocated meanwhile, the change is not this call's alone. */
+    bool is_sound = after >= 0 && record_live_bytes() == gauge.tracked_before;
+    struct account *account = is_sound ? account_of(context) : NULL;
+    if (account) {
+        int64_t *figure = &account->bytes[gauge.overhead];
+        int64_t bytes = *figure + after - gauge.before;
+        set_figure(figure, gauge.overhead, bytes > 0 ? bytes : 0);
+    }
+    lock_drop(&state_lock);
+}
+
+void cuda_forget_overheads(CUcontext context) {
+    lock_state();
+    struct account *account = account_of(context);
+    for (int overhead = 0; account && overhead < OVERHEAD_COUNT; overhead++) {
+        set_figure(&account->bytes[overhead], overhead, 0);
+        state.gauged[overhead] = state.live[overhead];
+    }
+    if (account)
+        *account = (struct account){0};
+    if (context && state.live[OVERHEAD_CONTEXT])
+        state.live[OVERHEAD_CONTEXT]--;
+    lock_drop(&state_lock);
+}
+
+static struct pool *pool_entry(CUmemoryPool pool) {
+    for (size_t i = 0; i < MAX_POOLS; i++)
+        if (atomic_load_explicit(&state.pools[i].handle, memory_order_acquire) == pool)
+            return &state.pools[i];
+    return NULL;
+}
+
+void cuda_watch_pool(CUmemoryPool pool, bool is_on_host) {
+    lock_state();
+    struct pool *entry = pool_entry(pool) ? NULL : pool_entry(NULL);
+    if (entry) {
+        atomic_store(&entry->is_on_host, is_on_host);
+        atomic_store(&entry->handle, pool);
+    }
+    lock_drop(&state_lock);
+}
+
+void cuda_forget_pool(struct call *call, CUmemoryPool pool) {
+    if (!call->thread || !pool)
+        return;
+    lock_state();
+    struct pool *entry = pool_entry(pool);
+    if (entry) {
+        set_figure(&entry->reserved, OVERHEAD_POOL_RESERVE, 0);
+        atomic_store(&entry->handle, NULL);
+    }
+    lock_drop(&state_lock);
+}
+
+bool cuda_use_pool(struct call *call, CUmemoryPool pool, CUdevice ordinal) {
+    if (pool) {
+        const struct pool *entry = pool_entry(pool);
+        if (!entry)
+            cuda_watch_pool(pool, false);
+        return entry && atomic_load_explicit(&entry->is_on_host, memory_order_relaxed);
+    }
+    uint64_t bit = UINT64_C(1) << ordinal % 64;
+    if (!(atomic_load_explicit(&devices_with_pool, memory_order_relaxed) & bit) &&
+        !cuda_any_capture()) {
+        if (DRIVER(call, cuDeviceGetMemPool, &pool, ordinal))
+            cuda_watch_pool(pool, false);
+        atomic_fetch_or(&devices_with_pool, bit);
+        atomic_store(&next_poll_ns, 0);
+    }
+    return false;
+}
+
+static int64_t attribute_of(struct call *call, CUdevice_attribute attribute, CUdevice ordinal) {
+    int value = 0;
+    return DRIVER(call, cuDeviceGetAttribute, &value, attribute, ordinal) ? value : 0;
+}
+
+static void poll_stacks(struct call *call, struct cuda_place place) {
+    size_t stack_bytes = 0;
+    struct account *account = account_of(place.context);
+    if (!account || !DRIVER(call, cuCtxGetLimit, &stack_bytes, CU_LIMIT_STACK_SIZE))
+        return;
+    int64_t extra =
+        stack_bytes > DEFAULT_STACK_BYTES ? (int64_t)stack_bytes - DEFAULT_STACK_BYTES : 0;
+    if (extra && !account->threads)
+        account->threads =
+            attribute_of(call, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, place.ordinal) *
+            attribute_of(call, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, place.ordinal);
+    set_figure(&account->bytes[OVERHEAD_KERNEL_STACKS], OVERHEAD_KERNEL_STACKS,
+               extra * account->threads);
+}
+
+/* These are whole pools. The recorder takes off each block that is in use. */
+static void poll_pools(struct call *call, struct cuda_place place) {
+    cuuint64_t bytes = 0;
+    for (size_t i = 0; i < MAX_POOLS; i++) {
+        struct pool *pool = &state.pools[i];
+        CUmemoryPool handle = atomic_load(&pool->handle);
+        if (handle && !atomic_load(&pool->is_on_host) &&
+            DRIVER(call, cuMemPoolGetAttribute, handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+                   &bytes))
+            set_figure(&pool->reserved, OVERHEAD_POOL_RESERVE, (int64_t)bytes);
+    }
+    if (cuda_has_graph_memory() && (size_t)place.ordinal < LEDGER_MAX_DEVICES &&
+        DRIVER(call, cuDeviceGetGraphMemAttribute, place.ordinal,
+               CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &bytes))
+        set_figure(&state.graph_reserved[place.ordinal], OVERHEAD_POOL_RESERVE, (int64_t)bytes);
+}
+
+void cuda_poll_overheads(struct call *call) {
+    uint64_t now = call_time(call);
+    uint64_t due = atomic_load_explicit(&next_poll_ns, memory_order_relaxed);
+    /* While one thread polls, the others do not queue up behind it. */
+    if (now < due || cuda_any_capture() ||
+        !atomic_compare_exchange_strong(&next_poll_ns, &due, UINT64_MAX))
+        return;
+    struct cuda_place place = cuda_current_place(call);
+    if (place.context) {
+        lock_state();
+        poll_stacks(call, place);
+        poll_pools(call, place);
+        lock_drop(&state_lock);
+    }
+    atomic_store(&next_poll_ns, now + POLL_EVERY_NS);
+}
