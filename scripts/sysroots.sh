@@ -15,6 +15,8 @@ debian_root() {
         mmdebstrap --quiet --mode=chrootless --variant=extract --arch="${debian_name[$arch]}" \
             --aptopt='Acquire::Retries "3"' --include="$packages" bookworm "$root.partial" >&2 ||
             die "could not fetch Debian's packages: $packages"
+        # Under qemu these would hide the real ones.
+        rm -rf "${root:?}".partial/{dev,tmp,var}
         mv "$root.partial" "$root"
     fi
     echo "$root"
