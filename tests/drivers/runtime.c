@@ -60,6 +60,12 @@ enum { MAX_DEVICES = 8 };
 
 static struct { DRIVER_CALLS(AS_FIELD) } driver;
 
+/* As nvcc wraps a program's kernels. */
+static const struct {
+    int magic, version;
+    const void *code, *more;
+} fat_binary = {0x466243b1, 1, "", NULL};
+
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static cudaError_t life = cudaErrorInsufficientDriver;
@@ -86,7 +92,7 @@ static void start(void) {
     find_old("cuGetProcAddress", (void **)&find, 12000, 0);
     DRIVER_CALLS(AS_LOOKUP)
     life = (cudaError_t)driver.cuInit(0);
-    driver.cuLibraryLoadData(&own_library, "", NULL, NULL, 0, NULL, NULL, 0);
+    driver.cuLibraryLoadData(&own_library, &fat_binary, NULL, NULL, 0, NULL, NULL, 0);
     atexit(unload);
 }
 
