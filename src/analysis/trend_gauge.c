@@ -60,11 +60,11 @@ static size_t floors_of(struct readings readings, struct reading floors[WINDOWS]
     double start = readings.items[0].time;
     double length = readings.items[readings.count - 1].time - start;
     size_t count = 0;
-    int previous = -1;
+    int previous = 0;
     for (size_t i = 0; i < readings.count; i++) {
         struct reading reading = readings.items[i];
         int window = (int)fmin((reading.time - start) / length * WINDOWS, WINDOWS - 1);
-        if (window != previous)
+        if (!count || window != previous)
             floors[count++] = reading;
         else if (reading.bytes < floors[count - 1].bytes)
             floors[count - 1] = reading;

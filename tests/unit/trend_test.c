@@ -122,13 +122,15 @@ static void test_merge(void) {
          bucket++) {
         uint64_t least = UINT64_MAX;
         uint64_t most = 0;
+        uint64_t last = 0;
         EXPECT(bucket->first == (double)time);
         for (uint64_t i = 0; i < bucket->events && time < events; i++, time++) {
-            least = sums[time] < least ? sums[time] : least;
-            most = sums[time] > most ? sums[time] : most;
+            last = sums[time];
+            least = last < least ? last : least;
+            most = last > most ? last : most;
         }
         EXPECT(bucket->min_count == least && bucket->max_count == most);
-        EXPECT(bucket->last_bytes == 8 * sums[time - 1]);
+        EXPECT(bucket->last_bytes == 8 * last);
     }
     EXPECT(time == events && merged.count <= 64);
     report_free(report);
