@@ -142,12 +142,17 @@ static enum ground find_ground(const struct subject *subject, struct judgement *
     return is_like_loading(subject, judgement) ? LIKE_LOADING : STILL_RISING;
 }
 
-/* A rise that began anew after a pause is judged by itself. */
+/* Gives a rise two more chances: without its stalls, and from where it began anew after a pause. */
 static struct judgement judge_staircase(const struct subject *subject, struct staircase staircase,
                                         enum measure measure) {
     struct judgement whole = {.measure = measure, .staircase = staircase};
     whole.ground = find_ground(subject, &whole);
     struct judgement part = whole;
+    if (whole.ground != STILL_RISING && staircase.is_significant &&
+        growth_remove_stalls(subject, &part.staircase) &&
+        find_ground(subject, &part) == STILL_RISING)
+        whole.ground = STILL_RISING;
+    part = whole;
     while (part.ground != STILL_RISING && part.ground != LIKE_LOADING && staircase.is_significant &&
            part.staircase.count && growth_skip_pause(&part.staircase) &&
            gain_of(&part.staircase) > 2 * staircase.noise && objects_of(&part) >= MIN_OBJECTS)
@@ -259,8 +264,7 @@ static const char *describe_ending(const struct subject *subject,
                                    const struct judgement *judgement) {
     struct report *report = subject->report;
     switch (judgement->ground) {
-    case RELEASED_BATCH:
-        return "as one batch, which was then released";
+
     case LIKE_A_SWEEP:
         return "in a few large steps, and was then released, as in a trial of sizes";
     case TOO_FEW:
@@ -292,7 +296,7 @@ static const char *describe_ending(const struct subject *subject,
 
 static const char *describe(const struct subject *subject, const struct judgement *judgement) {
     struct report *report = subject->report;
-    if (judgement->ground > WITHIN_ITS_SWING)
+    if (judgement->ground > RELEASED_BATCH)
         return report_format(report, "%s, %s.", describe_rise(report, judgement),
                              describe_ending(subject, judgement));
     const struct history *history = &subject->site->history;
@@ -300,6 +304,9 @@ static const char *describe(const struct subject *subject, const struct judgemen
     double creations = series_creations(&whole, 0, whole.count);
     if (creations <= 1)
         return "It allocated once.";
+    if (judgement->ground == RELEASED_BATCH)
+        return report_format(report, "It made a batch of up to %s, and released it again.",
+                             format_count(subject->most_live).text);
     return report_format(
         report, "Over %s allocations its floor %s.", format_level(creations, FLOOR_OF_COUNT).text,
         judgement->ground == NEVER_ROSE ? "did not rise" : "moved less than it swings");

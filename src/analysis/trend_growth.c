@@ -9,6 +9,10 @@ enum {
     MIN_SAMPLES = 8, /* for the effort clock to show a shape */
 };
 
+/* A stall of a loop takes the time of many steps, but is brief and rare. */
+enum { STALL_STEPS = 30, MAX_STALLS = 4 };
+static const double MAX_STALL_SECONDS = 0.25;
+
 /* An even rise has half of its gain in its second half, and a square root 29%. */
 static const double KEPT_SHARE = 0.35, FADED_SHARE = 0.03;
 /* It has a quarter of its gain in its last quarter. */
@@ -213,6 +217,30 @@ bool growth_skip_pause(struct staircase *staircase) {
     staircase->stairs += resumed;
     staircase->count -= resumed;
     return true;
+}
+
+bool growth_remove_stalls(const struct subject *subject, struct staircase *staircase) {
+    if (staircase->count < SLICES || growth_is_interleaved(subject, staircase))
+        return false;
+    const struct stair *old = staircase->stairs;
+    struct stair *stairs = report_alloc(subject->report, staircase->count, sizeof *stairs);
+    double spacing = growth_spacing(subject, staircase);
+    double shift = 0;
+    size_t stalls = 0;
+    for (size_t i = staircase->count; i-- > 0;) {
+        stairs[i] = old[i];
+        stairs[i].first += shift;
+        stairs[i].last += shift;
+        double usual = i ? spacing * (old[i].creations - old[i - 1].creations) : 0;
+        double taken = i ? old[i].first - old[i - 1].first : 0;
+        bool goes_on = i + 1 < staircase->count;
+        if (goes_on && taken > usual + STALL_STEPS * spacing && taken < usual + MAX_STALL_SECONDS) {
+            shift += taken - usual;
+            stalls++;
+        }
+    }
+    staircase->stairs = stairs;
+    return stalls && stalls <= MAX_STALLS;
 }
 
 void growth_rates(const struct staircase *staircase, struct trend *trend) {

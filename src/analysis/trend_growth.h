@@ -50,6 +50,10 @@ double growth_spacing(const struct subject *subject, const struct staircase *sta
 /* Drops the stairs before a pause that dwarfs all later ones. Returns false if there is none. */
 bool growth_skip_pause(struct staircase *staircase);
 
+/* Gives the staircase new stairs, as they would be had the scheduler not held up an even loop a
+ * few times. The last keeps its time. Returns false if it has no such stalls. */
+bool growth_remove_stalls(const struct subject *subject, struct staircase *staircase);
+
 /* Fills in the rates: those of the second half, which say best what comes next. */
 void growth_rates(const struct staircase *staircase, struct trend *trend);
 

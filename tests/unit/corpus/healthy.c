@@ -149,6 +149,15 @@ static void one_late_allocation(struct simulation *sim, uint64_t bytes) {
             create(sim, bytes * 100);
 }
 
+static void weights_and_a_straggler(struct simulation *sim, uint64_t bytes) {
+    long steps = plan_steps(sim, 200, 2000);
+    load(sim, bytes, draw_count(sim, 5, 1000));
+    work(sim, steps);
+    create(sim, bytes);
+    for (steps = (long)((double)steps * draw(sim, 0, 0.2)); steps--;)
+        step(sim);
+}
+
 static void few_buffers(struct simulation *sim, uint64_t bytes) {
     plan_steps(sim, 10, 10);
     for (long count = draw_count(sim, 1, 4); count--; step(sim))
@@ -213,6 +222,7 @@ const struct shape healthy_shapes[] = {
     {"random walk", random_walk, NOT_GROWING},
     {"temporaries of many sizes", temporaries, NOT_GROWING},
     {"one late allocation", one_late_allocation, NOT_GROWING},
+    {"weights, and one more at the end", weights_and_a_straggler, NOT_GROWING},
     {"a few buffers", few_buffers, NOT_GROWING},
     {"buffers made, used and freed", used_then_freed, NOT_GROWING},
     {"buffers made and freed at once", made_then_freed, NOT_GROWING},

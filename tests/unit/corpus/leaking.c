@@ -20,6 +20,15 @@ static void tight_loop(struct simulation *sim, uint64_t bytes) {
     idle(sim, draw_chance(sim, 0.5) ? draw(sim, 0.1, 10) : 0);
 }
 
+static void stalled_loop(struct simulation *sim, uint64_t bytes) {
+    long steps = draw_count(sim, 30, 2000);
+    double seconds = draw_chance(sim, 0.5) ? draw(sim, 0, 0.0005) : 0;
+    for (long i = 0; i < steps; i++, compute(sim, seconds)) {
+        idle(sim, draw_chance(sim, 2.0 / (double)steps) ? draw(sim, 0.003, 0.1) : 0);
+        create(sim, bytes);
+    }
+}
+
 static void rare(struct simulation *sim, uint64_t bytes, bool shares_the_site) {
     long steps = plan_steps(sim, 500, 20000);
     double chance = (double)draw_count(sim, 12, 100) / (double)steps;
@@ -195,6 +204,7 @@ const struct shape leaking_shapes[] = {
     {"objects without a size", sizeless, GROWING},
     {"leak of many sizes", many_sizes, GROWING},
     {"tight loop that ends the program", tight_loop, GROWING},
+    {"short loop on a loaded machine", stalled_loop, GROWING},
     {"rare leak on an error path", error_path, GROWING},
     {"rare leak at a site of its own", rare_own_site, GROWING},
     {"bursts", bursts, GROWING},
