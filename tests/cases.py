@@ -12,13 +12,14 @@ FRAME_BYTES = 1920 * 1080 * 4
 
 
 def sites_through(report, example, code):
-    """The sites whose stacks pass through the one line of an example that holds `code`."""
+    """The program's sites whose stacks pass through the one line of an example that holds `code`."""
     lines = (EXAMPLES / example).read_text().splitlines()
     (line,) = [number for number, text in enumerate(lines, 1) if code in text]
     return [
         site
         for site in report["sites"]
-        if any((Path(f["file"]).name, f["line"]) == (example, line) for f in site["frames"])
+        if not site["made_by_runtime"]
+        and any((Path(f["file"]).name, f["line"]) == (example, line) for f in site["frames"])
     ]
 
 
