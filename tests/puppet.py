@@ -17,7 +17,7 @@ SOURCE = "puppet.c"
 
 
 def on_opencl(gpuleak):
-    return gpuleak.compile(SOURCE, "-lOpenCL", "-pthread")
+    return gpuleak.compile(SOURCE, "-lOpenCL", "-ldl", "-pthread")
 
 
 def on_cuda(gpuleak):

@@ -46,8 +46,9 @@ def other_reports(gpuleak):
 
 def test_fork_while_threads_allocate(gpuleak, puppet):
     sizes = list(range(1, 9))
-    run = run_unharmed(gpuleak, puppet, "leak=1000", "threads", *(f"fork={n}" for n in sizes))
+    run = run_unharmed(gpuleak, puppet, "leak=1000", "threads=1", *(f"fork={n}" for n in sizes))
     assert (live_at(run.report, "leak"), live_at(run.report, "child")) == ((1, 1000), (0, 0))
+    assert run.report.site_at("puppet.c", "pool")["allocations"] > 0
     children = other_reports(gpuleak)
     assert sorted(child["totals"]["live_bytes"] for child in children) == sizes
     assert [child.findings("failed-release") for child in children] == [[]] * len(sizes)

@@ -14,7 +14,7 @@ struct report *ledger_report(int descriptor, struct symbols *symbols,
     struct report *report = ledger_read(copy, symbols, 0);
     area_read(area, report);
     report->number = area_report_count(area) + 1;
-    if (header->control.exit.asked) {
+    if (header->exit_ns) {
         report->reason = REASON_EXIT;
         samples_end_with(report, sample_at_exit(header));
     } else if (ledger_is_live(descriptor, header)) {

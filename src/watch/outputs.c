@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #define RENDER_PATIENCE (30 * SECOND)
-#define WRITE_PATIENCE (3 * SECOND)
+#define WRITE_PATIENCE (2 * SECOND)
 #define FIFO_PATIENCE SECOND
 
 /* The same on every architecture, and newer than the oldest headers that we build with. */

@@ -26,10 +26,14 @@ static void *keep_heartbeat(void *argument) {
     struct program *program = argument;
     struct ledger_control *control = program->control;
     for (;;) {
-        if (now_ns() < program->heartbeat_deadline &&
-            (request_is_open(&control->exit) || request_is_open(&control->snapshot) ||
-             request_is_open(&control->allocation_failure)))
+        bool is_on_time = now_ns() < program->heartbeat_deadline;
+        if (is_on_time && (request_is_open(&control->exit) || request_is_open(&control->snapshot) ||
+                           request_is_open(&control->allocation_failure)))
             control->heartbeat++;
+        /* Behind a slow reader such as a pager, the program ends and we go on writing. Silence
+         * would only make it start another reporter, to be stuck in the same way. */
+        if (!is_on_time && program->is_judged && request_is_open(&control->exit))
+            word_store_and_wake(&control->exit.answered, control->exit.asked);
         sleep_ns(HEARTBEAT_PERIOD);
     }
     return NULL;

@@ -16,6 +16,7 @@ struct program {
 
     _Atomic bool is_gone;
     _Atomic int64_t heartbeat_deadline;
+    _Atomic bool is_judged; /* the gate is stored, and only the last report's writing remains */
 };
 
 /* Maps the ledger, and starts the threads that wait for the program's death and keep the heartbeat.

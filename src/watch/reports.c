@@ -119,6 +119,7 @@ void report_last(struct reporter *reporter) {
     if (report)
         verdict = gate_judge(report, options->fail_on, reporter->suppressions);
     control->gate = verdict.passed ? GATE_PASSED : GATE_FAILED;
+    reporter->program.is_judged = true;
     bool fails = options->exit_code && !verdict.passed;
 
     bool is_delivered =

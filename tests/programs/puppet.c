@@ -2,6 +2,7 @@
 #include "any_gpu.h"
 
 #include <errno.h>
+#include <gpuleak.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -183,21 +184,31 @@ static void daemonise(long unused) {
     REQUIRE(daemon(0, 0) == 0);
 }
 
-/* Each thread has at most one block live. A context of its own keeps its locks from a fork's child.
- */
-static void *churn(void *own_context) {
+/* Each thread has at most one block live. */
+static void *churn(void *unused) {
 #ifdef WITH_CUDA
     gpu_open();
 #endif
     for (;;)
-        gpu_release(gpu_allocate(own_context, SMALL)); /* @churn */
+        gpu_release(gpu_allocate(context, SMALL)); /* @churn */
     return NULL;
 }
 
-static void start_threads(long unused) {
+/* Keeps the recorder busy but not the driver, whose locks a fork's child would find taken. */
+static void *churn_pool(void *unused) {
+    char block[SMALL];
+    for (;;) {
+        gpuleak_pool_alloc(block, sizeof block); /* @pool */
+        gpuleak_pool_free(block);
+    }
+    return NULL;
+}
+
+static void start_threads(long in_pool) {
+    gpu();
     for (int i = 0; i < THREADS; i++) {
         pthread_t thread;
-        REQUIRE(pthread_create(&thread, NULL, churn, gpu_open()) == 0);
+        REQUIRE(pthread_create(&thread, NULL, in_pool ? churn_pool : churn, NULL) == 0);
     }
 }
 
