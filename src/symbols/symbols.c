@@ -22,7 +22,7 @@ struct answer {
 struct symbol_module {
     char *key;             /* the build id and the path */
     struct elf_file *file; /* NULL if there is none to read */
-    bool is_lost;
+    bool is_lost, wants_lines;
     struct answer *answers;
     UT_hash_handle hh;
 };
@@ -93,6 +93,16 @@ static struct elf_file *open_module(int pid, const char *path, const char *build
     return file;
 }
 
+/* Every stack ends in the C library, whose lines help nobody. Where its debug file is installed,
+ * unpacking that would add a tenth of a second to the exit of every short program. */
+static bool is_c_library(const char *path) {
+    static const char *const names[] = {"libc.so", "libc-2.", "libpthread", "ld-linux", "ld-2."};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strncmp(basename(path), names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
+}
+
 struct symbol_module *symbols_module(struct symbols *symbols, const char *path,
                                      const void *build_id, size_t build_id_size) {
     char digits[2 * MAX_BUILD_ID_BYTES + 1] = "";
@@ -110,6 +120,7 @@ struct symbol_module *symbols_module(struct symbols *symbols, const char *path,
     module->file = open_module(symbols->pid, path, digits);
     /* The vDSO has a name, but never had a file. */
     module->is_lost = !module->file && strchr(path, '/');
+    module->wants_lines = !is_c_library(path);
     HASH_ADD_KEYPTR(hh, symbols->modules, key, strlen(key), module);
     return module;
 }
@@ -153,9 +164,11 @@ static struct locations look_up(struct symbol_module *module, uint64_t address) 
     }
     struct source_place places[MAX_INLINED_CALLS] = {0};
     size_t count = 1;
-    if (module->file) {
+    if (module->file && module->wants_lines) {
         size_t found = elf_file_places(module->file, address, places, MAX_INLINED_CALLS);
         count = found ? found : 1;
+    }
+    if (module->file) {
         /* The symbol has the scope and the parameters even where the debug info has a bare name. */
         const char *symbol = elf_file_symbol(module->file, address);
         if (symbol)

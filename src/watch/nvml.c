@@ -38,8 +38,8 @@ static struct {
     } lists[PROCESS_LISTS];
 } nvml;
 
-/* The program's pid as the driver knows it, once it is known to differ. */
-static _Atomic unsigned outer_pid;
+/* The program's pid as the driver gives it, once that is known. */
+static _Atomic unsigned listed_pid;
 
 static struct process_list find_process_list(void *library, const char *name) {
     static const char *const versions[] = {"_v2", "_v3", ""};
@@ -185,19 +185,24 @@ static bool is_in_pid_namespace(void) {
     return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != first_namespace;
 }
 
-int64_t nvml_process_bytes(const struct ledger_header *header, int pid) {
+int64_t nvml_process_bytes(const struct ledger_header *header, int pid, bool has_context) {
     if (!nvml_load())
         return UNKNOWN_BYTES;
+    if (listed_pid)
+        return take_census(header, listed_pid).bytes;
     bool held_memory = header->live_bytes > 0;
     struct census census = take_census(header, (unsigned)pid);
-    if (census.bytes != UNKNOWN_BYTES)
+    if (census.bytes != UNKNOWN_BYTES) {
+        listed_pid = (unsigned)pid;
         return census.bytes;
-    /* In a container the driver may give the host's pids. A program that holds memory is on the
+    }
+    /* In a container the driver may give the host's pids. A program that has a context is on the
      * list, so if the list has one process, that is the program. */
-    if (!outer_pid && held_memory && header->live_bytes > 0 && !census.has_many_others &&
-        is_in_pid_namespace())
-        outer_pid = census.other_pid;
-    return outer_pid ? take_census(header, outer_pid).bytes : UNKNOWN_BYTES;
+    has_context |= held_memory && header->live_bytes > 0;
+    if (!has_context || !census.other_pid || census.has_many_others || !is_in_pid_namespace())
+        return UNKNOWN_BYTES;
+    listed_pid = census.other_pid;
+    return take_census(header, census.other_pid).bytes;
 }
 
 int64_t nvml_free_bytes(const struct ledger_device *device) {

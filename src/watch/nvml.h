@@ -13,8 +13,9 @@ bool nvml_is_wanted(const struct ledger_header *header);
 /* Loads the library, once. Returns whether it works. */
 bool nvml_load(void);
 
-/* The device memory of the process `pid`, or UNKNOWN_BYTES. */
-int64_t nvml_process_bytes(const struct ledger_header *header, int pid);
+/* The device memory of the process `pid`, or UNKNOWN_BYTES. `has_context` is false when that is
+ * not known. */
+int64_t nvml_process_bytes(const struct ledger_header *header, int pid, bool has_context);
 
 /* Or UNKNOWN_BYTES. */
 int64_t nvml_free_bytes(const struct ledger_device *device);

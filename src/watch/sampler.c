@@ -82,7 +82,7 @@ static void *sample_with_driver(void *argument) {
     while (sampler->driver_works && !program->is_gone) {
         uint32_t asked = sampler->driver_asked;
         measure_devices(sampler);
-        int64_t bytes = nvml_process_bytes(program->header, program->first.pid);
+        int64_t bytes = nvml_process_bytes(program->header, program->first.pid, false);
         struct stored_sample sample = measure(sampler);
         sample.bytes[GAUGE_DRIVER] = bytes;
         store(sampler, &sample);
@@ -117,7 +117,8 @@ static void *answer_gauge(void *argument) {
     while (!program->is_gone) {
         uint32_t asked = request->asked;
         if (asked != request->answered) {
-            int64_t bytes = nvml_process_bytes(program->header, program->first.pid);
+            /* The recorder asks only around calls that make or need a context. */
+            int64_t bytes = nvml_process_bytes(program->header, program->first.pid, true);
             program->control->gauge_bytes = bytes == UNKNOWN_BYTES ? UINT64_MAX : (uint64_t)bytes;
             word_store_and_wake(&request->answered, asked);
         }

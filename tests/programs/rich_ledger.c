@@ -16,7 +16,8 @@ int main(void) {
     gpuleak_label(whole, "weights");
     cl_buffer_region region = {0, 1024};
     for (int i = 0; i < 2; i++)
-        REQUIRE(clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL)); /* @view */
+        REQUIRE(
+            clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL)); /* @view */
     CL_OK(clReleaseMemObject(whole));
 
     gpuleak_phase("working");
