@@ -62,7 +62,7 @@ GPULEAK_API uint64_t gpuleak_check_since(uint64_t mark);
 /* The functions are looked up by name because a program that is not position-independent fixes a
  * weak reference at 0 when it is linked. That to dlsym is weak since, before glibc 2.34, it is not
  * in libc. */
-static void *gpuleak_dlsym_(void *, const char *) __attribute__((weakref("dlsym")));
+static void *gpuleak_dlsym_(void *scope, const char *name) __attribute__((weakref("dlsym")));
 static char *gpuleak_dlerror_(void) __attribute__((weakref("dlerror")));
 
 #ifdef __cplusplus
@@ -84,7 +84,7 @@ static __inline__ int gpuleak_find_(void **cache, const char *name, void *functi
         __atomic_store_n(cache, found, __ATOMIC_RELAXED);
     }
     __builtin_memcpy(function, &found, sizeof found);
-    return found != cache;
+    return found != cache ? 1 : 0;
 }
 
 #define GPULEAK_FORWARD_(name, arguments, otherwise) \

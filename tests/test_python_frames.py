@@ -150,6 +150,12 @@ def test_an_interpreter_loaded_late_in_local_scope(gpuleak):
     check_embedded(gpuleak.run(gpuleak.compile(EMBED, "-lOpenCL", "-ldl"), library))
 
 
+def test_a_program_that_has_its_own_copy_of_libpythons_data(gpuleak):
+    library = system_library(("LIBDIR", "INSTSONAME"))
+    flags = ["-DCOPIES_CODE_TYPE", "-fno-pie", "-no-pie", library, "-lOpenCL", "-ldl"]
+    check_embedded(gpuleak.run(gpuleak.compile(EMBED, *flags)))
+
+
 def test_an_interpreter_linked_into_the_program(gpuleak):
     archive = system_library(("LIBPL", "LIBRARY"))
     flags = ["-no-pie", "-rdynamic", "-Wl,-u,Py_Main", archive]

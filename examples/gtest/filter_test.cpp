@@ -55,16 +55,21 @@ class FilterTest : public testing::Test {
         EXPECT_EQ(gpuleak_check_since(mark), 0U) << "GPU objects leaked: see the report above";
     }
 
+    bool apply(int radius) {
+        return filter.apply(radius);
+    }
+
+  private:
     Filter filter;
     uint64_t mark = 0;
 };
 
 TEST_F(FilterTest, Applies) {
-    EXPECT_TRUE(filter.apply(3));
+    EXPECT_TRUE(apply(3));
 }
 
 TEST_F(FilterTest, RejectsNegativeRadius) {
-    EXPECT_FALSE(filter.apply(-1));
+    EXPECT_FALSE(apply(-1));
 }
 
 } // namespace

@@ -31,6 +31,7 @@ struct walk {
 };
 
 #define NO_HASH UINT64_MAX
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type can have none. */
 #define READ(type, object, offset) (*(const volatile type *)((object) + (offset)))
 
 static const char *pointer_at(const char *object, size_t offset) {

@@ -62,7 +62,8 @@ static struct runtime *runtime_new(void *version) {
     runtime->get_allocator = elf_find_beside(version, "PyObject_GetArenaAllocator");
     runtime->set_allocator = elf_find_beside(version, "PyObject_SetArenaAllocator");
     runtime->python = (struct python){
-        .code_type = elf_find_beside(version, "PyCode_Type"),
+        /* A program that refers to this has the live copy, in place of libpython's. */
+        .code_type = elf_find("PyCode_Type"),
         .is_initialized = elf_find_beside(version, "Py_IsInitialized"),
         .this_thread = elf_find_beside(version, "PyGILState_GetThisThreadState"),
         .line_at = elf_find_beside(version, "PyCode_Addr2Line"),

@@ -3,7 +3,10 @@
  * the interpreted frames up to the next that is marked as an entry. */
 #include "symbols/interleave.h"
 
+#include "symbols/memory.h"
+
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct run {
@@ -171,13 +174,13 @@ struct stack interleave(struct report *report, struct stack native, struct scrip
         return native;
     size_t python_calls = count_calls(script, LANGUAGE_PYTHON);
     size_t java_calls = count_calls(script, LANGUAGE_JAVA);
-    enum language *owners = report_alloc(report, native.count, sizeof *owners);
+    enum language *owners = memory_alloc(native.count + 1, sizeof *owners);
     if (python_calls)
         mark_python(native, owners);
     if (java_calls)
         mark_java(native, owners);
 
-    struct run *runs = report_alloc(report, native.count, sizeof *runs);
+    struct run *runs = memory_alloc(native.count + 1, sizeof *runs);
     size_t run_count = find_runs(native, owners, runs);
     if (!native.truncated) {
         place_hidden_calls(runs, run_count, LANGUAGE_PYTHON, python_calls);
@@ -200,5 +203,7 @@ struct stack interleave(struct report *report, struct stack native, struct scrip
         if (i >= next[script.frames[i].frame.language])
             stack.frames[stack.count++] = script.frames[i].frame;
     drop_start_up(&stack);
+    free(runs);
+    free(owners);
     return stack;
 }

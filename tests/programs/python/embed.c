@@ -12,6 +12,13 @@ static void *make_buffer(void) {
 
 static void *python;
 
+#ifdef COPIES_CODE_TYPE
+extern char code_type[] __asm__("PyCode_Type");
+char *copied_code_type(void) {
+    return code_type;
+}
+#endif
+
 static void *find(const char *name) {
     void *function = dlsym(python, name);
     REQUIRE(function);

@@ -4,6 +4,7 @@ are, and the stack that Python itself gives."""
 import asyncio
 import ctypes
 import json
+import marshal
 import sys
 import threading
 
@@ -89,10 +90,13 @@ sys.settrace(trace)
 leak(13)
 sys.settrace(None)
 for size, file in enumerate(["é.py", "数据.py", Name("subclass.py")], 14):
-    exec(compile("leak(size)", file, "exec"))
+    exec(compile(f"leak({size})", file, "exec"))
 # One code object after another, at the same address.
 for size in range(100, 200):
     exec(compile("\n" * size + "leak(size)", "generated.py", "exec"))
 for size in range(200, 300):
     exec(compile("leak(size)", f"generated_{size}.py", "exec"))
+for size in range(300, 400):
+    stored = marshal.dumps(compile("\n" * size + "leak(size)", "stored.py", "exec"))
+    exec(marshal.loads(stored))
 print(json.dumps(expected))
