@@ -1,6 +1,7 @@
 /* The OpenCL rows, and the workloads behind the figures of scale. */
-#include "opencl_setup.h"
 #include "worker.h"
+
+#include "opencl_setup.h"
 
 #include <signal.h>
 

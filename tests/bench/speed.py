@@ -14,7 +14,6 @@ from measure import CannotRun, show, take_turns, workers_of
 from standin import StandIn, has_gpu
 
 HERE = Path(__file__).resolve().parent
-C_FLAGS = ["-O2", "-D_GNU_SOURCE"]
 
 # name: (the worker's request, the title, the target)
 CUDA_ROWS = {
@@ -66,7 +65,7 @@ def cuda(bench, names):
     source = HERE / "cuda_worker.c"
     if bench.uses_stand_in:
         try:
-            worker = StandIn(bench.tool).compile(source, *C_FLAGS, link="static")
+            worker = StandIn(bench.tool).compile(source, "-O2", link="static")
         except pytest.skip.Exception as missing:
             raise CannotRun(missing.msg) from None
         with workers_of(variants_of(bench, [worker], 3)) as workers:
@@ -100,11 +99,11 @@ def torch(bench, names):
 
 
 def opencl_worker(bench, runtime="-lOpenCL"):
-    return [bench.tool.compile(HERE / "opencl_worker.c", *C_FLAGS, runtime)]
+    return [bench.tool.compile(HERE / "opencl_worker.c", "-O2", runtime)]
 
 
 def null_runtime(bench):
-    flags = [*C_FLAGS, "-shared", "-fPIC"]
+    flags = ["-O2", "-shared", "-fPIC"]
     return bench.tool.compile(HERE / "null_opencl.c", *flags, name="libOpenCL.so.1")
 
 
@@ -112,7 +111,7 @@ def opencl(bench, names):
     command = opencl_worker(bench)
     variants = variants_of(bench, command, 5)
     if bench.has_peer:
-        peer = bench.tool.compile(HERE / "plain_peer.c", *C_FLAGS, "-shared", "-fPIC", "-ldl")
+        peer = bench.tool.compile(HERE / "plain_peer.c", "-O2", "-shared", "-fPIC", "-ldl")
         variants["peer"] = (1, command, bench.bare(LD_PRELOAD=peer))
     with workers_of(variants) as workers:
         show_rows(workers, OPENCL_ROWS, names, 15)

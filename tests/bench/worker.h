@@ -3,6 +3,10 @@
  * the machine does falls on all of them alike. */
 #pragma once
 
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>

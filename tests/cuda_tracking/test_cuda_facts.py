@@ -4,6 +4,7 @@ In the gpu suite this checks the assumptions. Elsewhere it checks that the stand
 """
 
 import pytest
+
 from cuda_tracking.scenarios import Program
 
 # An answer is 0 or 1 for no or yes, or the error of a call.

@@ -1,8 +1,9 @@
 """What ends a CUDA handle besides its own release, and the calls that fail."""
 
 import pytest
-from cuda_tracking.scenarios import MIB, Program, leaks
 from harness import Report
+
+from cuda_tracking.scenarios import MIB, Program, leaks
 
 WITHOUT_CONTEXT = {
     "ordered": ("cuMemAllocAsync", "device", 1, 2000),

@@ -1,6 +1,7 @@
 """Each kind of CUDA memory is counted exactly, at the line that made it."""
 
 import pytest
+
 from cuda_tracking.scenarios import MIB, Program
 
 PAGE = 2 * MIB

@@ -1,6 +1,7 @@
 """CUDA objects without a size, graphs, and graph memory."""
 
 import pytest
+
 from cuda_tracking.scenarios import Program
 
 IMAGE = ("cuArray3DCreate", "array", 1, 256)

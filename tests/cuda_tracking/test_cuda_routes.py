@@ -1,6 +1,7 @@
 """However a program finds a CUDA call, each allocation counts once, under the name that it used."""
 
 import pytest
+
 from cuda_tracking.scenarios import Program, leaks
 
 BLOCK = ("cuMemAlloc", "device", 1, 1000)

@@ -5,6 +5,10 @@
  * the same tests on a real driver, which is what keeps this one honest. */
 #pragma once
 
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
 /* Declares every version of each call under its own name. */
 #define __CUDA_API_VERSION_INTERNAL // NOLINT(bugprone-reserved-identifier,cert-dcl*)
 #define CUDA_ENABLE_DEPRECATED

@@ -4,6 +4,10 @@
  * and the scenario goes on, so that one run on a scarce GPU shows every difference. */
 #pragma once
 
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
 #include <cuda.h>
 #include <stdbool.h>
 #include <stdio.h>

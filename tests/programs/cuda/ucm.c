@@ -1,6 +1,9 @@
 /* Watches cuMemAlloc and cuMemFree as UCX's libucm does: it looks each one up, and writes a jump to
  * its own hook over the first bytes of the code. A hook puts those bytes back while it calls the
  * original, which is enough for one thread. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <cuda.h>
 #include <dlfcn.h>
 #include <stdint.h>
