@@ -58,8 +58,8 @@ class Program:
     def check(self, scenario, **expected):
         """Checks that exactly `expected` leaks, and nothing once it is fixed."""
         report = self.run(scenario).report
-        assert leaks(report, self.source) == expected
         self.check_fixed(scenario)
+        assert leaks(report, self.source) == expected
         return report
 
     def marker(self, holder):

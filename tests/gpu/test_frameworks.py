@@ -75,13 +75,14 @@ def test_a_job_with_workers_graphs_and_compilation(gpuleak):
     assert [site for site in report["sites"] if site["verdict"] == "growing"] == []
 
 
-def test_cuda_aware_mpi_with_two_ranks(gpuleak):
+@pytest.mark.parametrize("route", ["cuda-aware", "staged"])
+def test_mpi_with_two_ranks(gpuleak, route):
     require("mpi4py", "cupy")
     mpirun = shutil.which("mpirun") or pytest.skip("needs mpirun")
-    command = [mpirun, "-n", "2", sys.executable, SCRIPTS / "two_ranks.py"]
+    command = [mpirun, "-n", "2", sys.executable, SCRIPTS / "two_ranks.py", route]
     as_root = {"OMPI_ALLOW_RUN_AS_ROOT": 1, "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": 1}
     bare = gpuleak.run(*command, preload=False, **as_root)
-    if bare.status != 0:
+    if bare.status != 0 and route == "cuda-aware":
         pytest.skip("this MPI cannot send device memory, even without gpuleak")
     watched = gpuleak.run(*command, GPULEAK_JSON=gpuleak.folder / "rank-%r.json", **as_root)
     assert (watched.status, watched.stdout) == (0, bare.stdout)

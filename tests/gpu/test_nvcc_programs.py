@@ -75,7 +75,12 @@ def test_the_footprint_names_what_the_driver_holds(gpuleak, scenario, part, leas
 
 @pytest.mark.parametrize(
     ("name", "call"),
-    [("cublas", "cublasCreate"), ("cufft", "cufftPlan1d"), ("cudnn", "cudnnCreate")],
+    [
+        ("cublas", "cublasCreate"),
+        ("cufft", "cufftPlan1d"),
+        ("cudnn", "cudnnCreate"),
+        ("nccl", "ncclCommInitAll"),
+    ],
 )
 def test_a_forgotten_library_handle_is_one_entry(cuda, name, call):
     wheels = Path(sysconfig.get_path("purelib")) / "nvidia"
@@ -83,7 +88,8 @@ def test_a_forgotten_library_handle_is_one_entry(cuda, name, call):
     library = found[0] if found else pytest.skip(f"needs lib{name}")
     flags = [f"-D{name.upper()}", library]
     program = Program(cuda, "handles", *flags, LD_LIBRARY_PATH=library_path(library.parent))
-    forgotten = leaks(program.run("forget").report, program.source)
-    assert {marker: leak[:3] for marker, leak in forgotten.items()} == {name: (call, "handle", 1)}
+    forgotten = program.run("forget").report
     fixed = program.run("forget", "fixed")
+    entries = {marker: leak[:3] for marker, leak in leaks(forgotten, program.source).items()}
+    assert entries == {name: (call, "handle", 1)}
     assert len(fixed.stderr.splitlines()) == 1, fixed.stderr

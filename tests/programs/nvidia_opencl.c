@@ -26,6 +26,7 @@ static void leak(struct opencl cl, int is_fixed) {
 }
 
 static void CL_CALLBACK say_gone(cl_mem buffer, void *name) {
+    (void)buffer;
     printf("%s gone\n", (const char *)name);
 }
 

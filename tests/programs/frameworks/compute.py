@@ -29,6 +29,9 @@ def with_jax():
 
 
 def with_numba():
+    import numpy
+
+    numpy.row_stack = numpy.vstack  # numba-cuda asks for this alias, which NumPy 2.5 dropped
     from numba import cuda
 
     @cuda.jit
