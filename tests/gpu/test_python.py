@@ -47,8 +47,17 @@ def test_a_kept_loss_is_traced_to_its_line(gpuleak, allocator):
     allocated, reserved = map(int, output.split())
     blocks = [site for site in report.live if site["kind"] == "pool-block"]
     assert sum(site["live_bytes"] for site in blocks) == allocated
-    assert reserved <= report["totals"]["live_bytes"] < reserved + allocated
+    counted = [site for site in report.live if site["memory"] in ("device", "host", "managed")]
+    assert report["totals"]["live_bytes"] == sum(site["live_bytes"] for site in counted)
+    assert sum(site["live_bytes"] for site in counted if site["owner"] == "pool") == reserved
     [site] = [site for site in report["sites"] if site["verdict"] == "growing"]
-    assert (site["live_count"], site["live_bytes"]) == (1000, 1000 * 512)
+    assert (site["live_count"], site["live_bytes"]) == (500, 500 * 512)
     assert line_to_fix(site) == ("frameworks.py", line_of(SOURCE, "loss"), "python")
     assert report["blind_spots"] == []
+
+
+def test_the_advice_on_backward_gives_its_tensors_a_line(gpuleak):
+    _, report = snapshot_of(gpuleak, "torch", "gradients", GPULEAK_POOLS=1)
+    [site] = [site for site in report.sites_at(SOURCE, "gradient") if site["live_count"] == 100]
+    assert line_to_fix(site) == ("frameworks.py", line_of(SOURCE, "gradient"), "python")
+    assert not any("backward()" in remark for remark in report["remarks"])

@@ -45,7 +45,7 @@ def training():
     layers = [torch.nn.Linear(64, 64), torch.nn.ReLU(), torch.nn.Linear(64, 1)]
     model = torch.nn.Sequential(*layers).cuda()
     optimiser = torch.optim.SGD(model.parameters(), lr=0.01)
-    for _ in range(1000):
+    for _ in range(500):
         optimiser.zero_grad()
         loss = model(torch.randn(32, 64, device="cuda")).square().mean()  # @loss
         loss.backward()
@@ -53,6 +53,16 @@ def training():
         kept.append(loss)
     kept.extend([model, optimiser])
     print(torch.cuda.memory_allocated(), torch.cuda.memory_reserved())
+
+
+def gradients():
+    import torch
+
+    torch.autograd.set_multithreading_enabled(False)
+    weights = torch.ones(1000, device="cuda", requires_grad=True)
+    for _ in range(100):
+        loss = weights.square().sum()
+        kept.append(torch.autograd.grad(loss, weights))  # @gradient
 
 
 globals()[sys.argv[1]]()
