@@ -8,6 +8,9 @@
  * never allocated, gives verdicts and findings, and puts the worst site first. */
 void analyse(struct report *report);
 
+/* Only the first of those steps: for a stored report that has no `is_user` or `user_frame`. */
+void analysis_mark_user_frames(struct report *report);
+
 /* Fills in the totals (all but the peak and `dropped`) and the diagnosis. Call it after
  * suppressions are applied, and again when they change. It also serves a report read from JSON. */
 void analysis_summarise(struct report *report);

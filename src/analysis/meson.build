@@ -1,5 +1,23 @@
-reporter_sources += files('model.c')
-reporter_sources += files('analysis.c')
+reporter_sources += files(
+  'analysis.c',
+  'diagnosis.c',
+  'entries.c',
+  'findings_faults.c',
+  'findings_patterns.c',
+  'footprint.c',
+  'handles.c',
+  'key_index.c',
+  'libraries.c',
+  'merge_sites.c',
+  'model.c',
+  'names.c',
+  'owners.c',
+  'sites.c',
+  'stacks.c',
+  'standing.c',
+  'verdicts.c',
+  'wording.c',
+)
 reporter_sources += files(
   'trend.c',
   'trend_floor.c',

@@ -26,7 +26,7 @@ struct arena {
 
 static const struct trend no_trend = {.limit = "", .evidence = ""};
 
-static _Noreturn void out_of_memory(void) {
+_Noreturn void report_out_of_memory(void) {
     fputs("gpuleak: out of memory while making the report\n", stderr);
     exit(2);
 }
@@ -34,14 +34,14 @@ static _Noreturn void out_of_memory(void) {
 void *report_alloc(struct report *report, size_t count, size_t size) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        out_of_memory();
+        report_out_of_memory();
     bytes = (bytes + ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
     struct arena *block = report->arena;
     if (!block || block->size - block->used < bytes) {
         size_t room = bytes > ARENA_BLOCK_BYTES ? bytes : ARENA_BLOCK_BYTES;
         block = calloc(1, sizeof *block + room);
         if (!block)
-            out_of_memory();
+            report_out_of_memory();
         block->previous = report->arena;
         block->size = room;
         report->arena = block;
@@ -61,7 +61,7 @@ const char *report_format(struct report *report, const char *format, ...) {
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     if (length < 0)
-        out_of_memory();
+        report_out_of_memory();
     const char *copy = report_text(report, text, (size_t)length);
     free(text);
     return copy;
@@ -104,7 +104,7 @@ void report_add_text(struct report *report, struct text_list *list, const char *
 struct report *report_new(void) {
     struct report *report = calloc(1, sizeof *report);
     if (!report)
-        out_of_memory();
+        report_out_of_memory();
     report->number = 1;
     report->process = (struct process){
         .host = "", .started = "", .rank = -1, .rank_count = -1, .exit_status = -1};

@@ -154,6 +154,29 @@ struct handover {
     struct amount released;
 };
 
+/* A figure over the processes of a merged report. One without the site counts as 0. */
+struct spread {
+    uint64_t min, median, max;
+};
+
+struct rank_list {
+    int *items;
+    size_t count;
+};
+
+/* Only a report that merges several has these two. */
+struct site_spread {
+    unsigned live_in, growing_in; /* how many processes */
+    struct spread bytes, count;
+    struct rank_list outliers;
+};
+
+struct job {
+    unsigned process_count; /* 0 for the report of one process */
+    struct spread live_bytes, peak_bytes;
+    struct rank_list outliers, missing;
+};
+
 enum { SITE_MAX_SURVIVORS = 64 };
 
 struct site {
@@ -191,6 +214,7 @@ struct site {
     int user_frame; /* the index of the frame to fix, or -1 */
     bool suppressed;
     int64_t bytes_change, count_change; /* since the previous report, if there was one */
+    struct site_spread spread;
 };
 
 struct finding {
@@ -290,7 +314,9 @@ struct report {
     bool since_mark;   /* only what was made since a mark of the program's is listed as live */
     bool has_previous; /* the `_change` fields and `previous_time` are valid */
     double previous_time;
+    bool pools_requested; /* GPULEAK_POOLS was set */
     struct process process;
+    struct job job;
     struct totals totals;
     struct site *sites;
     size_t site_count;
@@ -313,6 +339,7 @@ struct report {
  * ends the process with a message when memory runs out. */
 struct report *report_new(void);
 void report_free(struct report *report);
+_Noreturn void report_out_of_memory(void);
 
 /* Zeroed memory, and copies of text, that live as long as the report. */
 void *report_alloc(struct report *report, size_t count, size_t size);

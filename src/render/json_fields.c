@@ -323,6 +323,7 @@ const struct field report_fields[] = {
     {PLAIN("number", number, "The first report of a process is 1.")},
     {SECONDS("time", time, "When it was made. All times are seconds since the program started.")},
     {PLAIN("since_mark", since_mark, "Only what was made since a mark is listed as live.")},
+    {PLAIN("pools_requested", pools_requested, "GPULEAK_POOLS was set.")},
     {PLAIN("has_previous", has_previous, "previous_time and the sites' changes are valid.")},
     {SECONDS("previous_time", previous_time, "When the previous report was made.")},
     {OBJECT("process", process, process_fields, "The watched process."), .promised = true},

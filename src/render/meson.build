@@ -1,7 +1,10 @@
 jansson = dependency('jansson', version: '>=2.11')
 reporter_dependencies += jansson
 
-reporter_sources += files('terminal.c', 'text.c')
+reporter_sources += files(
+  'terminal.c', 'text.c', 'text_footprint.c', 'text_page.c', 'text_sites.c', 'text_stack.c',
+  'text_totals.c',
+)
 
 reporter_sources += files(
   'folded.c', 'html.c', 'html_data.c', 'metrics.c', 'saved_text.c', 'site_place.c',

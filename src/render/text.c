@@ -1,26 +1,109 @@
-#include "render/render.h"
+/* The text report. It opens with the total and the diagnosis, so that its first screen names the
+ * line to fix. A finished program with nothing wrong gets one line. */
+#include "analysis/analysis.h"
+#include "analysis/names.h"
+#include "analysis/wording.h"
 #include "render/terminal.h"
+#include "render/text_page.h"
+
+/* An interpreter is known by its script. */
+static const char *say_program(struct page *page) {
+    const struct process *process = &page->report->process;
+    const char *name = process->command_count ? base_name(process->command[0]) : "the program";
+    if (starts_with(name, "python") && process->command_count > 1 && process->command[1][0] != '-')
+        name = base_name(process->command[1]);
+    if (process->rank >= 0)
+        return report_format(page->arena, "%s (rank %d, pid %d)", name, process->rank,
+                             process->pid);
+    return report_format(page->arena, "%s (pid %d)", name, process->pid);
+}
+
+static const char *say_occasion(struct page *page) {
+    const struct report *report = page->report;
+    static const char *const events[REASON_COUNT] = {[REASON_EXIT] = "exited",
+                                                     [REASON_SNAPSHOT] = "snapshot",
+                                                     [REASON_ALLOCATION_FAILURE] =
+                                                         "ran out of memory",
+                                                     [REASON_ABRUPT] = "ended abruptly"};
+    const char *program = say_program(page);
+    if (report->reason == REASON_SNAPSHOT)
+        return report_format(page->arena, "%s of %s", events[report->reason], program);
+    return report_format(page->arena, "%s %s", program, events[report->reason]);
+}
+
+static void print_total_line(struct page *page) {
+    const struct report *report = page->report;
+    const struct totals *totals = &report->totals;
+    struct amount live = {totals->live_bytes, totals->live_count};
+    page_line(page, INK_STRONG, "gpuleak: %s after %s with %s live%s (peak %s)", say_occasion(page),
+              format_duration(report->time).text,
+              live.count ? say_objects(page->arena, live) : "nothing",
+              report->since_mark ? " since the mark" : "", format_bytes(totals->peak_bytes).text);
+}
+
+static void print_clean_line(struct page *page) {
+    const struct report *report = page->report;
+    const struct totals *totals = &report->totals;
+    page_text(page, INK_PLAIN, "gpuleak: no leaks in %s%s: %s allocation%s, peak %s.",
+              say_program(page), report->reason == REASON_ABRUPT ? ", which ended abruptly" : "",
+              format_count(totals->allocations).text, totals->allocations == 1 ? "" : "s",
+              format_bytes(totals->peak_bytes).text);
+    if (totals->suppressed.count)
+        page_text(page, INK_PLAIN, " Suppressed: %s.",
+                  say_objects(page->arena, totals->suppressed));
+    const char *apart = say_apart(page, true);
+    if (*apart)
+        page_text(page, INK_PLAIN, " Still live: %s.", apart);
+    for (size_t i = 1; i < report->diagnosis.count; i++)
+        page_text(page, INK_PLAIN, " %s", report->diagnosis.items[i]);
+    page_newline(page);
+}
+
+static void print_notes(struct page *page, const char *prefix) {
+    const struct report *report = page->report;
+    for (size_t i = 0; i < report->remarks.count; i++)
+        page_line(page, INK_PLAIN, "%s%s", prefix, report->remarks.items[i]);
+    for (size_t i = 0; i < report->unused_suppressions.count; i++)
+        page_line(page, INK_PLAIN, "%sunused suppression: %s", prefix,
+                  report->unused_suppressions.items[i]);
+    if (page->lacks_lines)
+        page_line(
+            page, INK_PLAIN,
+            "%sTo see source lines, build with -g and do not strip, or install the debug info.",
+            prefix);
+}
+
+static void print_whole(struct page *page) {
+    const struct report *report = page->report;
+    page->source_root = find_source_root(report);
+    print_total_line(page);
+    page_newline(page);
+    bool is_wrong = report_needs_attention(report);
+    for (size_t i = 0; i < report->diagnosis.count; i++)
+        page_line(page, !i && is_wrong ? INK_WARNING : INK_PLAIN, "%s", report->diagnosis.items[i]);
+    print_entries(page);
+    print_findings(page);
+    print_changes(page);
+    print_peak(page);
+    page_newline(page);
+    print_totals(page);
+    print_footprint(page);
+    print_notes(page, "Note       ");
+}
+
+static bool is_one_line(const struct report *report) {
+    bool is_over = report->reason == REASON_EXIT ||
+                   (report->reason == REASON_ABRUPT && !report->totals.live_bytes);
+    return is_over && !report_needs_attention(report);
+}
 
 void render_text(FILE *out, const struct report *report, struct text_style style) {
-    for (size_t i = 0; i < report->diagnosis.count; i++) {
-        fputs("gpuleak: ", out);
-        terminal_print(out, report->diagnosis.items[i]);
-        fputc('\n', out);
+    struct page page = {.out = out, .report = report, .arena = report_new(), .style = style};
+    if (is_one_line(report) && !style.verbose) {
+        print_clean_line(&page);
+        print_notes(&page, "gpuleak: ");
+    } else {
+        print_whole(&page);
     }
-    for (size_t i = 0; i < report->site_count; i++) {
-        const struct site *site = &report->sites[i];
-        if (!site->live.count && !style.verbose)
-            continue;
-        fprintf(out, "%s in %s from ", format_bytes(site->live.bytes).text,
-                format_count(site->live.count).text);
-        terminal_print(out, site->api);
-        for (size_t j = 0; j < site->stack.count; j++) {
-            fputs("\n    ", out);
-            terminal_print(out, site->stack.frames[j].function);
-            fputc(' ', out);
-            terminal_print(out, site->stack.frames[j].file);
-            fprintf(out, ":%u", site->stack.frames[j].line);
-        }
-        fputc('\n', out);
-    }
+    report_free(page.arena);
 }

@@ -1,0 +1,188 @@
+/* The few sentences that open a report: what is wrong, where, how fast, and what to do. */
+#include "analysis/analysis.h"
+#include "analysis/entries.h"
+#include "analysis/passes.h"
+#include "analysis/wording.h"
+#include "render/terminal.h"
+
+#include <string.h>
+
+enum { MAX_LEAKS_NAMED = 3, MAX_FINDINGS_NAMED = 2 };
+
+static void say(struct report *report, const char *sentence) {
+    for (size_t i = 0; i < report->diagnosis.count; i++)
+        if (strcmp(report->diagnosis.items[i], sentence) == 0)
+            return;
+    if (*sentence)
+        report_add_text(report, &report->diagnosis, sentence);
+}
+
+static void say_limit(struct report *report, const struct trend *trend) {
+    if (trend->seconds_to_limit <= 0)
+        return;
+    bool is_over = report->reason == REASON_EXIT || report->reason == REASON_ABRUPT;
+    say(report, report_format(report, "At this rate the %s %s out of memory in %s.", trend->limit,
+                              is_over ? "would have run" : "runs",
+                              format_duration(trend->seconds_to_limit).text));
+}
+
+/* The stacks of a thin leak have only their innermost line in common. */
+static const char *place_of(struct report *report, const struct entry *entry) {
+    const struct site *last = &report->sites[entry->members[entry->member_count - 1]];
+    const char *place = say_place(report, entry->site);
+    return strcmp(place, say_place(report, last)) == 0 ? place
+                                                       : say_stack_place(report, &last->stack);
+}
+
+static const char *describe_leak(struct report *report, const struct entry *entry) {
+    const struct site *site = entry->site;
+    const char *place = place_of(report, entry);
+    const char *rate = say_rate(report, site->kind, &entry->trend);
+    if (entry->freed_at_shutdown && *entry->freed_at_shutdown->message)
+        return entry->freed_at_shutdown->message;
+    if (site->owner == OWNER_POOL)
+        return report_format(report, "%s's pool keeps growing %s: %s so far, at %s.", site->library,
+                             place, format_bytes(entry->live.bytes).text, rate);
+    const char *state = entry->standing == STANDING_GROWING
+                            ? report_format(report, "growing by %s", rate)
+                        : report->since_mark ? "made since the mark and still live"
+                                             : "never released";
+    if (entry->held_bytes)
+        state = report_format(report, "%s, and keeping %s alive", state,
+                              format_bytes(entry->held_bytes).text);
+    return report_format(report, "Leak %s: %s from %s, %s.", place,
+                         say_amount(report, site->kind, entry->live), site->api, state);
+}
+
+static void say_leaks(struct report *report, struct entries entries, enum standing standing,
+                      size_t *named) {
+    for (size_t i = 0; i < entries.count && *named < MAX_LEAKS_NAMED; i++) {
+        const struct entry *entry = &entries.items[i];
+        if (entry->standing != standing)
+            continue;
+        say(report, describe_leak(report, entry));
+        if ((*named)++)
+            continue;
+        say_limit(report, &entry->trend);
+        say(report,
+            entry->freed_at_shutdown ? entry->freed_at_shutdown->advice : entry->site->advice);
+    }
+}
+
+static size_t count_leaks(struct entries entries) {
+    size_t count = 0;
+    while (count < entries.count && entries.items[count].standing <= STANDING_UNRELEASED)
+        count++;
+    return count;
+}
+
+static void say_findings(struct report *report, enum finding_type type) {
+    size_t named = 0;
+    for (size_t i = 0; i < report->finding_count && named < MAX_FINDINGS_NAMED; i++) {
+        const struct finding *finding = &report->findings[i];
+        if (finding->type != type || !finding_matters(report, finding))
+            continue;
+        say(report, finding->message);
+        if (!named++)
+            say(report, finding->advice);
+    }
+}
+
+static void say_untracked_growth(struct report *report) {
+    enum gauge gauge = unexplained_growth(report);
+    if (gauge == GAUGE_COUNT)
+        return;
+    const struct trend *trend = &report->footprint.trends[gauge];
+    const char *subject = gauge == GAUGE_DRIVER ? "The driver's figure for this process"
+                          : gauge == GAUGE_HEAP ? "The host's heap"
+                                                : "The host's shared memory";
+    say(report,
+        report_format(report,
+                      "%s is growing by %s, to %s, and tracked GPU memory does not explain it.",
+                      subject, format_byte_rate(trend->bytes_per_second).text,
+                      format_bytes((uint64_t)latest_sample(report, gauge)->bytes[gauge]).text));
+    say_limit(report, trend);
+    say(report, gauge == GAUGE_DRIVER
+                    ? "Look for growing streams, graphs or modules, or a graphics or video API."
+                    : "Look for it with heaptrack, or in Python with memray.");
+}
+
+static void say_blind_spots(struct report *report) {
+    for (size_t i = 0; i < report->blind_spots.count; i++)
+        say(report,
+            report_format(report, "This report is incomplete: %s", report->blind_spots.items[i]));
+    if (report->totals.dropped)
+        say(report, report_format(report,
+                                  "This report is incomplete: there was no room to record %s "
+                                  "objects. GPULEAK_LEDGER_DIR can name a larger volume.",
+                                  format_count(report->totals.dropped).text));
+}
+
+static const char *say_healthy(struct report *report, struct entries entries) {
+    if (!entries.count || entries.items[0].standing != STANDING_IN_USE)
+        return report->totals.suppressed.count ? "No leaks but those that are suppressed."
+               : report->reason == REASON_EXIT || !entries.count ? "No leaks."
+                                                                 : "Nothing is growing.";
+    for (size_t i = 0; i < entries.count; i++)
+        if (entries.items[i].standing == STANDING_IN_USE &&
+            entries.items[i].trend.verdict == VERDICT_UNDECIDED)
+            return "Nothing is seen to grow, but for some sites it is too early to tell.";
+    return "Nothing is growing.";
+}
+
+/* The answer to "why is it so big?" */
+static void say_where_memory_is(struct report *report, struct entries entries) {
+    const struct entry *largest = NULL;
+    for (size_t i = 0; i < entries.count; i++)
+        if (entries.items[i].live.bytes > (largest ? largest->live.bytes : 0))
+            largest = &entries.items[i];
+    if (largest && largest->site->owner == OWNER_POOL)
+        say(report, report_format(report, "The most is in %s's pool.", largest->site->library));
+    else if (largest)
+        say(report,
+            report_format(report, "The most is held %s: %s from %s.", place_of(report, largest),
+                          say_amount(report, largest->site->kind, largest->live),
+                          largest->site->api));
+}
+
+static void say_footprint(struct report *report) {
+    const struct footprint *footprint = &report->footprint;
+    const struct sample *sample = latest_sample(report, GAUGE_DRIVER);
+    if (!sample || !footprint->part_count ||
+        footprint->parts[0].bytes > sample->bytes[GAUGE_DRIVER] / 2)
+        return;
+    const char *parts = "";
+    for (size_t i = 0; i < footprint->part_count; i++)
+        if (footprint->parts[i].bytes > sample->bytes[GAUGE_DRIVER] / 20)
+            parts = say_next(report, parts,
+                             report_format(report, "%s %s", footprint->parts[i].name,
+                                           format_bytes((uint64_t)footprint->parts[i].bytes).text));
+    if (*parts)
+        say(report, report_format(report, "The driver counts %s: %s.",
+                                  format_bytes((uint64_t)sample->bytes[GAUGE_DRIVER]).text, parts));
+}
+
+void write_diagnosis(struct report *report) {
+    struct entries entries = entries_of(report, report);
+    size_t leaks = count_leaks(entries);
+    size_t named = 0;
+    report->diagnosis = (struct text_list){0};
+    say_findings(report, FINDING_ALLOCATION_FAILURE);
+    say_leaks(report, entries, STANDING_GROWING, &named);
+    say_untracked_growth(report);
+    say_findings(report, FINDING_FAILED_RELEASE);
+    say_leaks(report, entries, STANDING_UNRELEASED, &named);
+    if (leaks > named)
+        say(report, report_format(report, "There %s %s more.", leaks - named == 1 ? "is" : "are",
+                                  format_count(leaks - named).text));
+    say_blind_spots(report);
+    bool is_healthy = !report->diagnosis.count;
+    say_findings(report, FINDING_LATE_RELEASE);
+    say_findings(report, FINDING_CHURN);
+    if (!is_healthy)
+        return;
+    say(report, say_healthy(report, entries));
+    if (report->reason != REASON_EXIT)
+        say_where_memory_is(report, entries);
+    say_footprint(report);
+}

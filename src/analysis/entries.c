@@ -1,0 +1,104 @@
+#include "analysis/entries.h"
+
+#include "analysis/sites.h"
+#include "analysis/stacks.h"
+
+#include <stdlib.h>
+
+/* So many growing sites at one line are one leak, not one for each caller. */
+enum { LEAST_STACKS_TO_FOLD = 8 };
+
+static uint64_t key_of_sort(const struct site *site, enum standing standing) {
+    uint64_t key = key_with_text(key_with_text(0, site->api), site->library);
+    key = key_with_number(key_with_number(key, standing), site->owner);
+    return key_with_number(key_with_number(key, site->kind), !site->live.count);
+}
+
+static uint64_t key_of_user_frames(uint64_t key, const struct site *site) {
+    if (innermost_user_frame(&site->stack) < 0 && !*site->library)
+        return key_with_stack(key, &site->stack);
+    for (size_t i = 0; i < site->stack.count; i++)
+        if (site->stack.frames[i].is_user)
+            key = key_with_frame(key, &site->stack.frames[i]);
+    return key;
+}
+
+static struct groups group_sites(struct report *arena, const struct report *report) {
+    uint64_t *keys = report_alloc(arena, report->site_count, sizeof *keys);
+    uint64_t *lines = report_alloc(arena, report->site_count, sizeof *lines);
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        enum standing standing = site_standing(report, site);
+        if (standing >= STANDING_SUPPRESSED || site_to_blame(report, site) != site)
+            continue;
+        uint64_t sort = key_of_sort(site, standing);
+        int line = innermost_user_frame(&site->stack);
+        keys[i] = key_of_user_frames(sort, site);
+        if (standing == STANDING_GROWING && line >= 0)
+            lines[i] = key_with_frame(sort, &site->stack.frames[line]);
+    }
+    struct groups by_line = group_by_key(arena, lines, report->site_count);
+    for (size_t group = 0; group < by_line.count; group++) {
+        const int *members = group_members(&by_line, group);
+        size_t size = group_size(&by_line, group);
+        for (size_t i = 0; size >= LEAST_STACKS_TO_FOLD && i < size; i++)
+            keys[members[i]] = lines[members[i]];
+    }
+    return group_by_key(arena, keys, report->site_count);
+}
+
+static struct amount size_of(const struct entry *entry) {
+    if (entry->freed_at_shutdown)
+        return (struct amount){entry->freed_at_shutdown->bytes, entry->freed_at_shutdown->count};
+    return (struct amount){entry->live.bytes + entry->held_bytes, entry->live.count};
+}
+
+static int worst_first(const void *left_item, const void *right_item) {
+    const struct entry *left = left_item;
+    const struct entry *right = right_item;
+    int order = (int)left->standing - (int)right->standing;
+    if (!order)
+        order = larger_first(size_of(left).bytes, size_of(right).bytes);
+    if (!order)
+        order = larger_first(size_of(left).count, size_of(right).count);
+    return order ? order : left->members[0] - right->members[0];
+}
+
+static struct entry entry_of(const struct report *report, const int *members, size_t count,
+                             const uint64_t *held_bytes) {
+    const struct site *worst = &report->sites[members[0]];
+    struct entry entry = {.site = worst,
+                          .members = members,
+                          .member_count = count,
+                          .standing = site_standing(report, worst),
+                          .trend = worst->trend};
+    entry.trend.bytes_per_second = entry.trend.count_per_second = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = &report->sites[members[i]];
+        amount_add(&entry.live, site->owner == OWNER_KEPT ? site->live : site_unreleased(site));
+        entry.held_bytes += held_bytes[members[i]];
+        entry.trend.bytes_per_second += site->trend.bytes_per_second;
+        entry.trend.count_per_second += site->trend.count_per_second;
+    }
+    return entry;
+}
+
+struct entries entries_of(struct report *arena, const struct report *report) {
+    const uint64_t *held_bytes = bytes_held_by_sites(arena, report);
+    const struct finding **freed = report_alloc(arena, report->site_count, sizeof(void *));
+    for (size_t i = 0; i < report->finding_count; i++) {
+        const struct finding *finding = &report->findings[i];
+        if (finding->type == FINDING_FREED_AT_SHUTDOWN && finding->site != NO_SITE)
+            freed[finding->site] = finding;
+    }
+    struct groups groups = group_sites(arena, report);
+    struct entries entries = {report_alloc(arena, groups.count, sizeof(struct entry)),
+                              groups.count};
+    for (size_t i = 0; i < groups.count; i++) {
+        const int *members = group_members(&groups, i);
+        entries.items[i] = entry_of(report, members, group_size(&groups, i), held_bytes);
+        entries.items[i].freed_at_shutdown = freed[members[0]];
+    }
+    qsort(entries.items, entries.count, sizeof *entries.items, worst_first);
+    return entries;
+}

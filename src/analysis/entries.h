@@ -1,0 +1,26 @@
+/* Sites as a reader counts them. Those that differ only in their library frames make one entry, and
+ * so do the many stacks of a thin leak at one line. */
+#pragma once
+
+#include "analysis/model.h"
+#include "analysis/standing.h"
+
+struct entry {
+    const struct site *site; /* the worst of them */
+    const int *members;
+    size_t member_count;
+    enum standing standing;
+    struct amount live;                      /* without what is kept on purpose, unless it all is */
+    uint64_t held_bytes;                     /* what it keeps alive at other sites */
+    struct trend trend;                      /* that of `site`, with the rates of all */
+    const struct finding *freed_at_shutdown; /* of `site`, or NULL */
+};
+
+struct entries {
+    struct entry *items;
+    size_t count;
+};
+
+/* Worst first. A site that is merely held has no entry: it belongs to that of its holder. Nor has
+ * one that is suppressed, or where nothing is live and nothing grew. */
+struct entries entries_of(struct report *arena, const struct report *report);

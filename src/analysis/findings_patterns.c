@@ -1,0 +1,160 @@
+/* The findings that show in how a site behaves: freed at shutdown, released late, and churn. */
+#include "analysis/names.h"
+#include "analysis/passes.h"
+#include "analysis/sites.h"
+#include "analysis/standing.h"
+#include "analysis/wording.h"
+#include "render/terminal.h"
+
+#include <string.h>
+
+enum {
+    LEAST_CHURN_PAIRS = 20,
+    LEAST_CHURN_TURNOVER = 8, /* releases for each object that was live at one time */
+};
+
+static struct finding *add_at(struct report *report, enum finding_type type,
+                              const struct site *site, struct amount amount) {
+    struct finding *finding = report_add_finding(report, type);
+    finding->site = (int)(site - report->sites);
+    finding->count = amount.count;
+    finding->bytes = amount.bytes;
+    return finding;
+}
+
+static void find_freed_at_shutdown(struct report *report, const struct workload *workload,
+                                   const struct site *site) {
+    struct amount released = {0};
+    if (site->trend.verdict != VERDICT_GROWING ||
+        !trend_freed_at_shutdown(report, workload, site, &released))
+        return;
+    struct finding *finding = add_at(report, FINDING_FREED_AT_SHUTDOWN, site, released);
+    finding->message = report_format(
+        report, "Leak %s: %s from %s piled up at %s, and only %s freed %s.",
+        say_place(report, site), say_amount(report, site->kind, released), site->api,
+        say_rate(report, site->kind, &site->trend),
+        site->reclaimed.count > released.count / 2 ? "a reset or the end of the context"
+                                                   : "the shutdown",
+        released.count == 1 ? "it" : "them");
+    finding->advice = site->owner == OWNER_POOL || site->kind == KIND_POOL_BLOCK
+                          ? site->advice
+                          : "Release each one as soon as it has been used, not at the end.";
+}
+
+static bool is_same_call(const struct frame *left, const struct frame *right) {
+    return left->offset == right->offset && left->line == right->line &&
+           strcmp(left->function, right->function) == 0 && strcmp(left->module, right->module) == 0;
+}
+
+static const struct frame *from_outside(const struct stack *stack, size_t depth) {
+    return &stack->frames[stack->count - 1 - depth];
+}
+
+/* The innermost named function that both stacks are in, or NULL. `parted_there` tells whether they
+ * take different ways in that very function, and not in a nameless one that it calls. */
+static const struct frame *shared_function(const struct stack *one, const struct stack *other,
+                                           bool *parted_there) {
+    const struct frame *shared = NULL;
+    *parted_there = false;
+    for (size_t depth = 0; depth < one->count && depth < other->count; depth++) {
+        const struct frame *frame = from_outside(one, depth);
+        const struct frame *twin = from_outside(other, depth);
+        if (*frame->function && strcmp(frame->function, twin->function) == 0) {
+            shared = frame;
+            *parted_there = !is_same_call(frame, twin);
+        }
+        if (!is_same_call(frame, twin))
+            break;
+    }
+    return shared;
+}
+
+/* The library's allocating function in which a release took place, or NULL. Stacks cannot tell one
+ * call from two at the same line, so a function that merely uses a temporary must not count, nor
+ * one that is asked to replace a block. */
+static const struct frame *allocator_that_released(const struct stack *release,
+                                                   const struct stack *allocation) {
+    bool parted_there = false;
+    const struct frame *frame = shared_function(allocation, release, &parted_there);
+    if (!frame || frame->language != LANGUAGE_NATIVE || (frame->is_user && frame->in_program))
+        return NULL;
+    struct short_name name = short_function_name(frame);
+    const char *last_part = strrchr(name.text, ':') ? strrchr(name.text, ':') + 1 : name.text;
+    if (!has_mark(last_part, "alloc|Alloc|create|Create|acquire|Acquire|_new|new_") ||
+        has_mark(last_part, "realloc|Realloc|ReAlloc|recreate|Recreate|dealloc|Dealloc") ||
+        (parted_there && has_mark(name.text, "Mat::create$|OutputArray::create$")))
+        return NULL;
+    return frame;
+}
+
+static void find_late_release(struct report *report, const struct site *site) {
+    struct amount late = {0};
+    const struct handover *example = NULL;
+    const struct frame *allocator = NULL;
+    for (size_t i = 0; i < site->handover_count; i++) {
+        const struct handover *handover = &site->handovers[i];
+        const struct frame *frame =
+            handover->next == NO_SITE
+                ? NULL
+                : allocator_that_released(&handover->stack, &report->sites[handover->next].stack);
+        if (!frame)
+            continue;
+        amount_add(&late, handover->released);
+        if (!example || handover->released.count > example->released.count) {
+            example = handover;
+            allocator = frame;
+        }
+    }
+    /* A pool that empties its cache when memory is short does so only now and then. */
+    bool is_opencv = strcmp(site->library, "OpenCV") == 0;
+    if (!late.count || late.count * 2 < site->allocations - site->live.count ||
+        (site->owner == OWNER_POOL && !is_opencv))
+        return;
+    struct finding *finding = add_at(report, FINDING_LATE_RELEASE, site, late);
+    finding->api = report_format(report, "%s", short_function_name(allocator).text);
+    finding->stack = example->stack;
+    finding->message =
+        report_format(report, "Late release %s: %s, %s stayed live until the next %s freed it.",
+                      say_place(report, site), say_times(report, late.count),
+                      format_bytes(late.bytes / late.count).text, finding->api);
+    finding->advice = is_opencv ? "Reuse one UMat, or call cv::ocl::finish() before you drop it."
+                                : "Reuse one block, or have the library release it at once.";
+}
+
+/* Events, views, kernels and the blocks of a pool are meant to come and go. */
+static bool is_worth_reusing(const struct site *site) {
+    if (memory_is_counted(site->memory))
+        return site->kind != KIND_GRAPH_MEMORY && !has_mark(site->api, "Async");
+    return site->kind == KIND_STREAM || site->kind == KIND_QUEUE || site->kind == KIND_CONTEXT ||
+           site->kind == KIND_PROGRAM || site->kind == KIND_MODULE || site->kind == KIND_HANDLE ||
+           site->kind == KIND_GRAPH_EXEC || site->kind == KIND_IPC_MEMORY;
+}
+
+static void find_churn(struct report *report, const struct site *site) {
+    uint64_t ended = site->live.count + site->reclaimed.count;
+    uint64_t pairs = site->allocations > ended ? site->allocations - ended : 0;
+    if (site->owner != OWNER_USER || site->trend.verdict == VERDICT_GROWING ||
+        !is_worth_reusing(site) || pairs < LEAST_CHURN_PAIRS ||
+        site->largest_bytes / 2 > site->smallest_bytes ||
+        pairs / LEAST_CHURN_TURNOVER < site_greatest(site).count)
+        return;
+    uint64_t each = site->allocated_bytes / site->allocations;
+    struct finding *finding =
+        add_at(report, FINDING_CHURN, site, (struct amount){each * pairs, pairs});
+    finding->api = site->api;
+    finding->seconds = site->call_seconds;
+    finding->message =
+        report_format(report, "Churn %s: %s made and released the same %s%s%s %s, which took %s.",
+                      say_place(report, site), site->api, each ? format_bytes(each).text : "",
+                      each ? " " : "", say_kind(report, site->kind, 1), say_times(report, pairs),
+                      format_duration(site->call_seconds).text);
+    finding->advice = "Make it once, and reuse it.";
+}
+
+void find_patterns(struct report *report, const struct workload *workload) {
+    for (size_t i = 0; i < report->site_count; i++) {
+        find_freed_at_shutdown(report, workload, &report->sites[i]);
+        find_late_release(report, &report->sites[i]);
+        find_churn(report, &report->sites[i]);
+    }
+}
