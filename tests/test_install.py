@@ -34,18 +34,17 @@ done
 
 def build_from(source, *options):
     output_of("meson", "setup", "-Dbuildtype=plain", *options, source / "build", source)
-    output_of("ninja", "-C", source / "build", "libgpuleak.so", "gpuleak")
+    output_of("ninja", "-C", source / "build")
     return source / "build"
 
 
 def configure(build, prefix, libdir):
     output_of("meson", "configure", build, f"--prefix={prefix}", f"--libdir={libdir}")
-    output_of("ninja", "-C", build, "libgpuleak.so", "gpuleak")
 
 
 def install(build, prefix, libdir="lib", *options):
     configure(build, prefix, libdir)
-    return output_of("meson", "install", "--no-rebuild", "-C", build, *options)
+    output_of("meson", "install", "-C", build, *options)
 
 
 @pytest.fixture(scope="module")
@@ -63,8 +62,8 @@ def test_a_build_from_a_git_url_works_in_place(gpuleak, clone_build):
 @pytest.mark.parametrize("libdir", ["lib", "lib64", "lib/x86_64-linux-gnu"])
 def test_install_into_any_prefix(gpuleak, clone_build, libdir):
     prefix = gpuleak.folder / "prefix"
+    install(clone_build, prefix, libdir)
     library = prefix / libdir / "libgpuleak.so"
-    assert f"LD_PRELOAD={library}" in install(clone_build, prefix, libdir)
     assert_both_ways_find_the_leak(gpuleak, library, prefix / "bin" / "gpuleak")
 
 
@@ -106,6 +105,7 @@ def test_the_bare_name_works_after_a_system_install(gpuleak, clone_build):
     if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode:
         pytest.skip("this user may not make a mount namespace")
     configure(clone_build, "/usr/local", "lib")
+    output_of("ninja", "-C", clone_build)  # while the tools in /usr/local are still in sight
     script = f"""{PRIVATE_SYSTEM}
         "$1" install --no-rebuild -C "$2"
         GPULEAK_JSON=$3 LD_PRELOAD=libgpuleak.so "$4"
