@@ -75,18 +75,18 @@ def test_container_killed_whole_leaves_its_ledger_and_samples(gpuleak, puppet):
     container = reach_pause(gpuleak.start(*command, GPULEAK_LEDGER_DIR="volume"))
     init = init_of(container)
 
-    def has_sampled_heap():
-        samples = json_from_command(gpuleak, "snapshot", init)["footprint"]["samples"]
-        return any(sample["bytes"]["heap"] >= 32 << 20 for sample in samples)
+    def shows_heap(report):
+        heaps = [sample["bytes"]["heap"] or 0 for sample in report["footprint"]["samples"]]
+        return max(heaps, default=0) >= 32 << 20
 
-    wait_for(has_sampled_heap, "a sample")
+    wait_for(lambda: shows_heap(json_from_command(gpuleak, "snapshot", init)), "a sample")
     os.kill(reporter_of(init), signal.SIGSTOP)
     os.kill(init, signal.SIGKILL)
     gpuleak.finish(container)
     assert not gpuleak.json_path.exists()
     report = report_of_ledger(gpuleak, "volume")
     assert (report["reason"], live_at(report, "leak")) == ("abrupt", (1, 1000))
-    assert report["footprint"]["samples"][-1]["bytes"]["heap"] >= 32 << 20
+    assert shows_heap(report)
 
 
 def test_snapshot_from_outside_a_container_with_its_own_shm(gpuleak, puppet):
@@ -113,6 +113,13 @@ def test_no_proc(gpuleak, puppet, ending):
     footprint = run.report["footprint"]
     assert {sample["bytes"]["resident"] for sample in footprint["samples"]} == {None}
     assert footprint["host_total_bytes"] is None
+
+
+def test_no_proc_and_nowhere_to_write(gpuleak, puppet):
+    """The ledger then has no lock to tell of the death, and the program stays a zombie."""
+    script = f"{nowhere_to_write(gpuleak)}; mount -t tmpfs none /proc"
+    run = gpuleak.run(*with_own_mounts(script, puppet, "leak=1000", "_exit=0"))
+    assert (run.report["reason"], live_at(run.report, "leak")) == ("abrupt", (1, 1000))
 
 
 def test_proc_of_another_namespace_is_not_believed(gpuleak, puppet):

@@ -88,6 +88,11 @@ def test_closing_every_descriptor(gpuleak, puppet, first, order):
     assert (report["reason"], report["totals"]["live_bytes"]) == ("exit", 1000 + 10000 * 256)
 
 
+def test_program_that_waits_for_the_end_of_its_captured_standard_error(gpuleak, puppet):
+    run = run_unharmed(gpuleak, puppet, "capture", "leak=1000", "_exit=0")
+    assert "puppet.c" in run.stderr
+
+
 def test_closed_pipe(gpuleak, puppet):
     process = reach_pause(gpuleak.start(puppet, "leak=1000", "pause", "say=1"))
     ledger = ledger_of(process.pid)
@@ -115,7 +120,7 @@ def test_pipe_that_nobody_empties_lets_the_program_go_and_loses_nothing(gpuleak,
 @pytest.mark.parametrize("limit", ["-n 8", "-v 300000", "-s 256", "-f 1024"])
 def test_low_limits(gpuleak, limit):
     run = run_unharmed(gpuleak, *shell(f"ulimit {limit}", on_cuda(gpuleak), "leak=1000", "say=1"))
-    assert run.report["totals"]["live_bytes"] == 1000
+    assert live_at(run.report, "leak") == (1, 1000)
 
 
 def test_no_file_may_grow_at_all(gpuleak):

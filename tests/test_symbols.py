@@ -6,10 +6,11 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, line_of
+from harness import PROGRAMS, line_of, wait_for
 from puppet import go_on, kill_whole, reach_pause, report_of_ledger, snapshot, with_own_mounts
 
 APP = "symbols_app.cpp"
@@ -158,12 +159,24 @@ def test_program_that_is_deleted_before_its_first_gpu_call(gpuleak, app):
     check_app(frames_of(run.report))
 
 
-def test_rebuilt_library_is_not_mistaken_for_the_one_that_ran(gpuleak, app):
-    path = build_plugin(gpuleak).rename(gpuleak.folder / "plugin.so")
+def test_library_that_is_written_over_in_place(gpuleak, app):
+    path = build_plugin(gpuleak)
+    process = reach_pause(gpuleak.start(app, path))
+    snapshot(gpuleak, process)
+    path.write_bytes(b"")
+    assert places(frames_of(gpuleak.finish(process).report))[1] == helper_place()
+
+
+@pytest.mark.parametrize("build_id", ["-Wl,--build-id=sha1", "-Wl,--build-id=none"])
+def test_rebuilt_library_is_not_mistaken_for_the_one_that_ran(gpuleak, app, build_id):
+    path = build_plugin(gpuleak, build_id).rename(gpuleak.folder / "plugin.so")
     process = reach_pause(gpuleak.start(app, path, GPULEAK_LEDGER_DIR="volume"))
     ledger = kill_whole(gpuleak, process)
     assert places(frames_of(report_of_ledger(gpuleak, ledger)))[1] == helper_place()
-    build_plugin(gpuleak, "-DREBUILT").rename(path)
+    if build_id.endswith("none"):
+        ended = int(time.time())
+        wait_for(lambda: time.time() > ended + 1.1, "a later date for the file")
+    build_plugin(gpuleak, build_id, "-DREBUILT").rename(path)
     report = report_of_ledger(gpuleak, ledger)
     assert places(frames_of(report))[1] == ("", "", 0)
     assert [remark for remark in report["remarks"] if str(path) in remark]

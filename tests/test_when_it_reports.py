@@ -161,6 +161,11 @@ def test_storm_of_signals_is_coalesced(gpuleak, puppet):
     assert 2 <= run.report["number"] <= 20 + 4 * (time.monotonic() - started)
 
 
+def test_each_snapshot_that_the_program_takes_is_made(gpuleak, puppet):
+    run = gpuleak.run(puppet, "leak=1000", "snapshots=40", GPULEAK_OUTPUT="/dev/null")
+    assert run.report["number"] == 41
+
+
 def test_interval(gpuleak, puppet):
     process = gpuleak.start(
         puppet, "leak=1000", "pause", GPULEAK_INTERVAL="20ms", GPULEAK_OUTPUT="report.txt"

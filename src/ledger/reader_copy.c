@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { RECORD_COPY_ATTEMPTS = 8 };
+enum { RECORD_COPY_ATTEMPTS = 8, CATCH_UP_BYTES = 1 << 20 };
 
 static const size_t smallest_sizes[LEDGER_TYPE_LIMIT] = {
     [LEDGER_STRING] = sizeof(struct ledger_string),
@@ -57,9 +57,9 @@ const char *ledger_read_header(int descriptor, struct ledger_header *header) {
 }
 
 bool ledger_is_live(int descriptor, const struct ledger_header *header) {
-    if (header->unlocked)
-        return header->pid > 0 && (kill(header->pid, 0) == 0 || errno == EPERM);
-    return flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!header->unlocked)
+        return flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    return header->pid > 0 && (kill(header->pid, 0) == 0 || errno == EPERM);
 }
 
 uint64_t ledger_entry_end(struct ledger_entry entry, uint64_t ref, uint64_t limit) {
@@ -116,6 +116,19 @@ static void copy_live_records(struct ledger_copy *copy, int descriptor) {
     munmap(original, copy->size);
 }
 
+static void copy_up_to(struct ledger_copy *copy, int descriptor, uint64_t end) {
+    if (end > copy->size)
+        copy->size +=
+            ledger_pread(descriptor, copy->bytes + copy->size, end - copy->size, copy->size);
+}
+
+/* What has been copied may name entries that the program added meanwhile, such as a new history. */
+static void catch_up(struct ledger_copy *copy, int descriptor, uint64_t capacity) {
+    uint32_t used = 0;
+    ledger_pread(descriptor, &used, sizeof used, offsetof(struct ledger_header, used));
+    copy_up_to(copy, descriptor, used < capacity ? used : capacity);
+}
+
 struct ledger_copy *ledger_copy_take(int descriptor, const char **error) {
     struct ledger_header header;
     *error = ledger_read_header(descriptor, &header);
@@ -126,18 +139,21 @@ struct ledger_copy *ledger_copy_take(int descriptor, const char **error) {
     if (fstat(descriptor, &status) == 0 && (uint64_t)status.st_size >= sizeof header &&
         (uint64_t)status.st_size < size)
         size = (uint64_t)status.st_size;
+    bool is_live = ledger_is_live(descriptor, &header);
+    uint64_t capacity = is_live ? size + size / 4 + CATCH_UP_BYTES : size;
     void *bytes = NULL;
-    if (posix_memalign(&bytes, _Alignof(struct ledger_header), size) != 0) {
+    if (posix_memalign(&bytes, _Alignof(struct ledger_header), capacity) != 0) {
         *error = strerror(ENOMEM);
         return NULL;
     }
-    bool is_live = ledger_is_live(descriptor, &header);
     struct ledger_copy *copy = memory_alloc(1, sizeof *copy);
     copy->bytes = memcpy(bytes, &header, sizeof header);
-    copy->size = sizeof header + ledger_pread(descriptor, copy->bytes + sizeof header,
-                                              size - sizeof header, sizeof header);
+    copy->size = sizeof header;
+    copy_up_to(copy, descriptor, size);
+    if (is_live)
+        catch_up(copy, descriptor, capacity);
     copy->size = index_entries(copy);
-    copy->lost_bytes = header.used - copy->size;
+    copy->lost_bytes = header.used > copy->size ? header.used - copy->size : 0;
     if (is_live)
         copy_live_records(copy, descriptor);
     return copy;

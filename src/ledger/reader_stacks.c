@@ -11,7 +11,7 @@
 struct module_view {
     struct symbol_module *symbols; /* NULL until it is needed */
     const char *path;
-    bool is_program;
+    bool is_program, is_rebuilt;
 };
 
 struct memo {
@@ -21,8 +21,6 @@ struct memo {
     struct stack stack;
     UT_hash_handle hh;
 };
-
-static const struct frame unknown_frame = {.function = "", .file = "", .module = ""};
 
 /* Returns the stack that is remembered under `key`: one without frames the first time. */
 static struct stack *remembered(struct reading *reading, struct memo **table, struct memo_key key) {
@@ -51,27 +49,31 @@ static const struct module_view *module_at(struct reading *reading, ledger_ref r
         view->is_program = module->is_program;
         view->symbols = symbols_module(reading->symbols, view->path, id ? id->text : NULL,
                                        id ? LEDGER_ITEM_COUNT(id, text) : 0);
+        const struct ledger_header *header = reading->copy->header;
+        time_t last_event = (time_t)seconds_of(header->started_ns + header->last_event_ns);
+        view->is_rebuilt = (!id || !LEDGER_ITEM_COUNT(id, text)) &&
+                           symbols_module_is_newer(view->symbols, last_event);
     }
     return view;
 }
 
 static struct stack symbolise(struct reading *reading, const struct ledger_native_frame *native) {
     const struct module_view *module = module_at(reading, native->module);
-    struct locations found = {.count = 1};
-    if (module)
+    struct location nowhere = {.function = "", .file = ""};
+    struct locations found = {&nowhere, 1};
+    if (module && !module->is_rebuilt)
         found = symbols_find(module->symbols, ledger_instruction(native));
     struct frame *frames = report_alloc(reading->scratch, found.count, sizeof *frames);
-    frames[0] = unknown_frame;
-    for (size_t i = 0; module && i < found.count; i++) {
+    for (size_t i = 0; i < found.count; i++) {
         const struct location *at = &found.items[i];
         frames[i] = (struct frame){
             .function = report_text(reading->report, at->function, strlen(at->function)),
             .file = report_text(reading->report, at->file, strlen(at->file)),
-            .module = module->path,
+            .module = module ? module->path : "",
             .offset = native->address,
             .line = at->line,
             .inlined = i + 1 < found.count,
-            .in_program = module->is_program,
+            .in_program = module && module->is_program,
         };
     }
     return (struct stack){.frames = frames, .count = found.count};
@@ -167,11 +169,11 @@ void reading_end_stacks(struct reading *reading) {
     struct report *report = reading->report;
     for (size_t i = 0; i < reading->copy->entries[LEDGER_MODULE].count; i++) {
         const struct module_view *module = &reading->modules[i];
-        if (module->symbols && symbols_module_is_lost(module->symbols))
+        if (module->symbols && (module->is_rebuilt || symbols_module_is_lost(module->symbols)))
             report_add_text(report, &report->remarks,
                             report_format(report,
-                                          "%s is gone or has changed since the program loaded it, "
-                                          "so its frames may have no names.",
+                                          "%s cannot be read, or has changed since the program "
+                                          "loaded it, so its frames may have no names.",
                                           module->path));
     }
     HASH_CLEAR(hh, reading->frames);

@@ -8,11 +8,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { SPARE_DESCRIPTORS = 2 };
+
 struct elf_file {
-    int descriptor;
+    char *path;
     struct stat opened;
     Dwfl *session;
     Dwfl_Module *module;
@@ -41,17 +44,23 @@ static bool has_build_id(Dwfl_Module *module, const char *expected) {
     return !*expected;
 }
 
-static bool load(struct elf_file *file, const char *path) {
-    if (fstat(file->descriptor, &file->opened) != 0 || !S_ISREG(file->opened.st_mode))
+/* Under a low limit on open files, being able to write the report matters more than its names. */
+static bool leaves_spare_descriptors(int descriptor) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
+           (rlim_t)descriptor + SPARE_DESCRIPTORS < limit.rlim_cur;
+}
+
+static bool load(struct elf_file *file) {
+    int descriptor = open(file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (descriptor < 0)
         return false;
     file->session = dwfl_begin(&callbacks);
-    int copy = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return false;
-    /* At a bias of 0, libdw's addresses are those of the file. It owns `copy` on success. */
-    file->module = dwfl_report_elf(file->session, path, path, copy, 0, true);
+    /* At a bias of 0, libdw's addresses are those of the file. It takes over the descriptor. */
+    if (leaves_spare_descriptors(descriptor) && fstat(descriptor, &file->opened) == 0)
+        file->module = dwfl_report_elf(file->session, file->path, file->path, descriptor, 0, true);
     if (!file->module)
-        close(copy);
+        close(descriptor);
     return file->module && dwfl_report_end(file->session, NULL, NULL) == 0;
 }
 
@@ -61,8 +70,8 @@ struct elf_file *elf_file_open(const char *path, const char *build_id) {
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return NULL;
     struct elf_file *file = memory_alloc(1, sizeof *file);
-    file->descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (load(file, path) && has_build_id(file->module, build_id))
+    file->path = memory_copy(path);
+    if (load(file) && has_build_id(file->module, build_id))
         return file;
     elf_file_close(file);
     return NULL;
@@ -74,16 +83,21 @@ void elf_file_close(struct elf_file *file) {
     debug_info_free(file->debug_info);
     ranges_free(&file->symbols);
     dwfl_end(file->session);
-    if (file->descriptor >= 0)
-        close(file->descriptor);
+    free(file->path);
     free(file);
 }
 
 bool elf_file_has_changed(const struct elf_file *file) {
+    const struct stat *then = &file->opened;
     struct stat now;
-    return fstat(file->descriptor, &now) != 0 || now.st_size != file->opened.st_size ||
-           now.st_mtim.tv_sec != file->opened.st_mtim.tv_sec ||
-           now.st_mtim.tv_nsec != file->opened.st_mtim.tv_nsec;
+    return stat(file->path, &now) == 0 && now.st_dev == then->st_dev &&
+           now.st_ino == then->st_ino &&
+           (now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
+            now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
+}
+
+time_t elf_file_modified(const struct elf_file *file) {
+    return file->opened.st_mtime;
 }
 
 /* Global symbols follow local ones in the table, so of two aliases the global one wins. */

@@ -4,6 +4,7 @@
 #include "symbols/debug_info.h"
 
 #include <stdbool.h>
+#include <time.h>
 
 /* Opens `path` if it is an ELF file with this build id (in hexadecimal; "" for none), and returns
  * NULL otherwise. The file stays readable when it is deleted, or replaced by a rename. */
@@ -12,6 +13,8 @@ void elf_file_close(struct elf_file *file);
 
 /* Whether it has been written over since it was opened. It must then not be read again. */
 bool elf_file_has_changed(const struct elf_file *file);
+
+time_t elf_file_modified(const struct elf_file *file);
 
 /* The symbol whose extent holds `address`, or NULL: never merely the nearest one. */
 const char *elf_file_symbol(struct elf_file *file, uint64_t address);

@@ -129,6 +129,12 @@ bool symbols_module_is_lost(const struct symbol_module *module) {
     return module->is_lost;
 }
 
+bool symbols_module_is_newer(const struct symbol_module *module, time_t moment) {
+    /* A date in the future says only that some clock is wrong. */
+    return module->file && elf_file_modified(module->file) > moment &&
+           elf_file_modified(module->file) <= time(NULL);
+}
+
 /* Without a version, or the suffix of a compiler's copy such as .cold or .constprop.0. */
 static char *readable_name(const char *symbol) {
     static const char *const suffixes[] = {"@",      ".cold",      ".constprop.", ".isra.",

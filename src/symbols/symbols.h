@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 /* An unknown string is "", and an unknown line 0. */
 struct location {
@@ -34,6 +35,9 @@ struct symbol_module *symbols_module(struct symbols *symbols, const char *path,
 
 /* Whether the file that the program loaded is gone or has changed, so that it has no names. */
 bool symbols_module_is_lost(const struct symbol_module *module);
+
+/* Whether its file was written after this time: without a build id, the only sign of a rebuild. */
+bool symbols_module_is_newer(const struct symbol_module *module, time_t moment);
 
 /* `address` is that of an instruction in the module's ELF file. The answer belongs to `symbols`. */
 struct locations symbols_find(struct symbol_module *module, uint64_t address);

@@ -98,6 +98,7 @@ void area_read(const struct area *area, struct report *report) {
     if (count && footprint->samples[count - 1].time > report->time)
         report->time = footprint->samples[count - 1].time;
 
+    report->pools_requested = area->pools_requested;
     if (area->has_limits) {
         footprint->container_limit_bytes = figure_or_unknown(area->limits.container_limit);
         footprint->container_used_bytes = figure_or_unknown(area->limits.container_used);

@@ -31,7 +31,7 @@ struct output_memory {
 
 struct area {
     uint32_t report_count;
-    uint32_t has_checked_options;
+    uint8_t has_checked_options, pools_requested;
     struct output_memory outputs[AREA_OUTPUTS];
     uint64_t has_limits;
     struct host_limits limits;
@@ -51,7 +51,7 @@ uint64_t area_latest_ns(const struct area *area);
 
 unsigned area_report_count(const struct area *area);
 
-/* Gives a report its samples, limits and free memory, and moves its time on to the last sample. */
+/* Gives a report what the area knows, and moves its time on to the last sample. */
 void area_read(const struct area *area, struct report *report);
 
 /* A sample with what the ledger itself knows, and all else unknown. */

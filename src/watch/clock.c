@@ -37,18 +37,18 @@ void word_wait(_Atomic uint32_t *word, uint32_t seen, int64_t timeout) {
         syscall(SYS_futex, word, FUTEX_WAIT, seen, &time, NULL, 0);
 }
 
-void word_wake(_Atomic uint32_t *word) {
-    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+static bool word_wake(_Atomic uint32_t *word) {
+    return syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0) > 0;
 }
 
-void word_store_and_wake(_Atomic uint32_t *word, uint32_t value) {
+bool word_store_and_wake(_Atomic uint32_t *word, uint32_t value) {
     atomic_store(word, value);
-    word_wake(word);
+    return word_wake(word);
 }
 
-void word_raise_and_wake(_Atomic uint32_t *word) {
+bool word_raise_and_wake(_Atomic uint32_t *word) {
     atomic_fetch_add(word, 1);
-    word_wake(word);
+    return word_wake(word);
 }
 
 bool thread_start(void *(*run)(void *), void *argument) {

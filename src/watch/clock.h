@@ -18,9 +18,10 @@ void sleep_ns(int64_t duration);
 
 /* Waits while a word, which may be shared with another process, holds `seen`. */
 void word_wait(_Atomic uint32_t *word, uint32_t seen, int64_t timeout);
-void word_wake(_Atomic uint32_t *word);
-void word_store_and_wake(_Atomic uint32_t *word, uint32_t value);
-void word_raise_and_wake(_Atomic uint32_t *word);
+
+/* These return whether anyone was waiting. */
+bool word_store_and_wake(_Atomic uint32_t *word, uint32_t value);
+bool word_raise_and_wake(_Atomic uint32_t *word);
 
 /* Starts a thread that runs until the process ends. It fails under a low limit on processes. */
 bool thread_start(void *(*run)(void *), void *argument);

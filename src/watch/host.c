@@ -6,9 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { FILE_BYTES = 16 * 1024 };
+
+/* The same on every architecture, and newer than the oldest headers that we build with. */
+enum { PIDFD_OPEN_CALL = 434, PIDFD_GETFD_CALL = 438 };
 
 /* Version 1 says "no limit" with a number near the largest. */
 #define NO_LIMIT_BYTES (INT64_C(1) << 60)
@@ -34,6 +38,19 @@ bool host_read_file(const char *path, char *text, size_t capacity) {
         close(descriptor);
     text[size > 0 ? size : 0] = '\0';
     return size > 0;
+}
+
+int host_open_process(int pid) {
+    return (int)syscall(PIDFD_OPEN_CALL, pid, 0);
+}
+
+int host_copy_descriptor(int pid, int number) {
+    int process = host_open_process(pid);
+    if (process < 0)
+        return -1;
+    int descriptor = (int)syscall(PIDFD_GETFD_CALL, process, number, 0);
+    close(process);
+    return descriptor;
 }
 
 static int64_t figure_after(const char *text, const char *label, int64_t unit) {

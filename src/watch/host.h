@@ -10,6 +10,11 @@ bool host_has_own_proc(void);
 /* Reads the start of a small file, and ends it with a NUL. Returns whether there was any. */
 bool host_read_file(const char *path, char *text, size_t capacity);
 
+/* A pidfd, and a copy of one of a process's descriptors. Each is -1 on an older kernel, and the
+ * copy also where ptrace is restricted. */
+int host_open_process(int pid);
+int host_copy_descriptor(int pid, int number);
+
 /* Fills in the resident size and its parts. */
 void host_measure_memory(int pid, int64_t bytes[GAUGE_COUNT]);
 

@@ -2,6 +2,7 @@ reporter_sources += files(
   'area.c',
   'changes.c',
   'clock.c',
+  'descriptors.c',
   'host.c',
   'ledger_find.c',
   'ledger_report.c',

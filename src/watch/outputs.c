@@ -4,6 +4,7 @@
 #include "render/terminal.h"
 #include "symbols/memory.h"
 #include "watch/clock.h"
+#include "watch/descriptors.h"
 #include "watch/path_pattern.h"
 #include "watch/report_file.h"
 #include "watch/run_start.h"
@@ -13,15 +14,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define RENDER_PATIENCE (30 * SECOND)
 #define WRITE_PATIENCE (2 * SECOND)
 #define FIFO_PATIENCE SECOND
-
-/* The same on every architecture, and newer than the oldest headers that we build with. */
-enum { PIDFD_OPEN_CALL = 434, PIDFD_GETFD_CALL = 438 };
 
 struct format {
     const char *variable;
@@ -58,9 +55,7 @@ static char *path_of(const struct program *program, const struct output *output,
     struct path_values values = {
         .pid = header->pid, .rank = header->rank, .host = header->host, .number = number};
     char *path = path_expand(output->pattern, &values, problem);
-    if (*path == '/' || !*program->directory)
-        return path;
-    char *absolute = memory_format("%s/%s", program->directory, path);
+    char *absolute = program_path(program, path);
     free(path);
     return absolute;
 }
@@ -70,44 +65,6 @@ static void complain_once(struct output *output, const char *path, int error) {
         complain("%s: cannot write %s: %s", output->format->variable, path,
                  error == ENXIO || error == ETIMEDOUT ? "nothing reads from it" : strerror(error));
     output->file.memory->has_complained = true;
-}
-
-/* The descriptor that a path such as /dev/stdout stands for, or -1. */
-static int descriptor_named(const char *path) {
-    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
-    if (strcmp(path, "/dev/stdout") == 0 || strcmp(path, "-") == 0)
-        return STDOUT_FILENO;
-    if (strcmp(path, "/dev/stderr") == 0)
-        return STDERR_FILENO;
-    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
-        size_t length = strlen(folders[i]);
-        if (strncmp(path, folders[i], length) == 0)
-            return (int)(strtol(path + length, NULL, 10) & INT32_MAX);
-    }
-    return -1;
-}
-
-static bool is_same_file(const char *path, int descriptor) {
-    struct stat named;
-    struct stat opened;
-    return stat(path, &named) == 0 && fstat(descriptor, &opened) == 0 &&
-           named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
-}
-
-/* The program's own open file is best, since a file that is opened again has an offset of its own,
- * and a socket cannot be opened at all. */
-static int borrow_descriptor(const struct program *program, int number) {
-    if (number == STDERR_FILENO || (number == STDOUT_FILENO && !is_same_file("/dev/null", number)))
-        return number;
-    int process = (int)syscall(PIDFD_OPEN_CALL, program->first.pid, 0);
-    int descriptor = process < 0 ? -1 : (int)syscall(PIDFD_GETFD_CALL, process, number, 0);
-    if (process >= 0)
-        close(process);
-    if (descriptor >= 0 || !program->has_proc)
-        return descriptor;
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", program->first.pid, number);
-    return open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
 /* A device or a FIFO, which is written to and not replaced. */
@@ -125,7 +82,7 @@ static void open_file(struct program *program, struct output *output) {
     if (error)
         complain_once(output, path, error);
     output->file.run_start_ns = run_start_ns(program, output->format->variable);
-    if (is_same_file(path, STDERR_FILENO))
+    if (descriptor_is_file(STDERR_FILENO, path))
         output->stream = STDERR_FILENO;
     else if (!error && !is_special(path))
         report_file_claim(&output->file, path);
@@ -145,7 +102,7 @@ struct outputs *outputs_open(struct program *program, const struct options *opti
             .file = {.memory = &program->area->outputs[i], .pid = program->first.pid, .claim = -1},
         };
         int number = output->pattern ? descriptor_named(output->pattern) : -1;
-        if (number >= 0 && (output->stream = borrow_descriptor(program, number)) < 0) {
+        if (number >= 0 && (output->stream = descriptor_borrow(program, number)) < 0) {
             complain_once(output, output->pattern, errno);
             output->pattern = NULL;
         } else if (number < 0 && output->pattern) {

@@ -1,10 +1,12 @@
 #include "watch/program.h"
 
 #include "ledger/reader.h"
+#include "symbols/memory.h"
 #include "watch/clock.h"
 #include "watch/host.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -12,10 +14,16 @@
 
 #define HEARTBEAT_PERIOD (100 * MILLISECOND)
 
+static bool await_end_of_process(int pid) {
+    struct pollfd process = {.fd = host_open_process(pid), .events = POLLIN};
+    return process.fd >= 0 && TEMP_FAILURE_RETRY(poll(&process, 1, -1)) == 1;
+}
+
 /* Only makes the news prompt: without this thread, program_is_gone finds out by itself. */
 static void *await_death(void *argument) {
     struct program *program = argument;
-    if (TEMP_FAILURE_RETRY(flock(program->ledger, LOCK_SH)) == 0) {
+    if (program->first.unlocked ? await_end_of_process(program->first.pid)
+                                : TEMP_FAILURE_RETRY(flock(program->ledger, LOCK_SH)) == 0) {
         program->is_gone = true;
         word_raise_and_wake(&program->control->doorbell);
     }
@@ -55,8 +63,7 @@ const char *program_attach(struct program *program, int ledger) {
     program->directory = ledger_read_string(ledger, program->first.directory);
     program->has_proc = host_has_own_proc();
     thread_start(keep_heartbeat, program);
-    if (!program->first.unlocked)
-        thread_start(await_death, program);
+    thread_start(await_death, program);
     return NULL;
 }
 
@@ -64,6 +71,12 @@ bool program_is_gone(struct program *program) {
     if (!program->is_gone && !ledger_is_live(program->ledger, &program->first))
         program->is_gone = true;
     return program->is_gone;
+}
+
+char *program_path(const struct program *program, const char *path) {
+    if (*path == '/' || !*program->directory)
+        return memory_copy(path);
+    return memory_format("%s/%s", program->directory, path);
 }
 
 uint64_t program_time(const struct program *program) {

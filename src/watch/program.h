@@ -25,6 +25,9 @@ const char *program_attach(struct program *program, int ledger);
 
 bool program_is_gone(struct program *program);
 
+/* Where a path of the program's leads, to be freed: a relative one starts where the program did. */
+char *program_path(const struct program *program, const char *path);
+
 /* Nanoseconds since it started. */
 uint64_t program_time(const struct program *program);
 

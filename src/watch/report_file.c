@@ -135,8 +135,11 @@ static int create_draft(const struct report_file *file, const char *draft, struc
     int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
     if (descriptor < 0)
         return errno;
-    if (old)
+    if (old) {
+        /* Only root can give it back to its owner; for others the failure does no harm. */
+        (void)!fchown(descriptor, old->st_uid, old->st_gid);
         fchmod(descriptor, old->st_mode & ACCESSPERMS);
+    }
     int error = fill(file, descriptor, text, status);
     return close(descriptor) != 0 && !error ? errno : error;
 }

@@ -5,6 +5,7 @@
 #include "watch/clock.h"
 #include "watch/stream.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #define WORK_PATIENCE (60 * SECOND)
@@ -22,9 +23,9 @@ static struct order order_of(enum reason reason, struct ledger_request *request)
     return (struct order){.reason = reason, .request = request, .asked = request->asked};
 }
 
-static void answer(struct order order) {
-    if (order.request)
-        word_store_and_wake(&order.request->answered, order.asked);
+/* Returns whether the program was waiting for the answer. */
+static bool answer(struct order order) {
+    return order.request && word_store_and_wake(&order.request->answered, order.asked);
 }
 
 void reporter_begin_work(struct reporter *reporter) {
@@ -82,22 +83,24 @@ static bool is_unwelcome(const struct reporter *reporter, const struct report *r
     return reporter->options.quiet && !report_needs_attention(report);
 }
 
-static void report_running(struct reporter *reporter, struct order order) {
+static bool report_running(struct reporter *reporter, struct order order) {
     struct report *report = make_report(reporter, order);
     if (report) {
         struct delivery delivery = {.is_unwelcome =
                                         !order.request && is_unwelcome(reporter, report)};
         outputs_write(reporter->outputs, report, delivery);
     }
-    answer(order);
+    bool was_awaited = answer(order);
     report_free(report);
+    malloc_trim(0); /* our memory counts against the limit of the program's container */
+    return was_awaited;
 }
 
-void report_snapshot(struct reporter *reporter) {
+bool report_snapshot(struct reporter *reporter) {
     struct ledger_control *control = reporter->program.control;
     struct order order = order_of(REASON_SNAPSHOT, &control->snapshot);
     order.since_serial = atomic_exchange(&control->since_serial, 0);
-    report_running(reporter, order);
+    return report_running(reporter, order);
 }
 
 void report_interval(struct reporter *reporter) {

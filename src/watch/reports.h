@@ -22,8 +22,9 @@ struct reporter {
 /* Lets a waiting program wait for as long as reading and symbolising may take. */
 void reporter_begin_work(struct reporter *reporter);
 
-/* Each of these also answers the request, if there is one. */
-void report_snapshot(struct reporter *reporter);
+/* Each of these also answers the request, if there is one. report_snapshot returns whether the
+ * program was waiting for it, which it does after a call of its own but not after a signal. */
+bool report_snapshot(struct reporter *reporter);
 void report_interval(struct reporter *reporter);
 void report_allocation_failure(struct reporter *reporter);
 

@@ -4,11 +4,13 @@
 #include "check/suggest.h"
 #include "symbols/memory.h"
 #include "watch/clock.h"
+#include "watch/descriptors.h"
 #include "watch/prune.h"
 #include "watch/reports.h"
 #include "watch/stream.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,6 +47,7 @@ static int64_t later(int64_t a, int64_t b) {
 
 /* The program's soft limits were not set with a reporter in mind. */
 static void relax_limits(void) {
+    mallopt(M_ARENA_MAX, 1); /* each thread's arena would take 64 MiB of address space */
     static const int resources[] = {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU};
     for (size_t i = 0; i < sizeof resources / sizeof *resources; i++) {
         struct rlimit limit;
@@ -92,13 +95,12 @@ static void tend_ledger_folder(const struct reporter *reporter) {
     free(folder);
 }
 
-/* Relative paths start where the program did. We then leave, so as to keep no file system busy. */
-static void load_suppressions(struct reporter *reporter) {
-    const char *path = reporter->options.suppressions;
-    bool has_moved = path && chdir(reporter->program.directory) == 0;
-    reporter->suppressions = suppressions_load(path);
-    if ((has_moved || *reporter->program.directory) && chdir("/") != 0)
-        complain("cannot leave the program's directory");
+static struct suppressions *load_suppressions(const struct reporter *reporter) {
+    const char *given = reporter->options.suppressions;
+    char *path = given ? program_path(&reporter->program, given) : NULL;
+    struct suppressions *suppressions = suppressions_load(path);
+    free(path);
+    return suppressions;
 }
 
 static const char *start(struct reporter *reporter, const char *ledger_path) {
@@ -110,6 +112,7 @@ static const char *start(struct reporter *reporter, const char *ledger_path) {
     if (error)
         return error;
     program->control->reporter_pid = (uint32_t)getpid();
+    program->area->pools_requested = reporter->options.pools;
     reporter_begin_work(reporter);
     reporter->verdict_file = attend_run(&program->first, ledger_path);
     reporter->ledger_path = *ledger_path ? realpath(ledger_path, NULL) : NULL;
@@ -120,7 +123,10 @@ static const char *start(struct reporter *reporter, const char *ledger_path) {
         complain_of_options();
     reporter->outputs = outputs_open(program, &reporter->options);
     program->area->has_checked_options = true;
-    load_suppressions(reporter);
+    reporter->suppressions = load_suppressions(reporter);
+    /* Paths are absolute from here on, and we keep no file system busy. */
+    if (*program->directory && chdir("/") != 0)
+        complain("cannot leave %s", program->directory);
     if (reporter->ledger_path)
         tend_ledger_folder(reporter);
     return NULL;
@@ -140,7 +146,8 @@ static void serve_allocation_failure(struct reporter *reporter, struct schedule 
 }
 
 static void serve_snapshot(struct reporter *reporter, struct schedule *schedule) {
-    report_snapshot(reporter);
+    if (report_snapshot(reporter))
+        return;
     int64_t rested = now_ns() - SNAPSHOT_BURST * SNAPSHOT_PERIOD;
     schedule->next_snapshot = later(schedule->next_snapshot, rested) + SNAPSHOT_PERIOD;
 }
@@ -164,6 +171,7 @@ static int64_t work_ahead(struct reporter *reporter, struct schedule *schedule) 
     }
     if (ledger_follow_stack(&schedule->follower, program->ledger, reporter->symbols))
         return 0;
+    descriptor_follow_stderr(program);
     int64_t idle = earlier(later((now_ns() - schedule->started) / 8, SHORTEST_IDLE), LONGEST_IDLE);
     return earlier(now_ns() + idle, schedule->next_interval);
 }

@@ -144,6 +144,23 @@ static void close_descriptors(long first) {
         close((int)descriptor);
 }
 
+/* Makes its first GPU call with standard error in a pipe, and reads that pipe to its end. */
+static void start_while_capturing(long unused) {
+    int ends[2];
+    int saved = dup(STDERR_FILENO);
+    REQUIRE(pipe(ends) == 0 && dup2(ends[1], STDERR_FILENO) >= 0 && close(ends[1]) == 0);
+    gpu();
+    REQUIRE(dup2(saved, STDERR_FILENO) >= 0 && close(saved) == 0);
+    char byte = 0;
+    while (read(ends[0], &byte, 1) > 0) {
+    }
+}
+
+static void take_snapshots(long count) {
+    for (long i = 0; i < count; i++)
+        gpuleak_snapshot();
+}
+
 static void require_success(pid_t child) {
     int status = -1;
     REQUIRE(child > 0 && waitpid(child, &status, 0) == child && status == 0);
@@ -237,6 +254,8 @@ static const struct {
     {"subreaper", become_subreaper},
     {"wait-all", wait_for_all},
     {"close-from", close_descriptors},
+    {"capture", start_while_capturing},
+    {"snapshots", take_snapshots},
     {"fork", fork_child},
     {"vfork", vfork_child},
     {"exec", replace_image},
