@@ -1,10 +1,11 @@
 #include "intercept/binding.h"
 
 #include "recorder/arena.h"
+#include "recorder/compiler.h"
 #include "recorder/elf_lookup.h"
 
-void *binding_resolve(struct bindings *bindings, const void *from, const char *name,
-                      binding_resolver *resolve) {
+COLD void *binding_resolve(struct bindings *bindings, const void *from, const char *name,
+                           binding_resolver *resolve) {
     uint32_t epoch = modules_epoch();
     const struct module *module = module_at((uintptr_t)from);
     uintptr_t start = module ? module->start : 0;

@@ -77,7 +77,7 @@
                          arguments, leading_parameters, leading_arguments)                         \
     extern type function parameters;                                                               \
     static struct hook hook_##function;                                                            \
-    __attribute__((noinline)) static type run_##function(UNWRAP leading_parameters void *real) {   \
+    OUT_OF_LINE static type run_##function(UNWRAP leading_parameters void *real) {                 \
         __attribute__((unused)) struct hook *const hook = &hook_##function;                        \
         APPLY(((__typeof__(&function))real)arguments, UNWRAP effect);                              \
     }                                                                                              \

@@ -7,11 +7,11 @@
 /* Reading the clock twice would be a large part of a quick call's cost. Once an API has been quick
  * many times in a row, only some of its calls are timed. The stride is odd, so that it does not
  * fall into step with pairs of calls. */
-enum { QUICK_NS = 3000, QUICK_STREAK = 256, UNTIMED_STRIDE = 31 };
+enum { QUICK_NS = 10000, QUICK_STREAK = 256, UNTIMED_STRIDE = 31 };
 
 THREAD_LOCAL struct front *current_front;
 
-COLD static struct thread_state *enter_slowly(uint64_t subject) {
+static struct thread_state *ready_thread(uint64_t subject) {
     if (inside_recorder) {
         if (is_started())
             count_dropped();
@@ -29,35 +29,42 @@ COLD static struct thread_state *enter_slowly(uint64_t subject) {
 }
 
 static bool is_to_be_timed(struct thread_state *thread, const struct api *api) {
-    if (!api->is_timed)
-        return false;
-    if (atomic_load_explicit(&api->quick_calls, memory_order_relaxed) >= QUICK_STREAK &&
-        ++thread->untimed_calls < UNTIMED_STRIDE)
-        return false;
-    thread->untimed_calls = 0;
-    return true;
+    return api->is_timed &&
+           (atomic_load_explicit(&api->quick_calls, memory_order_relaxed) < QUICK_STREAK ||
+            ++thread->untimed_calls >= UNTIMED_STRIDE);
+}
+
+static inline void enter(struct call *call, struct thread_state *thread, struct api *api,
+                         uint64_t subject) {
+    call->thread = thread;
+    call->api = api;
+    call->subject = subject;
+    call->outer = thread->call;
+    call->start_ns = call->end_ns = 0;
+    call->serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed);
+    thread->call = call;
+}
+
+OUT_OF_LINE static void begin_slowly(struct call *call, struct api *api, uint64_t subject) {
+    struct thread_state *thread = ready_thread(subject);
+    struct call *outer = thread ? thread->call : NULL;
+    call->thread = NULL;
+    if (!thread || (outer && outer->api == api && outer->subject == subject))
+        return;
+    enter(call, thread, api, subject);
+    if (api->is_timed) {
+        thread->untimed_calls = 0;
+        call->start_ns = clock_now(&thread->clock);
+    }
 }
 
 void call_begin(struct call *call, struct api *api, uint64_t subject) {
     struct thread_state *thread = this_thread;
-    call->thread = NULL;
     if (UNLIKELY(!thread || thread->generation != recorder_generation || !is_started() ||
-                 inside_recorder)) {
-        thread = enter_slowly(subject);
-        if (!thread)
-            return;
-    }
-    struct call *outer = thread->call;
-    if (UNLIKELY(outer && outer->api == api && outer->subject == subject))
-        return;
-    call->thread = thread;
-    call->api = api;
-    call->subject = subject;
-    call->outer = outer;
-    call->end_ns = 0;
-    call->serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed);
-    call->start_ns = is_to_be_timed(thread, api) ? clock_now(&thread->clock) : 0;
-    thread->call = call;
+                 inside_recorder || thread->call || is_to_be_timed(thread, api)))
+        begin_slowly(call, api, subject);
+    else
+        enter(call, thread, api, subject);
 }
 
 void call_end(struct call *call) {
@@ -65,19 +72,22 @@ void call_end(struct call *call) {
         call->thread->call = call->outer;
 }
 
+OUT_OF_LINE static void note_duration(struct call *call) {
+    if (call->start_ns > call->end_ns)
+        call->start_ns = call->end_ns;
+    _Atomic uint32_t *quick_calls = &call->api->quick_calls;
+    uint32_t streak = atomic_load_explicit(quick_calls, memory_order_relaxed);
+    uint32_t next = call->end_ns - call->start_ns < QUICK_NS ? streak + (streak < 2 * QUICK_STREAK)
+                                                             : streak - streak / 8;
+    if (next != streak)
+        atomic_store_explicit(quick_calls, next, memory_order_relaxed);
+}
+
 uint64_t call_time(struct call *call) {
-    if (call->end_ns)
-        return call->end_ns;
-    call->end_ns = clock_now(&call->thread->clock);
-    if (call->start_ns) {
-        if (call->start_ns > call->end_ns)
-            call->start_ns = call->end_ns;
-        _Atomic uint32_t *quick_calls = &call->api->quick_calls;
-        uint32_t streak = atomic_load_explicit(quick_calls, memory_order_relaxed);
-        uint32_t next = call->end_ns - call->start_ns < QUICK_NS ? streak + (streak < QUICK_STREAK)
-                                                                 : streak / 2;
-        if (next != streak)
-            atomic_store_explicit(quick_calls, next, memory_order_relaxed);
+    if (!call->end_ns) {
+        call->end_ns = clock_now(&call->thread->clock);
+        if (UNLIKELY(call->start_ns))
+            note_duration(call);
     }
     return call->end_ns;
 }

@@ -23,7 +23,7 @@ uint64_t clock_exact(void) {
     return clock_read_ns(CLOCK_MONOTONIC) - origin_ns;
 }
 
-uint64_t clock_set(struct thread_clock *clock) {
+COLD uint64_t clock_set(struct thread_clock *clock) {
     clock->set_at_ns = clock_exact();
     clock->set_at_ticks = clock_ticks();
     clock->good_for_ticks = 0;

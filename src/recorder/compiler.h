@@ -10,6 +10,9 @@
  * other functions' frames. */
 #define UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
 
+/* All that it calls is inlined into it, apart from what is marked otherwise. */
+#define HOT __attribute__((flatten, noinline))
+#define OUT_OF_LINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

@@ -1,6 +1,7 @@
 #include "recorder/handles.h"
 
 #include "recorder/arena.h"
+#include "recorder/compiler.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -28,10 +29,15 @@ enum {
     NODES_PER_REFILL = 128,
     /* uthash rehashes a whole table at once. Many small ones keep that pause short. */
     SHARD_BITS = 9,
+    PARKED_NODES = 1024,
 };
 
 static struct node *shards[1 << SHARD_BITS];
 static struct node *free_nodes; /* linked by hh.next */
+
+/* Drivers give the same address out again at once. So a removed handle's node stays in its table,
+ * with a value of 0, until another takes its place here. */
+static struct node *parked[PARKED_NODES];
 
 /* Outgrown bucket arrays become nodes, since the arena takes nothing back. */
 static void recycle(void *memory, size_t size) {
@@ -76,7 +82,7 @@ static inline struct node *find(uint64_t handle, uint32_t scope, unsigned hash) 
     return found;
 }
 
-static struct node *add(uint64_t handle, uint32_t scope, unsigned hash) {
+OUT_OF_LINE static struct node *add(uint64_t handle, uint32_t scope, unsigned hash) {
     struct node **shard = shard_of(hash);
     struct node *node = new_node(handle, scope);
     if (!node)
@@ -88,8 +94,7 @@ static struct node *add(uint64_t handle, uint32_t scope, unsigned hash) {
     return NULL;
 }
 
-void handles_remove(uint32_t *value) {
-    struct node *node = (struct node *)((char *)value - offsetof(struct node, value));
+OUT_OF_LINE static void delete_node(struct node *node) {
     struct node **shard = shard_of(node->hh.hashv);
     HASH_DELETE(hh, *shard, node);
     recycle(node, sizeof *node);
@@ -104,16 +109,26 @@ uint32_t *handles_find(uint64_t handle, uint32_t scope) {
 
 uint32_t *handles_insert(uint64_t handle, uint32_t scope) {
     unsigned hash = hash_of(handle, scope);
-    /* uthash frees a table when it is empty, so each has a permanent entry, in no real scope. */
-    if (!*shard_of(hash) && !add(0, 0, hash))
-        return NULL;
     struct node *node = find(handle, scope, hash);
-    if (!node)
+    /* uthash frees a table when it is empty, so each has a permanent entry, in no real scope. */
+    if (!node && (*shard_of(hash) || add(0, 0, hash)))
         node = add(handle, scope, hash);
     return node ? &node->value : NULL;
 }
 
+void handles_remove(uint32_t *value) {
+    struct node *node = (struct node *)((char *)value - offsetof(struct node, value));
+    struct node **place = &parked[node->hh.hashv % PARKED_NODES];
+    node->value = 0;
+    if (*place == node)
+        return;
+    if (*place && !(*place)->value)
+        delete_node(*place);
+    *place = node;
+}
+
 void handles_forget(void) {
     memset(shards, 0, sizeof shards);
+    memset(parked, 0, sizeof parked);
     free_nodes = NULL;
 }

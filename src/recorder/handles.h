@@ -4,7 +4,8 @@
 
 #include <stdint.h>
 
-/* The value's place, good until the handle is removed; NULL if it is not in the table. */
+/* The value's place, good until the handle is removed. For a handle that is not in the table it is
+ * NULL, or holds 0. */
 uint32_t *handles_find(uint64_t handle, uint32_t scope);
 
 /* The same, after adding the handle with a value of 0 if need be; NULL when there is no memory. */

@@ -86,7 +86,7 @@ void intern_forget(void) {
     memset(&table, 0, sizeof table);
 }
 
-ledger_ref record_intern(enum ledger_type type, const void *bytes, size_t size) {
+OUT_OF_LINE ledger_ref record_intern(enum ledger_type type, const void *bytes, size_t size) {
     if (!recorder_is_started())
         return 0;
     recorder_lock();
@@ -95,6 +95,6 @@ ledger_ref record_intern(enum ledger_type type, const void *bytes, size_t size) 
     return ref;
 }
 
-ledger_ref record_string(const char *text) {
+OUT_OF_LINE ledger_ref record_string(const char *text) {
     return text ? record_intern(LEDGER_STRING, text, strlen(text)) : 0;
 }

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 static char directory[PATH_MAX];
+static bool is_announced;
 static char scratch[2 * PATH_MAX]; /* not on the stack, which may be a small one */
 
 void launch_note_start(void) {
@@ -58,10 +59,16 @@ static int create(const char *folder, const char *name) {
 /* So that `gpuleak run` knows to wait for a verdict, even if no reporter ever gives one. */
 static void announce_to_run(const char *name) {
     const char *folder = getenv(OPTION_RUN_FOLDER);
+    is_announced = false;
     if (!folder || !*folder)
         return;
     snprintf(scratch, sizeof scratch, "%s/%s", folder, name);
-    mknod(scratch, S_IFREG | 0600, 0);
+    is_announced = mknod(scratch, S_IFREG | 0600, 0) == 0;
+}
+
+bool launch_is_judged_by_run(void) {
+    const char *folder = getenv(OPTION_RUN_FOLDER);
+    return is_announced && folder && access(folder, F_OK) == 0;
 }
 
 static ledger_ref intern_command(void) {

@@ -141,7 +141,7 @@ static void on_program_exit(int status, void *unused) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     if (is_started())
         report_at_exit(status);
-    if (!options.exit_code || (status & 0xff) || getenv(OPTION_RUN_FOLDER))
+    if (!options.exit_code || (status & 0xff) || launch_is_judged_by_run())
         return;
     uint32_t gate = is_started() ? atomic_load(&ledger->control.gate) : GATE_UNANSWERED;
     if (gate == GATE_UNANSWERED)

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 /* A holder is usually done in well under a microsecond, and sleeping costs several. */
-enum { SPINS = 200 };
+#ifndef SPINS
+#define SPINS 200
+#endif
 
 THREAD_LOCAL unsigned inside_recorder;
 struct lock fork_guard;
@@ -33,14 +35,27 @@ static void relax(void) {
 #endif
 }
 
-void lock_wait(struct lock *lock) {
+static bool try_take(struct lock *lock) {
+    return !atomic_load_explicit(&lock->is_held, memory_order_relaxed) &&
+           !atomic_exchange_explicit(&lock->is_held, true, memory_order_acquire);
+}
+
+OUT_OF_LINE void lock_wait(struct lock *lock) {
     for (int i = 0; i < SPINS; i++) {
-        uint32_t expected = LOCK_FREE;
-        if (atomic_load_explicit(&lock->state, memory_order_relaxed) == LOCK_FREE &&
-            atomic_compare_exchange_weak(&lock->state, &expected, LOCK_HELD))
+        if (try_take(lock))
             return;
         relax();
     }
-    while (atomic_exchange(&lock->state, LOCK_AWAITED) != LOCK_FREE)
-        futex_wait(&lock->state, LOCK_AWAITED, 0);
+    /* Whoever wakes a sleeper clears the flag, so the one that is woken sets it for the others. */
+    for (;;) {
+        atomic_store(&lock->has_sleepers, true);
+        if (try_take(lock))
+            return;
+        futex_wait(&lock->is_held, true, 1);
+    }
+}
+
+OUT_OF_LINE void lock_wake(struct lock *lock) {
+    atomic_store(&lock->has_sleepers, false);
+    futex_wake(&lock->is_held, 1);
 }

@@ -9,10 +9,9 @@
 #include <stdint.h>
 
 struct lock {
-    _Atomic uint32_t state;
+    _Atomic uint32_t is_held;
+    _Atomic uint32_t has_sleepers;
 };
-
-enum { LOCK_FREE, LOCK_HELD, LOCK_AWAITED };
 
 /* Above 0 while this thread is inside the recorder. A signal handler that calls the GPU, or exit,
  * finds it so, and must not come in again. */
@@ -23,6 +22,7 @@ extern THREAD_LOCAL unsigned inside_recorder;
 extern struct lock fork_guard;
 
 void lock_wait(struct lock *lock);
+void lock_wake(struct lock *lock);
 void futex_wake(_Atomic uint32_t *word, int waiters);
 
 /* Returns when `word` is not `seen`, after `milliseconds` (never, if that is 0), or for no reason.
@@ -30,22 +30,23 @@ void futex_wake(_Atomic uint32_t *word, int waiters);
 void futex_wait(_Atomic uint32_t *word, uint32_t seen, int milliseconds);
 
 static inline void lock_take(struct lock *lock) {
-    uint32_t expected = LOCK_FREE;
     inside_recorder++;
     atomic_signal_fence(memory_order_seq_cst);
-    if (UNLIKELY(!atomic_compare_exchange_strong_explicit(
-            &lock->state, &expected, LOCK_HELD, memory_order_acquire, memory_order_relaxed)))
+    if (UNLIKELY(atomic_exchange_explicit(&lock->is_held, true, memory_order_acquire)))
         lock_wait(lock);
 }
 
+/* A plain store halves the lock's cost. Once in a long while it misses a thread that is just going
+ * to sleep, so a sleeper never waits for more than a millisecond. */
 static inline void lock_drop(struct lock *lock) {
-    if (UNLIKELY(atomic_exchange_explicit(&lock->state, LOCK_FREE, memory_order_release) ==
-                 LOCK_AWAITED))
-        futex_wake(&lock->state, 1);
+    atomic_store_explicit(&lock->is_held, false, memory_order_release);
     atomic_signal_fence(memory_order_seq_cst);
+    if (UNLIKELY(atomic_load_explicit(&lock->has_sleepers, memory_order_relaxed)))
+        lock_wake(lock);
     inside_recorder--;
 }
 
 static inline void lock_reset(struct lock *lock) {
-    atomic_store(&lock->state, LOCK_FREE);
+    atomic_store(&lock->is_held, false);
+    atomic_store(&lock->has_sleepers, false);
 }

@@ -36,3 +36,9 @@ library_dependencies += [cc.find_library('dl', required: false), dependency('thr
 # taken back, so the library must stay loaded.
 library_c_args = ['-fasynchronous-unwind-tables', '-fno-plt']
 library_link_args = ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,--eh-frame-hdr']
+
+# A recorded call passes through a dozen small files. Inlining across them saves a third of its cost.
+if cc.get_id() == 'gcc' and get_option('optimization') != '0' and cc.has_link_argument('-flto')
+  library_c_args += '-flto'
+  library_link_args += ['-flto', '-flto-partition=one']
+endif

@@ -7,7 +7,7 @@
  */
 #define FIRST_FAILURE_PAUSE_NS UINT64_C(10000000000)
 
-struct ledger_note *note_add(const struct ledger_note_key *key, uint64_t count) {
+OUT_OF_LINE struct ledger_note *note_add(const struct ledger_note_key *key, uint64_t count) {
     ledger_ref ref = intern(LEDGER_NOTE, key, sizeof *key,
                             sizeof(struct ledger_note) - sizeof(struct ledger_entry));
     if (!ref)
@@ -109,7 +109,7 @@ void record_allocation_failure(struct call *call, uint64_t bytes, struct failure
         request_failure_report();
 }
 
-void note_large_release(struct call *call, ledger_ref site, uint64_t bytes) {
+OUT_OF_LINE void note_large_release(struct call *call, ledger_ref site, uint64_t bytes) {
     struct thread_state *thread = call->thread;
     struct large_release release = {call_trace(call), site, 1, bytes};
     for (size_t i = 0; i < thread->large_release_count; i++) {
@@ -127,7 +127,7 @@ void note_large_release(struct call *call, ledger_ref site, uint64_t bytes) {
     thread->large_releases[thread->large_release_count++] = release;
 }
 
-void note_handovers(struct thread_state *thread, ledger_ref next_site) {
+OUT_OF_LINE void note_handovers(struct thread_state *thread, ledger_ref next_site) {
     for (size_t i = 0; i < thread->large_release_count; i++) {
         const struct large_release *release = &thread->large_releases[i];
         struct ledger_note_key key = {.type = NOTE_RELEASE_THEN_CREATE,

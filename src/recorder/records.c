@@ -1,7 +1,6 @@
 /* The life of a handle's record: made, retained, released, held by others, and ended. */
 #include "recorder/arena.h"
 #include "recorder/handles.h"
-#include "recorder/intern.h"
 #include "recorder/state.h"
 
 enum { RECORDS_PER_CHUNK = 256, MAX_RETAINS_PER_HANDLE = 8 };
@@ -112,34 +111,9 @@ static inline void end_if_unused(struct ledger_record *record, uint32_t *place, 
     }
 }
 
-static ledger_ref site_for(const struct ledger_site_key *key) {
-    return intern(LEDGER_SITE, key, sizeof *key,
-                  sizeof(struct ledger_site) - sizeof(struct ledger_entry));
-}
-
-static inline struct ledger_site_key site_key_of(struct call *call,
-                                                 const struct creation *creation) {
-    return (struct ledger_site_key){
-        .trace = call_trace(call),
-        .api = call_api(call),
-        .kind = (uint8_t)creation->kind,
-        .memory = (uint8_t)creation->memory,
-        .flags = call->api->site_flags | creation->site_flags,
-    };
-}
-
-ledger_ref record_site(struct call *call, const struct creation *creation) {
-    if (!call->thread)
-        return 0;
-    struct ledger_site_key key = site_key_of(call, creation);
-    recorder_lock();
-    ledger_ref site = site_for(&key);
-    recorder_unlock();
-    return site;
-}
-
 /* Notes the call among the handle's retains, unless it is there already. */
-static void add_reference(struct ledger_record *record, struct ledger_trace trace, ledger_ref api) {
+OUT_OF_LINE static void add_reference(struct ledger_record *record, struct ledger_trace trace,
+                                      ledger_ref api) {
     record->references++;
     int count = 0;
     for (ledger_ref ref = record->retains; ref; count++) {
@@ -189,8 +163,8 @@ static void publish(struct ledger_record *record, struct call *call, uint64_t no
         note_handovers(call->thread, record->site);
 }
 
-static bool create(struct call *call, const struct creation *creation,
-                   const struct ledger_site_key *key, uint64_t now) {
+static bool create(struct call *call, const struct creation *creation, ledger_ref site,
+                   uint64_t now) {
     struct ledger_record *parent = record_lookup(creation->parent);
     uint32_t scope =
         creation->key.scope == SCOPE_PARENT ? scope_within(parent) : creation->key.scope;
@@ -200,6 +174,7 @@ static bool create(struct call *call, const struct creation *creation,
         return false;
     struct ledger_record *earlier = record_at(*place);
     if (UNLIKELY(earlier) && creation->is_counted) {
+        const struct ledger_site_key *key = &((struct ledger_site *)ledger_at(site))->key;
         add_reference(earlier, key->trace, key->api);
         return true;
     }
@@ -210,8 +185,7 @@ static bool create(struct call *call, const struct creation *creation,
         *place = 0;
         parent = record_lookup(creation->parent);
     }
-    ledger_ref site = creation->site ? creation->site : site_for(key);
-    if (!site || (!recorder.free_records && !add_chunk())) {
+    if (!recorder.free_records && !add_chunk()) {
         if (!*place)
             handles_remove(place);
         return false;
@@ -227,15 +201,13 @@ static bool create(struct call *call, const struct creation *creation,
     return true;
 }
 
-void record_create(struct call *call, const struct creation *creation) {
+HOT void record_create(struct call *call, const struct creation *creation) {
     if (!call->thread || !creation->key.handle)
         return;
     uint64_t now = call_time(call);
-    struct ledger_site_key key = {0};
-    if (!creation->site)
-        key = site_key_of(call, creation);
+    ledger_ref site = creation->site ? creation->site : site_of(call, creation, call_trace(call));
     recorder_lock();
-    bool recorded = create(call, creation, &key, now);
+    bool recorded = site && create(call, creation, site, now);
     recorder_unlock();
     if (!recorded)
         count_dropped();
@@ -284,7 +256,7 @@ static inline struct released release(struct call *call, uint32_t *place, uint64
     return released;
 }
 
-bool record_release(struct call *call, struct key key) {
+HOT bool record_release(struct call *call, struct key key) {
     if (!call->thread)
         return false;
     uint64_t now = call_time(call);

@@ -1,6 +1,35 @@
-/* The accounts: what is live at each site and in all, its history, and the peak. */
+/* The sites and their accounts: what is live at each and in all, its history, and the peak. */
 #include "ledger/history.h"
+#include "recorder/intern.h"
 #include "recorder/state.h"
+
+OUT_OF_LINE static ledger_ref find_or_add(struct ledger_site_key key) {
+    recorder_lock();
+    ledger_ref site = intern(LEDGER_SITE, &key, sizeof key,
+                             sizeof(struct ledger_site) - sizeof(struct ledger_entry));
+    recorder_unlock();
+    return site;
+}
+
+ledger_ref site_of(struct call *call, const struct creation *creation, struct ledger_trace trace) {
+    ledger_ref api = call_api(call);
+    uint16_t flags = call->api->site_flags | creation->site_flags;
+    uint64_t trace_word = (uint64_t)trace.script << 32 | trace.native;
+    uint64_t call_word =
+        (uint64_t)api << 32 | (uint64_t)flags << 16 | creation->memory << 8 | creation->kind;
+    struct recent_site *recent =
+        &call->thread->recent_sites[(trace.native ^ trace.script) / 8 % RECENT_SITES];
+    if (UNLIKELY(recent->trace != trace_word || recent->call != call_word || !recent->site)) {
+        struct ledger_site_key key = {trace, api, (uint8_t)creation->kind,
+                                      (uint8_t)creation->memory, flags};
+        *recent = (struct recent_site){trace_word, call_word, find_or_add(key)};
+    }
+    return recent->site;
+}
+
+ledger_ref record_site(struct call *call, const struct creation *creation) {
+    return call->thread ? site_of(call, creation, call_trace(call)) : 0;
+}
 
 COLD static void close_bucket(struct ledger_site *site) {
     struct ledger_history *history = site->history ? ledger_at(site->history) : NULL;

@@ -46,7 +46,13 @@ struct large_release {
     uint64_t count, bytes;
 };
 
-enum { MAX_LARGE_RELEASES = 4 };
+/* A site's key, as two words, and where it is. */
+struct recent_site {
+    uint64_t trace, call;
+    ledger_ref site;
+};
+
+enum { MAX_LARGE_RELEASES = 4, RECENT_SITES = 16 };
 
 struct thread_state {
     struct call *call; /* the innermost one in progress */
@@ -58,6 +64,7 @@ struct thread_state {
     void *native_stacks, *script_stacks;
     size_t large_release_count;
     struct large_release large_releases[MAX_LARGE_RELEASES];
+    struct recent_site recent_sites[RECENT_SITES];
     struct thread_state *next_free;
 };
 
@@ -72,7 +79,10 @@ struct thread_state *thread_attach(void);  /* NULL without memory */
 void thread_lost_record(ledger_ref entry); /* under the lock */
 void threads_forget(void);
 
-/* sites.c, under the lock. They return the time of the event, which never goes back. */
+/* sites.c. The site of a creation, or 0 without room; it takes the lock itself. */
+ledger_ref site_of(struct call *call, const struct creation *creation, struct ledger_trace trace);
+
+/* Under the lock. They return the time of the event, which never goes back. */
 uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now);
 void site_enlarge(struct ledger_site *site, uint64_t bytes, uint64_t now);
 uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now);

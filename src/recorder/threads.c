@@ -84,6 +84,7 @@ struct thread_state *thread_attach(void) {
         thread->entry = new_entry();
         thread->depth = depth;
         thread->large_release_count = 0;
+        memset(thread->recent_sites, 0, sizeof thread->recent_sites);
         memset(&thread->clock, 0, sizeof thread->clock);
     }
     recorder_unlock();

@@ -1,6 +1,7 @@
 #include "stacks/modules.h"
 
 #include "recorder/arena.h"
+#include "recorder/compiler.h"
 #include "recorder/launch.h"
 #include "recorder/lock.h"
 #include "recorder/recorder.h"
@@ -188,7 +189,7 @@ static int adopt_if_holding(struct dl_phdr_info *info, size_t size, void *contex
     return 1;
 }
 
-static struct module *search_loader(uintptr_t address) {
+COLD static struct module *search_loader(uintptr_t address) {
     struct search search = {.address = address};
     modules_walk(adopt_if_holding, &search);
     return search.found;

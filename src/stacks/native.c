@@ -52,8 +52,8 @@ static void move_to_front(struct memo *set, int way) {
     set[0] = moved;
 }
 
-static ledger_ref walk_and_remember(struct native_state *state, struct memo *set,
-                                    struct registers registers, size_t depth) {
+OUT_OF_LINE static ledger_ref walk_and_remember(struct native_state *state, struct memo *set,
+                                                struct registers registers, size_t depth) {
     size_t max_words = 2 * depth + OWN_WORDS;
     move_to_front(set, MEMO_WAYS - 1);
     if (!set->words)

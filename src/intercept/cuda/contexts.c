@@ -15,7 +15,7 @@ static uint32_t id_of(CUcontext context) {
     return context ? (uint32_t)((uintptr_t)context >> 3) | 1U << 31 : 0;
 }
 
-uint16_t cuda_device_number(struct call *call, CUdevice ordinal) {
+OUT_OF_LINE uint16_t cuda_device_number(struct call *call, CUdevice ordinal) {
     uint16_t number = recorder_cuda_device(ordinal);
     if (number)
         return number;

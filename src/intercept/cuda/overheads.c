@@ -10,8 +10,9 @@
 enum {
     MAX_CONTEXTS = 64,
     MAX_POOLS = 64,
-    /* Whatever changes the polled figures takes the driver longer than this. */
-    POLL_EVERY_NS = 200000,
+    /* Whatever changes the polled figures takes the driver longer than this, so nothing has
+     * happened between two calls that are closer. */
+    SLOW_WORK_NS = 60000,
     DEFAULT_STACK_BYTES = 1024, /* part of what a context costs */
 };
 
@@ -27,6 +28,7 @@ static struct {
         _Atomic bool is_on_host;
         int64_t reserved;
     } pools[MAX_POOLS];
+    size_t pools_used; /* all after these are free */
     int64_t graph_reserved[LEDGER_MAX_DEVICES];
     /* A reading costs a round trip to the reporter, and the driver uses again what it got back. So
      * only an object that takes the count beyond where it has been is gauged. */
@@ -35,7 +37,8 @@ static struct {
 } state;
 
 static struct lock state_lock;
-static _Atomic uint64_t next_poll_ns;
+static _Atomic bool is_polling;
+static THREAD_LOCAL uint64_t last_call_ns;
 static _Atomic uint64_t devices_with_pool;
 
 static void lock_state(void) {
@@ -43,7 +46,6 @@ static void lock_state(void) {
     if (earlier && earlier != recorder_generation) { /* it is a parent process's */
         lock_reset(&state_lock);
         memset(&state, 0, sizeof state);
-        atomic_store(&next_poll_ns, 0);
         atomic_store(&devices_with_pool, 0);
     }
     lock_take(&state_lock);
@@ -146,6 +148,7 @@ void cuda_watch_pool(CUmemoryPool pool, bool is_on_host) {
     if (entry) {
         atomic_store(&entry->is_on_host, is_on_host);
         atomic_store(&entry->handle, pool);
+        state.pools_used += entry == &state.pools[state.pools_used];
     }
     lock_drop(&state_lock);
 }
@@ -175,7 +178,7 @@ bool cuda_use_pool(struct call *call, CUmemoryPool pool, CUdevice ordinal) {
         if (DRIVER(call, cuDeviceGetMemPool, &pool, ordinal))
             cuda_watch_pool(pool, false);
         atomic_fetch_or(&devices_with_pool, bit);
-        atomic_store(&next_poll_ns, 0);
+        last_call_ns = 0;
     }
     return false;
 }
@@ -203,7 +206,7 @@ static void poll_stacks(struct call *call, struct cuda_place place) {
 /* These are whole pools. The recorder takes off each block that is in use. */
 static void poll_pools(struct call *call, struct cuda_place place) {
     cuuint64_t bytes = 0;
-    for (size_t i = 0; i < MAX_POOLS; i++) {
+    for (size_t i = 0; i < state.pools_used; i++) {
         struct pool *pool = &state.pools[i];
         CUmemoryPool handle = atomic_load(&pool->handle);
         if (handle && !atomic_load(&pool->is_on_host) &&
@@ -217,12 +220,9 @@ static void poll_pools(struct call *call, struct cuda_place place) {
         set_figure(&state.graph_reserved[place.ordinal], OVERHEAD_POOL_RESERVE, (int64_t)bytes);
 }
 
-void cuda_poll_overheads(struct call *call) {
-    uint64_t now = call_time(call);
-    uint64_t due = atomic_load_explicit(&next_poll_ns, memory_order_relaxed);
+OUT_OF_LINE static void poll_now(struct call *call) {
     /* While one thread polls, the others do not queue up behind it. */
-    if (now < due || cuda_any_capture() ||
-        !atomic_compare_exchange_strong(&next_poll_ns, &due, UINT64_MAX))
+    if (cuda_any_capture() || atomic_exchange(&is_polling, true))
         return;
     struct cuda_place place = cuda_current_place(call);
     if (place.context) {
@@ -231,5 +231,12 @@ void cuda_poll_overheads(struct call *call) {
         poll_pools(call, place);
         lock_drop(&state_lock);
     }
-    atomic_store(&next_poll_ns, now + POLL_EVERY_NS);
+    atomic_store(&is_polling, false);
+}
+
+void cuda_poll_overheads(struct call *call) {
+    uint64_t now = call_time(call);
+    if (UNLIKELY(now - last_call_ns > SLOW_WORK_NS))
+        poll_now(call);
+    last_call_ns = now;
 }

@@ -19,7 +19,7 @@ struct gauge {
 struct gauge cuda_gauge_begin(struct call *call, enum overhead overhead, int change);
 void cuda_gauge_end(struct call *call, struct gauge gauge, CUresult result);
 
-/* For after a call that has succeeded. It costs two loads unless some time has passed. */
+/* For after a call that has succeeded. In a run of quick calls it does nothing. */
 void cuda_poll_overheads(struct call *call);
 
 void cuda_forget_overheads(CUcontext context);
