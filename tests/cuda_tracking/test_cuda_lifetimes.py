@@ -71,8 +71,9 @@ def test_a_forked_child_does_not_touch_its_parents_records(cuda):
     Program(cuda, "lifetimes").check("forked_child", before_fork=("cuMemAlloc", "device", 1, 800))
 
 
-def test_releases_after_the_driver_has_shut_down_are_no_leak_and_no_finding(cuda):
-    Program(cuda, "lifetimes").check_fixed("released_at_exit")
+@pytest.mark.parametrize("scenario", ["released_at_exit", "contexts_ended_at_exit"])
+def test_releases_after_the_driver_has_shut_down_are_no_leak_and_no_finding(cuda, scenario):
+    Program(cuda, "lifetimes").check_fixed(scenario)
 
 
 # Each row: the scenario, which also marks the call that fails; that call, its fault, its error and

@@ -65,6 +65,14 @@ def test_green_contexts(cuda):
     )
 
 
+def test_a_green_context_holds_the_primary_context(cuda):
+    Program(cuda, "objects").check(
+        "last_holder_is_green",
+        green=("cuGreenCtxCreate", "context", 1, 0),
+        under_green=("cuMemAlloc", "device", 1, 100),
+    )
+
+
 def test_graphics_registrations(cuda):
     if cuda.is_real:
         pytest.skip("a real driver needs real OpenGL, EGL and Vulkan objects")
@@ -107,6 +115,12 @@ def test_graph_memory_is_live_from_each_launch_until_its_free(cuda, flags):
 @pytest.mark.parametrize("scenario", ["never_launched", "spoilt_capture"])
 def test_a_graph_that_never_runs_takes_no_memory(cuda, scenario):
     assert Program(cuda, "graphs").check_fixed(scenario)["totals"]["peak_bytes"] == 0
+
+
+def test_a_block_that_follows_a_freed_one_in_a_graph(cuda):
+    Program(cuda, "graphs").check(
+        "reused_in_a_graph", second=("cuMemAllocAsync", "graph-memory", 1, 900)
+    )
 
 
 def test_a_launch_that_frees_the_last_ones_memory(cuda):

@@ -81,6 +81,19 @@ static void captured_memory(void) {
     IF_FIXED(cuMemFree(result));
 }
 
+/* The driver may give the second block the address of the first. */
+static void reused_in_a_graph(void) {
+    CUdeviceptr block;
+    begin_capture();
+    OK(cuMemAllocAsync(&block, 1000, stream));
+    OK(cuMemFreeAsync(block, stream));
+    OK(cuMemAllocAsync(&block, 900, stream)); // @second
+    CUgraphExec exec = end_capture(0);
+    OK(cuGraphLaunch(exec, stream));
+    finish(exec);
+    IF_FIXED(cuMemFree(block));
+}
+
 static void never_launched(void) {
     CUdeviceptr block;
     begin_capture();
@@ -164,5 +177,6 @@ static void spoilt_capture(void) {
 }
 
 RUN_SCENARIOS(SCENARIO(handles), SCENARIO(captured_into_a_graph), SCENARIO(captured_memory),
-              SCENARIO(never_launched), SCENARIO(freed_on_launch), SCENARIO(freed_by_another_graph),
-              SCENARIO(undisturbed_capture), SCENARIO(spoilt_capture))
+              SCENARIO(reused_in_a_graph), SCENARIO(never_launched), SCENARIO(freed_on_launch),
+              SCENARIO(freed_by_another_graph), SCENARIO(undisturbed_capture),
+              SCENARIO(spoilt_capture))

@@ -175,6 +175,21 @@ static void released_at_exit(void) {
     OK(cuStreamCreate(&global_stream, 0));
 }
 
+static CUcontext global_context;
+
+static void end_global_context(void) {
+    EXPECT(cuCtxDestroy(global_context), CUDA_ERROR_DEINITIALIZED);
+    EXPECT(cuDevicePrimaryCtxReset(0), CUDA_ERROR_DEINITIALIZED);
+}
+
+static void contexts_ended_at_exit(void) {
+    atexit(end_global_context);
+    use_device(0);
+    OK(cuMemAlloc(&global_block, 900));
+    OK(cuCtxCreate(&global_context, NULL, 0, 0));
+    OK(cuMemAlloc(&global_block, 900));
+}
+
 RUN_SCENARIOS(SCENARIO(destroyed_context), SCENARIO(reset), SCENARIO(primary_holders),
               SCENARIO(destroyed_pool), SCENARIO(two_devices), SCENARIO(threads),
-              SCENARIO(forked_child), SCENARIO(released_at_exit))
+              SCENARIO(forked_child), SCENARIO(released_at_exit), SCENARIO(contexts_ended_at_exit))

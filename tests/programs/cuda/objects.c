@@ -91,17 +91,32 @@ static void contexts(void) {
     IF_FIXED(cuCtxDestroy(context));
 }
 
-static void green_contexts(void) {
-    use_device(0);
+static CUgreenCtx new_green_context(void) {
     CUdevResource processors;
     CUdevResourceDesc share;
-    CUgreenCtx green;
-    CUstream stream;
+    CUgreenCtx green = NULL;
     OK(cuDeviceGetDevResource(0, &processors, CU_DEV_RESOURCE_TYPE_SM));
     OK(cuDevResourceGenerateDesc(&share, &processors, 1));
-    OK(cuGreenCtxCreate(&green, share, 0, CU_GREEN_CTX_DEFAULT_STREAM));   // @green
+    OK(cuGreenCtxCreate(&green, share, 0, CU_GREEN_CTX_DEFAULT_STREAM)); // @green
+    return green;
+}
+
+static void green_contexts(void) {
+    use_device(0);
+    CUgreenCtx green = new_green_context();
+    CUstream stream;
     OK(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0)); // @green_stream
     IF_FIXED(cuStreamDestroy(stream));
+    IF_FIXED(cuGreenCtxDestroy(green));
+}
+
+/* A green context holds the primary context, and here it is the last to do so. */
+static void last_holder_is_green(void) {
+    CUdeviceptr block;
+    use_device(0);
+    CUgreenCtx green = new_green_context();
+    OK(cuMemAlloc(&block, 100)); // @under_green
+    OK(cuDevicePrimaryCtxRelease(0));
     IF_FIXED(cuGreenCtxDestroy(green));
 }
 
@@ -131,4 +146,4 @@ static void graphics(void) {
 
 RUN_SCENARIOS(SCENARIO(streams), SCENARIO(code), SCENARIO(textures),
               SCENARIO(textures_of_two_contexts), SCENARIO(contexts), SCENARIO(green_contexts),
-              SCENARIO(graphics))
+              SCENARIO(last_holder_is_green), SCENARIO(graphics))
