@@ -17,13 +17,21 @@ static void say(struct report *report, const char *sentence) {
         report_add_text(report, &report->diagnosis, sentence);
 }
 
+/* Each item of the diagnosis is one problem: its evidence and advice follow it in the same item. */
+static void go_on(struct report *report, const char *sentence) {
+    if (!*sentence || !report->diagnosis.count)
+        return;
+    const char **item = &report->diagnosis.items[report->diagnosis.count - 1];
+    *item = report_format(report, "%s %s", *item, sentence);
+}
+
 static void say_limit(struct report *report, const struct trend *trend) {
     if (trend->seconds_to_limit <= 0)
         return;
     bool is_over = report->reason == REASON_EXIT || report->reason == REASON_ABRUPT;
-    say(report, report_format(report, "At this rate the %s %s out of memory in %s.", trend->limit,
-                              is_over ? "would have run" : "runs",
-                              format_duration(trend->seconds_to_limit).text));
+    go_on(report, report_format(report, "At this rate the %s %s out of memory in %s.", trend->limit,
+                                is_over ? "would have run" : "runs",
+                                format_duration(trend->seconds_to_limit).text));
 }
 
 /* The stacks of a thin leak have only their innermost line in common. */
@@ -42,7 +50,8 @@ static const char *describe_leak(struct report *report, const struct entry *entr
         return entry->freed_at_shutdown->message;
     if (site->owner == OWNER_POOL)
         return report_format(report, "%s's pool keeps growing %s: %s so far, at %s.", site->library,
-                             place, format_bytes(entry->live.bytes).text, rate);
+                             site->user_frame < 0 ? "in a thread of its own" : place,
+                             format_bytes(entry->live.bytes).text, rate);
     const char *state = entry->standing == STANDING_GROWING
                             ? report_format(report, "growing by %s", rate)
                         : report->since_mark ? "made since the mark and still live"
@@ -64,8 +73,8 @@ static void say_leaks(struct report *report, struct entries entries, enum standi
         if ((*named)++)
             continue;
         say_limit(report, &entry->trend);
-        say(report,
-            entry->freed_at_shutdown ? entry->freed_at_shutdown->advice : entry->site->advice);
+        go_on(report,
+              entry->freed_at_shutdown ? entry->freed_at_shutdown->advice : entry->site->advice);
     }
 }
 
@@ -84,7 +93,7 @@ static void say_findings(struct report *report, enum finding_type type) {
             continue;
         say(report, finding->message);
         if (!named++)
-            say(report, finding->advice);
+            go_on(report, finding->advice);
     }
 }
 
@@ -102,9 +111,9 @@ static void say_untracked_growth(struct report *report) {
                       subject, format_byte_rate(trend->bytes_per_second).text,
                       format_bytes((uint64_t)latest_sample(report, gauge)->bytes[gauge]).text));
     say_limit(report, trend);
-    say(report, gauge == GAUGE_DRIVER
-                    ? "Look for growing streams, graphs or modules, or a graphics or video API."
-                    : "Look for it with heaptrack, or in Python with memray.");
+    go_on(report, gauge == GAUGE_DRIVER
+                      ? "Look for growing streams, graphs or modules, or a graphics or video API."
+                      : "Look for it with heaptrack, or in Python with memray.");
 }
 
 static void say_blind_spots(struct report *report) {
@@ -148,7 +157,8 @@ static void say_where_memory_is(struct report *report, struct entries entries) {
 static void say_footprint(struct report *report) {
     const struct footprint *footprint = &report->footprint;
     const struct sample *sample = latest_sample(report, GAUGE_DRIVER);
-    if (!sample || !footprint->part_count ||
+    /* With two parts, only "tracked" has a name. */
+    if (!sample || footprint->part_count <= 2 ||
         footprint->parts[0].bytes > sample->bytes[GAUGE_DRIVER] / 2)
         return;
     const char *parts = "";
@@ -173,8 +183,9 @@ void write_diagnosis(struct report *report) {
     say_findings(report, FINDING_FAILED_RELEASE);
     say_leaks(report, entries, STANDING_UNRELEASED, &named);
     if (leaks > named)
-        say(report, report_format(report, "There %s %s more.", leaks - named == 1 ? "is" : "are",
-                                  format_count(leaks - named).text));
+        say(report,
+            report_format(report, "There %s %s more leak%s.", leaks - named == 1 ? "is" : "are",
+                          format_count(leaks - named).text, leaks - named == 1 ? "" : "s"));
     say_blind_spots(report);
     bool is_healthy = !report->diagnosis.count;
     say_findings(report, FINDING_LATE_RELEASE);

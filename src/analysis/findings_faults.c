@@ -66,26 +66,31 @@ static void explain_failed_release(struct report *report, struct finding *findin
         finding->error ? "failed" : "went wrong", times, say_error(report, finding), cause);
 }
 
-static const struct site *largest_site(const struct report *report) {
-    const struct site *largest = NULL;
-    for (size_t i = 0; i < report->site_count; i++) {
-        const struct site *site = &report->sites[i];
-        if (memory_is_counted(site->memory) &&
-            site->live.bytes > (largest ? largest->live.bytes : 0))
-            largest = site;
-    }
-    return largest;
+/* After the moment of the failure, the peak is the best witness of who held the memory. */
+static struct amount held_at_failure(const struct report *report, const struct site *site) {
+    if (!memory_is_counted(site->memory))
+        return (struct amount){0};
+    return report->reason == REASON_ALLOCATION_FAILURE ? site->live : site->at_peak;
 }
 
-/* At exit the memory is gone, so only a report made at the failure can say who held it. */
 static const char *say_who_holds(struct report *report) {
-    const struct site *site = largest_site(report);
-    if (report->reason != REASON_ALLOCATION_FAILURE)
-        return "The sites at the peak show who held the most.";
-    if (!site)
+    const struct site *largest = NULL;
+    struct amount most = {0};
+    uint64_t total = 0;
+    for (size_t i = 0; i < report->site_count; i++) {
+        struct amount held = held_at_failure(report, &report->sites[i]);
+        total += held.bytes;
+        if (held.bytes > most.bytes) {
+            largest = &report->sites[i];
+            most = held;
+        }
+    }
+    if (!largest)
         return "This process holds no tracked memory: the request is too large, or others hold it.";
-    return report_format(report, "The most is held %s: %s from %s.", say_place(report, site),
-                         say_amount(report, site->kind, site->live), site->api);
+    return report_format(
+        report, "Of the %s %s, %s came from %s %s.", format_bytes(total).text,
+        report->reason == REASON_ALLOCATION_FAILURE ? "that is live" : "at the peak",
+        say_amount(report, largest->kind, most), largest->api, say_place(report, largest));
 }
 
 static void explain_allocation_failure(struct report *report, struct finding *finding,

@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum {
+    OPENCV_ALLOCATOR_FRAMES = 2, /* between UMat::create and the driver */
     LEAST_CHURN_PAIRS = 20,
     LEAST_CHURN_TURNOVER = 8, /* releases for each object that was live at one time */
 };
@@ -50,59 +51,69 @@ static const struct frame *from_outside(const struct stack *stack, size_t depth)
     return &stack->frames[stack->count - 1 - depth];
 }
 
-/* The innermost named function that both stacks are in, or NULL. `parted_there` tells whether they
- * take different ways in that very function, and not in a nameless one that it calls. */
-static const struct frame *shared_function(const struct stack *one, const struct stack *other,
-                                           bool *parted_there) {
-    const struct frame *shared = NULL;
-    *parted_there = false;
-    for (size_t depth = 0; depth < one->count && depth < other->count; depth++) {
-        const struct frame *frame = from_outside(one, depth);
-        const struct frame *twin = from_outside(other, depth);
+/* Where two stacks part, going inwards. */
+struct fork {
+    const struct frame *function; /* the innermost named one that both are in, or NULL */
+    bool is_in_function;          /* and not in a nameless one that it calls */
+    size_t common;                /* frames that are the same in both */
+};
+
+static struct fork find_fork(const struct stack *one, const struct stack *other) {
+    struct fork fork = {0};
+    for (; fork.common < one->count && fork.common < other->count; fork.common++) {
+        const struct frame *frame = from_outside(one, fork.common);
+        const struct frame *twin = from_outside(other, fork.common);
         if (*frame->function && strcmp(frame->function, twin->function) == 0) {
-            shared = frame;
-            *parted_there = !is_same_call(frame, twin);
+            fork.function = frame;
+            fork.is_in_function = !is_same_call(frame, twin);
         }
         if (!is_same_call(frame, twin))
             break;
     }
-    return shared;
+    return fork;
 }
 
-/* The library's allocating function in which a release took place, or NULL. Stacks cannot tell one
- * call from two at the same line, so a function that merely uses a temporary must not count, nor
- * one that is asked to replace a block. */
-static const struct frame *allocator_that_released(const struct stack *release,
-                                                   const struct stack *allocation) {
-    bool parted_there = false;
-    const struct frame *frame = shared_function(allocation, release, &parted_there);
-    if (!frame || frame->language != LANGUAGE_NATIVE || (frame->is_user && frame->in_program))
+static bool is_allocator(const char *function, bool forks_there) {
+    const char *method = strrchr(function, ':') ? strrchr(function, ':') + 1 : function;
+    return has_mark(method, "alloc|Alloc|create|Create|acquire|Acquire|_new|new_") &&
+           !has_mark(method, "realloc|Realloc|ReAlloc|recreate|Recreate|dealloc|Dealloc") &&
+           !(forks_there && has_mark(function, "Mat::create$|OutputArray::create$"));
+}
+
+/* The name of the library's allocating function in which a release took place, or NULL. Stacks
+ * cannot tell one call from two at the same line, so a function that merely uses a temporary must
+ * not count, nor one that is asked to replace a block. */
+static const char *allocator_that_released(struct report *report, const struct handover *handover) {
+    if (handover->next == NO_SITE)
         return NULL;
-    struct short_name name = short_function_name(frame);
-    const char *last_part = strrchr(name.text, ':') ? strrchr(name.text, ':') + 1 : name.text;
-    if (!has_mark(last_part, "alloc|Alloc|create|Create|acquire|Acquire|_new|new_") ||
-        has_mark(last_part, "realloc|Realloc|ReAlloc|recreate|Recreate|dealloc|Dealloc") ||
-        (parted_there && has_mark(name.text, "Mat::create$|OutputArray::create$")))
-        return NULL;
-    return frame;
+    const struct site *next = &report->sites[handover->next];
+    struct fork fork = find_fork(&next->stack, &handover->stack);
+    const struct frame *frame = fork.function;
+    if (frame && frame->language == LANGUAGE_NATIVE && !(frame->is_user && frame->in_program)) {
+        struct short_name name = short_function_name(frame);
+        if (is_allocator(name.text, fork.is_in_function))
+            return report_format(report, "%s", name.text);
+    }
+    size_t apart = next->stack.count - fork.common;
+    bool is_in_stripped_opencv = strcmp(next->library, "OpenCV") == 0 && fork.common &&
+                                 apart <= OPENCV_ALLOCATOR_FRAMES &&
+                                 !*next->stack.frames[apart].function;
+    return is_in_stripped_opencv ? "cv::UMat::create" : NULL;
 }
 
 static void find_late_release(struct report *report, const struct site *site) {
     struct amount late = {0};
     const struct handover *example = NULL;
-    const struct frame *allocator = NULL;
+    const char *allocator = NULL;
     for (size_t i = 0; i < site->handover_count; i++) {
         const struct handover *handover = &site->handovers[i];
-        const struct frame *frame =
-            handover->next == NO_SITE
-                ? NULL
-                : allocator_that_released(&handover->stack, &report->sites[handover->next].stack);
-        if (!frame)
+        const char *function = allocator_that_released(report, handover);
+        if (!function)
             continue;
         amount_add(&late, handover->released);
         if (!example || handover->released.count > example->released.count) {
             example = handover;
-            allocator = frame;
+            allocator = function;
         }
     }
     /* A pool that empties its cache when memory is short does so only now and then. */
@@ -111,12 +122,11 @@ static void find_late_release(struct report *report, const struct site *site) {
         (site->owner == OWNER_POOL && !is_opencv))
         return;
     struct finding *finding = add_at(report, FINDING_LATE_RELEASE, site, late);
-    finding->api = report_format(report, "%s", short_function_name(allocator).text);
+    finding->api = allocator;
     finding->stack = example->stack;
-    finding->message =
-        report_format(report, "Late release %s: %s, %s stayed live until the next %s freed it.",
-                      say_place(report, site), say_times(report, late.count),
-                      format_bytes(late.bytes / late.count).text, finding->api);
+    finding->message = report_format(
+        report, "Late release %s: %s stayed live until the next %s, %s.", say_place(report, site),
+        format_bytes(late.bytes / late.count).text, finding->api, say_times(report, late.count));
     finding->advice = is_opencv ? "Reuse one UMat, or call cv::ocl::finish() before you drop it."
                                 : "Reuse one block, or have the library release it at once.";
 }

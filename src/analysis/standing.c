@@ -1,5 +1,7 @@
 #include "analysis/standing.h"
 
+#include "analysis/libraries.h"
+
 /* The longest real chain is mapping, image, sub-buffer, buffer, context, sub-device. */
 enum { MAX_HOLD_CHAIN = 8 };
 
@@ -84,7 +86,10 @@ static bool churn_is_costly(const struct report *report, const struct finding *c
 static bool pool_recovered(const struct report *report, const struct finding *failure) {
     if (report->reason != REASON_EXIT || report->process.exit_status != 0)
         return false;
-    return failure->site != NO_SITE && report->sites[failure->site].owner == OWNER_POOL;
+    for (size_t i = 0; i < failure->stack.count && !failure->stack.frames[i].is_user; i++)
+        if (facts_of_frame(&failure->stack.frames[i]).in_pool)
+            return true;
+    return false;
 }
 
 bool finding_matters(const struct report *report, const struct finding *finding) {

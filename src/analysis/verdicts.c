@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* Fewer sites than this, each with a little, are a program's set-up rather than one thin leak. */
-enum { LEAST_STACKS_OF_A_LINE = 8, LEAST_STACKS_OF_A_KIND = 32 };
+enum { LEAST_STACKS_OF_A_LINE = 8, LEAST_STACKS_OF_A_KIND = 32, LEAST_SEGMENTS = 4 };
 
 static const double farthest_limit_seconds = 365 * 86400.0;
 
@@ -85,6 +85,31 @@ static void judge_groups(struct report *report, const struct workload *workload,
                         group_size(&groups, group));
 }
 
+/* A pool takes a segment for whichever request finds it full, so one leak in it shows at several
+ * stacks of a line, some too seldom for a verdict of their own. */
+static void follow_growing_pools(struct report *report) {
+    struct key_index growing = {0};
+    for (size_t i = 0; i < report->site_count; i++)
+        if (report->sites[i].owner == OWNER_POOL &&
+            report->sites[i].trend.verdict == VERDICT_GROWING)
+            key_index_add(&growing, key_of_line(&report->sites[i]));
+    for (size_t i = 0; growing.count && i < report->site_count; i++) {
+        struct site *site = &report->sites[i];
+        if (site->owner != OWNER_POOL || site->trend.verdict != VERDICT_UNDECIDED ||
+            site->survivor_count < LEAST_SEGMENTS || !key_index_has(&growing, key_of_line(site)))
+            continue;
+        double span = site->survivors[site->survivor_count - 1].born - site->survivors[0].born;
+        double rate = span > 0 ? (double)(site->live.count - 1) / span : 0;
+        site->trend = (struct trend){
+            .verdict = VERDICT_GROWING,
+            .bytes_per_second = rate * (double)site->live.bytes / (double)site->live.count,
+            .count_per_second = rate,
+            .limit = "",
+            .evidence = "It rose along with the same pool's other stacks at this line."};
+    }
+    key_index_free(&growing);
+}
+
 void judge_sites(struct report *report, const struct workload *workload) {
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
@@ -94,6 +119,7 @@ void judge_sites(struct report *report, const struct workload *workload) {
                                          .limit = "",
                                          .evidence = "A library makes only a fixed set of these."};
     }
+    follow_growing_pools(report);
     judge_groups(report, workload, key_of_line, LEAST_STACKS_OF_A_LINE);
     judge_groups(report, workload, key_of_kind, LEAST_STACKS_OF_A_KIND);
 }

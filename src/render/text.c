@@ -6,6 +6,8 @@
 #include "render/terminal.h"
 #include "render/text_page.h"
 
+#include <string.h>
+
 /* An interpreter is known by its script. */
 static const char *say_program(struct page *page) {
     const struct process *process = &page->report->process;
@@ -35,10 +37,16 @@ static void print_total_line(struct page *page) {
     const struct report *report = page->report;
     const struct totals *totals = &report->totals;
     struct amount live = {totals->live_bytes, totals->live_count};
-    page_line(page, INK_STRONG, "gpuleak: %s after %s with %s live%s (peak %s)", say_occasion(page),
+    /* The context and modules that every CUDA program has would only puzzle. */
+    if (!totals->by_owner[OWNER_RUNTIME].bytes)
+        live.count -= totals->by_owner[OWNER_RUNTIME].count;
+    page_line(page, INK_STRONG, "gpuleak: %s after %s with %s live%s%s", say_occasion(page),
               format_duration(report->time).text,
               live.count ? say_objects(page->arena, live) : "nothing",
-              report->since_mark ? " since the mark" : "", format_bytes(totals->peak_bytes).text);
+              report->since_mark ? " since the mark" : "",
+              totals->peak_bytes > live.bytes
+                  ? report_format(page->arena, " (peak %s)", format_bytes(totals->peak_bytes).text)
+                  : "");
 }
 
 static void print_clean_line(struct page *page) {
@@ -73,6 +81,16 @@ static void print_notes(struct page *page, const char *prefix) {
             prefix);
 }
 
+/* The first sentence states the problem, and the others are set in under it. */
+static void print_problem(struct page *page, const char *text, enum ink ink) {
+    for (const char *indent = ""; *text; indent = "  ", ink = INK_PLAIN) {
+        const char *stop = strstr(text, ". ");
+        size_t length = stop ? (size_t)(stop - text) + 1 : strlen(text);
+        page_line(page, ink, "%s%s", indent, report_text(page->arena, text, length));
+        text += length + (stop != NULL);
+    }
+}
+
 static void print_whole(struct page *page) {
     const struct report *report = page->report;
     page->source_root = find_source_root(report);
@@ -80,7 +98,7 @@ static void print_whole(struct page *page) {
     page_newline(page);
     bool is_wrong = report_needs_attention(report);
     for (size_t i = 0; i < report->diagnosis.count; i++)
-        page_line(page, !i && is_wrong ? INK_WARNING : INK_PLAIN, "%s", report->diagnosis.items[i]);
+        print_problem(page, report->diagnosis.items[i], !i && is_wrong ? INK_WARNING : INK_PLAIN);
     print_entries(page);
     print_findings(page);
     print_changes(page);

@@ -3,6 +3,8 @@
 #include "render/terminal.h"
 #include "render/text_page.h"
 
+enum { DRIVER_RESOLUTION_BYTES = 1 << 20 };
+
 /* A verdict is worth its place once something has moved. */
 static const char *say_gauge(struct page *page, enum gauge gauge) {
     const struct sample *sample = latest_sample(page->report, gauge);
@@ -26,6 +28,8 @@ static const char *say_driver(struct page *page) {
     const char *parts = "";
     for (size_t i = 0; i < footprint->part_count; i++) {
         int64_t bytes = footprint->parts[i].bytes;
+        if (bytes < 0 && bytes > -DRIVER_RESOLUTION_BYTES)
+            bytes = 0;
         parts = say_next(page->arena, parts,
                          report_format(page->arena, "%s %s", footprint->parts[i].name,
                                        bytes < 0 ? format_bytes_change(bytes).text

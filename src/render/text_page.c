@@ -49,7 +49,7 @@ void page_heading(struct page *page, const char *title) {
 void page_detail(struct page *page, const char *sentence) {
     const struct text_list *said = &page->report->diagnosis;
     for (size_t i = 0; i < said->count; i++)
-        if (strcmp(said->items[i], sentence) == 0)
+        if (strstr(said->items[i], sentence))
             return;
     if (*sentence)
         page_line(page, INK_PLAIN, "    %s", sentence);

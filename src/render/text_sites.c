@@ -178,8 +178,8 @@ static void print_entry(struct page *page, const struct entry *entry, size_t num
     print_stack(page, &site->stack, site->user_frame);
     if (entry->trend.verdict == VERDICT_GROWING)
         page_detail(page, draw_chart(page, entry));
-    if (entry->trend.verdict == VERDICT_GROWING || entry->trend.verdict == VERDICT_LEVELLED ||
-        page->style.verbose)
+    if (entry->trend.verdict == VERDICT_GROWING || page->style.verbose ||
+        (entry->trend.verdict != VERDICT_STEADY && entry->standing == STANDING_IN_USE))
         page_detail(page, entry->trend.evidence);
     print_circumstances(page, entry);
     print_holdings(page, holdings, (int)(site - page->report->sites));
@@ -224,13 +224,13 @@ static void print_finding(struct page *page, const struct finding *finding) {
     page_text(page, INK_WARNING, "%s", finding_names[finding->type]);
     page_line(page, INK_STRONG, ": %s, %s", finding->api, say_times(page->arena, finding->count));
     page_detail(page, finding->message);
-    if (finding->stack.count)
-        print_stack(page, &finding->stack, -1);
-    if (site && finding->stack.count && finding->type != FINDING_ALLOCATION_FAILURE)
+    print_stack(page, finding->type == FINDING_CHURN && site ? &site->stack : &finding->stack, -1);
+    if (site && (finding->type == FINDING_FAILED_RELEASE ||
+                 (finding->type == FINDING_LATE_RELEASE && page->style.verbose))) {
         page_line(page, INK_PLAIN,
                   "    The %s was made by %s:", say_kind(page->arena, site->kind, 1), site->api);
-    if (site && finding->type != FINDING_ALLOCATION_FAILURE)
         print_stack(page, &site->stack, site->user_frame);
+    }
     page_detail(page, finding->advice);
 }
 

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MAX_USER_FRAMES = 6, MAX_FRAMES_WITHOUT_USER = 8, MAX_NAME_COLUMN = 40 };
+enum { MAX_USER_FRAMES = 6, MAX_ROWS_WITHOUT_USER = 8, MAX_NAME_COLUMN = 40 };
 
 size_t find_source_root(const struct report *report) {
     const char *first = NULL;
@@ -36,7 +36,8 @@ static const char *location_of(struct page *page, const struct frame *frame) {
                                                    : base_name(frame->module);
     }
     if (!page->style.verbose && !frame->is_user)
-        file = base_name(file);
+        file = strstr(file, "-packages/") ? strstr(file, "-packages/") + strlen("-packages/")
+                                          : base_name(file);
     else if (!page->style.verbose && page->source_root > 1 && file[0] == '/' &&
              strlen(file) > page->source_root && file[page->source_root - 1] == '/')
         file += page->source_root;
@@ -58,16 +59,27 @@ struct row {
 };
 
 /* Of a run of library frames, the outermost with a name is the call that the user made. */
-static size_t fold_run(const struct stack *stack, size_t start, struct row *row) {
-    size_t end = start;
-    while (end < stack->count && !stack->frames[end].is_user)
-        end++;
+static size_t fold_run(const struct stack *stack, size_t start, size_t end, struct row *row) {
     size_t shown = end - 1;
     while (shown > start && !*stack->frames[shown].function)
         shown--;
     if (!*stack->frames[shown].function)
         shown = end - 1;
     *row = (struct row){.frame = &stack->frames[shown], .folded = end - start - 1};
+    return end;
+}
+
+static size_t end_of_library_frames(const struct stack *stack, size_t at) {
+    while (at < stack->count && !stack->frames[at].is_user)
+        at++;
+    return at;
+}
+
+static size_t end_of_module(const struct stack *stack, size_t start) {
+    size_t end = start + 1;
+    while (end < stack->count &&
+           strcmp(stack->frames[end].module, stack->frames[start].module) == 0)
+        end++;
     return end;
 }
 
@@ -78,10 +90,16 @@ static size_t choose_rows(struct page *page, const struct stack *stack, int mark
     size_t users = 0;
     for (size_t i = 0; i < stack->count; i++)
         users += stack->frames[i].is_user;
-    if (page->style.verbose || !users) {
-        for (; count < page_limit(page, stack->count, MAX_FRAMES_WITHOUT_USER); count++)
+    if (page->style.verbose) {
+        for (; count < stack->count; count++)
             rows[count].frame = &stack->frames[count];
-        *left_out = stack->count - count;
+        return count;
+    }
+    if (!users) {
+        size_t at = 0;
+        while (at < stack->count && count < MAX_ROWS_WITHOUT_USER)
+            at = fold_run(stack, at, end_of_module(stack, at), &rows[count++]);
+        *left_out = stack->count - at;
         return count;
     }
     /* Without lines, the user's frames cannot be told from a static library's. */
@@ -93,7 +111,7 @@ static size_t choose_rows(struct page *page, const struct stack *stack, int mark
             rows[count++].frame = &stack->frames[i++];
             shown++;
         } else {
-            i = fold_run(stack, i, &rows[count++]);
+            i = fold_run(stack, i, end_of_library_frames(stack, i), &rows[count++]);
         }
     }
     *left_out = users - shown;

@@ -61,7 +61,7 @@ static uint64_t magnitude(int64_t change) {
 
 void print_changes(struct page *page) {
     const struct report *report = page->report;
-    if (!report->has_previous)
+    if (!report->has_previous || (report->reason == REASON_EXIT && !page->style.verbose))
         return;
     struct weighed *rows = report_alloc(page->arena, report->site_count, sizeof *rows);
     uint64_t total = 0;
@@ -201,8 +201,9 @@ static void print_threads(struct page *page) {
         const struct thread *thread = &report->threads[rows[i].index];
         print_total(page, i ? "" : "Threads",
                     report_format(page->arena, "%s from %s (%d%s)",
-                                  say_objects(page->arena, thread->live), thread->name, thread->id,
-                                  thread->ended ? ", ended" : ""));
+                                  thread->live.bytes ? format_bytes(thread->live.bytes).text
+                                                     : say_objects(page->arena, thread->live),
+                                  thread->name, thread->id, thread->ended ? ", ended" : ""));
     }
     if (count > page_limit(page, count, MAX_ROWS))
         print_total(
@@ -212,7 +213,7 @@ static void print_threads(struct page *page) {
 
 void print_totals(struct page *page) {
     const struct totals *totals = &page->report->totals;
-    print_total(page, "No leak", say_apart(page, false));
+    print_total(page, "Set apart", say_apart(page, false));
     print_pool_use(page);
     if (totals->by_memory[MEMORY_IMPORTED].count)
         print_total(page, "Imported",
