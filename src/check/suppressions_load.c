@@ -100,7 +100,8 @@ static const char *parse_setting(struct report *memory, struct rule *rule, char 
 
 static const char *add_pattern(struct report *memory, struct rule *rule, char *pattern) {
     pattern = trim(pattern);
-    if (!pattern[strspn(pattern, "^$")])
+    const char *core = pattern + (*pattern == '^');
+    if (!*core || strcmp(core, "$") == 0)
         return "the pattern is empty";
     report_add_text(memory, &rule->patterns, pattern);
     return NULL;
