@@ -221,7 +221,7 @@ def test_top_prints_plain_tables_into_a_pipe(gpuleak):
         assert lines[3].split()[:2] == ["LIVE", "COUNT"]
         return " ".join(lines[4].split())
 
-    assert first_row().startswith("1 MiB 1 ")
+    assert re.fullmatch(r"1 MiB 1 \w+ buffer clCreateBuffer load_weights \(steps.c:\d+\)", first_row())
     assert re.match(r"400 KiB 400 \+.*/s buffer clCreateBuffer ", first_row("--sort", "growth"))
     assert first_row("--sort", "count").startswith("400 KiB 400 ")
     thrice = gpuleak.cli("top", "-n", 3, "--interval", "10ms", process.pid).stdout
@@ -290,7 +290,10 @@ def test_doctor_finds_nothing_wrong_with_a_good_program(gpuleak):
 
 
 def test_doctor_explains_a_program_that_cannot_be_watched_well(gpuleak):
-    assert "statically linked" in doctor(gpuleak, gpuleak.compile("gate/signals.c", "-static"))["problem"]
+    assert (
+        "statically linked"
+        in doctor(gpuleak, gpuleak.compile("gate/signals.c", "-static"))["problem"]
+    )
     assert "no debug info" in doctor(gpuleak, gpuleak.compile("gate/signals.c", "-g0"))["note"]
     assert "SIGUSR1 may be taken" in doctor(gpuleak, steps(gpuleak))["note"]
     assert "No such file" in doctor(gpuleak, "./missing")["problem"]

@@ -1,4 +1,4 @@
-"""The gate: GPULEAK_EXIT_CODE and GPULEAK_FAIL_ON, with LD_PRELOAD alone and under `gpuleak run`."""
+"""The gate, with LD_PRELOAD alone and under `gpuleak run`."""
 
 import importlib.util
 import os

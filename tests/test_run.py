@@ -44,7 +44,9 @@ os.execvp(sys.argv[1], sys.argv[1:])
 """
     for show in ["grep", "^Sig[BIC]", "/proc/self/status"], ["ls", "/proc/self/fd"]:
         bare = gpuleak.run(sys.executable, "-c", prepare, *show, preload=False)
-        run = gpuleak.run(sys.executable, "-c", prepare, gpuleak.command, "run", *show, preload=False)
+        run = gpuleak.run(
+            sys.executable, "-c", prepare, gpuleak.command, "run", *show, preload=False
+        )
         assert (run.status, run.stdout) == (0, bare.stdout)
 
 

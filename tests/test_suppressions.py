@@ -61,7 +61,13 @@ def unsuppressed_bytes(report):
 
 
 def frame(function="", file="", module="", language="native", line=1):
-    return {"function": function, "file": file, "line": line, "module": module, "language": language}
+    return {
+        "function": function,
+        "file": file,
+        "line": line,
+        "module": module,
+        "language": language,
+    }
 
 
 def store_sites(gpuleak, stacks):

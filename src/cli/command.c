@@ -33,6 +33,10 @@ int close_output(FILE *out, const char *name) {
     return STATUS_TROUBLE;
 }
 
+static char letter_of(const struct option_spec *spec) {
+    return strcmp(spec->flag, "output") == 0 || strcmp(spec->flag, "quiet") == 0 ? *spec->flag : 0;
+}
+
 static void gather_flags(struct invocation *invocation) {
     const struct command *command = invocation->command;
     for (const struct flag *flag = command->flags; flag && flag->name; flag++)
@@ -40,6 +44,7 @@ static void gather_flags(struct invocation *invocation) {
     for (const struct option_spec *spec = option_specs; command->has_option_flags && spec->variable;
          spec++)
         invocation->flags[invocation->flag_count++] = (struct flag){.name = spec->flag,
+                                                                    .letter = letter_of(spec),
                                                                     .argument = spec->argument,
                                                                     .help = spec->help,
                                                                     .variable = spec->variable};

@@ -116,13 +116,53 @@ static char *join_cells(struct cells cells, size_t columns) {
     char *call = columns < WIDE_COLUMNS
                      ? memory_copy("")
                      : memory_format("%-*.*s ", CALL_COLUMNS, CALL_COLUMNS, cells.call);
-    char *line = memory_format("%9s %9s %9s  %-13s %-10s %s%s", cells.live, cells.count,
+    char *line = memory_format("%8s %7s %9s  %-11s %-10s %s%s", cells.live, cells.count,
                                cells.change, cells.trend, cells.kind, call, cells.place);
     free(call);
     return line;
 }
 
-static char *describe_row(const struct site_change *row, size_t columns) {
+/* The index of the first of the user's frames, from `start` on; or the count of frames. */
+static size_t next_user_frame(const struct stack *stack, size_t start) {
+    while (start < stack->count && !stack->frames[start].is_user)
+        start++;
+    return start;
+}
+
+static bool is_same_line(const struct frame *a, const struct frame *b) {
+    return a->line == b->line && (a->line || a->offset == b->offset) &&
+           strcmp(a->file, b->file) == 0;
+}
+
+/* The innermost of the user's frames in `own` at which it parts from `other`; 0 if it never does.
+ */
+static size_t parting_frame(const struct stack *own, const struct stack *other) {
+    size_t i = next_user_frame(own, 0);
+    size_t j = next_user_frame(other, 0);
+    while (i < own->count && j < other->count && is_same_line(&own->frames[i], &other->frames[j])) {
+        i = next_user_frame(own, i + 1);
+        j = next_user_frame(other, j + 1);
+    }
+    return i < own->count ? i : 0;
+}
+
+/* Rows whose buffers come from one helper would all read alike, so each names its own caller. */
+static char *describe_place(const struct top_table *table, const struct site *site) {
+    const struct frame *shown = site_main_frame(site);
+    for (size_t i = 0; i < table->row_count && site->stack.count; i++) {
+        const struct site *other = table->rows[i]->after;
+        size_t parting = other->kind == site->kind ? parting_frame(&site->stack, &other->stack) : 0;
+        if (&site->stack.frames[parting] > shown)
+            shown = &site->stack.frames[parting];
+    }
+    if (!site->suppressed && site->owner == OWNER_USER)
+        return memory_copy(frame_place(shown).text);
+    return memory_format("[%s] %s", site->suppressed ? "suppressed" : owner_names[site->owner],
+                         frame_place(shown).text);
+}
+
+static char *describe_row(const struct top_table *table, const struct site_change *row,
+                          size_t columns) {
     const struct site *site = row->after;
     bool has_size = site->memory != MEMORY_NONE;
     struct figure live = format_bytes(site->live.bytes);
@@ -136,10 +176,7 @@ static char *describe_row(const struct site_change *row, size_t columns) {
     bool grows = site->trend.verdict == VERDICT_GROWING;
     snprintf(trend, sizeof trend, "%s%s", grows ? "+" : "",
              grows ? rate.text : verdict_names[site->trend.verdict]);
-    const char *tag = site->owner == OWNER_USER ? "" : owner_names[site->owner];
-    tag = site->suppressed ? "suppressed" : tag;
-    char *place = memory_format("%s%s%s%s", frame_place(site_main_frame(site)).text,
-                                *tag ? " [" : "", tag, *tag ? "]" : "");
+    char *place = describe_place(table, site);
     char *line = join_cells((struct cells){has_size ? live.text : "-", count.text,
                                            row->bytes || row->count ? change.text : "", trend,
                                            kind_names[site->kind], site->api, place},
@@ -155,7 +192,7 @@ static void print_rows(FILE *out, const struct top_table *table, size_t room, si
         const struct site *site = table->rows[i]->after;
         bool is_alarming = site->trend.verdict == VERDICT_GROWING && !site->suppressed;
         const char *look = table->colour && is_alarming ? RED : "";
-        print_line(out, describe_row(table->rows[i], columns),
+        print_line(out, describe_row(table, table->rows[i], columns),
                    table->is_interactive && i == table->selected ? REVERSE : look, columns);
     }
     for (; table->is_interactive && shown < room; shown++)

@@ -43,10 +43,30 @@ static bool patterns_agree_with_fnmatch(void) {
 }
 
 static void write_shuffled_syntax(FILE *file) {
-    static const char *const pieces[] = {
-        "leak:", "site",  "site:", ":",    " ",    " <- ",     "<-",           "\n",
-        "\n",    "\r\n",  " #",    "^",    "$",    "*",        " kind=buffer", " size=",
-        " lines=", "1",   ",",     "main", "\xc2", "\xff\xfe", "\xef\xbb\xbf", "99999999999999999999"};
+    static const char *const pieces[] = {"leak:",
+                                         "site",
+                                         "site:",
+                                         ":",
+                                         " ",
+                                         " <- ",
+                                         "<-",
+                                         "\n",
+                                         "\n",
+                                         "\r\n",
+                                         " #",
+                                         "^",
+                                         "$",
+                                         "*",
+                                         " kind=buffer",
+                                         " size=",
+                                         " lines=",
+                                         "1",
+                                         ",",
+                                         "main",
+                                         "\xc2",
+                                         "\xff\xfe",
+                                         "\xef\xbb\xbf",
+                                         "99999999999999999999"};
     for (size_t count = random_below(24); count; count--) {
         if (random_below(64))
             fputs(pieces[random_below(COUNT_OF(pieces))], file);

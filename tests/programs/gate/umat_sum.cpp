@@ -1,7 +1,7 @@
 // A correct OpenCV program. It prints whether it ran on OpenCL.
 #include <cstdio>
-#include <opencv2/core/ocl.hpp>
 #include <opencv2/core.hpp>
+#include <opencv2/core/ocl.hpp>
 
 int main() {
     for (int frame = 0; frame < 50; frame++) {
