@@ -32,7 +32,9 @@ def test_a_correct_program_passes_with_one_line(gpuleak, gated):
 def test_a_leak_fails_and_buffered_output_is_kept(gpuleak, gated):
     run = gated(steps(gpuleak), "leak", "print")
     assert (run.status, run.stdout) == (FAILED, "buffered")
-    assert failures(run) == [f"clCreateBuffer at steps.c:{line_of(STEPS, 'make')} is unreleased"]
+    (reason,) = failures(run)
+    assert reason.startswith("1 MiB in 1 buffer unreleased, from clCreateBuffer at steps.c:")
+    assert f"steps.c:{line_of(STEPS, 'weights')} in load_weights" in reason
 
 
 def test_an_object_without_a_size_fails(gpuleak, gated):
@@ -200,7 +202,7 @@ def test_each_multiprocessing_worker_is_reported_and_judged(gpuleak, method, lea
     else:
         assert (run.status, live) == (FAILED, [0, 0, 4096]), run.stderr
         place = f"workers.py:{line_of('gate/workers.py', 'buffer')}"
-        assert failures(run) == [f"clCreateBuffer at {place} is unreleased"]
+        assert [f"clCreateBuffer at {place}" in reason for reason in failures(run)] == [True]
 
 
 def assert_reports_are_whole(text, count):

@@ -1,32 +1,12 @@
 #include "check/call_sites.h"
 
+#include "analysis/standing.h"
 #include "check/gate.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
-bool site_is_only_held(const struct report *report, const struct site *site,
-                       bool (*accept)(const struct site *holder)) {
-    uint64_t held = 0;
-    for (size_t i = 0; i < site->hold_count; i++) {
-        size_t holder = (size_t)site->holds[i].holder;
-        if (holder >= report->site_count || &report->sites[holder] == site ||
-            !accept(&report->sites[holder]))
-            return false;
-        held += site->holds[i].held.count;
-    }
-    /* The sum alone counts a handle once for each site that holds it. */
-    for (size_t i = 0; i < site->survivor_count; i++)
-        if (site->survivors[i].references)
-            return false;
-    return held && held >= site->live.count;
-}
-
-static bool fails_either_check(const struct site *site) {
-    return gate_site_fails(site, FAIL_ON_UNRELEASED) || gate_site_fails(site, FAIL_ON_GROWTH);
-}
 
 static int frame_compare(const struct frame *a, const struct frame *b) {
     int order = strcmp(a->file, b->file);
@@ -76,8 +56,7 @@ static void absorb(struct report *report, struct call_site *call, const struct c
     call->sites = report_grow(report, call->sites, call->site_count, sizeof(struct site *));
     call->sites[call->site_count++] = same->sites[0];
     call->size = same->size > call->size ? same->size : call->size;
-    call->live.bytes += same->live.bytes;
-    call->live.count += same->live.count;
+    amount_add(&call->live, same->live);
 }
 
 static int by_code(const void *a, const void *b) {
@@ -89,7 +68,8 @@ struct call_sites leaking_call_sites(struct report *report) {
     size_t count = 0;
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
-        if (fails_either_check(site) && !site_is_only_held(report, site, fails_either_check))
+        if (gate_site_fails(report, site, FAIL_ON_UNRELEASED) ||
+            gate_site_fails(report, site, FAIL_ON_GROWTH))
             items[count++] = call_site_of(report, site);
     }
     qsort(items, count, sizeof *items, by_code);

@@ -20,15 +20,9 @@ struct call_sites {
     size_t count;
 };
 
-/* The call sites of the unsuppressed sites that fail either check, less those that are only held by
- * other such sites. They come in an order that is the same from run to run, and live in the
- * report's arena. */
+/* The call sites that fail either check of the gate, in an order that is the same from run to run.
+ * They live in the report's arena. */
 struct call_sites leaking_call_sites(struct report *report);
 
 /* Orders call sites by their code, as strcmp orders strings. */
 int call_site_compare(const struct call_site *a, const struct call_site *b);
-
-/* Whether the program has let go of all that is live at a site, and `accept` is true of each other
- * site that holds it. */
-bool site_is_only_held(const struct report *report, const struct site *site,
-                       bool (*accept)(const struct site *holder));

@@ -1,41 +1,43 @@
 #include "check/gate.h"
 
-#include <inttypes.h>
-#include <string.h>
+#include "analysis/standing.h"
+#include "analysis/wording.h"
 
-bool gate_site_fails(const struct site *site, enum fail_on check) {
-    if (site->suppressed || site->owner == OWNER_RUNTIME || site->owner == OWNER_KEPT)
+#include <inttypes.h>
+
+static bool is_at_fault(const struct report *report, const struct site *site, enum fail_on check) {
+    if (site_standing(report, site) >= STANDING_APART)
         return false;
     /* A pool may keep its reserve, but one that never stops growing hides a leak. */
     if (check == FAIL_ON_GROWTH)
         return site->trend.verdict == VERDICT_GROWING;
-    return site->owner == OWNER_USER && site->live.count > site->kept.count;
+    return site->owner == OWNER_USER && site_unreleased(site).count;
 }
 
-static const char *describe_site(struct report *report, const struct site *site) {
-    if (site->user_frame < 0)
-        return site->api;
-    const struct frame *frame = &site->stack.frames[site->user_frame];
-    if (frame->line)
-        return report_format(report, "%s at %s:%" PRIu32, site->api, basename(frame->file),
-                             frame->line);
-    return report_format(report, "%s in %s", site->api,
-                         *frame->function ? frame->function : basename(frame->module));
+bool gate_site_fails(const struct report *report, const struct site *site, enum fail_on check) {
+    const struct site *blamed = site_to_blame(report, site);
+    return is_at_fault(report, site, check) &&
+           (blamed == site || !is_at_fault(report, blamed, check));
 }
 
 static const char *why_it_leaks(struct report *report, enum fail_on check) {
     const struct site *worst = NULL;
     size_t sites = 0;
     for (size_t i = 0; i < report->site_count; i++)
-        if (gate_site_fails(&report->sites[i], check) && !sites++)
+        if (gate_site_fails(report, &report->sites[i], check) && !sites++)
             worst = &report->sites[i];
     if (!worst)
         return NULL;
-    const char *state = check == FAIL_ON_GROWTH ? "growing" : "unreleased";
-    if (sites == 1)
-        return report_format(report, "%s is %s", describe_site(report, worst), state);
-    return report_format(report, "%s and %zu more site%s are %s", describe_site(report, worst),
-                         sites - 1, sites == 2 ? "" : "s", state);
+    const char *fault =
+        check == FAIL_ON_GROWTH
+            ? report_format(report, "growth of %s", say_rate(report, worst->kind, &worst->trend))
+            : report_format(report, "%s unreleased",
+                            say_amount(report, worst->kind, site_unreleased(worst)));
+    const char *others = sites == 1 ? ""
+                                    : report_format(report, ", and %zu more site%s", sites - 1,
+                                                    sites == 2 ? "" : "s");
+    return report_format(report, "%s, from %s %s%s", fault, worst->api, say_place(report, worst),
+                         others);
 }
 
 static const char *why_it_cannot_tell(struct report *report) {

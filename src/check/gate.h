@@ -12,8 +12,9 @@ struct gate_verdict {
     const char *reason; /* of a failure: raw bytes, with no final stop or newline */
 };
 
-/* Whether one site fails the check. A suppressed site never does. */
-bool gate_site_fails(const struct site *site, enum fail_on check);
+/* Whether one site fails the check. A suppressed site never does, nor one that is merely held by
+ * another that fails. */
+bool gate_site_fails(const struct report *report, const struct site *site, enum fail_on check);
 
 /* Judges an analysed report, to which `suppressions` (or NULL) have been applied. A report that
  * could not see everything fails, and so do broken suppressions. The reason lives in its arena. */

@@ -1,4 +1,5 @@
 /* Which sites and findings the rules cover. */
+#include "analysis/standing.h"
 #include "check/call_sites.h"
 #include "check/pattern.h"
 #include "check/rules.h"
@@ -102,20 +103,10 @@ static void apply_site_rules(const struct suppressions *file, struct report *rep
     }
 }
 
-static bool is_suppressed(const struct site *site) {
-    return site->suppressed;
-}
-
 /* A suppressed event still holds its queue, and that its context: they are the same leak. */
 static void suppress_what_is_only_held(struct report *report) {
-    for (bool changed = true; changed;) {
-        changed = false;
-        for (size_t i = 0; i < report->site_count; i++) {
-            struct site *site = &report->sites[i];
-            if (!site->suppressed && site_is_only_held(report, site, is_suppressed))
-                changed = site->suppressed = true;
-        }
-    }
+    for (size_t i = 0; i < report->site_count; i++)
+        report->sites[i].suppressed |= site_to_blame(report, &report->sites[i])->suppressed;
 }
 
 /* A `site` rule accepts a leak, and so what describes that leak; not a faulty call beside it. */
@@ -135,7 +126,6 @@ void suppressions_apply(const struct suppressions *suppressions, struct report *
     for (size_t i = 0; i < suppressions->rule_count; i++)
         if (!suppressions->rules[i].is_site)
             used[i] = apply_leak_rule(&suppressions->rules[i], report);
-    suppress_what_is_only_held(report);
     apply_site_rules(suppressions, report, used);
     suppress_what_is_only_held(report);
     suppress_findings_of_suppressed_sites(report);

@@ -1,5 +1,6 @@
 #include "cli/top_table.h"
 
+#include "analysis/standing.h"
 #include "render/site_place.h"
 #include "render/terminal.h"
 #include "symbols/memory.h"
@@ -88,15 +89,12 @@ static char *describe_process(const struct report *report) {
 }
 
 static char *describe_totals(const struct report *report) {
-    const struct footprint *footprint = &report->footprint;
-    int64_t driver = UNKNOWN_BYTES;
-    for (size_t i = footprint->sample_count; i > 0 && driver < 0; i--)
-        driver = footprint->samples[i - 1].bytes[GAUGE_DRIVER];
-    return memory_format("live %s in %s handles, peak %s, the driver's figure %s",
-                         format_bytes(report->totals.live_bytes).text,
-                         format_count(report->totals.live_count).text,
-                         format_bytes(report->totals.peak_bytes).text,
-                         driver < 0 ? "unknown" : format_bytes((uint64_t)driver).text);
+    const struct sample *driver = latest_sample(report, GAUGE_DRIVER);
+    return memory_format(
+        "live %s in %s handles, peak %s, the driver's figure %s",
+        format_bytes(report->totals.live_bytes).text, format_count(report->totals.live_count).text,
+        format_bytes(report->totals.peak_bytes).text,
+        driver ? format_bytes((uint64_t)driver->bytes[GAUGE_DRIVER]).text : "unknown");
 }
 
 static char *describe_gaps(const struct report *report) {
@@ -190,7 +188,7 @@ static void print_rows(FILE *out, const struct top_table *table, size_t room, si
     size_t shown = 0;
     for (size_t i = first; i < table->row_count && shown < room; i++, shown++) {
         const struct site *site = table->rows[i]->after;
-        bool is_alarming = site->trend.verdict == VERDICT_GROWING && !site->suppressed;
+        bool is_alarming = site_standing(table->diff->after, site) == STANDING_GROWING;
         const char *look = table->colour && is_alarming ? RED : "";
         print_line(out, describe_row(table, table->rows[i], columns),
                    table->is_interactive && i == table->selected ? REVERSE : look, columns);

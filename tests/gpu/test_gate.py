@@ -27,7 +27,7 @@ def test_thrust_passes_until_it_leaks_and_then_with_its_suppressions(gpuleak):
 
     leaking = gate(gpuleak, program, "leak")
     assert leaking.status == FAILED
-    assert f"thrust_sum.cu:{line_of(THRUST, 'forgotten')} is unreleased" in leaking.stderr
+    assert f"thrust_sum.cu:{line_of(THRUST, 'forgotten')}" in leaking.stderr.splitlines()[-1]
 
     assert gpuleak.cli("suppress", gpuleak.json_path, "-o", "known.supp").status == 0
     assert gate(gpuleak, "--suppressions", "known.supp", program, "leak").status == 0
@@ -45,14 +45,14 @@ def test_correct_pytorch_passes(gpuleak, flags):
 def test_pytorch_that_hoards_tensors_fails_on_growth(gpuleak):
     run = gate(gpuleak, "--fail-on", "growth", sys.executable, PROGRAMS / TORCH, "hoarding")
     assert run.status == FAILED, run.stderr
-    assert "growing" in run.stderr.splitlines()[-1]
+    assert "growth of" in run.stderr.splitlines()[-1]
 
 
 @needs_torch
 def test_a_block_lost_beside_pytorch_fails(gpuleak):
     run = gate(gpuleak, sys.executable, PROGRAMS / TORCH, "raw")
     assert run.status == FAILED
-    assert f"torch_job.py:{line_of(TORCH, 'forgotten')} is unreleased" in run.stderr
+    assert f"torch_job.py:{line_of(TORCH, 'forgotten')}" in run.stderr.splitlines()[-1]
 
 
 @needs_torch
