@@ -221,7 +221,9 @@ def test_top_prints_plain_tables_into_a_pipe(gpuleak):
         assert lines[3].split()[:2] == ["LIVE", "COUNT"]
         return " ".join(lines[4].split())
 
-    assert re.fullmatch(r"1 MiB 1 \w+ buffer clCreateBuffer load_weights \(steps.c:\d+\)", first_row())
+    assert re.fullmatch(
+        r"1 MiB 1 \w+ buffer clCreateBuffer load_weights \(steps.c:\d+\)", first_row()
+    )
     assert re.match(r"400 KiB 400 \+.*/s buffer clCreateBuffer ", first_row("--sort", "growth"))
     assert first_row("--sort", "count").startswith("400 KiB 400 ")
     thrice = gpuleak.cli("top", "-n", 3, "--interval", "10ms", process.pid).stdout

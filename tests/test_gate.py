@@ -206,10 +206,12 @@ def test_each_multiprocessing_worker_is_reported_and_judged(gpuleak, method, lea
 
 
 def assert_reports_are_whole(text, count):
-    """Each report names the weights and the requests, in the same order."""
-    names = re.findall(r"\b(load_weights|handle_requests)\b", text)
-    assert len(names) >= 2 * count
-    assert names == names[: len(names) // count] * count, text
+    """Between one report's first line and the next's, each site's stack is there once."""
+    reports = re.split(r"^gpuleak: steps ", text, flags=re.M)[1:]
+    stacks = [re.findall(r"^[ >]+(load_weights|handle_requests) ", part, re.M) for part in reports]
+    assert [sorted(names) for names in stacks] == [["handle_requests", "load_weights"]] * count, (
+        text
+    )
 
 
 def test_reports_in_a_shared_pipe_do_not_interleave(gpuleak):
