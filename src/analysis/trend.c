@@ -57,6 +57,10 @@ static double objects_of(const struct judgement *judgement) {
     return 1 + (kept > 0 ? kept : top->creations - staircase->base.creations);
 }
 
+static bool has_many_sizes(const struct subject *subject) {
+    return subject->site->smallest_bytes != subject->site->largest_bytes;
+}
+
 /* Whether the teardown took back most of the rise. */
 static bool was_released(const struct subject *subject, const struct judgement *judgement) {
     const struct history *history = &subject->site->history;
@@ -73,14 +77,16 @@ static bool is_like_loading(const struct subject *subject, const struct judgemen
     double start = staircase->base.first;
     double stop = top_stair(staircase)->last;
     double objects = objects_of(judgement);
-    bool many_sizes = subject->site->smallest_bytes != subject->site->largest_bytes;
+    /* A pool's first step makes many sizes too, and what follows it may hide in an exit. */
+    double wait =
+        (has_many_sizes(subject) && subject->site->owner == OWNER_POOL ? 0.5 : 2) * (stop - start);
     bool busy =
         growth_spacing(subject, staircase) < BACK_TO_BACK_SECONDS ||
         tally_gain_after(&subject->workload->cpu, start, stop) >= LOADING_SHARE * (stop - start);
     return !subject->cycles && judgement->measure != CEILING_OF_BYTES && busy &&
            stop - start < MAX_LOADING_SECONDS &&
-           subject->report->time - stop > fmax(2 * (stop - start), MIN_WAIT_SECONDS) &&
-           objects < (many_sizes ? MAX_LOADED_OBJECTS : MIN_OBJECTS_BEFORE_A_WAIT);
+           subject->report->time - stop > fmax(wait, MIN_WAIT_SECONDS) &&
+           objects < (has_many_sizes(subject) ? MAX_LOADED_OBJECTS : MIN_OBJECTS_BEFORE_A_WAIT);
 }
 
 /* A benchmark that tries one size after another multiplies them, and keeps none. */
@@ -226,8 +232,7 @@ static struct subject subject_of(struct report *report, const struct workload *w
 static struct judgement judge(const struct subject *subject) {
     bool has_bytes = series_level(&subject->series, 0, subject->series.count, CEILING_OF_BYTES) > 0;
     struct judgement best = judge_measure(subject, has_bytes ? FLOOR_OF_BYTES : FLOOR_OF_COUNT);
-    if (best.ground == STILL_RISING || !has_bytes ||
-        subject->site->smallest_bytes == subject->site->largest_bytes)
+    if (best.ground == STILL_RISING || !has_bytes || !has_many_sizes(subject))
         return best;
     struct judgement other = judge_measure(
         subject, subject->most_live > FEW_BUFFERS ? FLOOR_OF_COUNT : CEILING_OF_BYTES);

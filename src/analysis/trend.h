@@ -13,8 +13,8 @@ struct workload;
 const struct workload *workload_of(struct report *report);
 
 /* The verdict, rates and evidence for a site; the limit is left unknown. It reads only `history`,
- * `kind`, `is_opencl`, `smallest_bytes`, `largest_bytes`, `reclaimed` and `call_seconds`, so a
- * group of sites can be judged through a temporary site with a merged history.
+ * `kind`, `owner`, `is_opencl`, `smallest_bytes`, `largest_bytes`, `reclaimed` and `call_seconds`,
+ * so a group of sites can be judged through a temporary site with a merged history.
  *
  * A site that grew until the work ended, and was then released, is `growing`. */
 struct trend trend_of_site(struct report *report, const struct workload *workload,

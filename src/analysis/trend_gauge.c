@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { WINDOWS = 8, MIN_SAMPLES = 5 };
+enum { WINDOWS = 8, MIN_SAMPLES = 5, MAX_LATER_SITES = 4 };
 
 /* A rise is worth a word from this many bytes, and this share of the figure. */
 static const double MIN_BYTES = 16 << 20, MIN_SHARE = 0.02;
@@ -126,6 +126,24 @@ static double deepest_fall(struct readings readings) {
     return fall;
 }
 
+/* A program that still reaches new sites is still setting up, and loads code as it does. Drops the
+ * readings from before two in three of its sites had appeared, within the time of a warm-up. */
+static struct readings after_set_up(const struct report *report, struct readings readings) {
+    double start = readings.items[0].time;
+    while (readings.count > 1 && readings.items[1].time < start + WARM_UP_SECONDS) {
+        size_t later = 0;
+        for (size_t i = 0; i < report->site_count; i++) {
+            const struct history *history = &report->sites[i].history;
+            later += history->count && history->buckets[0].first > readings.items[0].time;
+        }
+        if (later <= MAX_LATER_SITES || 3 * later <= report->site_count)
+            break;
+        readings.items++;
+        readings.count--;
+    }
+    return readings;
+}
+
 /* Looks at the whole run, and then at ever shorter ends of it. The rise in an end must last longer
  * than a warm-up, and be neither the last tooth of a saw nor the tail of a rise that dies away. */
 static bool find_growth(struct report *report, struct readings whole, struct trend *trend) {
@@ -157,7 +175,7 @@ struct trend trend_of_gauge(struct report *report, enum gauge gauge) {
     if (!readings.count)
         trend.evidence = "It could not be measured.";
     if (readings.count < MIN_SAMPLES || length_of(readings) < MIN_SECONDS ||
-        find_growth(report, readings, &trend))
+        find_growth(report, after_set_up(report, readings), &trend))
         return trend;
 
     struct reading floors[WINDOWS];
@@ -180,7 +198,7 @@ struct trend trend_of_gauge(struct report *report, enum gauge gauge) {
         trend.bytes_per_second = slope(floors[0], floors[settled]);
         trend.evidence = describe(report, floors[0], floors[settled], "and then levelled off");
     } else {
-        trend.evidence = describe(report, floors[0], last, "but unevenly, as a warm-up does");
+        trend.evidence = describe(report, floors[0], last, "which a warm-up could explain");
     }
     return trend;
 }

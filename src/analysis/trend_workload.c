@@ -11,7 +11,7 @@ static const double BUSY_SHARE = 0.1;
 /* The CPU time that a program may spend on exiting, and that is no sign of work. An interpreter
  * takes apart what it built at the start, so it gets a share of that time too. */
 static const double EXIT_SECONDS = 0.02, CUDA_EXIT_SECONDS = 0.15;
-static const double INTERPRETER_EXIT_SHARE = 0.33, INTERPRETER_EXIT_MAX_SECONDS = 1.5;
+static const double INTERPRETER_EXIT_SHARE = 0.4, INTERPRETER_EXIT_MAX_SECONDS = 2;
 /* On a loaded machine exiting takes longer than its CPU time, up to this many times. */
 static const double EXIT_SLOWDOWN = 4;
 

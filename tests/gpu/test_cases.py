@@ -35,12 +35,16 @@ def test_a_dropped_umat_is_released_late(gpuleak):
 
 
 @pytest.mark.usefixtures("nvidia_opencl")
-def test_the_driver_holds_a_dropped_umat(gpuleak):
+def test_two_umats_overlap_unless_one_is_reused(gpuleak):
     needs("cv2")
     run = gpuleak.run(sys.executable, PROGRAMS / "umat_probe.py")
     assert run.status == 0, run.stderr
-    figures = {tuple(row[:3]): row[3] for row in map(json.loads, run.stdout.splitlines())}
-    assert figures["drop-finish", 0, "ended"]["driver"] >= 256
+    results = json.loads(run.stdout)
+    assert max(live for live, _ in results["at once"]) >= 512
+    assert {live for live, _ in results["reused"]} == {256}
+    if results["baseline"]:
+        assert max(driver for _, driver in results["at once"]) >= 500
+        assert max(driver for _, driver in results["reused"]) < 300
 
 
 def test_small_inference_leaks_nothing_and_shows_where_its_memory_is(gpuleak):

@@ -56,8 +56,10 @@ static double leak_then_flat(double x) {
     return leak(fmin(x, 0.4) * 2);
 }
 
-/* The program is busy for `busy_share` of the run, and then idle. */
-static struct trend judge_gauge(double (*shape)(double), double seconds, double busy_share) {
+/* The program is busy for `busy_share` of the run, and then idle. It reaches new sites up to
+ * `set_up_seconds`. */
+static struct trend judge_run(double (*shape)(double), double seconds, double busy_share,
+                              double set_up_seconds) {
     enum { SAMPLES = 200 };
     struct sample samples[SAMPLES];
     for (int i = 0; i < SAMPLES; i++) {
@@ -72,9 +74,16 @@ static struct trend judge_gauge(double (*shape)(double), double seconds, double 
     report->time = seconds;
     report->footprint.samples = samples;
     report->footprint.sample_count = SAMPLES;
+    struct bucket first_event = {.first = set_up_seconds};
+    for (int i = 0; i < 10; i++)
+        report_add_site(report)->history = (struct history){.buckets = &first_event, .count = 1};
     struct trend trend = trend_of_gauge(report, GAUGE_HEAP);
     report_free(report);
     return trend;
+}
+
+static struct trend judge_gauge(double (*shape)(double), double seconds, double busy_share) {
+    return judge_run(shape, seconds, busy_share, 0);
 }
 
 static void test_gauges(void) {
@@ -94,6 +103,8 @@ static void test_gauges(void) {
     }
     EXPECT(judge_gauge(late_leak, 86400, 1).verdict == VERDICT_GROWING);
     EXPECT(judge_gauge(late_leak, 20, 1).verdict == VERDICT_UNDECIDED);
+    EXPECT(judge_run(leak, 12, 1, 10).verdict == VERDICT_UNDECIDED);
+    EXPECT(judge_run(leak, 20, 1, 10).verdict == VERDICT_GROWING);
     EXPECT(judge_gauge(leak, 2, 1).verdict == VERDICT_UNDECIDED);
 }
 
