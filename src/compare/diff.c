@@ -1,5 +1,6 @@
 #include "compare/diff.h"
 
+#include "analysis/standing.h"
 #include "compare/keys.h"
 #include "compare/listing.h"
 #include "compare/match.h"
@@ -130,11 +131,8 @@ static void say_totals(const struct diff *diff) {
 }
 
 static int64_t last_sampled(const struct report *report, enum gauge gauge) {
-    for (size_t i = report->footprint.sample_count; i-- > 0;) {
-        if (report->footprint.samples[i].bytes[gauge] >= 0)
-            return report->footprint.samples[i].bytes[gauge];
-    }
-    return UNKNOWN_BYTES;
+    const struct sample *latest = latest_sample(report, gauge);
+    return latest ? latest->bytes[gauge] : UNKNOWN_BYTES;
 }
 
 /* Figures that are never quite the same twice are mentioned from a twentieth on. */

@@ -5,6 +5,7 @@
 #include "render/terminal.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Each limit holds for sites with a size and, apart, for those without: none hides the other. */
 enum { GROWN_SHOWN = 10, SHRUNK_SHOWN = 5, INDENT = 14 };
@@ -21,13 +22,22 @@ static void print_figures(FILE *out, const struct site_change *change) {
                 format_count(llabs(change->count)).text);
 }
 
+/* The line that the frame to fix had before, if that was another; else 0. */
+static uint32_t former_line(const struct site *before, const struct site *after) {
+    const struct frame *now = site_main_frame(after);
+    size_t same_depth = after->user_frame < 0 ? 0 : after->user_frame;
+    const struct frame *then = before->stack.count == after->stack.count && after->stack.count
+                                   ? &before->stack.frames[same_depth]
+                                   : site_main_frame(before);
+    return then->line != now->line && strcmp(then->function, now->function) == 0 ? then->line : 0;
+}
+
 static void print_remarks(FILE *out, const struct site_change *change) {
     const struct site *before = change->before, *after = change->after;
     if (!before || !after)
         fputs(after ? "; a new site" : "; the site is gone", out);
-    else if (site_main_frame(before)->line != site_main_frame(after)->line &&
-             site_main_frame(before)->line)
-        fprintf(out, "; was at line %u", site_main_frame(before)->line);
+    else if (former_line(before, after))
+        fprintf(out, "; was at line %u", former_line(before, after));
     if (after && after->live.count && after->trend.verdict != VERDICT_UNDECIDED)
         fprintf(out, "; %s", verdict_names[after->trend.verdict]);
     if (after && after->suppressed)

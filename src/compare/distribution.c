@@ -29,7 +29,7 @@ struct distribution distribution_of(struct report *storage, struct reading *read
     qsort_r(readings, count, sizeof *readings, farthest_first, &zero);
     uint64_t upper = readings[(count - 1) / 2].value, lower = readings[count / 2].value;
     uint64_t median = lower + (upper - lower) / 2;
-    result.spread = (struct extent){readings[count - 1].value, median, readings[0].value};
+    result.spread = (struct spread){readings[count - 1].value, median, readings[0].value};
     if (count < FEWEST_TO_COMPARE || result.spread.min == result.spread.max)
         return result;
 

@@ -3,17 +3,13 @@
 
 #include "analysis/model.h"
 
-struct extent {
-    uint64_t min, median, max;
-};
-
 struct reading {
     unsigned member;
     uint64_t value;
 };
 
 struct distribution {
-    struct extent spread;
+    struct spread spread;
     struct reading *outliers; /* the farthest from the median first */
     size_t outlier_count;
 };

@@ -1,21 +1,9 @@
 #include "compare/keys.h"
 
-#include "render/site_place.h"
-
-uint64_t key_add_number(uint64_t key, uint64_t number) {
-    key = (key + number + 1) * 0x9e3779b97f4a7c15;
-    return key ^ key >> 29;
-}
-
-uint64_t key_add_text(uint64_t key, const char *text) {
-    do
-        key = key_add_number(key, (unsigned char)*text);
-    while (*text++);
-    return key;
-}
+#include "analysis/names.h"
 
 uint64_t key_of_functions(const struct site *site, bool user_frames_only) {
-    uint64_t key = key_add_text(site->kind, site->api);
+    uint64_t key = key_with_text(site->kind, site->api);
     bool has_frames = false;
     for (size_t i = 0; i < site->stack.count; i++) {
         const struct frame *frame = &site->stack.frames[i];
@@ -23,8 +11,8 @@ uint64_t key_of_functions(const struct site *site, bool user_frames_only) {
             continue;
         /* Two builds of a program often differ in name. */
         const char *module = frame->in_program ? "" : frame->module;
-        key = key_add_text(key, frame->function);
-        key = key_add_text(key, path_leaf(*frame->file ? frame->file : module));
+        key = key_with_text(key, frame->function);
+        key = key_with_text(key, base_name(*frame->file ? frame->file : module));
         has_frames = true;
     }
     return has_frames || !user_frames_only ? key : 0;
@@ -38,7 +26,7 @@ uint64_t key_of_positions(const struct site *site, bool user_frames_only) {
     uint64_t key = 0;
     for (size_t i = 0; i < site->stack.count; i++) {
         if (!user_frames_only || site->stack.frames[i].is_user)
-            key = key_add_number(key, position_of(&site->stack.frames[i]));
+            key = key_with_number(key, position_of(&site->stack.frames[i]));
     }
     return key;
 }
@@ -47,14 +35,14 @@ uint64_t key_of_offsets(const struct site *site) {
     uint64_t key = 0;
     for (size_t i = 0; i < site->stack.count; i++) {
         if (site->stack.frames[i].offset)
-            key = key_add_number(key, site->stack.frames[i].offset);
+            key = key_with_number(key, site->stack.frames[i].offset);
     }
     return key;
 }
 
 uint64_t key_of_process(const struct process *process) {
-    uint64_t key = key_add_text(key_add_number(0, process->pid), process->host);
-    return key_add_text(key_add_number(key, process->rank), process->started);
+    uint64_t key = key_with_text(key_with_number(0, process->pid), process->host);
+    return key_with_text(key_with_number(key, process->rank), process->started);
 }
 
 void site_copy_identity(struct site *to, const struct site *from) {

@@ -2,6 +2,7 @@
  * or on the folder that a program was built or installed in. */
 #pragma once
 
+#include "analysis/key_index.h"
 #include "analysis/model.h"
 
 /* The call, the kind, and the function and file of each frame: what survives a rebuild. With
@@ -16,9 +17,6 @@ uint64_t key_of_positions(const struct site *site, bool user_frames_only);
 uint64_t key_of_offsets(const struct site *site);
 
 uint64_t key_of_process(const struct process *process);
-
-uint64_t key_add_number(uint64_t key, uint64_t number);
-uint64_t key_add_text(uint64_t key, const char *text);
 
 /* Copies what says which site this is, and none of its figures. Text and frames are shared. */
 void site_copy_identity(struct site *to, const struct site *from);

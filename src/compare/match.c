@@ -28,6 +28,8 @@ struct candidates {
 struct matcher {
     struct report *storage;
     bool same_process;
+    size_t unmoved_pairs, moved_pairs;
+    bool lines_must_agree;
     int *before_of, *after_of;
     unsigned *cells;
 };
@@ -97,7 +99,7 @@ static unsigned score(const struct matcher *matcher, const struct candidate *a,
                       const struct candidate *b, bool same_count) {
     bool same_lines = a->positions == b->positions;
     bool same_size = a->size == b->size;
-    if (!same_lines && !same_size && !same_count)
+    if (!same_lines && (matcher->lines_must_agree || (!same_size && !same_count)))
         return 0;
     bool untouched = same_lines && a->offsets == b->offsets &&
                      (matcher->same_process || (same_size && a->offsets));
@@ -106,6 +108,8 @@ static unsigned score(const struct matcher *matcher, const struct candidate *a,
 }
 
 static void pair(struct matcher *matcher, const struct candidate *a, const struct candidate *b) {
+    matcher->unmoved_pairs += a->positions == b->positions;
+    matcher->moved_pairs += a->positions != b->positions;
     matcher->after_of[a->index] = b->index;
     matcher->before_of[b->index] = a->index;
 }
@@ -186,8 +190,11 @@ const int *match_sites(struct report *storage, const struct report *before,
         .before_of = no_matches(storage, after->site_count),
         .cells = report_alloc(storage, MOST_CELLS, sizeof *matcher.cells),
     };
-    for (int user_frames_only = 0; user_frames_only <= 1; user_frames_only++)
+    for (int user_frames_only = 0; user_frames_only <= 1; user_frames_only++) {
+        /* If nothing moved in the first round, these are two runs of the same source. */
+        matcher.lines_must_agree = matcher.unmoved_pairs && !matcher.moved_pairs;
         match_groups(&matcher, unmatched(&matcher, before, matcher.after_of, user_frames_only),
                      unmatched(&matcher, after, matcher.before_of, user_frames_only));
+    }
     return matcher.before_of;
 }

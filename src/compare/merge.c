@@ -1,4 +1,6 @@
 /* Takes from each report the little that a merge needs. */
+#include "analysis/stacks.h"
+#include "analysis/standing.h"
 #include "compare/keys.h"
 #include "compare/merge_state.h"
 
@@ -56,7 +58,7 @@ static bool add_member(struct merge *merge, const struct report *report) {
 }
 
 static struct tally *tally_of(struct merge *merge, const struct site *site) {
-    uint64_t key = key_add_number(key_of_functions(site, false), key_of_positions(site, false));
+    uint64_t key = key_with_stack(key_with_text(site->kind, site->api), &site->stack);
     struct tally *tally = NULL;
     HASH_FIND(hh, merge->tallies, &key, sizeof key, tally);
     if (tally)
@@ -77,6 +79,9 @@ static void add_site(struct merge *merge, const struct site *site) {
     tally->site.suppressed &= site->suppressed;
     if (!*tally->site.advice)
         tally->site.advice = copy_text(merge, site->advice);
+    /* Some ranks may lack the evidence that an inner frame is only a helper. */
+    if (site->user_frame > tally->site.user_frame && site->stack.count == tally->site.stack.count)
+        tally->site.user_frame = site->user_frame;
     if (site->live.bytes)
         tally->site.memory = site->memory;
 
@@ -86,8 +91,7 @@ static void add_site(struct merge *merge, const struct site *site) {
             report_grow(merge->report, tally->shares, tally->share_count++, sizeof(struct share));
     struct share *share = &tally->shares[tally->share_count - 1];
     share->member = member;
-    share->live.bytes += site->live.bytes;
-    share->live.count += site->live.count;
+    amount_add(&share->live, site->live);
     share->allocations += site->allocations;
     share->bytes_per_second += (float)site->trend.bytes_per_second;
     share->count_per_second += (float)site->trend.count_per_second;
@@ -112,16 +116,15 @@ static struct note *add_note(struct merge *merge, enum note_type type, uint64_t 
 }
 
 static void add_sentence(struct merge *merge, enum note_type type, const char *text) {
-    add_note(merge, type, key_add_text(type, text), text);
+    add_note(merge, type, key_with_text(type, text), text);
 }
 
 static void add_finding(struct merge *merge, const struct report *report,
                         const struct finding *finding) {
     struct tally *site =
         finding->site == NO_SITE ? NULL : tally_of(merge, &report->sites[finding->site]);
-    struct site call = {.api = finding->api, .stack = finding->stack};
-    uint64_t key = key_add_number(key_of_functions(&call, false), key_of_positions(&call, false));
-    key = key_add_number(key_add_number(key, finding->type), site ? site->key : 0);
+    uint64_t key = key_with_stack(key_with_text(0, finding->api), &finding->stack);
+    key = key_with_number(key_with_number(key, finding->type), site ? site->key : 0);
     struct note *note = add_note(merge, NOTE_FINDING, key, finding->message);
     if (note->finding.api) {
         note->finding.suppressed &= finding->suppressed;
@@ -138,15 +141,13 @@ static void add_finding(struct merge *merge, const struct report *report,
 }
 
 static void add_notes(struct merge *merge, const struct report *report) {
-    const struct trend *trends = report->footprint.trends;
+    enum gauge growing = unexplained_growth(report);
     if (report->reason == REASON_ABRUPT)
         add_sentence(merge, NOTE_DIAGNOSIS, "Ended abruptly (killed, crashed, _exit or exec)");
-    if (trends[GAUGE_TRACKED].verdict != VERDICT_GROWING) {
-        if (trends[GAUGE_DRIVER].verdict == VERDICT_GROWING)
-            add_sentence(merge, NOTE_DIAGNOSIS, "The driver's figure grows, and ours does not,");
-        if (trends[GAUGE_HEAP].verdict == VERDICT_GROWING)
-            add_sentence(merge, NOTE_DIAGNOSIS, "The host's heap grows");
-    }
+    if (growing == GAUGE_DRIVER)
+        add_sentence(merge, NOTE_DIAGNOSIS, "The driver's figure grows by more than ours");
+    else if (growing != GAUGE_COUNT)
+        add_sentence(merge, NOTE_DIAGNOSIS, "Host memory that we don't track grows");
     for (size_t i = 0; i < report->blind_spots.count; i++)
         add_sentence(merge, NOTE_BLIND_SPOT, report->blind_spots.items[i]);
     for (size_t i = 0; i < report->finding_count; i++)

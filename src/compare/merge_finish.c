@@ -1,5 +1,6 @@
 /* Turns what a merge has gathered into a report. */
 #include "analysis/analysis.h"
+#include "analysis/standing.h"
 #include "compare/listing.h"
 #include "compare/merge_state.h"
 #include "render/site_place.h"
@@ -42,10 +43,10 @@ static void list_current(struct merge *merge) {
             merge->noun = "processes";
         previous = member;
     }
-    merge->job.process_count = current->count;
+    merge->report->job.process_count = current->count;
 }
 
-static void add_rank(struct merge *merge, struct rank_array *list, int rank) {
+static void add_rank(struct merge *merge, struct rank_list *list, int rank) {
     list->items = report_grow(merge->report, list->items, list->count, sizeof *list->items);
     list->items[list->count++] = rank;
 }
@@ -59,13 +60,13 @@ static void find_missing(struct merge *merge) {
             continue;
         for (; expected <= rank; expected++) {
             if (expected < rank)
-                add_rank(merge, &merge->job.missing, expected);
+                add_rank(merge, &merge->report->job.missing, expected);
         }
     }
 }
 
-static struct rank_array ranks_of(struct merge *merge, const struct distribution *of) {
-    struct rank_array ranks = {0};
+static struct rank_list ranks_of(struct merge *merge, const struct distribution *of) {
+    struct rank_list ranks = {0};
     for (size_t i = 0; i < of->outlier_count; i++) {
         int rank = merge->members[of->outliers[i].member].rank;
         if (rank >= 0)
@@ -96,10 +97,9 @@ static bool sum_shares(struct merge *merge, struct tally *tally, struct workspac
             continue;
         is_present = true;
         space.live[share->member] = share->live;
-        site->live.bytes += share->live.bytes;
-        site->live.count += share->live.count;
+        amount_add(&site->live, share->live);
         site->allocations += share->allocations;
-        tally->spread.live_in += share->live.count > 0;
+        site->spread.live_in += share->live.count > 0;
         if (share->verdict > site->trend.verdict)
             site->trend.verdict = share->verdict;
         if (share->verdict != VERDICT_GROWING)
@@ -117,10 +117,10 @@ static void spread_site(struct merge *merge, struct tally *tally, struct workspa
     struct distribution count = spread_of_live(merge, space, true);
     tally->by_count = !site->live.bytes;
     tally->live = tally->by_count ? count : bytes;
-    tally->spread.bytes = bytes.spread;
-    tally->spread.count = count.spread;
-    tally->spread.growing_in = tally->growing.count;
-    tally->spread.outliers = ranks_of(merge, &tally->live);
+    site->spread.bytes = bytes.spread;
+    site->spread.count = count.spread;
+    site->spread.growing_in = tally->growing.count;
+    site->spread.outliers = ranks_of(merge, &tally->live);
     site->device = -1;
     site->phase = site->trend.limit = site->trend.evidence = "";
     if (tally->growing.count)
@@ -140,7 +140,7 @@ static int urgency(const struct tally *tally) {
 
 static int worst_first(const void *left, const void *right) {
     const struct tally *a = *(struct tally *const *)left, *b = *(struct tally *const *)right;
-    const struct site_extent *x = &a->spread, *y = &b->spread;
+    const struct site_spread *x = &a->site.spread, *y = &b->site.spread;
     if (urgency(a) != urgency(b))
         return urgency(b) - urgency(a);
     if (x->bytes.max != y->bytes.max)
@@ -178,10 +178,10 @@ static struct distribution sum_totals(struct merge *merge, struct workspace spac
         space.live[index].bytes = member->live_bytes;
         space.readings[i] = (struct reading){index, member->peak_bytes};
     }
-    merge->job.peak_bytes = distribution_of(report, space.readings, merge->current.count).spread;
+    report->job.peak_bytes = distribution_of(report, space.readings, merge->current.count).spread;
     struct distribution live = spread_of_live(merge, space, false);
-    merge->job.live_bytes = live.spread;
-    merge->job.outliers = ranks_of(merge, &live);
+    report->job.live_bytes = live.spread;
+    report->job.outliers = ranks_of(merge, &live);
     analysis_summarise(report);
     return live;
 }
@@ -191,7 +191,7 @@ static struct distribution sum_totals(struct merge *merge, struct workspace spac
 
 static void say_totals(struct merge *merge, const struct distribution *live) {
     struct report *report = merge->report;
-    struct rank_array missing = merge->job.missing;
+    struct rank_list missing = report->job.missing;
     report->diagnosis = (struct text_list){0};
     SAY(report, "%s is live on %s: from %s to %s each, median %s.",
         format_bytes(report->totals.live_bytes).text, member_names(merge, merge->current),

@@ -21,7 +21,7 @@ static const char *and_more(struct merge *merge, const char *text, size_t more) 
                 : text;
 }
 
-const char *rank_ranges(struct merge *merge, struct rank_array ranks) {
+const char *rank_ranges(struct merge *merge, struct rank_list ranks) {
     const char *text = "";
     size_t at = 0;
     for (int named = 0; named < RANGES_NAMED && at < ranks.count; named++) {
@@ -42,7 +42,7 @@ static int ascending(const void *left, const void *right) {
 }
 
 const char *member_names(struct merge *merge, struct member_list members) {
-    struct rank_array ranks = {.items = report_alloc(merge->report, members.count, sizeof(int))};
+    struct rank_list ranks = {.items = report_alloc(merge->report, members.count, sizeof(int))};
     unsigned last = 0;
     bool ranks_suffice = true;
     for (size_t i = 0; i < members.count; i++) {

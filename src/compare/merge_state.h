@@ -19,17 +19,6 @@ struct member {
     bool shares_rank;   /* with another process, as a rank's workers do */
 };
 
-struct rank_array {
-    int *items;
-    size_t count;
-};
-
-struct site_extent {
-    unsigned live_in, growing_in;
-    struct extent bytes, count;
-    struct rank_array outliers;
-};
-
 /* Indexes into the members. */
 struct member_list {
     unsigned *items;
@@ -58,7 +47,6 @@ struct tally {
     bool by_count;            /* it has no size */
     struct distribution live; /* of bytes, or else of handles */
     struct member_list growing;
-    struct site_extent spread;
 };
 
 enum note_type { NOTE_DIAGNOSIS, NOTE_BLIND_SPOT, NOTE_FINDING };
@@ -83,11 +71,6 @@ struct merge {
 
     /* Conclusions. */
     bool is_finished;
-    struct {
-        unsigned process_count;
-        struct extent live_bytes, peak_bytes;
-        struct rank_array outliers, missing;
-    } job;
     struct member_list current; /* those that count, by rank */
     const char *noun;           /* what they are: "ranks" or "processes" */
     struct tally **sorted;      /* as the report's sites are */
@@ -108,4 +91,4 @@ const char *member_names(struct merge *merge, struct member_list members);
 const char *outlier_names(struct merge *merge, const struct distribution *of, bool is_count);
 
 /* "3, 8-15, 40 and 9 more" for sorted, distinct ranks. */
-const char *rank_ranges(struct merge *merge, struct rank_array ranks);
+const char *rank_ranges(struct merge *merge, struct rank_list ranks);

@@ -1,3 +1,4 @@
+#include "analysis/standing.h"
 #include "compare/listing.h"
 #include "compare/merge_state.h"
 #include "render/terminal.h"
@@ -28,7 +29,7 @@ static void print_growth(FILE *out, struct text_style style, struct merge *merge
 static void print_site(FILE *out, struct text_style style, struct merge *merge,
                        const struct tally *tally) {
     struct figure (*format)(uint64_t) = tally->by_count ? format_count : format_bytes;
-    struct extent spread = tally->live.spread;
+    struct spread spread = tally->live.spread;
     fprintf(out, "%*s%*s%*s  ", COLUMN, format(spread.min).text, COLUMN, format(spread.median).text,
             COLUMN, format(spread.max).text);
     if (tally->site.suppressed)
@@ -73,7 +74,9 @@ static void print_findings(FILE *out, struct text_style style, const struct repo
     size_t count = 0;
     for (size_t i = 0; i < report->finding_count; i++) {
         const struct finding *finding = &report->findings[i];
-        if (finding->suppressed || (++count > FINDINGS_SHOWN && !style.verbose))
+        if (!style.verbose && !finding_matters(report, finding))
+            continue;
+        if (++count > FINDINGS_SHOWN && !style.verbose)
             continue;
         if (count == 1)
             fputc('\n', out);

@@ -1,7 +1,7 @@
 /* The HTML report: page/page.html, with each of its {{slots}} filled in. */
+#include "analysis/names.h"
 #include "render/html_data.h"
 #include "render/render.h"
-#include "render/site_place.h"
 #include "render/terminal.h"
 
 #include <string.h>
@@ -30,7 +30,7 @@ struct escaper {
 
 static void write_title(FILE *out, const struct report *report) {
     const struct process *process = &report->process;
-    terminal_print(out, process->command_count ? path_leaf(process->command[0]) : "report");
+    terminal_print(out, process->command_count ? base_name(process->command[0]) : "report");
 }
 
 static void write_style(FILE *out, const struct report *report) {
@@ -72,7 +72,7 @@ static void fill_slot(FILE *out, const struct slot *slot, const struct report *r
     struct escaper escaper = {out, slot};
     FILE *escaped = fopencookie(&escaper, "w", (cookie_io_functions_t){.write = write_escaped});
     if (!escaped)
-        return;
+        report_out_of_memory();
     slot->write(escaped, report);
     fclose(escaped);
 }

@@ -1,28 +1,21 @@
 #include "render/html_data.h"
 
 #include "analysis/analysis.h"
-#include "compare/keys.h"
+#include "analysis/key_index.h"
 #include "render/json_writer.h"
 #include "render/site_place.h"
 
 #include <sys/param.h>
-#include <uthash.h>
 
 /* A site is minor when it is not among the first, and never made up a thousandth of the peak. */
 enum { FIRST_SITES = 200, PEAK_PARTS = 1000, MINOR_BUCKETS = 4 };
-
-struct listed_frame {
-    uint64_t key;
-    const struct frame *frame;
-    size_t index;
-    UT_hash_handle hh;
-};
 
 struct page {
     FILE *out;
     const struct report *report;
     struct report *scratch;
-    struct listed_frame *frames;
+    struct key_index frame_keys;
+    const struct frame **frames;
     const struct field *site_fields, *frame_fields, *bucket_field;
 };
 
@@ -56,18 +49,16 @@ static const char *const shown_of_site[] = {"api",
                                             NULL};
 
 static size_t index_of_frame(struct page *page, const struct frame *frame) {
-    uint64_t key = key_add_text(key_add_text(frame->offset, frame->function), frame->file);
-    key = key_add_number(key_add_text(key, frame->module),
-                         (uint64_t)frame->line << 1 | frame->is_user);
-    struct listed_frame *listed = NULL;
-    HASH_FIND(hh, page->frames, &key, sizeof key, listed);
-    if (!listed) {
-        listed = report_alloc(page->scratch, 1, sizeof *listed);
-        *listed =
-            (struct listed_frame){.key = key, .frame = frame, .index = HASH_COUNT(page->frames)};
-        HASH_ADD(hh, page->frames, key, sizeof key, listed);
+    uint64_t key = key_with_text(key_with_text(frame->offset, frame->function), frame->file);
+    key = key_with_number(key_with_text(key, frame->module),
+                          (uint64_t)frame->line << 1 | frame->is_user);
+    size_t known = page->frame_keys.count;
+    size_t index = key_index_add(&page->frame_keys, key);
+    if (index == known) {
+        page->frames = report_grow(page->scratch, page->frames, known, sizeof *page->frames);
+        page->frames[index] = frame;
     }
-    return listed->index;
+    return index;
 }
 
 static void write_member(FILE *out, const struct field *field, const void *holder) {
@@ -130,12 +121,12 @@ static void write_site(struct page *page, const struct site *site) {
 }
 
 static void write_frames(struct page *page) {
-    for (const struct listed_frame *listed = page->frames; listed; listed = listed->hh.next) {
-        fputs(listed->index ? ",\n{" : "\n{", page->out);
+    for (size_t i = 0; i < page->frame_keys.count; i++) {
+        fputs(i ? ",\n{" : "\n{", page->out);
         for (const struct field *field = page->frame_fields; field->name; field++)
-            write_member(page->out, field, listed->frame);
+            write_member(page->out, field, page->frames[i]);
         fputs("\"place\":", page->out);
-        json_write_text(page->out, frame_place(listed->frame).text);
+        json_write_text(page->out, frame_place(page->frames[i]).text);
         fputc('}', page->out);
     }
 }
@@ -163,6 +154,6 @@ void html_write_data(FILE *out, const struct report *report) {
     fputs("],\"frames\":[", out);
     write_frames(&page);
     fputs("]}", out);
-    HASH_CLEAR(hh, page.frames);
+    key_index_free(&page.frame_keys);
     report_free(page.scratch);
 }

@@ -63,6 +63,9 @@ static enum memory usual_memory(const struct site *site) {
     case KIND_MAPPING:
     case KIND_ADDRESS_RANGE:
         return MEMORY_NONE;
+    case KIND_BUFFER:
+    case KIND_DEVICE:
+        return MEMORY_DEVICE;
     default:
         return site->live.bytes ? MEMORY_DEVICE : MEMORY_NONE;
     }
@@ -71,12 +74,6 @@ static enum memory usual_memory(const struct site *site) {
 void json_derive_site(struct site *site) {
     site->memory = usual_memory(site);
     site->is_opencl = strncmp(site->api, "cl", 2) == 0;
-    for (size_t i = site->stack.count; i-- > 0;) {
-        struct frame *frame = &site->stack.frames[i];
-        frame->is_user = frame->line && strncmp(frame->file, "/usr/", strlen("/usr/")) != 0;
-        if (frame->is_user)
-            site->user_frame = (int)i;
-    }
 }
 
 void json_derive_summary(struct report *report) {

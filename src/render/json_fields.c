@@ -40,6 +40,7 @@
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of member names. */
 #define AMOUNT(key, member, text) OBJECT(key, member, amount_fields, text)
 #define TEXTS(key, member, text) LIST(key, member.items, member.count, text_item, text)
+#define RANKS(key, member, text) LIST(key, member.items, member.count, rank_item, text)
 #define FRAMES(text) LIST("frames", stack.frames, stack.count, frame_item, text)
 #define TRUNCATED PLAIN("frames_truncated", stack.truncated, "Outer frames were left out.")
 #define TREND(prefix)                                                                             \
@@ -53,6 +54,7 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static const struct field text_item = {.type = FIELD_TEXT};
+static const struct field rank_item = {.type = FIELD_INT};
 static const struct field bytes_item = {.type = FIELD_INT64, .nullable = true};
 
 #define HOLDER struct amount
@@ -137,6 +139,31 @@ static const struct field handover_fields[] = {
 };
 #undef HOLDER
 
+#define HOLDER struct spread
+static const struct field spread_fields[] = {
+    {PLAIN("min", min, "The least in any process. One without the site counts as 0.")},
+    {PLAIN("median", median, "The median of the processes.")},
+    {PLAIN("max", max, "The most in any process.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct site_spread
+static const struct field site_spread_fields[] = {
+    {PLAIN("live_in", live_in, "In how many processes something is live there.")},
+    {PLAIN("growing_in", growing_in, "In how many processes it is growing.")},
+    {OBJECT("bytes", bytes, spread_fields, "Live bytes.")},
+    {OBJECT("count", count, spread_fields, "Live handles.")},
+    {RANKS("outliers", outliers, "The ranks that stand out, the farthest first.")},
+    {0},
+};
+#undef HOLDER
+
+static bool has_spread(const void *site) {
+    const struct site_spread *spread = &((const struct site *)site)->spread;
+    return spread->live_in || spread->growing_in;
+}
+
 #define HOLDER struct site
 static const struct field site_fields[] = {
     {PLAIN("api", api, "The call as the user wrote it, where that is known."), .required = true},
@@ -165,6 +192,8 @@ static const struct field site_fields[] = {
     {AMOUNT("reclaimed", reclaimed, "What a reset or a destroyed context ended.")},
     {AMOUNT("kept", kept, "What is live, and kept on purpose.")},
     {AMOUNT("of_ended_threads", of_ended_threads, "What is live, and whose threads have ended.")},
+    {OBJECT("spread", spread, site_spread_fields, "In a merged report, if it is live or growing."),
+     .applies = has_spread},
     {FRAMES("The stack, innermost first, without gpuleak's own frames."), .required = true},
     {TRUNCATED},
     {LIST("history", history.buckets, history.count, bucket_item,
@@ -317,6 +346,21 @@ static const struct field totals_fields[] = {
 };
 #undef HOLDER
 
+#define HOLDER struct job
+static const struct field job_fields[] = {
+    {PLAIN("process_count", process_count, "How many were merged.")},
+    {OBJECT("live_bytes", live_bytes, spread_fields, "Their live totals.")},
+    {OBJECT("peak_bytes", peak_bytes, spread_fields, "Their peaks, whose sum is in totals.")},
+    {RANKS("outliers", outliers, "The ranks whose live total stands out, the farthest first.")},
+    {RANKS("missing", missing, "The ranks of which there was no report.")},
+    {0},
+};
+#undef HOLDER
+
+static bool is_merged(const void *report) {
+    return ((const struct report *)report)->job.process_count > 0;
+}
+
 #define HOLDER struct report
 const struct field report_fields[] = {
     {NAME("reason", reason, reason_names, "Why the report was made."), .promised = true},
@@ -329,6 +373,7 @@ const struct field report_fields[] = {
     {OBJECT("process", process, process_fields, "The watched process."), .promised = true},
     {OBJECT("totals", totals, totals_fields, "Views and pool blocks are not counted twice."),
      .required = true},
+    {OBJECT("job", job, job_fields, "Only in a report that merges several."), .applies = is_merged},
     {TEXTS("diagnosis", diagnosis, "The sentences that open the report.")},
     {TEXTS("blind_spots", blind_spots, "What could not be seen. With any, no report is clean.")},
     {TEXTS("remarks", remarks, "Other things worth knowing.")},

@@ -2,6 +2,7 @@
  * object and its arrays itself, and has Jansson parse one member or item at a time. */
 #include "render/json_reader.h"
 
+#include "analysis/analysis.h"
 #include "render/json_complete.h"
 #include "render/json_decode.h"
 #include "render/saved_text.h"
@@ -19,7 +20,7 @@ struct reader {
     const char *start, *at, *end;
     struct decoder decoder;
     uint64_t members_seen; /* a bit for each of report_fields */
-    bool has_format;
+    bool has_format, has_user_frames;
     /* A field was wrong. Read on until the format is known: it may be the real cause. */
     bool is_invalid;
     struct read_error *error;
@@ -117,6 +118,12 @@ static bool read_format(struct reader *reader) {
     return !reader->is_invalid;
 }
 
+static void complete_site(struct reader *reader, struct site *site, const json_t *json) {
+    if (!json_object_get(json, "memory"))
+        json_derive_site(site);
+    reader->has_user_frames |= json_object_get(json, "user_frame") != NULL;
+}
+
 static bool read_item(struct reader *reader, const struct field *list) {
     struct report *report = reader->decoder.report;
     json_t *json = parse_value(reader);
@@ -126,8 +133,8 @@ static bool read_item(struct reader *reader, const struct field *list) {
     if (list && !reader->is_invalid) {
         if (!decode_next_item(&reader->decoder, list, report, json))
             going_on = refuse_field(reader, list);
-        else if (list->offset == offsetof(struct report, sites) && !json_object_get(json, "memory"))
-            json_derive_site(&report->sites[report->site_count - 1]);
+        else if (list->offset == offsetof(struct report, sites))
+            complete_site(reader, &report->sites[report->site_count - 1], json);
     }
     json_decref(json);
     return going_on;
@@ -220,6 +227,8 @@ static bool complete(struct reader *reader) {
     if (reader->decoder.met_unknown_name)
         report_add_text(report, &report->remarks,
                         "Kinds that this version of gpuleak does not know are shown as handles.");
+    if (!reader->has_user_frames)
+        analysis_mark_user_frames(report);
     if (!(reader->members_seen & bit_of(field_named(report_fields, "diagnosis"))))
         json_derive_summary(report);
     return true;

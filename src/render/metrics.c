@@ -1,6 +1,8 @@
 /* OpenMetrics text. Every family is a gauge: that is what OpenMetrics and the older Prometheus text
  * format, which textfile collectors parse, agree on. No sample has a timestamp, which they refuse.
  */
+#include "analysis/names.h"
+#include "analysis/standing.h"
 #include "render/render.h"
 #include "render/site_place.h"
 #include "render/terminal.h"
@@ -10,7 +12,7 @@
 #include <string.h>
 
 /* A series for each of 10,000 sites would swamp a server. */
-enum { MOST_PLACES = 50, MOST_DEVICES = 64 };
+enum { MOST_PLACES = 50, MOST_DEVICES = 64, CALLERS_NAMED = 2 };
 
 enum site_figure { SITE_BYTES, SITE_OBJECTS, SITE_GROWING, SITE_RATE, SITE_FIGURE_COUNT };
 
@@ -29,10 +31,8 @@ struct writer {
 static FILE *open_text(char **text) {
     static size_t ignored_size;
     FILE *stream = open_memstream(text, &ignored_size);
-    if (!stream) {
-        fputs("gpuleak: out of memory while making the report\n", stderr);
-        exit(2);
-    }
+    if (!stream)
+        report_out_of_memory();
     return stream;
 }
 
@@ -56,7 +56,7 @@ static char *process_labels(const struct process *process) {
     char *labels = NULL;
     FILE *out = open_text(&labels);
     fprintf(out, "pid=\"%d\"", process->pid);
-    print_label(out, "program", process->command_count ? path_leaf(process->command[0]) : "");
+    print_label(out, "program", process->command_count ? base_name(process->command[0]) : "");
     print_label(out, "host", process->host);
     if (process->rank >= 0)
         fprintf(out, ",rank=\"%d\"", process->rank);
@@ -129,8 +129,7 @@ static void write_kinds(struct writer *writer, const struct report *report) {
     bool is_used[KIND_COUNT] = {0};
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
-        live[site->kind].bytes += site->live.bytes;
-        live[site->kind].count += site->live.count;
+        amount_add(&live[site->kind], site->live);
         is_used[site->kind] = true;
     }
     begin(writer, "kind_live_bytes", "Unreleased memory of each kind.");
@@ -155,12 +154,11 @@ static void write_findings(struct writer *writer, const struct report *report) {
 }
 
 static void write_footprint(struct writer *writer, const struct report *report) {
-    const struct footprint *footprint = &report->footprint;
     begin(writer, "footprint_bytes", "The driver's and the host's figures, where they are known.");
-    for (int gauge = GAUGE_DRIVER; gauge < GAUGE_COUNT && footprint->sample_count; gauge++) {
-        int64_t bytes = footprint->samples[footprint->sample_count - 1].bytes[gauge];
-        if (bytes >= 0)
-            sample(writer, "figure", gauge_names[gauge], (double)bytes);
+    for (int gauge = GAUGE_DRIVER; gauge < GAUGE_COUNT; gauge++) {
+        const struct sample *latest = latest_sample(report, gauge);
+        if (latest)
+            sample(writer, "figure", gauge_names[gauge], (double)latest->bytes[gauge]);
     }
     begin(writer, "device_live_bytes", "Unreleased memory on each device.");
     for (size_t i = 0; i < report->device_count && i < MOST_DEVICES; i++) {
@@ -171,18 +169,24 @@ static void write_footprint(struct writer *writer, const struct report *report) 
     }
 }
 
+/* They go by the stack alone. The frame to fix would be shorter, but it can move as a run goes on.
+ */
 static char *site_labels(const struct site *site) {
-    const struct frame *main_frame = site_main_frame(site), *caller = NULL;
-    for (size_t i = site->stack.count; i-- > 0 && &site->stack.frames[i] != main_frame;) {
+    struct place places[1 + CALLERS_NAMED] = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < site->stack.count && count <= CALLERS_NAMED; i++) {
         if (site->stack.frames[i].is_user || site->user_frame < 0)
-            caller = &site->stack.frames[i];
+            places[count++] = frame_place(&site->stack.frames[i]);
     }
+    char callers[sizeof places + 8];
+    snprintf(callers, sizeof callers, "%s%s%s", places[1].text, count > 2 ? " < " : "",
+             places[2].text);
     char *labels = NULL;
     FILE *out = open_text(&labels);
     print_label(out, "api", site->api);
     print_label(out, "kind", kind_names[site->kind]);
-    print_label(out, "site", frame_place(main_frame).text);
-    print_label(out, "caller", caller ? frame_place(caller).text : "");
+    print_label(out, "site", places[0].text);
+    print_label(out, "callers", callers);
     fclose(out);
     return labels;
 }
@@ -194,8 +198,9 @@ static void add_to_series(struct series *all, const struct site *site) {
     while (series < all + MOST_PLACES && series->labels && strcmp(series->labels, labels) != 0)
         series++;
     if (!series->labels)
-        series->labels = strdup(
-            series < all + MOST_PLACES ? labels : ",api=\"\",kind=\"\",site=\"other\",caller=\"\"");
+        series->labels =
+            strdup(series < all + MOST_PLACES ? labels
+                                              : ",api=\"\",kind=\"\",site=\"other\",callers=\"\"");
     free(labels);
     series->figures[SITE_BYTES] += (double)site->live.bytes;
     series->figures[SITE_OBJECTS] += (double)site->live.count;

@@ -3,9 +3,6 @@
 
 #include "analysis/model.h"
 
-/* The part of a path after its last slash. */
-const char *path_leaf(const char *path);
-
 /* The line to fix, else the innermost frame. For a site with no stack, an empty frame. */
 const struct frame *site_main_frame(const struct site *site);
 

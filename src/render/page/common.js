@@ -30,7 +30,8 @@ function build(node, attributes, children) {
   return fill(node, children);
 }
 
-const html = (tag, attributes, ...children) => build(document.createElement(tag), attributes, children);
+const html = (tag, attributes, ...children) =>
+  build(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const badge = (text, tone = text) => html("span", { class: `badge ${tone}` }, text);
@@ -38,7 +39,10 @@ const paragraph = (...content) => html("p", {}, content);
 const faint = (...content) => html("span", { class: "faint" }, content);
 
 function showTip(event, ...lines) {
-  const tip = fill(byId("tip"), lines.flat().map((line) => line && paragraph(line)));
+  const tip = fill(
+    byId("tip"),
+    lines.flat().map((line) => line && paragraph(line)),
+  );
   tip.hidden = false;
   tip.style.left = "0";
   const [x, y] = [event.clientX + 14, event.clientY + 14];
@@ -51,7 +55,14 @@ function hideTip() {
 }
 
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"].map((name, i) => [name, 1024 ** i]);
-const TIME_UNITS = [["us", 1e-6], ["ms", 1e-3], ["s", 1], ["min", 60], ["h", 3600], ["days", 86400]];
+const TIME_UNITS = [
+  ["us", 1e-6],
+  ["ms", 1e-3],
+  ["s", 1],
+  ["min", 60],
+  ["h", 3600],
+  ["days", 86400],
+];
 
 const unitFor = (value, units) => units.filter(([, size], i) => !i || size <= value).pop();
 const rounded = (value) => +value.toFixed(value < 100 ? 1 : 0);
@@ -70,7 +81,12 @@ function formatRate(trend) {
   const format = trend.bytes_per_second > 0 ? formatBytes : formatCount;
   const rate = trend.bytes_per_second > 0 ? trend.bytes_per_second : trend.count_per_second;
   if (!(rate > 0)) return "";
-  const periods = [["s", 1], ["min", 60], ["h", 3600], ["day", 86400]];
+  const periods = [
+    ["s", 1],
+    ["min", 60],
+    ["h", 3600],
+    ["day", 86400],
+  ];
   const [name, seconds] = periods.find(([, length]) => rate * length >= 1) || periods.pop();
   return `${format(rate * seconds)}/${name}`;
 }

@@ -7,29 +7,56 @@ function frameSource(frame) {
 
 // `of` is a site, a finding or a retain.
 function stackList(of) {
-  return html("ol", { class: "stack", start: 0 },
+  return html(
+    "ol",
+    { class: "stack", start: 0 },
     of.frames.map((frame, i) =>
-      html("li", { class: i === of.user_frame ? "to-fix" : frame.is_user ? "user" : "" },
-        html("code", {}, frame.function, " ", faint(frameSource(frame), frame.inlined && " (inlined)")))),
-    of.frames_truncated && html("li", {}, "and more: GPULEAK_DEPTH sets how many are kept"));
+      html(
+        "li",
+        { class: i === of.user_frame ? "to-fix" : frame.is_user ? "user" : "" },
+        html(
+          "code",
+          {},
+          frame.function,
+          " ",
+          faint(frameSource(frame), frame.inlined && " (inlined)"),
+        ),
+      ),
+    ),
+    of.frames_truncated && html("li", {}, "and more: GPULEAK_DEPTH sets how many are kept"),
+  );
 }
 
 const foldedStack = (title, of) =>
-  of.frames.length > 0 && html("details", {}, html("summary", { class: "faint" }, title), stackList(of));
+  of.frames.length > 0 &&
+  html("details", {}, html("summary", { class: "faint" }, title), stackList(of));
 
 function findingView(finding, withLink) {
   const [site, holder] = [report.sites[finding.site], report.sites[finding.holder]];
-  return html("div", { class: "finding" },
-    paragraph(badge(finding.type, finding.suppressed ? "" : "warn"), " ", finding.suppressed && [badge("suppressed"), " "], finding.message),
+  return html(
+    "div",
+    { class: "finding" },
+    paragraph(
+      badge(finding.type, finding.suppressed ? "" : "warn"),
+      " ",
+      finding.suppressed && [badge("suppressed"), " "],
+      finding.message,
+    ),
     finding.advice && paragraph(finding.advice),
-    withLink && site && paragraph(faint("Made at "), siteLink(site)),
-    holder && paragraph(faint("Held by "), siteLink(holder)),
-    foldedStack(`The stack of ${finding.api || "the call"}`, finding));
+    paragraph(
+      withLink && site && [faint("Made at "), siteLink(site), " "],
+      holder && [faint("Held by "), siteLink(holder)],
+    ),
+    !holder && foldedStack(`The stack of ${finding.api || "the call"}`, finding),
+  );
 }
 
 function siteFacts(site) {
   const { smallest_bytes: smallest, largest_bytes: largest } = site;
-  const sizes = smallest === largest ? formatBytes(largest) : `${formatBytes(smallest)} to ${formatBytes(largest)}`;
+  const sizes =
+    smallest === largest
+      ? formatBytes(largest)
+      : `${formatBytes(smallest)} to ${formatBytes(largest)}`;
   return [
     counted(site.allocations, "allocation") + (largest ? ` of ${sizes}` : ""),
     site.library && `made by ${site.library}`,
@@ -38,7 +65,9 @@ function siteFacts(site) {
     site.seconds_to_limit > 0 && `${formatTime(site.seconds_to_limit)} to the ${site.limit} limit`,
     site.labels.length && `labelled ${[...new Set(site.labels)].join(", ")}`,
     site.spread?.outliers.length && `ranks that stand out: ${site.spread.outliers.join(", ")}`,
-  ].filter(Boolean).join("; ");
+  ]
+    .filter(Boolean)
+    .join("; ");
 }
 
 function siteDetails(site, width) {
@@ -50,6 +79,8 @@ function siteDetails(site, width) {
     site.findings.map((finding) => findingView(finding, false)),
     html("h3", {}, `The stack of ${site.api}, innermost first`),
     stackList(site),
-    site.retains.map((retain) => foldedStack(`${counted(retain.handles, "handle")} retained by ${retain.api}`, retain)),
+    site.retains.map((retain) =>
+      foldedStack(`${counted(retain.handles, "handle")} retained by ${retain.api}`, retain),
+    ),
   ];
 }

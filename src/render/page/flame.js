@@ -6,21 +6,42 @@ const NARROWEST_SHARE = 0.003;
 const FLAME_MEASURES = [
   { name: "Live bytes", format: formatBytes, of: (site) => isCounted(site) && site.live_bytes },
   { name: "Live objects", format: formatCount, of: (site) => site.live_count },
-  { name: "Bytes at the peak", format: formatBytes, of: (site) => isCounted(site) && site.at_peak.bytes },
+  {
+    name: "Bytes at the peak",
+    format: formatBytes,
+    of: (site) => isCounted(site) && site.at_peak.bytes,
+  },
   { name: "Bytes gained", format: formatBytes, of: (site) => isCounted(site) && site.bytes_change },
-  { name: "Bytes in pool blocks", format: formatBytes, of: (site) => site.memory === "pooled" && site.live_bytes },
-  { name: "Imported bytes", format: formatBytes, of: (site) => site.memory === "imported" && site.live_bytes },
+  {
+    name: "Bytes in pool blocks",
+    format: formatBytes,
+    of: (site) => site.memory === "pooled" && site.live_bytes,
+  },
+  {
+    name: "Imported bytes",
+    format: formatBytes,
+    of: (site) => site.memory === "imported" && site.live_bytes,
+  },
   { name: "Allocations", format: formatCount, of: (site) => site.allocations },
 ].filter((measure) => report.sites.some((site) => measure.of(site) > 0));
 
-const flameNode = (name, parent, frame) => ({ name, parent, frame, value: 0, growing: 0, children: new Map() });
+const flameNode = (name, parent, frame) => ({
+  name,
+  parent,
+  frame,
+  value: 0,
+  growing: 0,
+  children: new Map(),
+});
 
 function flameTree(measure, withLibraries) {
   const root = flameNode("all", null);
   for (const site of report.sites) {
     const value = measure.of(site);
     if (!(value > 0)) continue;
-    const frames = site.frames.filter((frame) => withLibraries || frame.is_user || site.user_frame === null);
+    const frames = site.frames.filter(
+      (frame) => withLibraries || frame.is_user || site.user_frame === null,
+    );
     let node = root;
     for (const frame of [...frames.reverse(), null]) {
       const name = frame ? frame.place : site.api;
@@ -46,21 +67,33 @@ function drawFlame(focus, measure, total) {
   let rows = 0;
   const addBox = (node, row, left, share) => {
     const figure = measure.format(node.value);
-    const describe = (event) => showTip(event,
-      html("b", {}, node.frame?.function || node.name),
-      node.frame && faint(frameSource(node.frame)),
-      `${figure}, ${rounded((100 * node.value) / total)}% of all`,
-      node.growing > 0 && `${measure.format(node.growing)} of it at growing sites`);
+    const describe = (event) =>
+      showTip(
+        event,
+        html("b", {}, node.frame?.function || node.name),
+        node.frame && faint(frameSource(node.frame)),
+        `${figure}, ${rounded((100 * node.value) / total)}% of all`,
+        node.growing > 0 && `${measure.format(node.growing)} of it at growing sites`,
+      );
     const choose = () => {
       hideTip();
       if (node.site) revealSite(node.site);
       else drawFlame(node, measure, total);
     };
     rows = Math.max(rows, row + 1);
-    boxes.push(html("button", {
-      class: flameTone(node), style: `top:${row * FLAME_ROW}px;left:${100 * left}%;width:${100 * share}%`,
-      pointermove: describe, pointerleave: hideTip, click: choose,
-    }, `${node.name}: ${figure}`));
+    boxes.push(
+      html(
+        "button",
+        {
+          class: flameTone(node),
+          style: `top:${row * FLAME_ROW}px;left:${100 * left}%;width:${100 * share}%`,
+          pointermove: describe,
+          pointerleave: hideTip,
+          click: choose,
+        },
+        `${node.name}: ${figure}`,
+      ),
+    );
   };
   const addChildren = (node, row, left) => {
     for (const child of [...node.children.values()].sort((a, b) => b.value - a.value)) {
@@ -82,7 +115,10 @@ function startFlame() {
   byId("stacks").hidden = !FLAME_MEASURES.length;
   if (byId("stacks").hidden) return;
   const [choice, libraries] = [byId("flame-measure"), byId("flame-libraries")];
-  fill(choice, FLAME_MEASURES.map(({ name }) => html("option", {}, name)));
+  fill(
+    choice,
+    FLAME_MEASURES.map(({ name }) => html("option", {}, name)),
+  );
   choice.onchange = libraries.onchange = () => {
     const measure = FLAME_MEASURES[choice.selectedIndex];
     const root = flameTree(measure, libraries.checked);

@@ -4,8 +4,18 @@ const PAGE_ROWS = 50;
 const VERDICT_ORDER = ["undecided", "steady", "levelled", "growing"];
 
 const bytesOrNothing = (bytes) => (bytes ? formatBytes(bytes) : "");
-const bytesColumn = (title, key) => ({ title, key, type: "number", show: (site) => bytesOrNothing(key(site)) });
-const countColumn = (title, key) => ({ title, key, type: "number", show: (site) => formatCount(key(site)) });
+const bytesColumn = (title, key) => ({
+  title,
+  key,
+  type: "number",
+  show: (site) => bytesOrNothing(key(site)),
+});
+const countColumn = (title, key) => ({
+  title,
+  key,
+  type: "number",
+  show: (site) => formatCount(key(site)),
+});
 
 function changeOf(site) {
   const change = site.bytes_change || site.count_change;
@@ -14,7 +24,9 @@ function changeOf(site) {
 }
 
 function spreadColumn(title, figure) {
-  const show = ({ spread }) => spread && (spread.bytes.max ? formatBytes(spread.bytes[figure]) : formatCount(spread.count[figure]));
+  const show = ({ spread }) =>
+    spread &&
+    (spread.bytes.max ? formatBytes(spread.bytes[figure]) : formatCount(spread.count[figure]));
   return { title, type: "number", key: (site) => site.spread?.bytes[figure] ?? 0, show };
 }
 
@@ -31,19 +43,41 @@ function tagsOf(site) {
 const COLUMNS = [
   bytesColumn("Live", (site) => site.live_bytes),
   countColumn("Objects", (site) => site.live_count),
-  report.has_previous && { title: "Change", type: "number", key: (site) => site.bytes_change || site.count_change / 2 ** 32, show: changeOf },
+  report.has_previous && {
+    title: "Change",
+    type: "number",
+    key: (site) => site.bytes_change || site.count_change / 2 ** 32,
+    show: changeOf,
+  },
   report.job
-    ? [spreadColumn("Minimum", "min"), spreadColumn("Median", "median"), spreadColumn("Maximum", "max")]
+    ? [
+        spreadColumn("Minimum", "min"),
+        spreadColumn("Median", "median"),
+        spreadColumn("Maximum", "max"),
+      ]
     : bytesColumn("At peak", (site) => site.at_peak.bytes),
-  { title: "Verdict", key: (site) => VERDICT_ORDER.indexOf(site.verdict), show: (site) => badge(site.verdict) },
   {
-    title: "Growth", type: "number",
-    key: (site) => (site.verdict === "growing" ? site.bytes_per_second || site.count_per_second / 2 ** 32 : 0),
+    title: "Verdict",
+    key: (site) => VERDICT_ORDER.indexOf(site.verdict),
+    show: (site) => badge(site.verdict),
+  },
+  {
+    title: "Growth",
+    type: "number",
+    key: (site) =>
+      site.verdict === "growing" ? site.bytes_per_second || site.count_per_second / 2 ** 32 : 0,
     show: (site) => site.verdict === "growing" && formatRate(site),
   },
   { title: "Call", key: (site) => site.api, show: (site) => [site.api, " ", faint(site.kind)] },
-  { title: "Where", type: "wide", key: (site) => site.place, show: (site) => [siteName(site), tagsOf(site)] },
-].flat().filter(Boolean);
+  {
+    title: "Where",
+    type: "wide",
+    key: (site) => site.place,
+    show: (site) => [siteName(site), tagsOf(site)],
+  },
+]
+  .flat()
+  .filter(Boolean);
 
 const table = { sites: [], shown: 0, column: null, descending: true };
 
@@ -51,9 +85,21 @@ const isOfInterest = (site) =>
   site.live_count || site.count_change || site.findings.length || site.verdict === "growing";
 
 function matches(site, word) {
-  site.words ??= [site.api, site.kind, site.verdict, site.owner, site.library, site.phase, ...site.labels,
-    ...site.findings.map((finding) => finding.type), site.suppressed ? "suppressed" : ""].join("\n").toLowerCase();
-  const wordsOf = (frame) => (frame.words ??= `${frame.function}\n${frameSource(frame)}\n${frame.module}`.toLowerCase());
+  site.words ??= [
+    site.api,
+    site.kind,
+    site.verdict,
+    site.owner,
+    site.library,
+    site.phase,
+    ...site.labels,
+    ...site.findings.map((finding) => finding.type),
+    site.suppressed ? "suppressed" : "",
+  ]
+    .join("\n")
+    .toLowerCase();
+  const wordsOf = (frame) =>
+    (frame.words ??= `${frame.function}\n${frameSource(frame)}\n${frame.module}`.toLowerCase());
   return site.words.includes(word) || site.frames.some((frame) => wordsOf(frame).includes(word));
 }
 
@@ -61,16 +107,34 @@ function toggleDetails(row, site) {
   const wasOpen = row.getAttribute("aria-expanded") === "true";
   row.setAttribute("aria-expanded", !wasOpen);
   if (wasOpen) row.nextSibling.remove();
-  else row.after(html("tr", { class: "details" },
-    html("td", { colspan: COLUMNS.length }, siteDetails(site, Math.min(720, row.clientWidth - 40)))));
+  else
+    row.after(
+      html(
+        "tr",
+        { class: "details" },
+        html(
+          "td",
+          { colspan: COLUMNS.length },
+          siteDetails(site, Math.min(720, row.clientWidth - 40)),
+        ),
+      ),
+    );
 }
 
 function siteRow(site) {
   const toggle = (event) => toggleDetails(event.currentTarget, site);
-  return html("tr", {
-    id: `site-${site.index}`, class: "site", tabindex: 0, "aria-expanded": false,
-    click: toggle, keydown: (event) => event.key === "Enter" && toggle(event),
-  }, COLUMNS.map((column) => html("td", { class: column.type || "" }, column.show(site))));
+  return html(
+    "tr",
+    {
+      id: `site-${site.index}`,
+      class: "site",
+      tabindex: 0,
+      "aria-expanded": false,
+      click: toggle,
+      keydown: (event) => event.key === "Enter" && toggle(event),
+    },
+    COLUMNS.map((column) => html("td", { class: column.type || "" }, column.show(site))),
+  );
 }
 
 function showMoreRows() {
@@ -83,7 +147,9 @@ function showMoreRows() {
 function drawTable() {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const showAll = byId("show-released").checked;
-  table.sites = report.sites.filter((site) => (showAll || isOfInterest(site)) && words.every((word) => matches(site, word)));
+  table.sites = report.sites.filter(
+    (site) => (showAll || isOfInterest(site)) && words.every((word) => matches(site, word)),
+  );
   if (table.column) {
     const { key } = table.column;
     const sign = table.descending ? -1 : 1;
@@ -91,7 +157,10 @@ function drawTable() {
   }
   table.shown = 0;
   fill(document.querySelector("#sites tbody"));
-  fill(byId("site-count"), `${formatCount(table.sites.length)} of ${formatCount(report.sites.length)}`);
+  fill(
+    byId("site-count"),
+    `${formatCount(table.sites.length)} of ${formatCount(report.sites.length)}`,
+  );
   showMoreRows();
 }
 
@@ -118,9 +187,16 @@ function revealSite(site) {
 }
 
 function startTable() {
-  fill(document.querySelector("#sites thead tr"), COLUMNS.map((column) =>
-    html("th", { class: column.type || "", click: (event) => sortBy(column, event.currentTarget) },
-      html("button", { class: "plain" }, column.title))));
+  fill(
+    document.querySelector("#sites thead tr"),
+    COLUMNS.map((column) =>
+      html(
+        "th",
+        { class: column.type || "", click: (event) => sortBy(column, event.currentTarget) },
+        html("button", { class: "plain" }, column.title),
+      ),
+    ),
+  );
   byId("show-released").checked = !report.sites.some(isOfInterest);
   byId("search").oninput = byId("show-released").onchange = drawTable;
   byId("more").onclick = showMoreRows;
