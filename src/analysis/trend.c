@@ -221,7 +221,7 @@ static struct subject subject_of(struct report *report, const struct workload *w
     for (size_t i = 0; i < series->count; i++)
         if (series->buckets[i].max_count > subject.most_live)
             subject.most_live = series->buckets[i].max_count;
-    if (report->reason == REASON_EXIT || report->reason == REASON_ABRUPT)
+    if (has_ended(report))
         series_cut_teardown(series);
     double creations = series_creations(series, 0, series->count);
     double releases = series_events(series, 0, series->count) - creations;
@@ -293,9 +293,8 @@ static const char *describe_ending(const struct subject *subject,
             return "until the work ended and its context was destroyed";
         if (was_released(subject, judgement))
             return "until the work ended; only then was it released";
-        return report->reason == REASON_EXIT || report->reason == REASON_ABRUPT
-                   ? "and was still rising when the work ended"
-                   : "and was still rising when the program last worked";
+        return has_ended(report) ? "and was still rising when the work ended"
+                                 : "and was still rising when the program last worked";
     }
 }
 

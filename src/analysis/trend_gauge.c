@@ -36,7 +36,7 @@ static struct readings readings_of(struct report *report, enum gauge gauge) {
     size_t count = 0;
     size_t active = 0;
     const struct sample *before = NULL;
-    bool ended = report->reason == REASON_EXIT || report->reason == REASON_ABRUPT;
+    bool ended = has_ended(report);
     for (size_t i = 0; i < footprint->sample_count; i++) {
         const struct sample *sample = &footprint->samples[i];
         if (sample->bytes[gauge] < 0 || !isfinite(sample->time) ||
@@ -127,7 +127,7 @@ static double deepest_fall(struct readings readings) {
 }
 
 /* A program that still reaches new sites is still setting up, and loads code as it does. Drops the
- * readings from before two in three of its sites had appeared, within the time of a warm-up. */
+ * readings from before nine in ten of its sites had appeared, within the time of a warm-up. */
 static struct readings after_set_up(const struct report *report, struct readings readings) {
     double start = readings.items[0].time;
     while (readings.count > 1 && readings.items[1].time < start + WARM_UP_SECONDS) {
@@ -136,7 +136,7 @@ static struct readings after_set_up(const struct report *report, struct readings
             const struct history *history = &report->sites[i].history;
             later += history->count && history->buckets[0].first > readings.items[0].time;
         }
-        if (later <= MAX_LATER_SITES || 3 * later <= report->site_count)
+        if (later <= MAX_LATER_SITES || 10 * later <= report->site_count)
             break;
         readings.items++;
         readings.count--;

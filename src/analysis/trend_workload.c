@@ -8,9 +8,10 @@ static const double IDLE_SHARE = 0.003;
 /* A program that uses this share of a core is fully busy: it may wait for a GPU for the rest. */
 static const double BUSY_SHARE = 0.1;
 
-/* The CPU time that a program may spend on exiting, and that is no sign of work. An interpreter
- * takes apart what it built at the start, so it gets a share of that time too. */
-static const double EXIT_SECONDS = 0.02, CUDA_EXIT_SECONDS = 0.15;
+/* The CPU time that a program may spend on exiting, or the kernel on taking it apart, and that is
+ * no sign of work. An interpreter that exits takes apart what it built at the start, so it gets a
+ * share of that time too. */
+static const double EXIT_SECONDS = 0.02, GPU_EXIT_SECONDS = 0.15;
 static const double INTERPRETER_EXIT_SHARE = 0.4, INTERPRETER_EXIT_MAX_SECONDS = 2;
 /* On a loaded machine exiting takes longer than its CPU time, up to this many times. */
 static const double EXIT_SLOWDOWN = 4;
@@ -151,14 +152,21 @@ static bool is_interpreted(const struct site *site) {
 
 static double exit_allowance(const struct report *report, const struct workload *workload,
                              bool uses_cuda) {
+    bool uses_gpu = uses_cuda;
+    for (size_t i = 0; i < report->device_count; i++)
+        uses_gpu |= !report->devices[i].shares_host_memory;
+    double allowance = uses_gpu ? GPU_EXIT_SECONDS : EXIT_SECONDS;
+    if (!workload->is_interpreted)
+        return allowance;
+    if (report->reason == REASON_ABRUPT)
+        return allowance + EXIT_SECONDS;
+
     double first_event = report->time;
     for (size_t i = 0; i < report->site_count; i++)
         if (report->sites[i].history.count)
             first_event = fmin(first_event, report->sites[i].history.buckets[0].first);
-    double start_up =
-        workload->is_interpreted ? tally_interpolated(&workload->cpu, first_event) : 0;
-    return (uses_cuda ? CUDA_EXIT_SECONDS : EXIT_SECONDS) +
-           fmin(INTERPRETER_EXIT_SHARE * start_up, INTERPRETER_EXIT_MAX_SECONDS);
+    double start_up = tally_interpolated(&workload->cpu, first_event);
+    return allowance + fmin(INTERPRETER_EXIT_SHARE * start_up, INTERPRETER_EXIT_MAX_SECONDS);
 }
 
 /* Goes back from `end` until `allowance` seconds of CPU time are spent. */
@@ -211,7 +219,7 @@ const struct workload *workload_of(struct report *report) {
     double closed = end_of_devices(report);
     workload->end = fmin(closed, report->time);
     bool closed_in_good_time = isfinite(closed) && !uses_cuda && !workload->is_interpreted;
-    if (report->reason == REASON_EXIT && !closed_in_good_time) {
+    if (has_ended(report) && !closed_in_good_time) {
         double allowance = exit_allowance(report, workload, uses_cuda);
         workload->end = fmin(closed, start_of_exit(&workload->cpu, report->time, allowance));
     }

@@ -19,6 +19,10 @@ struct workload {
     bool is_interpreted;
 };
 
+static inline bool has_ended(const struct report *report) {
+    return report->reason == REASON_EXIT || report->reason == REASON_ABRUPT;
+}
+
 /* A site that has made this many objects runs in a loop. */
 enum { LOOP_CREATIONS = 8 };
 
