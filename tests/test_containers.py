@@ -162,7 +162,11 @@ def test_report_file_that_is_mounted_on_its_own(gpuleak, puppet):
     ("controller", "folder", "files"),
     [
         ("0::", "", ["memory.max", "memory.current", "inactive_file"]),
-        (":memory:", "memory", ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"]),
+        (
+            ":memory:",
+            "memory",
+            ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"],
+        ),
     ],
     ids=["v2", "v1"],
 )
@@ -181,7 +185,9 @@ def test_containers_memory_limit(gpuleak, puppet, controller, folder, files):
 
 def start_in_folder(gpuleak, *command, **variables):
     gpuleak.json_path.unlink(missing_ok=True)
-    process = gpuleak.start(*command, *["leak=8", "pause"] * 2, GPULEAK_LEDGER_DIR="volume", **variables)
+    process = gpuleak.start(
+        *command, *["leak=8", "pause"] * 2, GPULEAK_LEDGER_DIR="volume", **variables
+    )
     return reach_pause(process)
 
 

@@ -39,7 +39,9 @@ def test_facts(gpuleak, ledger):
     assert sum(bucket[2] for bucket in kept["history"]) == 200
     assert kept["recent_history"][-1][-1] == kept["history"][-1][-1] == 200
     assert kept["at_peak"] == {"bytes": sum(range(100, 299)), "count": 199}
-    assert sum(site["at_peak"]["bytes"] for site in report["sites"]) == report["totals"]["peak_bytes"]
+    assert (
+        sum(site["at_peak"]["bytes"] for site in report["sites"]) == report["totals"]["peak_bytes"]
+    )
 
 
 @pytest.mark.parametrize(

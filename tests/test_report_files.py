@@ -57,7 +57,9 @@ def test_placeholders(gpuleak, puppet):
     ("pattern", "name", "cause"),
     [("a%x.json", "a%x.json", "%x"), ("a%q{UNSET}.json", "a.json", "UNSET"), ("a%", "a%", "%")],
 )
-def test_bad_placeholder_gets_one_line_and_the_report_is_kept(gpuleak, puppet, pattern, name, cause):
+def test_bad_placeholder_gets_one_line_and_the_report_is_kept(
+    gpuleak, puppet, pattern, name, cause
+):
     run = gpuleak.run(puppet, "leak=8", GPULEAK_JSON=pattern)
     (line,) = lines_about(run, "GPULEAK_JSON")
     assert cause in line.split(": ")[-1]
@@ -230,7 +232,9 @@ def test_reports_on_a_shared_pipe_do_not_interleave(gpuleak, puppet):
     reader, writer = os.pipe()
     fcntl.fcntl(writer, F_SETPIPE_SZ, 4096)
     env = gpuleak.environment(GPULEAK_JSON="/dev/stderr", GPULEAK_OUTPUT="/dev/null")
-    with subprocess.Popen(["sh", "-c", script], env=env, stderr=writer), open(reader, "rb", 0) as pipe:
+    with subprocess.Popen(["sh", "-c", script], env=env, stderr=writer), open(
+        reader, "rb", 0
+    ) as pipe:
         os.close(writer)
         rest = b"".join(iter(lambda: pipe.read(16), b"")).decode()
     sizes = []

@@ -25,7 +25,9 @@ class Nvml:
     """The stand-in for NVML."""
 
     def __init__(self, gpuleak, *flags):
-        library = gpuleak.compile("standin_nvml.c", "-shared", "-fPIC", *flags, name="libnvidia-ml.so.1")
+        library = gpuleak.compile(
+            "standin_nvml.c", "-shared", "-fPIC", *flags, name="libnvidia-ml.so.1"
+        )
         self.processes = gpuleak.folder / "processes"
         self.started = gpuleak.folder / "started"
         self.variables = {

@@ -171,7 +171,9 @@ def test_interval(gpuleak, puppet):
         puppet, "leak=1000", "pause", GPULEAK_INTERVAL="20ms", GPULEAK_OUTPUT="report.txt"
     )
     reach_pause(process)
-    report = await_report(gpuleak.json_path, lambda r: r["number"] >= 3 and r["totals"]["live_bytes"])
+    report = await_report(
+        gpuleak.json_path, lambda r: r["number"] >= 3 and r["totals"]["live_bytes"]
+    )
     assert (report["reason"], live_at(report, "leak")) == ("snapshot", (1, 1000))
 
 

@@ -9,6 +9,14 @@
 #define MILLISECOND INT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
 
+static inline int64_t ns_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t ns_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
 /* -1 if the clock cannot be read. */
 int64_t clock_ns(clockid_t clock);
 int64_t now_ns(void);

@@ -124,8 +124,8 @@ static int fill(const struct report_file *file, int descriptor, struct text text
         done += (size_t)written;
     }
     int64_t now = clock_ns(CLOCK_REALTIME);
-    int64_t earliest = file->run_start_ns + MILLISECOND;
-    struct timespec times[2] = {timespec_of(now), timespec_of(now > earliest ? now : earliest)};
+    int64_t modified = ns_max(now, file->run_start_ns + MILLISECOND);
+    struct timespec times[2] = {timespec_of(now), timespec_of(modified)};
     futimens(descriptor, times);
     return fstat(descriptor, status) == 0 ? 0 : errno;
 }

@@ -15,11 +15,13 @@
 /* The period is this fraction of the run so far. */
 enum { PERIOD_DIVISOR = 16 };
 
+/* A query may hold a lock that the program's own calls need, so the early samples, which come more
+ * often than once a second, rest this many times as long as they took. */
+enum { DRIVER_REST_FACTOR = 100 };
+
 static int64_t period(const struct sampler *sampler, int64_t shortest) {
     int64_t fraction = (now_ns() - sampler->started) / PERIOD_DIVISOR;
-    if (fraction < shortest)
-        return shortest;
-    return fraction < LONGEST_PERIOD ? fraction : LONGEST_PERIOD;
+    return ns_min(ns_max(fraction, shortest), LONGEST_PERIOD);
 }
 
 static struct stored_sample measure(struct sampler *sampler) {
@@ -81,14 +83,16 @@ static void *sample_with_driver(void *argument) {
     sampler->driver_works = nvml_load();
     while (sampler->driver_works && !program->is_gone) {
         uint32_t asked = sampler->driver_asked;
+        int64_t began = now_ns();
         measure_devices(sampler);
         int64_t bytes = nvml_process_bytes(program->header, program->first.pid, false);
+        int64_t rest = ns_max((now_ns() - began) * DRIVER_REST_FACTOR, SHORTEST_DRIVER_PERIOD);
         struct stored_sample sample = measure(sampler);
         sample.bytes[GAUGE_DRIVER] = bytes;
         store(sampler, &sample);
         sampler->driver_bytes = bytes;
         word_store_and_wake(&sampler->driver_answered, asked);
-        word_wait(&sampler->driver_asked, asked, period(sampler, SHORTEST_DRIVER_PERIOD));
+        word_wait(&sampler->driver_asked, asked, period(sampler, rest));
     }
     return NULL;
 }

@@ -37,14 +37,6 @@ struct schedule {
     struct ledger_follower follower;
 };
 
-static int64_t earlier(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static int64_t later(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 /* The program's soft limits were not set with a reporter in mind. */
 static void relax_limits(void) {
     mallopt(M_ARENA_MAX, 1); /* each thread's arena would take 64 MiB of address space */
@@ -142,14 +134,14 @@ static void serve_allocation_failure(struct reporter *reporter, struct schedule 
     }
     report_allocation_failure(reporter);
     schedule->next_failure = now_ns() + schedule->failure_pause;
-    schedule->failure_pause = earlier(2 * schedule->failure_pause, LONGEST_FAILURE_PAUSE);
+    schedule->failure_pause = ns_min(2 * schedule->failure_pause, LONGEST_FAILURE_PAUSE);
 }
 
 static void serve_snapshot(struct reporter *reporter, struct schedule *schedule) {
     if (report_snapshot(reporter))
         return;
     int64_t rested = now_ns() - SNAPSHOT_BURST * SNAPSHOT_PERIOD;
-    schedule->next_snapshot = later(schedule->next_snapshot, rested) + SNAPSHOT_PERIOD;
+    schedule->next_snapshot = ns_max(schedule->next_snapshot, rested) + SNAPSHOT_PERIOD;
 }
 
 static void schedule_interval(const struct reporter *reporter, struct schedule *schedule) {
@@ -172,8 +164,8 @@ static int64_t work_ahead(struct reporter *reporter, struct schedule *schedule) 
     if (ledger_follow_stack(&schedule->follower, program->ledger, reporter->symbols))
         return 0;
     descriptor_follow_stderr(program);
-    int64_t idle = earlier(later((now_ns() - schedule->started) / 8, SHORTEST_IDLE), LONGEST_IDLE);
-    return earlier(now_ns() + idle, schedule->next_interval);
+    int64_t idle = ns_min(ns_max((now_ns() - schedule->started) / 8, SHORTEST_IDLE), LONGEST_IDLE);
+    return ns_min(now_ns() + idle, schedule->next_interval);
 }
 
 static bool has_successor(const struct program *program, uint32_t generation) {
@@ -202,7 +194,7 @@ static void serve(struct reporter *reporter, uint32_t generation) {
         }
         int64_t due = work_ahead(reporter, &schedule);
         if (request_is_open(&control->snapshot))
-            due = earlier(due, schedule.next_snapshot);
+            due = ns_min(due, schedule.next_snapshot);
         word_wait(&control->doorbell, doorbell, due - now_ns());
     }
 }

@@ -42,6 +42,8 @@ def test_frames_in_pytorchs_libraries_have_names(gpuleak):
         run = gpuleak.run(sys.executable, "-c", JOB, preload=preload)
         assert run.status == 0, run.stderr
         delays.append(time.time() - float(run.stdout))
-    (gpuleak.folder / "exit-seconds.txt").write_text("bare {:.3f}\nwatched {:.3f}\n".format(*delays))
+    (gpuleak.folder / "exit-seconds.txt").write_text(
+        "bare {:.3f}\nwatched {:.3f}\n".format(*delays)
+    )
     functions = [frame["function"] for site in run.report["sites"] for frame in site["frames"]]
     assert any(function.startswith("at::") for function in functions)

@@ -15,9 +15,9 @@ int main(void) {
     cl_mem whole = make(cl, 4096); /* @whole */
     gpuleak_label(whole, "weights");
     cl_buffer_region region = {0, 1024};
+    const cl_buffer_create_type type = CL_BUFFER_CREATE_TYPE_REGION;
     for (int i = 0; i < 2; i++)
-        REQUIRE(
-            clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL)); /* @view */
+        REQUIRE(clCreateSubBuffer(whole, 0, type, &region, NULL)); /* @view */
     CL_OK(clReleaseMemObject(whole));
 
     gpuleak_phase("working");
