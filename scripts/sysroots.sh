@@ -47,4 +47,6 @@ glibc_root() {
 glibc_flags() {
     printf '%s\n' "--sysroot=$2" "-B$2/usr/lib64" "-L$2/usr/lib64" "-Wl,-rpath-link,$2/lib64" \
         -nostdinc "-isystem$("$1-linux-gnu-gcc" -print-file-name=include)" "-isystem$2/usr/include"
+    grep -q reallocarray "$2/usr/include/stdlib.h" ||
+        printf '%s\n' -D_GNU_SOURCE "-include$PWD/cross/old_glibc.h"
 }

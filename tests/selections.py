@@ -5,7 +5,12 @@ Each selection maps to the patterns of the tests that it takes, and of those tha
 
 from fnmatch import fnmatchcase
 
-SELECTIONS = {}
+SELECTIONS = {
+    "address": (["test_", "cuda_tracking/"], []),
+    "thread": (["test_", "cuda_tracking/"], []),
+    "old-glibc": (["test_", "cuda_tracking/"], []),
+    "emulated": (["test_", "cuda_tracking/"], []),
+}
 
 
 def is_selected(selection, test):

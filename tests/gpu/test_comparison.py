@@ -23,14 +23,20 @@ def report_of(gpuleak, cuda):
     return run_both
 
 
+def live_at(report, marker):
+    """What the program made at a line. The first call also makes the runtime's context."""
+    sites = [site for site in report.sites_at("compared.c", marker) if site["kind"] != "context"]
+    return [(site["kind"], site["live_count"], site["live_bytes"]) for site in sites]
+
+
 def test_a_killed_program(report_of):
-    assert report_of("killed").site_at("compared.c", "killed")["live_bytes"] == 65536
+    assert live_at(report_of("killed"), "killed") == [("device", 1, 65536)]
 
 
 def test_streams_and_events(report_of):
     report = report_of("handles")
     for kind in ("stream", "event"):
-        assert report.site_at("compared.c", kind)["live_count"] == 1
+        assert live_at(report, kind) == [(kind, 1, 0)]
 
 
 def test_growth_that_is_freed_at_the_end(report_of):
