@@ -12,7 +12,7 @@ FRAME_BYTES = 1920 * 1080 * 4
 
 
 def sites_through(report, example, code):
-    """The program's sites whose stacks pass through the one line of an example that holds `code`."""
+    """The program's sites that pass through the one line of an example that holds `code`."""
     lines = (EXAMPLES / example).read_text().splitlines()
     (line,) = [number for number, text in enumerate(lines, 1) if code in text]
     return [

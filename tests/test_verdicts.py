@@ -12,6 +12,7 @@ VERDICTS = {
     "tight_leak": "growing",
     "leak": "growing",
     "leak_then_sleep": "growing",
+    "leak_then_teardown": "growing",
     "rare_leak": "growing",
     "late_leak": "growing",
     "rising_sawtooth": "growing",

@@ -77,9 +77,9 @@ static bool is_like_loading(const struct subject *subject, const struct judgemen
     double start = staircase->base.first;
     double stop = top_stair(staircase)->last;
     double objects = objects_of(judgement);
-    /* A pool's first step makes many sizes too, and what follows it may hide in an exit. */
-    double wait =
-        (has_many_sizes(subject) && subject->site->owner == OWNER_POOL ? 0.5 : 2) * (stop - start);
+    /* A pool's first step makes many sizes too, and the steps that follow may hide in an exit. */
+    bool may_be_first_step = has_many_sizes(subject) && subject->site->owner == OWNER_POOL;
+    double wait = (may_be_first_step ? 0.5 : 2) * (stop - start);
     bool busy =
         growth_spacing(subject, staircase) < BACK_TO_BACK_SECONDS ||
         tally_gain_after(&subject->workload->cpu, start, stop) >= LOADING_SHARE * (stop - start);

@@ -140,14 +140,18 @@ static void weigh_effort(const struct subject *subject, const struct staircase *
     const struct series *series = &subject->series;
     double start = staircase->stairs->first;
     double stop = top_stair(staircase)->last;
-    /* To release things may take as long as it took to make them. */
-    double teardown = fmin(series->teardown_end, workload->end) - series->teardown_start;
-    double effort = tally_gain_after(&workload->effort, stop, workload->end) -
-                    fmin(fmax(teardown, 0), stop - start);
+    /* To release the site's own objects may take as long as it took to make them. */
+    double own = fmin(series->teardown_end, workload->end) - series->teardown_start;
+    double teardown =
+        tally_at(&workload->teardown, workload->end) - tally_at(&workload->teardown, stop);
+    double cpu = tally_gain_after(&workload->cpu, stop, workload->end);
+    double effort = tally_gain_after(&workload->effort, stop, workload->end);
+    /* On a loaded machine the teardown's CPU time is spread out, as all of it is. */
+    teardown *= cpu > 0 ? fmax(effort / cpu, 1) : 1;
+    effort -= fmax(fmax(teardown, fmin(own, stop - start)), 0);
     double ratio =
         effort / (MIN_EFFORT_SECONDS + patience(subject, staircase, CLOCK_EFFORT, EFFORT_SHARE));
 
-    double cpu = tally_gain_after(&workload->cpu, stop, workload->end);
     double share = cpu / (workload->end - stop);
     double share_before = tally_gain_after(&workload->cpu, start, stop) / (stop - start);
     if (share < QUIET_SHARE && !(share > share_before / 2)) {

@@ -1,5 +1,7 @@
 #include "analysis/trend_workload.h"
 
+#include "analysis/trend_floor.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -15,6 +17,7 @@ static const double EXIT_SECONDS = 0.02, GPU_EXIT_SECONDS = 0.15;
 static const double INTERPRETER_EXIT_SHARE = 0.4, INTERPRETER_EXIT_MAX_SECONDS = 2;
 /* On a loaded machine exiting takes longer than its CPU time, up to this many times. */
 static const double EXIT_SLOWDOWN = 4;
+static const double RELEASE_SECONDS = 2e-6;
 
 bool is_idle(double cpu_seconds, double seconds) {
     return cpu_seconds < IDLE_SHARE * seconds;
@@ -125,6 +128,16 @@ struct tally tally_of_creations(struct report *report, const struct history *his
     return tally;
 }
 
+/* A run of releases may take its time in the driver twice over, and a little for each besides. */
+static void add_teardown(struct report *report, struct tally *tally, const struct site *site) {
+    struct series series = {.buckets = site->history.buckets, .count = site->history.count};
+    double events = series_events(&series, 0, series.count);
+    series_cut_teardown(&series);
+    double each = 2 * site->call_seconds / fmax(events, 1) + RELEASE_SECONDS;
+    if (series.torn_down.count && isfinite(series.teardown_end + each))
+        add_point(report, tally, series.teardown_end, each * (double)series.torn_down.count);
+}
+
 static void add_samples(struct report *report, struct workload *workload) {
     struct tally_point last = {0, 0};
     double effort = 0;
@@ -211,10 +224,12 @@ const struct workload *workload_of(struct report *report) {
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
         add_creations(report, &workload->creations, &site->history);
+        add_teardown(report, &workload->teardown, site);
         uses_cuda |= !site->is_opencl;
         workload->is_interpreted = workload->is_interpreted || is_interpreted(site);
     }
     accumulate(&workload->creations);
+    accumulate(&workload->teardown);
 
     double closed = end_of_devices(report);
     workload->end = fmin(closed, report->time);

@@ -1,4 +1,4 @@
-/* Two clocks that stand still while the program is idle. Times are the report's seconds. */
+/* Clocks that stand still while the program is idle. Times are the report's seconds. */
 #pragma once
 
 #include "analysis/trend.h"
@@ -15,6 +15,7 @@ struct workload {
     struct tally cpu;       /* CPU seconds */
     struct tally effort;    /* seconds in which the program was busy */
     struct tally creations; /* at the sites that run in a loop */
+    struct tally teardown;  /* seconds spent on the releases that end the sites' histories */
     double end;             /* of the work: the report's time, less the program's shutdown */
     bool is_interpreted;
 };

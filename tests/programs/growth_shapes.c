@@ -54,6 +54,15 @@ static void leak_then_sleep(void) {
     usleep(600000);
 }
 
+static void leak_then_teardown(void) {
+    static cl_mem others[100000];
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        others[i] = clCreateBuffer(cl.context, 0, 16, NULL, NULL);
+    tight_leak();
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        CL_OK(clReleaseMemObject(others[i]));
+}
+
 /* Every step makes a buffer at the same site, and one in `period` from `start` on is lost. */
 static void lose_some(int start, int period) {
     for (int step = 0; step < 10 * STEPS; step++) {
@@ -152,6 +161,7 @@ static const struct {
     SHAPE(tight_leak),
     SHAPE(leak),
     SHAPE(leak_then_sleep),
+    SHAPE(leak_then_teardown),
     SHAPE(rare_leak),
     SHAPE(late_leak),
     SHAPE(one_late_allocation),
