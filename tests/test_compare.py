@@ -218,6 +218,21 @@ def test_a_merge_keeps_findings_and_blind_spots(gpuleak):
     assert "Standing out: rank 4 (0 B)." in text
 
 
+def through_layers(*counts):
+    """One line of the user's that allocates by a different way through a library for each count."""
+    layers = [frame(f"layer{n}", 0, "", module="/usr/lib/libdnn.so") for n in range(len(counts))]
+    return [site([layer, frame("main", 5)], count) for layer, count in zip(layers, counts)]
+
+
+def test_stacks_that_differ_only_in_a_library_read_as_one(gpuleak):
+    paths = save_both(gpuleak, through_layers(1, 5), through_layers(4, 3, 2))
+    text = output_of(gpuleak, "diff", *paths)
+    assert "1 site grew, and 0 shrank" in text and "6 -> 9 live (+3); 3 stacks" in text
+    (only,) = as_report(gpuleak, render(gpuleak, "json", *paths))["sites"]
+    assert ([each["function"] for each in only["frames"]], only["user_frame"]) == (["main"], 0)
+    assert only["spread"]["count"] == {"min": 6, "median": 7, "max": 9}
+
+
 def test_real_ranks_merge(gpuleak):
     for rank, frames in [(0, 100), (1, 100), (3, 900)]:
         launcher = {"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": 5}

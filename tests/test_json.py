@@ -1,4 +1,4 @@
-"""The JSON report: its schema, its round trip, and what the reader makes of other people's files."""
+"""The JSON report: its schema, its round trip, and what the reader makes of other files."""
 
 import copy
 import json
@@ -171,6 +171,7 @@ def test_every_cut_is_called_truncated(gpuleak):
         (changed(["format"], 2), "too new: it has format 2"),
         ({"sites": {"of": "another shape"}, "format": 3}, "too new: it has format 3"),
         (b'{"format": 1,\n\n"sites": [{"api" 1}]}', "not valid JSON at line 3"),
+        (b'{"format": 1,\n}', "not valid JSON at line 2"),
         (json.dumps(SMALL).encode() * 2, "more follows the report"),
         (b'{"format": 1, "sites": [], "sites": []}', 'it has "sites" twice'),
         (changed(["sites", 0, "live_bytes"], -1), "sites[0].live_bytes is out of range: -1"),

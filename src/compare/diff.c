@@ -20,14 +20,19 @@ static int direction(const struct site_change *change) {
     return (figure > 0) - (figure < 0);
 }
 
+static void add_amounts(struct site_change *change, struct amount from, struct amount to) {
+    amount_add(&change->from, from);
+    amount_add(&change->to, to);
+    change->bytes = difference(change->from.bytes, change->to.bytes);
+    change->count = difference(change->from.count, change->to.count);
+    change->stack_count++;
+}
+
 static void add_change(struct diff *diff, const struct site *before, const struct site *after) {
-    struct amount from = before ? before->live : (struct amount){0};
-    struct amount to = after ? after->live : (struct amount){0};
     struct site_change *change = &diff->changes[diff->change_count++];
-    *change = (struct site_change){before, after, difference(from.bytes, to.bytes),
-                                   difference(from.count, to.count)};
-    diff->grown_count += direction(change) > 0;
-    diff->shrunk_count += direction(change) < 0;
+    *change = (struct site_change){.before = before, .after = after};
+    add_amounts(change, before ? before->live : (struct amount){0},
+                after ? after->live : (struct amount){0});
 }
 
 static int most_growth_first(const void *left, const void *right) {
@@ -58,6 +63,27 @@ static void find_changes(struct diff *diff) {
             add_change(diff, &before->sites[i], NULL);
     }
     qsort(diff->changes, diff->change_count, sizeof *diff->changes, most_growth_first);
+}
+
+static void find_entries(struct diff *diff) {
+    struct key_index keys = {0};
+    diff->entries = report_alloc(diff->storage, diff->change_count, sizeof *diff->entries);
+    for (size_t i = 0; i < diff->change_count; i++) {
+        const struct site_change *change = &diff->changes[i];
+        const struct site *site = change->after ? change->after : change->before;
+        uint64_t key = key_with_number(key_of_entry(site), site->suppressed);
+        struct site_change *entry = &diff->entries[key_index_add(&keys, key)];
+        entry->before = entry->before ? entry->before : change->before;
+        entry->after = entry->after ? entry->after : change->after;
+        add_amounts(entry, change->from, change->to);
+    }
+    diff->entry_count = keys.count;
+    key_index_free(&keys);
+    qsort(diff->entries, diff->entry_count, sizeof *diff->entries, most_growth_first);
+    for (size_t i = 0; i < diff->entry_count; i++) {
+        diff->grown_count += direction(&diff->entries[i]) > 0;
+        diff->shrunk_count += direction(&diff->entries[i]) < 0;
+    }
 }
 
 static void *copy_of(struct report *report, const void *items, size_t count, size_t size) {
@@ -187,6 +213,7 @@ struct diff *diff_new(const struct report *before, const struct report *after) {
         .same_process = key_of_process(&before->process) == key_of_process(&after->process),
     };
     find_changes(diff);
+    find_entries(diff);
     build_report(diff);
     return diff;
 }

@@ -8,16 +8,21 @@
 /* A site of either report, or of both. */
 struct site_change {
     const struct site *before, *after; /* one of them may be NULL */
-    int64_t bytes, count;              /* live after, less live before */
+    struct amount from, to;            /* what is live in each */
+    int64_t bytes, count;              /* to, less from */
+    size_t stack_count;
 };
 
+/* Both arrays have the most growth first, and the most shrinkage last. */
 struct diff {
     struct report *storage;
     const struct report *before, *after;
     bool same_process;
-    struct site_change *changes; /* of every site: the most growth first, the most shrinkage last */
+    struct site_change *changes; /* of every site */
     size_t change_count;
-    size_t grown_count, shrunk_count;
+    struct site_change *entries; /* the sums of sites that differ only in library frames */
+    size_t entry_count;
+    size_t grown_count, shrunk_count; /* of the entries */
 };
 
 /* Both reports must outlive the diff. */

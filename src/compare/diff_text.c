@@ -11,8 +11,7 @@
 enum { GROWN_SHOWN = 10, SHRUNK_SHOWN = 5, INDENT = 14 };
 
 static void print_figures(FILE *out, const struct site_change *change) {
-    struct amount before = change->before ? change->before->live : (struct amount){0};
-    struct amount after = change->after ? change->after->live : (struct amount){0};
+    struct amount before = change->from, after = change->to;
     fprintf(out, "%*s", INDENT, "");
     if (before.bytes || after.bytes)
         fprintf(out, "%s -> %s, ", format_bytes(before.bytes).text, format_bytes(after.bytes).text);
@@ -25,15 +24,16 @@ static void print_figures(FILE *out, const struct site_change *change) {
 /* The line that the frame to fix had before, if that was another; else 0. */
 static uint32_t former_line(const struct site *before, const struct site *after) {
     const struct frame *now = site_main_frame(after);
-    size_t same_depth = after->user_frame < 0 ? 0 : after->user_frame;
     const struct frame *then = before->stack.count == after->stack.count && after->stack.count
-                                   ? &before->stack.frames[same_depth]
+                                   ? &before->stack.frames[now - after->stack.frames]
                                    : site_main_frame(before);
     return then->line != now->line && strcmp(then->function, now->function) == 0 ? then->line : 0;
 }
 
 static void print_remarks(FILE *out, const struct site_change *change) {
     const struct site *before = change->before, *after = change->after;
+    if (change->stack_count > 1)
+        fprintf(out, "; %s stacks", format_count(change->stack_count).text);
     if (!before || !after)
         fputs(after ? "; a new site" : "; the site is gone", out);
     else if (former_line(before, after))
@@ -65,7 +65,7 @@ static void print_section(FILE *out, struct text_style style, const struct diff 
         return;
     fprintf(out, "\n%s, most first:\n", grown ? "Grew" : "Shrank");
     for (size_t i = 0; i < count; i++) {
-        const struct site_change *change = &diff->changes[grown ? i : diff->change_count - 1 - i];
+        const struct site_change *change = &diff->entries[grown ? i : diff->entry_count - 1 - i];
         size_t *shown = change->bytes ? &with_size : &without_size;
         if (style.verbose || ++*shown <= limit)
             print_change(out, style, change, grown ? EMPHASIS_BAD : EMPHASIS_GOOD);

@@ -1,6 +1,7 @@
 #include "compare/keys.h"
 
 #include "analysis/names.h"
+#include "analysis/stacks.h"
 
 uint64_t key_of_functions(const struct site *site, bool user_frames_only) {
     uint64_t key = key_with_text(site->kind, site->api);
@@ -36,6 +37,15 @@ uint64_t key_of_offsets(const struct site *site) {
     for (size_t i = 0; i < site->stack.count; i++) {
         if (site->stack.frames[i].offset)
             key = key_with_number(key, site->stack.frames[i].offset);
+    }
+    return key;
+}
+
+uint64_t key_of_entry(const struct site *site) {
+    uint64_t key = key_with_number(key_with_text(site->kind, site->api), site->owner);
+    for (size_t i = 0; i < site->stack.count; i++) {
+        if (site->stack.frames[i].is_user || site->user_frame < 0)
+            key = key_with_frame(key, &site->stack.frames[i]);
     }
     return key;
 }

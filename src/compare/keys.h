@@ -16,6 +16,9 @@ uint64_t key_of_positions(const struct site *site, bool user_frames_only);
 /* Equal only for the same machine code. 0 when the report has no offsets. */
 uint64_t key_of_offsets(const struct site *site);
 
+/* The same for sites that differ only in library frames, which a reader takes for one. */
+uint64_t key_of_entry(const struct site *site);
+
 uint64_t key_of_process(const struct process *process);
 
 /* Copies what says which site this is, and none of its figures. Text and frames are shared. */

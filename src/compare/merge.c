@@ -58,13 +58,14 @@ static bool add_member(struct merge *merge, const struct report *report) {
 }
 
 static struct tally *tally_of(struct merge *merge, const struct site *site) {
-    uint64_t key = key_with_stack(key_with_text(site->kind, site->api), &site->stack);
+    uint64_t key = key_of_entry(site);
     struct tally *tally = NULL;
     HASH_FIND(hh, merge->tallies, &key, sizeof key, tally);
     if (tally)
         return tally;
     tally = report_alloc(merge->report, 1, sizeof *tally);
     tally->key = key;
+    tally->stack_key = key_with_stack(0, &site->stack);
     site_copy_identity(&tally->site, site);
     tally->site.api = copy_text(merge, site->api);
     tally->site.library = copy_text(merge, site->library);
@@ -79,9 +80,13 @@ static void add_site(struct merge *merge, const struct site *site) {
     tally->site.suppressed &= site->suppressed;
     if (!*tally->site.advice)
         tally->site.advice = copy_text(merge, site->advice);
+    tally->stacks_differ |= key_with_stack(0, &site->stack) != tally->stack_key;
     /* Some ranks may lack the evidence that an inner frame is only a helper. */
-    if (site->user_frame > tally->site.user_frame && site->stack.count == tally->site.stack.count)
-        tally->site.user_frame = site->user_frame;
+    int helpers = 0;
+    for (int i = 0; i < site->user_frame; i++)
+        helpers += site->stack.frames[i].is_user;
+    if (helpers > tally->helper_frames)
+        tally->helper_frames = helpers;
     if (site->live.bytes)
         tally->site.memory = site->memory;
 

@@ -128,6 +128,24 @@ static void spread_site(struct merge *merge, struct tally *tally, struct workspa
             report_format(merge->report, "Growing on %s.", member_names(merge, tally->growing));
 }
 
+/* Keeps the frames that all the tally's stacks share, and finds the one to fix among them. */
+static void settle_stack(struct tally *tally) {
+    struct site *site = &tally->site;
+    if (site->user_frame < 0)
+        return;
+    size_t kept = 0;
+    int user_frames = 0;
+    site->user_frame = -1;
+    for (size_t i = 0; i < site->stack.count; i++) {
+        struct frame frame = site->stack.frames[i];
+        if (frame.is_user && user_frames++ <= tally->helper_frames)
+            site->user_frame = (int)kept;
+        if (frame.is_user || !tally->stacks_differ)
+            site->stack.frames[kept++] = frame;
+    }
+    site->stack.count = kept;
+}
+
 static int urgency(const struct tally *tally) {
     if (tally->site.suppressed || (!tally->site.live.count && !tally->growing.count))
         return 0;
@@ -157,6 +175,7 @@ static void list_sites(struct merge *merge, struct workspace space) {
         tally->index = NO_SITE;
         if (!sum_shares(merge, tally, space))
             continue;
+        settle_stack(tally);
         spread_site(merge, tally, space);
         merge->sorted[count++] = tally;
     }
@@ -193,10 +212,13 @@ static void say_totals(struct merge *merge, const struct distribution *live) {
     struct report *report = merge->report;
     struct rank_list missing = report->job.missing;
     report->diagnosis = (struct text_list){0};
-    SAY(report, "%s is live on %s: from %s to %s each, median %s.",
-        format_bytes(report->totals.live_bytes).text, member_names(merge, merge->current),
-        format_bytes(live->spread.min).text, format_bytes(live->spread.max).text,
-        format_bytes(live->spread.median).text);
+    struct spread each = live->spread;
+    const char *range = report_format(report, "%s each", format_bytes(each.max).text);
+    if (each.min != each.max)
+        range = report_format(report, "from %s to %s, median %s", format_bytes(each.min).text,
+                              range, format_bytes(each.median).text);
+    SAY(report, "%s is live on %s: %s.", format_bytes(report->totals.live_bytes).text,
+        member_names(merge, merge->current), range);
     if (live->outlier_count)
         SAY(report, "Standing out: %s.", outlier_names(merge, live, false));
     if (missing.count)

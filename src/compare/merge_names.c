@@ -55,9 +55,11 @@ const char *member_names(struct merge *merge, struct member_list members) {
     }
     if (ranks.count <= 1)
         return ranks.count ? member_name(merge, last) : "";
-    if (ranks.count == merge->current.count)
-        return report_format(merge->report, "all %s %s", format_count(ranks.count).text,
-                             merge->noun);
+    if (ranks.count == merge->current.count && ranks.count > 2)
+        return report_format(merge->report, "all %s %s%s", format_count(ranks.count).text,
+                             merge->report->job.missing.count ? "reporting " : "", merge->noun);
+    if (ranks.count == merge->current.count && !ranks_suffice)
+        return "both processes";
     if (!ranks_suffice)
         return report_format(merge->report, "%s processes, among them %s",
                              format_count(ranks.count).text, member_name(merge, last));

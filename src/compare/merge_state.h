@@ -34,10 +34,13 @@ struct share {
     enum verdict verdict;
 };
 
-/* A site of any member. */
+/* A site of any member, with those that differ from it only in library frames. */
 struct tally {
     uint64_t key;
     struct site site;
+    uint64_t stack_key;
+    bool stacks_differ;
+    int helper_frames; /* the user's frames that are inside the one to fix */
     struct share *shares;
     size_t share_count;
     UT_hash_handle hh;

@@ -80,8 +80,8 @@ static void print_findings(FILE *out, struct text_style style, const struct repo
             continue;
         if (count == 1)
             fputc('\n', out);
-        listing_print(out, style, EMPHASIS_STRONG, "%s", finding_names[finding->type]);
-        listing_print(out, style, EMPHASIS_NONE, ". %s", finding->message);
+        listing_print(out, style, EMPHASIS_STRONG, "[%s]", finding_names[finding->type]);
+        listing_print(out, style, EMPHASIS_NONE, " %s", finding->message);
         fputc('\n', out);
     }
     if (count > FINDINGS_SHOWN && !style.verbose)

@@ -43,12 +43,14 @@ static bool refuse_as_truncated(struct reader *reader) {
 }
 
 static bool refuse_syntax(struct reader *reader, const char *what) {
-    if (reader->at == reader->end)
-        return refuse_as_truncated(reader);
     size_t line = 1;
     for (const char *at = reader->start; at < reader->at; at++)
         line += *at == '\n';
     return refuse(reader, "not valid JSON at line %zu: %s", line, what);
+}
+
+static bool refuse_token(struct reader *reader, const char *what) {
+    return reader->at == reader->end ? refuse_as_truncated(reader) : refuse_syntax(reader, what);
 }
 
 static bool is_space(char byte) {
@@ -75,6 +77,9 @@ static void explain_bad_value(struct reader *reader, const json_error_t *error, 
                VALUE_LIMIT_MIB);
     else if (json_error_code(error) == json_error_null_character)
         refuse(reader, "not a valid report: a string holds \\u0000");
+    else if (json_error_code(error) == json_error_premature_end_of_input ||
+             (reader->at == reader->end && reader->end[-1] != '}'))
+        refuse_as_truncated(reader);
     else
         refuse_syntax(reader, error->text);
 }
@@ -149,7 +154,7 @@ static bool read_value(struct reader *reader, const struct field *field) {
             if (!read_item(reader, field))
                 return false;
         } while (take(reader, ','));
-        return take(reader, ']') || refuse_syntax(reader, "',' or ']' expected");
+        return take(reader, ']') || refuse_token(reader, "',' or ']' expected");
     }
     json_t *json = parse_value(reader);
     if (!json)
@@ -175,7 +180,7 @@ static bool read_member(struct reader *reader) {
     const struct field *field = name ? field_named(report_fields, name) : NULL;
     json_decref(key);
     if (!is_key || !take(reader, ':'))
-        return refuse_syntax(reader, "a name and ':' expected");
+        return refuse_token(reader, "a name and ':' expected");
     if (reader->members_seen & bit_of(field))
         return refuse(reader, "not a valid report: it has \"%s\" twice", field->name);
     reader->members_seen |= bit_of(field);
@@ -206,7 +211,7 @@ static bool read_members(struct reader *reader) {
                 return false;
         } while (take(reader, ','));
         if (!take(reader, '}'))
-            return refuse_syntax(reader, "',' or '}' expected");
+            return refuse_token(reader, "',' or '}' expected");
     }
     if (!reader->has_format)
         return refuse(reader, "not a gpuleak report: it has no \"format\"");

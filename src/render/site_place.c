@@ -10,9 +10,13 @@ enum { LONGEST_WHOLE = 48, LONGEST_LEAF = 160 };
 
 const struct frame *site_main_frame(const struct site *site) {
     static const struct frame none = {.function = "", .file = "", .module = ""};
-    if (!site->stack.count)
-        return &none;
-    return &site->stack.frames[site->user_frame < 0 ? 0 : site->user_frame];
+    if (site->user_frame >= 0)
+        return &site->stack.frames[site->user_frame];
+    for (size_t i = 0; i < site->stack.count; i++) {
+        if (*site->stack.frames[i].function)
+            return &site->stack.frames[i];
+    }
+    return site->stack.count ? site->stack.frames : &none;
 }
 
 struct place frame_place(const struct frame *frame) {

@@ -3,7 +3,8 @@
 
 #include "analysis/model.h"
 
-/* The line to fix, else the innermost frame. For a site with no stack, an empty frame. */
+/* The line to fix, else the innermost frame with a name, else the innermost. For a site with no
+ * stack, an empty frame. */
 const struct frame *site_main_frame(const struct site *site);
 
 /* Returned by value, as a `struct figure` is. It is the user's raw text, and may have been cut. */

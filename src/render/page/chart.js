@@ -39,10 +39,16 @@ function addSamples(sums, points, times) {
   }
 }
 
-function ticks(from, to, count, unit) {
-  const rough = (to - from) / count / unit;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = unit * power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+// The smallest of 1, 2, 5, 10, 20... units that is at least `least`.
+function decimalStep(least, unit) {
+  const power = unit * 10 ** Math.floor(Math.log10(least / unit));
+  return power * ([1, 2, 5].find((factor) => factor * power >= least) || 10);
+}
+
+const binaryStep = (least) => 2 ** Math.ceil(Math.log2(least));
+
+function ticks(from, to, count, stepFor) {
+  const step = stepFor((to - from) / count);
   const first = Math.ceil(from / step);
   return Array.from({ length: count + 1 }, (_, i) => (first + i) * step).filter((at) => at <= to);
 }
@@ -80,19 +86,19 @@ function plot({ layers, lines = [], measure, span, width, height, least = 0 }) {
   const path = (values) =>
     values.map((value, i) => `${x(times[i]).toFixed(1)},${y(value).toFixed(1)}`);
   const format = measure === "bytes" ? formatBytes : formatCount;
-  const valueUnit = measure === "bytes" ? unitFor(top / 4, BYTE_UNITS)[1] : 1;
+  const valueStep = measure === "bytes" ? binaryStep : (rough) => decimalStep(rough, 1);
   const [timeName, timeUnit] = unitFor(span[1] / 2, TIME_UNITS);
 
   const drawing = svg(
     "svg",
     { width, height, role: "img", "aria-label": `Live ${measure} over time` },
-    ticks(0, top, Math.round(height / 45), valueUnit)
+    ticks(0, top, Math.round(height / 38), valueStep)
       .filter(Number.isInteger)
       .map((value) => [
         svg("line", { class: "grid", x1: MARGIN.left, x2: right, y1: y(value), y2: y(value) }),
         svg("text", { x: MARGIN.left - 8, y: y(value) + 4, "text-anchor": "end" }, format(value)),
       ]),
-    ticks(...span, Math.round(width / 110), timeUnit).map((time) =>
+    ticks(...span, Math.round(width / 110), (rough) => decimalStep(rough, timeUnit)).map((time) =>
       svg(
         "text",
         { x: x(time), y: height - 5, "text-anchor": x(time) > right - 20 ? "end" : "middle" },

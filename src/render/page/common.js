@@ -98,13 +98,15 @@ for (const [index, site] of report.sites.entries()) {
   site.index = index;
   site.frames = site.frames.map((number) => report.frames[number]);
   site.findings = [];
-  site.place = (site.frames[site.user_frame ?? 0] || { place: "(no stack)" }).place;
+  const firstNamed = site.frames.findIndex((frame) => frame.function);
+  site.mainFrame = site.user_frame ?? Math.max(0, firstNamed);
+  site.place = site.frames[site.mainFrame]?.place ?? "(no stack)";
 }
 for (const finding of report.findings) report.sites[finding.site]?.findings.push(finding);
 
 // The nearest caller, which tells apart the sites that one helper makes.
 function callerOf(site) {
-  const outer = site.frames.slice((site.user_frame ?? 0) + 1);
+  const outer = site.frames.slice(site.mainFrame + 1);
   return outer.find((frame) => frame.is_user || site.user_frame === null);
 }
 
