@@ -14,7 +14,7 @@ NEVER_FIRED = "PyTorch reported no blocks"
 @pytest.fixture
 def run_torch(gpuleak):
     def run(action, *flags, **variables):
-        shared = ["-shared", "-fPIC", "-std=c++17"]
+        shared = ["-shared", "-fPIC"]
         c10 = gpuleak.compile("pytorch/c10.cpp", *shared, name="libc10.so")
         allocator = StandIn(gpuleak).compile(
             "pytorch/c10_cuda.cpp", *shared, "-g0", *flags, c10, name="libc10_cuda.so"

@@ -39,17 +39,23 @@ static bool is_python_loop(const struct frame *frame) {
                                starts_with(frame->function, "_TAIL_CALL_"));
 }
 
-static bool is_python_source(const struct frame *frame) {
-    static const char *const folders[] = {"Objects/", "Python/", "Modules/", "Include/"};
+/* Whether a path ends in FOLDER/NAME, for a folder of CPython's source tree. */
+static bool is_in_python_tree(const char *path) {
+    static const char *const folders[] = {"Objects/",         "Python/",  "Modules/",
+                                          "clinic/",          "Include/", "Include/cpython/",
+                                          "Include/internal/"};
     for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
-        const char *found = strstr(frame->file, folders[i]);
-        if (found && (found == frame->file || found[-1] == '/') &&
-            (starts_with(found, "Include/internal/") || starts_with(found, "Include/cpython/") ||
-             starts_with(strchr(found, '/'), "/clinic/") || !strchr(strchr(found, '/') + 1, '/')))
+        const char *found = strstr(path, folders[i]);
+        if (found && (found == path || found[-1] == '/') &&
+            !strchr(found + strlen(folders[i]), '/'))
             return true;
     }
+    return false;
+}
+
+static bool is_python_source(const struct frame *frame) {
     return starts_with(frame->function, "_Py") ||
-           (!*frame->file && starts_with(frame->function, "Py"));
+           (*frame->file ? is_in_python_tree(frame->file) : starts_with(frame->function, "Py"));
 }
 
 /* Marks the interpreter's frames in a module that holds the program's own code as well. Those with

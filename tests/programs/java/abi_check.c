@@ -20,18 +20,19 @@ JVMTI(JVMTI_GET_LINE_NUMBER_TABLE, GetLineNumberTable);
 JVMTI(JVMTI_GET_STACK_TRACE, GetStackTrace);
 JVMTI(JVMTI_ADD_CAPABILITIES, AddCapabilities);
 
-int main(void) {
-    assert(JAVA_JNI_VERSION == JNI_VERSION_1_6 && (int)JAVA_JVMTI_VERSION == JVMTI_VERSION_1_2);
-    assert(sizeof(struct java_frame) == sizeof(jvmtiFrameInfo));
-    assert(offsetof(struct java_frame, location) == offsetof(jvmtiFrameInfo, location));
-    assert(sizeof(struct java_line) == sizeof(jvmtiLineNumberEntry));
-    assert(offsetof(struct java_line, number) == offsetof(jvmtiLineNumberEntry, line_number));
+static_assert(JAVA_JNI_VERSION == JNI_VERSION_1_6, "JNI's version");
+static_assert((int)JAVA_JVMTI_VERSION == JVMTI_VERSION_1_2, "JVMTI's version");
+static_assert(sizeof(struct java_frame) == sizeof(jvmtiFrameInfo), "frame");
+static_assert(offsetof(struct java_frame, location) == offsetof(jvmtiFrameInfo, location), "frame");
+static_assert(sizeof(struct java_line) == sizeof(jvmtiLineNumberEntry), "line");
+static_assert(offsetof(struct java_line, number) == offsetof(jvmtiLineNumberEntry, line_number),
+              "line");
+static_assert(sizeof(struct java_capabilities) == sizeof(jvmtiCapabilities), "capabilities");
 
+int main(void) {
     static const jvmtiCapabilities theirs = {.can_get_source_file_name = 1,
                                              .can_get_line_numbers = 1};
     struct java_capabilities ours;
-    assert(sizeof ours == sizeof theirs);
     memcpy(&ours, &theirs, sizeof ours);
-    assert(ours.bits[0] == (JAVA_CAN_GET_SOURCE_FILE_NAME | JAVA_CAN_GET_LINE_NUMBERS));
-    return 0;
+    return ours.bits[0] != (JAVA_CAN_GET_SOURCE_FILE_NAME | JAVA_CAN_GET_LINE_NUMBERS);
 }

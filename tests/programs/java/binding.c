@@ -13,6 +13,7 @@ static cl_context context;
 static __typeof__(clCreateBuffer) *create_buffer;
 static __typeof__(clReleaseMemObject) *release;
 
+/* NOLINTBEGIN(misc-unused-parameters): JNI sets the parameters. */
 JNIEXPORT jint JNI_OnLoad(JavaVM *vm, void *reserved) {
     cl_platform_id platform = NULL;
     cl_device_id device = NULL;
@@ -60,3 +61,4 @@ JNIEXPORT void Java_demo_Binding_createOnNativeThread(JNIEnv *jni, jclass class)
     REQUIRE(pthread_create(&thread, NULL, create_natively, NULL) == 0);
     REQUIRE(pthread_join(thread, NULL) == 0);
 }
+/* NOLINTEND(misc-unused-parameters) */

@@ -11,6 +11,7 @@ kept = []
 def process_frame():
     cl.Buffer(context, cl.mem_flags.READ_WRITE, 1000)  # @dropped
     kept.append(cl.Buffer(context, cl.mem_flags.READ_WRITE, 2000))  # @kept
+    return sum(range(50000))
 
 
 for _ in range(100):

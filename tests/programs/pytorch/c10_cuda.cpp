@@ -6,7 +6,10 @@
 #include <cuda.h>
 #include <vector>
 
-namespace c10::cuda::CUDACachingAllocator::Native {
+namespace c10 {
+namespace cuda {
+namespace CUDACachingAllocator {
+namespace Native {
 
 constexpr int64_t block_bytes = 512, segment_bytes = 2 << 20;
 
@@ -36,7 +39,7 @@ class DeviceCachingAllocator {
             spare.push_back(reinterpret_cast<void *>(segment + offset - block_bytes));
     }
 
-    void report([[maybe_unused]] void *block, int64_t bytes) {
+    void report(void *block __attribute__((unused)), int64_t bytes) {
         allocated += bytes;
 #ifndef SILENT
         reportMemoryUsageToProfiler(block, bytes, allocated, segment_bytes, {1, 0});
@@ -63,4 +66,7 @@ extern "C" void new_cpu_tensor() {
     reportMemoryUsageToProfiler(block, sizeof block, sizeof block, 0, {0, -1});
 }
 
-} // namespace c10::cuda::CUDACachingAllocator::Native
+} // namespace Native
+} // namespace CUDACachingAllocator
+} // namespace cuda
+} // namespace c10
