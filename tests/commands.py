@@ -1,5 +1,6 @@
 """What the tests of the gpuleak command share."""
 
+import contextlib
 import os
 import subprocess
 from pathlib import Path
@@ -54,6 +55,15 @@ def state_of(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
     except OSError:
         return "X"
+
+
+def reporter_adopted_by(parent):
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            is_child = f"\nPPid:\t{parent}\n".encode() in (process / "status").read_bytes()
+            if is_child and b"\0watch\0" in (process / "cmdline").read_bytes():
+                return int(process.name)
+    return None
 
 
 def start_as_job(gpuleak, *words):

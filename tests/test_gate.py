@@ -8,8 +8,8 @@ import signal
 import sys
 
 import pytest
-from commands import FAILED, STEPS, gate, reports_in, steps
-from harness import PROGRAMS, TIMEOUT, line_of
+from commands import FAILED, STEPS, gate, paused, reporter_adopted_by, reports_in, steps
+from harness import PROGRAMS, TIMEOUT, line_of, wait_for
 
 
 @pytest.fixture(params=["preloaded", "run"])
@@ -98,6 +98,12 @@ def test_a_reporter_that_never_answers_fails(gpuleak, gated):
     assert re.search("no answer from its reporter|no report to judge", failures(run)[0])
 
 
+def test_handles_that_could_not_be_recorded_fail(gpuleak, gated):
+    run = gated("prlimit", f"--fsize={1 << 20}", steps(gpuleak), "flood")
+    assert (run.status, run.report.live) == (FAILED, [])
+    assert re.search("no room|not everything could be seen", failures(run)[0])
+
+
 def test_quiet_prints_only_when_something_is_wrong(gpuleak, gated):
     clean = gated(steps(gpuleak), GPULEAK_QUIET=1)
     assert (clean.status, clean.stderr, clean.report.live) == (0, "", [])
@@ -151,6 +157,21 @@ def test_run_does_not_hang_on_a_daemon(gpuleak):
         [],
         ["it is still running, so it could not be judged"],
     ]
+
+
+def test_run_does_not_wait_for_ever_on_a_stopped_reporter(gpuleak):
+    script = f"{steps(gpuleak)} pause close _exit"
+    words = ["run", "--exit-code", FAILED, "sh", "-c", script]
+    job = paused(gpuleak, gpuleak.command, *words, preload=False)
+    reporter = wait_for(lambda: reporter_adopted_by(job.pid), "the reporter")
+    os.kill(reporter, signal.SIGSTOP)
+    try:
+        job.stdin.write("\n")
+        job.stdin.flush()
+        assert job.wait(TIMEOUT) == FAILED
+    finally:
+        os.kill(reporter, signal.SIGCONT)
+    assert failures(gpuleak.finish(job))[0] == "there was no answer from its reporter"
 
 
 def test_a_static_program_runs_and_fails_with_the_reason(gpuleak):

@@ -1,7 +1,9 @@
 """Suppression files, and the command that writes them."""
 
+import importlib.util
 import json
 import subprocess
+import sys
 
 import pytest
 from commands import FAILED, STEPS, gate, steps, stored
@@ -249,6 +251,19 @@ def test_rules_work_without_debug_info_or_symbols(gpuleak, flag):
     assert gate_with_rules(gpuleak, moved).status == 0
     run = gate_with_rules(gpuleak, build_app(gpuleak, flag, new_in_load_table="make_buffer(512);"))
     assert (run.status, unsuppressed_bytes(run.report)) == (FAILED, [512])
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("pyopencl"), reason="needs PyOpenCL")
+def test_rules_for_python_name_the_users_functions(gpuleak):
+    script = gpuleak.folder / "workers.py"
+    script.write_text((PROGRAMS / "gate/workers.py").read_text())
+    command = [sys.executable, script, "fork", 1]
+    (gpuleak.folder / "reports").mkdir()
+    assert gpuleak.cli("run", "--json", "reports/%p.json", *command).status == 0
+    assert gpuleak.cli("suppress", "reports", "-o", "known.supp").status == 0
+    assert ": ^work$ <- ^<module>$\n" in (gpuleak.folder / "known.supp").read_text()
+    script.write_text("\n\n" + script.read_text())
+    assert gate_with_rules(gpuleak, *command).status == 0
 
 
 def test_adding_to_a_file_keeps_what_it_has(gpuleak):

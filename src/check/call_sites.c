@@ -49,6 +49,9 @@ static struct call_site call_site_of(struct report *report, struct site *site) {
         static const struct frame unknown = {.function = "", .file = "", .module = ""};
         call.frames[call.frame_count++] = &unknown;
     }
+    call.lines = report_alloc(report, call.frame_count, sizeof *call.lines);
+    for (size_t i = 0; i < call.frame_count; i++)
+        call.lines[i] = call.frames[i]->line;
     return call;
 }
 

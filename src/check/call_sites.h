@@ -8,11 +8,13 @@ struct call_site {
     enum kind kind;
     /* The user's frames, innermost first; all the frames, where none is the user's. */
     const struct frame **frames;
+    uint32_t *lines; /* of those frames, side by side: every rule is compared with them */
     size_t frame_count;
     struct site **sites;
     size_t site_count;
     uint64_t size; /* of the largest block made here */
     struct amount live;
+    bool is_covered;
 };
 
 struct call_sites {

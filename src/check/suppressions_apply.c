@@ -47,10 +47,12 @@ static bool site_rule_matches(const struct rule *rule, const struct call_site *c
     return true;
 }
 
-static uint64_t lines_moved(const struct rule *rule, const struct call_site *call) {
+/* The sum over the frames, or any figure from `enough` up. */
+static uint64_t lines_moved(const struct rule *rule, const struct call_site *call,
+                            uint64_t enough) {
     uint64_t moved = 0;
-    for (size_t i = 0; i < rule->line_count && i < call->frame_count; i++) {
-        uint64_t now = call->frames[i]->line;
+    for (size_t i = 0; i < rule->line_count && i < call->frame_count && moved < enough; i++) {
+        uint64_t now = call->lines[i];
         moved += now > rule->lines[i] ? now - rule->lines[i] : rule->lines[i] - now;
     }
     return moved;
@@ -63,19 +65,24 @@ enum round { SAME_SIZE_AND_LINES, SAME_SIZE, SAME_FUNCTIONS, ROUND_COUNT };
 static struct call_site *nearest_uncovered(const struct rule *rule, struct call_sites calls,
                                            enum round round) {
     struct call_site *nearest = NULL;
-    uint64_t least = 0;
-    for (size_t i = 0; i < calls.count && (!nearest || least); i++) {
+    uint64_t to_beat = round == SAME_SIZE_AND_LINES ? 1 : UINT64_MAX;
+    for (size_t i = 0; i < calls.count && to_beat; i++) {
         struct call_site *call = &calls.items[i];
-        if ((round != SAME_FUNCTIONS && call->size != rule->size) || call->sites[0]->suppressed)
+        if (call->is_covered || (round != SAME_FUNCTIONS && call->size != rule->size))
             continue;
-        uint64_t moved = lines_moved(rule, call);
-        if ((round != SAME_SIZE_AND_LINES || !moved) && (!nearest || moved < least) &&
-            site_rule_matches(rule, call)) {
+        uint64_t moved = lines_moved(rule, call, to_beat);
+        if (moved < to_beat && site_rule_matches(rule, call)) {
             nearest = call;
-            least = moved;
+            to_beat = moved;
         }
     }
     return nearest;
+}
+
+static void cover(struct call_site *call) {
+    call->is_covered = true;
+    for (size_t i = 0; i < call->site_count; i++)
+        call->sites[i]->suppressed = true;
 }
 
 static void apply_site_rules(const struct suppressions *file, struct report *report, bool *used) {
@@ -85,8 +92,9 @@ static void apply_site_rules(const struct suppressions *file, struct report *rep
             const struct rule *rule = &file->rules[i];
             struct call_site *call =
                 rule->is_site && !used[i] ? nearest_uncovered(rule, calls, round) : NULL;
-            for (size_t j = 0; call && j < call->site_count; j++)
-                used[i] = call->sites[j]->suppressed = true;
+            if (call)
+                cover(call);
+            used[i] |= call != NULL;
         }
     }
     for (size_t i = 0; i < file->rule_count; i++) {

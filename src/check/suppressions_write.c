@@ -57,7 +57,7 @@ static void write_rule(FILE *out, const struct call_site *call) {
     if (call->size)
         fprintf(out, " size=%" PRIu64, call->size);
     for (size_t i = 0; i < call->frame_count && innermost->line; i++)
-        fprintf(out, "%s%" PRIu32, i ? "," : " lines=", call->frames[i]->line);
+        fprintf(out, "%s%" PRIu32, i ? "," : " lines=", call->lines[i]);
     for (size_t i = 0; i < call->frame_count; i++) {
         fputs(i ? " " RULE_ARROW " " : ": ", out);
         write_pattern(out, call->frames[i]);

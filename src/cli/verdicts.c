@@ -71,7 +71,9 @@ static bool next_descendant(struct verdicts *verdicts, struct descendant *descen
     gate_read(dirfd(verdicts->folder), entry->d_name, answer);
     if (answer->answered)
         descendant->progress = ANSWERED;
-    else if (process_is_running(descendant->pid))
+    /* The id may be one of an inner namespace, and belong to a stranger in ours. */
+    else if (process_is_running(descendant->pid) &&
+             (answer->reporter || process_descends_from(descendant->pid, getpid())))
         descendant->progress = RUNNING;
     else if (answer->reporter && !process_is_stopped(answer->reporter))
         descendant->progress = REPORTING;

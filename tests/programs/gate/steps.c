@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { ROUNDS = 400 };
+enum { ROUNDS = 400, FLOOD = 40000 };
 
 static struct opencl cl;
 
@@ -26,6 +26,14 @@ static void handle_requests(int release_at_end) {
         usleep(100);
     }
     for (int i = 0; release_at_end && i < ROUNDS; i++)
+        CL_OK(clReleaseMemObject(buffers[i]));
+}
+
+static void flood(void) {
+    static cl_mem buffers[FLOOD];
+    for (int i = 0; i < FLOOD; i++)
+        buffers[i] = make_buffer(8);
+    for (int i = 0; i < FLOOD; i++)
         CL_OK(clReleaseMemObject(buffers[i]));
 }
 
@@ -50,6 +58,8 @@ static void take_step(const char *step) {
         load_weights();
     else if (strcmp(step, "grow") == 0 || strcmp(step, "hoard") == 0)
         handle_requests(strcmp(step, "hoard") == 0);
+    else if (strcmp(step, "flood") == 0)
+        flood();
     else if (strcmp(step, "event") == 0)
         lose_event();
     else if (strcmp(step, "view") == 0)
