@@ -80,6 +80,7 @@ def test_releases_after_the_driver_has_shut_down_are_no_leak_and_no_finding(cuda
 # how often it fails; where the handle was made; and what stays live there.
 FAILED_RELEASES = [
     ("second_free", ("cuMemFree", "second-release", 1, 1), "freed_twice", None),
+    ("second_free_without_context", ("cuMemFree", "second-release", 1, 1), "freed_elsewhere", None),
     ("never_allocated", ("cuMemFree", "unknown-handle", 1, 3), None, None),
     (
         "wrong_function",
@@ -101,7 +102,7 @@ FAILED_RELEASES = [
     ),
     (
         "no_context",
-        ("cuMemFree", "no-context", 201, 1),
+        ("cuMemFreeAsync", "no-context", 201, 1),
         "handed_over",
         ("cuMemAlloc", "device", 1, 400),
     ),

@@ -143,3 +143,8 @@ def test_a_capture_is_not_disturbed(cuda, flags):
     Program(cuda, "graphs", *flags).check(
         "undisturbed_capture", during_capture=("cuEventCreate", "event", 1, 0)
     )
+
+
+def test_no_query_of_ours_spoils_another_threads_capture(cuda):
+    program = Program(cuda, "graphs", STANDIN_CUDA_SLOW_QUERIES=1)
+    program.check_fixed("captures_beside_a_busy_thread")

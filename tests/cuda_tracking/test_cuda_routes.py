@@ -108,9 +108,18 @@ def test_a_free_that_fails_in_the_runtime_is_one_finding(cuda, runtime):
     assert program.marker(finding) == "wrong_function"
 
 
-@either_runtime
-def test_frees_after_the_runtime_has_shut_down_are_no_leak_and_no_finding(cuda, runtime):
-    with_runtime(cuda, runtime).check_fixed("released_at_exit")
+def test_frees_after_the_runtime_has_shut_down_are_no_leak_and_no_finding(cuda):
+    with_runtime(cuda, "shared").check_fixed("released_at_exit")
+
+
+def test_a_static_runtime_hides_such_frees_so_their_blocks_stay_live(cuda):
+    program = with_runtime(cuda, "static")
+    report = program.run("released_at_exit").report
+    assert leaks(report, program.source) == {
+        "in_handler": ("cudaMalloc", "device", 1, 700),
+        "in_destructor": ("cudaMalloc", "device", 1, 800),
+    }
+    assert report["findings"] == []
 
 
 @either_runtime

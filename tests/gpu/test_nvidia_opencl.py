@@ -36,7 +36,15 @@ def test_we_agree_with_the_runtime_on_what_is_held(gpuleak, program):
     assert run.status == 0
     gone = {line.split()[0] for line in run.stdout.splitlines()}
     live = {marker_of(site["frames"], SOURCE) for site in run.report.live if site["live_bytes"]}
-    assert live == {"viewed", "mapped", "plain"} - gone
+    assert (live, gone) == ({"viewed"}, {"plain"})
+
+
+def test_an_open_mapping_keeps_the_bytes_of_a_released_buffer(gpuleak, program):
+    run = gpuleak.run(program, "mapped")
+    [held] = [each for each in run.report.findings("held") if each["bytes"]]
+    assert marker_of(run.report["sites"][held["site"]]["frames"], SOURCE) == "mapped"
+    assert held["bytes"] == run.report["totals"]["live_bytes"] == 256 << 20
+    assert int(run.stdout) == pytest.approx(held["bytes"], rel=0.1)
 
 
 def test_running_out_of_memory_at_enqueue(gpuleak, program):

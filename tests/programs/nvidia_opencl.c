@@ -1,4 +1,4 @@
-/* OpenCL where the device has memory of its own: `nvidia_opencl leak|fixed|held|exhaust`. */
+/* OpenCL where the device has memory of its own: `nvidia_opencl leak|fixed|held|mapped|exhaust`. */
 #include "opencl_setup.h"
 
 #include <string.h>
@@ -37,17 +37,39 @@ static cl_mem watched_buffer(struct opencl cl, char *name) {
     return buffer;
 }
 
-/* Releases three buffers, two of which have a holder. The runtime says which ones went. */
+/* Releases two buffers, one of which has a holder. The runtime says which ones went. */
 static void held(struct opencl cl) {
     const cl_buffer_region region = {0, SIZE / 2};
     cl_mem viewed = watched_buffer(cl, "viewed"); // @viewed
-    cl_mem mapped = watched_buffer(cl, "mapped"); // @mapped
     cl_mem plain = watched_buffer(cl, "plain");   // @plain
     REQUIRE(clCreateSubBuffer(viewed, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL));
-    REQUIRE(clEnqueueMapBuffer(cl.queue, mapped, 1, CL_MAP_READ, 0, SIZE, 0, NULL, NULL, NULL));
     CL_OK(clReleaseMemObject(viewed));
-    CL_OK(clReleaseMemObject(mapped));
     CL_OK(clReleaseMemObject(plain));
+}
+
+static long shared_kibibytes(void) {
+    char line[256];
+    long size = -1;
+    FILE *status = fopen("/proc/self/status", "r");
+    REQUIRE(status);
+    while (fgets(line, sizeof line, status))
+        sscanf(line, "RssShmem: %ld", &size);
+    fclose(status);
+    return size;
+}
+
+/* The runtime says that these buffers are gone, yet each open mapping keeps a pinned copy. Prints
+ * the bytes by which the process has grown. */
+static void leave_mapped(struct opencl cl) {
+    const size_t size = 64 << 20;
+    long before = shared_kibibytes();
+    for (int i = 0; i < 4; i++) {
+        cl_mem buffer = clCreateBuffer(cl.context, 0, size, NULL, NULL); // @mapped
+        CL_OK(fill(cl, buffer, size));
+        REQUIRE(clEnqueueMapBuffer(cl.queue, buffer, 1, CL_MAP_READ, 0, size, 0, NULL, NULL, NULL));
+        CL_OK(clReleaseMemObject(buffer));
+    }
+    printf("%ld\n", (shared_kibibytes() - before) << 10);
 }
 
 /* NVIDIA's runtime takes any size, and allocates at first use. One buffer that is as large as the
@@ -66,6 +88,8 @@ int main(int argc, char **argv) {
     struct opencl cl = opencl_open();
     if (strcmp(argv[1], "held") == 0)
         held(cl);
+    else if (strcmp(argv[1], "mapped") == 0)
+        leave_mapped(cl);
     else if (strcmp(argv[1], "exhaust") == 0)
         exhaust(cl);
     else

@@ -62,7 +62,7 @@ CUresult memory_free(CUdeviceptr address) {
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
-    ENTER_CONTEXT();
+    ENTER();
     TRY(capture_forbid());
     return memory_free(address);
 }
@@ -99,7 +99,7 @@ CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned flags) {
 }
 
 CUresult cuMemFreeHost(void *pointer) {
-    ENTER_CONTEXT();
+    ENTER();
     struct object *block = object_find(PINNED_MEMORY, (uintptr_t)pointer);
     NEED(block || !pointer, INVALID_VALUE);
     if (block)

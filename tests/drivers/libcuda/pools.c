@@ -1,7 +1,9 @@
 /* Stream-ordered memory, and the pools that it comes from. Neither belongs to a context. */
 #include "driver.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { RESERVE_STEP = 32 << 20 };
 
@@ -140,7 +142,11 @@ CUresult cuMemPoolTrimTo(CUmemoryPool handle, size_t kept) {
 }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void *value) {
+    /* As if the caller had lost the processor just here, which lets a test meet a rare race. */
+    if (getenv("STANDIN_CUDA_SLOW_QUERIES"))
+        usleep(100);
     ENTER_OBJECT(pool, POOL, handle);
+    TRY(capture_forbid());
     if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
         *(cuuint64_t *)value = pool->charged;
     else if (attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT)

@@ -43,22 +43,30 @@ static void free_of_registered_memory(void) {
     IF_FIXED(cuMemHostUnregister(own));
 }
 
-static CUcontext context;
-
+/* The default stream is that of the current context. cuMemFree needs none. */
 static void *free_elsewhere(void *block) {
-    IF_FAULTY(cuMemFree((CUdeviceptr)block), CUDA_ERROR_INVALID_CONTEXT); // @no_context
-    IF_FIXED(cuCtxSetCurrent(context));
+    IF_FAULTY(cuMemFreeAsync((CUdeviceptr)block, NULL), CUDA_ERROR_INVALID_CONTEXT); // @no_context
     IF_FIXED(cuMemFree((CUdeviceptr)block));
     return NULL;
 }
 
 static void no_context(void) {
-    context = use_device(0);
+    use_device(0);
     CUdeviceptr block;
     pthread_t thread;
     OK(cuMemAlloc(&block, 400)); // @handed_over
     OK(pthread_create(&thread, NULL, free_elsewhere, (void *)block));
     OK(pthread_join(thread, NULL));
+}
+
+/* That the thread has no context is not the cause here. */
+static void second_free_without_context(void) {
+    use_device(0);
+    CUdeviceptr block;
+    OK(cuMemAlloc(&block, 500)); // @freed_elsewhere
+    OK(cuCtxSetCurrent(NULL));
+    OK(cuMemFree(block));
+    IF_FAULTY(cuMemFree(block), INVALID); // @second_free_without_context
 }
 
 static void rejected(void) {
@@ -80,4 +88,5 @@ static void out_of_memory(void) {
 
 RUN_SCENARIOS(SCENARIO(second_free), SCENARIO(never_allocated), SCENARIO(wrong_function),
               SCENARIO(host_free_of_device_memory), SCENARIO(free_of_registered_memory),
-              SCENARIO(no_context), SCENARIO(rejected), SCENARIO(out_of_memory))
+              SCENARIO(no_context), SCENARIO(second_free_without_context), SCENARIO(rejected),
+              SCENARIO(out_of_memory))

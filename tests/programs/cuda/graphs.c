@@ -3,6 +3,7 @@
 #include "scenario.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 static CUstream stream;
 
@@ -165,6 +166,41 @@ static void undisturbed_capture(void) {
     finish(exec);
 }
 
+static _Atomic bool is_done;
+
+/* Calls that are legal while another thread captures, and after which the recorder polls. */
+static void *make_pages(void *context) {
+    OK(cuCtxSetCurrent(context));
+    while (!is_done) {
+        CUmemGenericAllocationHandle memory;
+        OK(cuMemCreate(&memory, 2 * MIB, &on_device, 0));
+        OK(cuMemRelease(memory));
+    }
+    return NULL;
+}
+
+/* A capture may begin just after the recorder has seen that there is none. */
+static void captures_beside_a_busy_thread(void) {
+    CUcontext context = use_device(0);
+    CUdeviceptr block;
+    pthread_t thread;
+    OK(cuStreamCreate(&stream, 0));
+    OK(cuMemAllocAsync(&block, 100, stream));
+    OK(cuMemFreeAsync(block, stream));
+    OK(pthread_create(&thread, NULL, make_pages, context));
+    for (int i = 0; i < 500 && !exit_status; i++) {
+        CUgraph graph;
+        OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        usleep(100);
+        OK(cuStreamEndCapture(stream, &graph));
+        OK(cuGraphDestroy(graph));
+        usleep(100);
+    }
+    is_done = true;
+    OK(pthread_join(thread, NULL));
+    OK(cuStreamDestroy(stream));
+}
+
 static void spoilt_capture(void) {
     CUdeviceptr block;
     CUgraph graph;
@@ -179,4 +215,4 @@ static void spoilt_capture(void) {
 RUN_SCENARIOS(SCENARIO(handles), SCENARIO(captured_into_a_graph), SCENARIO(captured_memory),
               SCENARIO(reused_in_a_graph), SCENARIO(never_launched), SCENARIO(freed_on_launch),
               SCENARIO(freed_by_another_graph), SCENARIO(undisturbed_capture),
-              SCENARIO(spoilt_capture))
+              SCENARIO(captures_beside_a_busy_thread), SCENARIO(spoilt_capture))

@@ -93,8 +93,8 @@ __attribute__((destructor)) static void release_last(void) {
 /* As the destructors of globals do: the runtime has shut down by then. */
 static void released_at_exit(void) {
     atexit(release_global);
-    OK(cudaMalloc(&global_block, 700));
-    OK(cudaMalloc(&last_block, 800));
+    OK(cudaMalloc(&global_block, 700)); // @in_handler
+    OK(cudaMalloc(&last_block, 800));   // @in_destructor
 }
 
 /* The plugin of $PLUGIN has a runtime of its own, in a local scope. */
