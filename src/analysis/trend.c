@@ -186,8 +186,12 @@ static bool is_fresh_rise(const struct series *series, size_t from, double share
 /* Looks at the whole history, and then at ever shorter ends of it, for a leak that starts late. */
 static struct judgement judge_measure(const struct subject *subject, enum measure measure) {
     const struct series *series = &subject->series;
+    /* Most busy sites make only temporaries, and need no search. */
+    if (measure != CEILING_OF_BYTES && series->count >= MIN_OBJECTS &&
+        series_level(series, series->count - 2, series->count, measure) == 0)
+        return (struct judgement){.ground = NEVER_ROSE, .measure = measure};
     struct judgement whole =
-        judge_staircase(subject, staircase_of(subject->report, series, 0, measure), measure);
+        judge_staircase(subject, staircase_of(subject->scratch, series, 0, measure), measure);
     size_t previous = 0;
     double share = 0.75;
     while (whole.ground != STILL_RISING && whole.ground != LIKE_LOADING) {
@@ -195,7 +199,7 @@ static struct judgement judge_measure(const struct subject *subject, enum measur
         if (series->count - from <= MIN_STAIRS)
             break;
         if (from != previous) {
-            struct staircase staircase = staircase_of(subject->report, series, from, measure);
+            struct staircase staircase = staircase_of(subject->scratch, series, from, measure);
             if (is_fresh_rise(series, from, share, &staircase, measure)) {
                 struct judgement end = judge_staircase(subject, staircase, measure);
                 if (end.ground == STILL_RISING)
@@ -210,12 +214,14 @@ static struct judgement judge_measure(const struct subject *subject, enum measur
 
 static struct subject subject_of(struct report *report, const struct workload *workload,
                                  const struct site *site) {
+    struct report *scratch = report_new();
     struct subject subject = {
         .report = report,
+        .scratch = scratch,
         .workload = workload,
         .site = site,
-        .series = series_of(report, &site->history),
-        .own_creations = tally_of_creations(report, &site->history),
+        .series = series_of(scratch, &site->history),
+        .own_creations = tally_of_creations(scratch, &site->history),
     };
     struct series *series = &subject.series;
     for (size_t i = 0; i < series->count; i++)
@@ -298,16 +304,13 @@ static const char *describe_ending(const struct subject *subject,
     }
 }
 
-static const char *describe(const struct subject *subject, const struct judgement *judgement) {
+static const char *describe(const struct subject *subject, const struct judgement *judgement,
+                            double creations) {
     struct report *report = subject->report;
     if (judgement->ground > RELEASED_BATCH)
         return report_format(report, "%s, %s.", describe_rise(report, judgement),
                              describe_ending(subject, judgement));
-    const struct history *history = &subject->site->history;
-    struct series whole = {.buckets = history->buckets, .count = history->count};
-    double creations = series_creations(&whole, 0, whole.count);
-    if (creations <= 1)
-        return "It allocated once.";
+
     if (judgement->ground == RELEASED_BATCH)
         return report_format(report, "It made a batch of up to %s, and released it again.",
                              format_count(subject->most_live).text);
@@ -337,25 +340,33 @@ struct trend trend_of_site(struct report *report, const struct workload *workloa
     struct trend trend = {.limit = "", .evidence = "It has no history."};
     if (!site->history.count)
         return trend;
+    struct series whole = {.buckets = site->history.buckets, .count = site->history.count};
+    double creations = series_creations(&whole, 0, whole.count);
+    if (creations <= 1)
+        return (struct trend){
+            .verdict = VERDICT_STEADY, .limit = "", .evidence = "It allocated once."};
+
     struct subject subject = subject_of(report, workload, site);
     struct judgement judgement = judge(&subject);
     trend.verdict = verdict_of(&judgement);
-    trend.evidence = describe(&subject, &judgement);
+    trend.evidence = describe(&subject, &judgement, creations);
     if (trend.verdict != VERDICT_STEADY)
         growth_rates(&judgement.staircase, &trend);
+    report_free(subject.scratch);
     return trend;
 }
 
 bool trend_freed_at_shutdown(struct report *report, const struct workload *workload,
                              const struct site *site, struct amount *released) {
-    if (!site->history.count)
+    if (!site->history.count || !has_ended(report))
         return false;
     struct subject subject = subject_of(report, workload, site);
-    if (!subject.series.torn_down.count)
-        return false;
-    struct judgement judgement = judge(&subject);
-    if (judgement.ground != STILL_RISING || !was_released(&subject, &judgement))
-        return false;
-    *released = subject.series.torn_down;
-    return true;
+    bool was_freed = false;
+    if (subject.series.torn_down.count) {
+        struct judgement judgement = judge(&subject);
+        was_freed = judgement.ground == STILL_RISING && was_released(&subject, &judgement);
+        *released = subject.series.torn_down;
+    }
+    report_free(subject.scratch);
+    return was_freed;
 }

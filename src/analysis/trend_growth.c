@@ -193,7 +193,7 @@ static int by_value(const void *left, const void *right) {
 }
 
 double growth_spacing(const struct subject *subject, const struct staircase *staircase) {
-    double *spacings = report_alloc(subject->report, staircase->count, sizeof *spacings);
+    double *spacings = report_alloc(subject->scratch, staircase->count, sizeof *spacings);
     size_t count = staircase->count - 1;
     for (size_t i = 0; i < count; i++) {
         const struct stair *stair = &staircase->stairs[i];
@@ -227,7 +227,7 @@ bool growth_remove_stalls(const struct subject *subject, struct staircase *stair
     if (staircase->count < SLICES || growth_is_interleaved(subject, staircase))
         return false;
     const struct stair *old = staircase->stairs;
-    struct stair *stairs = report_alloc(subject->report, staircase->count, sizeof *stairs);
+    struct stair *stairs = report_alloc(subject->scratch, staircase->count, sizeof *stairs);
     double spacing = growth_spacing(subject, staircase);
     double shift = 0;
     size_t stalls = 0;

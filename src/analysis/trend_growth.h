@@ -7,6 +7,7 @@
 /* A site, as it is judged. */
 struct subject {
     struct report *report;
+    struct report *scratch; /* an arena for the working, which is far larger than the verdict */
     const struct workload *workload;
     const struct site *site;
     struct series series;
