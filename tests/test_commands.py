@@ -154,6 +154,11 @@ def test_a_bad_file_is_named_and_costs_nothing_else(gpuleak):
     assert (among_others.status, "steps.c" in among_others.stdout) == (2, True)
 
 
+def test_a_program_in_place_of_a_report_gets_a_hint(gpuleak):
+    run = gpuleak.cli("suppress", "--", steps(gpuleak))
+    assert (run.status, "gpuleak run --json leaks.json" in run.stderr) == (2, True)
+
+
 def test_an_output_that_cannot_be_written_is_an_error(gpuleak):
     run = gpuleak.cli("report", stored(gpuleak, "a.json", steps(gpuleak)), "-o", "/dev/full")
     assert run.stderr == "gpuleak: cannot write /dev/full: No space left on device\n"

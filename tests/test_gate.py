@@ -180,8 +180,11 @@ def test_a_static_program_runs_and_fails_with_the_reason(gpuleak):
     program = gpuleak.compile(source, "-static")
     script = gpuleak.folder / "script"
     script.write_text(f"#!{program}\n")
+    through_env = gpuleak.folder / "through-env"
+    through_env.write_text(f"#!/usr/bin/env {program}\n")
     script.chmod(0o755)
-    for subject in program, script:
+    through_env.chmod(0o755)
+    for subject in program, script, through_env:
         run = gate(gpuleak, subject)
         assert (run.status, run.stdout) == (FAILED, "hello\n")
         assert failures(run) == [f"{program} is statically linked, so LD_PRELOAD cannot reach it"]

@@ -253,6 +253,15 @@ def test_rules_work_without_debug_info_or_symbols(gpuleak, flag):
     assert (run.status, unsuppressed_bytes(run.report)) == (FAILED, [512])
 
 
+def test_cpp_rules_are_short_and_survive_optimisation(gpuleak):
+    builds = [gpuleak.compile("gate/uploads.cpp", level, "-lOpenCL") for level in ("-O0", "-O2")]
+    for written_for, tried_on in builds, builds[::-1]:
+        (gpuleak.folder / "known.supp").unlink(missing_ok=True)
+        assert ": ^upload$ <- ^Model::Model$ <- ^main$\n" in adopt(gpuleak, written_for)
+        run = gate_with_rules(gpuleak, tried_on)
+        assert run.status == 0, run.stderr
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("pyopencl"), reason="needs PyOpenCL")
 def test_rules_for_python_name_the_users_functions(gpuleak):
     script = gpuleak.folder / "workers.py"

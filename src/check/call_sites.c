@@ -1,5 +1,6 @@
 #include "check/call_sites.h"
 
+#include "analysis/names.h"
 #include "analysis/standing.h"
 #include "check/gate.h"
 
@@ -50,8 +51,12 @@ static struct call_site call_site_of(struct report *report, struct site *site) {
         call.frames[call.frame_count++] = &unknown;
     }
     call.lines = report_alloc(report, call.frame_count, sizeof *call.lines);
-    for (size_t i = 0; i < call.frame_count; i++)
+    call.names = report_alloc(report, call.frame_count, sizeof *call.names);
+    for (size_t i = 0; i < call.frame_count; i++) {
+        struct short_name name = short_function_name(call.frames[i]);
+        call.names[i] = report_text(report, name.text, strlen(name.text));
         call.lines[i] = call.frames[i]->line;
+    }
     return call;
 }
 

@@ -8,7 +8,8 @@ struct call_site {
     enum kind kind;
     /* The user's frames, innermost first; all the frames, where none is the user's. */
     const struct frame **frames;
-    uint32_t *lines; /* of those frames, side by side: every rule is compared with them */
+    uint32_t *lines;    /* of those frames, side by side: every rule is compared with them */
+    const char **names; /* of their functions, without parameters or template arguments */
     size_t frame_count;
     struct site **sites;
     size_t site_count;

@@ -41,7 +41,8 @@ static bool site_rule_matches(const struct rule *rule, const struct call_site *c
     for (size_t i = 0; i < call->frame_count; i++) {
         const char *pattern = rule->patterns.items[i];
         bool is_lone_star = pattern[0] == '*' && !pattern[1]; /* also a frame without any name */
-        if (!is_lone_star && !pattern_matches_frame(pattern, call->frames[i]))
+        if (!is_lone_star && !pattern_matches(pattern, call->names[i]) &&
+            !pattern_matches_frame(pattern, call->frames[i]))
             return false;
     }
     return true;

@@ -17,21 +17,21 @@ static void write_name(FILE *out, const char *name, size_t length) {
     }
 }
 
-/* The length of a native name without what the optimiser added: .isra.0, or [clone .cold]. */
-static size_t stable_length(const struct frame *frame) {
-    const char *name = frame->function;
-    const char *clone = strstr(name, " [clone ");
-    if (frame->language != LANGUAGE_NATIVE || (!clone && strpbrk(name, "(<")))
-        return strlen(name);
-    return clone ? (size_t)(clone - name) : 1 + strcspn(name + 1, ".");
+/* Inlined, a lambda or a function of an unnamed namespace has no qualifiers; and lambdas are
+ * numbered anew when one is added. So of those only the last part is written. */
+static void write_function(FILE *out, const char *name) {
+    const char *last_colon = strrchr(name, ':');
+    const char *last_part = last_colon && last_colon[1] ? last_colon + 1 : name;
+    bool is_local = strstr(name, "{lambda") || strstr(name, "anonymous") ||
+                    strcmp(last_part, "operator()") == 0;
+    fputs(is_local ? "" : "^", out);
+    write_name(out, is_local ? last_part : name, strlen(is_local ? last_part : name));
+    fputc('$', out);
 }
 
-static void write_pattern(FILE *out, const struct frame *frame) {
-    if (*frame->function) {
-        size_t length = stable_length(frame);
-        fputc('^', out);
-        write_name(out, frame->function, length);
-        fputs(frame->function[length] ? "" : "$", out);
+static void write_pattern(FILE *out, const struct frame *frame, const char *function) {
+    if (*function) {
+        write_function(out, function);
     } else if (*frame->module) {
         const char *name = basename(frame->module);
         const char *version = strstr(name, ".so.");
@@ -60,7 +60,7 @@ static void write_rule(FILE *out, const struct call_site *call) {
         fprintf(out, "%s%" PRIu32, i ? "," : " lines=", call->lines[i]);
     for (size_t i = 0; i < call->frame_count; i++) {
         fputs(i ? " " RULE_ARROW " " : ": ", out);
-        write_pattern(out, call->frames[i]);
+        write_pattern(out, call->frames[i], call->names[i]);
     }
     fputc('\n', out);
 }

@@ -52,8 +52,16 @@ static bool follow_script(char path[PATH_MAX]) {
     char line[FIRST_LINE_BYTES];
     if (!host_read_file(path, line, sizeof line) || strncmp(line, "#!", 2) != 0)
         return false;
-    const char *interpreter = line + 2 + strspn(line + 2, " \t");
-    snprintf(path, PATH_MAX, "%.*s", (int)strcspn(interpreter, " \t\n"), interpreter);
+    char *interpreter = line + 2 + strspn(line + 2, " \t");
+    size_t length = strcspn(interpreter, " \t\n");
+    snprintf(path, PATH_MAX, "%.*s", (int)length, interpreter);
+
+    /* In `#!/usr/bin/env python3`, it is Python that runs the script. */
+    char *argument = interpreter + length + strspn(interpreter + length, " \t");
+    argument[strcspn(argument, " \t\n")] = '\0';
+    if (strcmp(basename(path), "env") == 0 && *argument && *argument != '-' &&
+        search_path(argument, path) != 0)
+        snprintf(path, PATH_MAX, "%s", argument);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include "analysis/analysis.h"
+#include "cli/executable.h"
 #include "compare/merge.h"
 #include "render/json_reader.h"
 #include "symbols/memory.h"
@@ -89,7 +90,11 @@ static struct report *load_json(const struct inputs *inputs, const char *path) {
     struct read_error error;
     struct report *report = json_read_report(path, &error);
     if (!report) {
+        struct executable executable;
         complain("%s", error.message);
+        if (strchr(path, '/') && executable_inspect(path, &executable) == 0 && executable.is_elf)
+            complain("it is a program; make its report with `gpuleak run --json leaks.json -- %s`",
+                     path);
     } else if (inputs->suppressions) {
         forget_suppressions(report);
         suppressions_apply(inputs->suppressions, report);
