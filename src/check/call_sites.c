@@ -33,6 +33,17 @@ int call_site_compare(const struct call_site *a, const struct call_site *b) {
                                             : ORDER(a->kind, b->kind);
 }
 
+/* Inlined, a lambda or a function of an unnamed namespace loses its qualifiers; and lambdas are
+ * numbered anew when one is added. So of those only the last part counts. */
+static const char *stable_name(struct report *report, const struct frame *frame) {
+    struct short_name name = short_function_name(frame);
+    const char *last_colon = strrchr(name.text, ':');
+    bool is_local =
+        strstr(name.text, "{lambda") || strstr(name.text, "(anonymous") || strstr(name.text, "$_");
+    const char *stable = is_local && last_colon ? last_colon + 1 : name.text;
+    return report_text(report, stable, strlen(stable));
+}
+
 static struct call_site call_site_of(struct report *report, struct site *site) {
     const struct stack *stack = &site->stack;
     struct call_site call = {
@@ -53,8 +64,7 @@ static struct call_site call_site_of(struct report *report, struct site *site) {
     call.lines = report_alloc(report, call.frame_count, sizeof *call.lines);
     call.names = report_alloc(report, call.frame_count, sizeof *call.names);
     for (size_t i = 0; i < call.frame_count; i++) {
-        struct short_name name = short_function_name(call.frames[i]);
-        call.names[i] = report_text(report, name.text, strlen(name.text));
+        call.names[i] = stable_name(report, call.frames[i]);
         call.lines[i] = call.frames[i]->line;
     }
     return call;

@@ -17,21 +17,11 @@ static void write_name(FILE *out, const char *name, size_t length) {
     }
 }
 
-/* Inlined, a lambda or a function of an unnamed namespace has no qualifiers; and lambdas are
- * numbered anew when one is added. So of those only the last part is written. */
-static void write_function(FILE *out, const char *name) {
-    const char *last_colon = strrchr(name, ':');
-    const char *last_part = last_colon && last_colon[1] ? last_colon + 1 : name;
-    bool is_local = strstr(name, "{lambda") || strstr(name, "anonymous") ||
-                    strcmp(last_part, "operator()") == 0;
-    fputs(is_local ? "" : "^", out);
-    write_name(out, is_local ? last_part : name, strlen(is_local ? last_part : name));
-    fputc('$', out);
-}
-
 static void write_pattern(FILE *out, const struct frame *frame, const char *function) {
     if (*function) {
-        write_function(out, function);
+        fputc('^', out);
+        write_name(out, function, strlen(function));
+        fputc('$', out);
     } else if (*frame->module) {
         const char *name = basename(frame->module);
         const char *version = strstr(name, ".so.");
