@@ -87,7 +87,7 @@ def has_ended(pid):
 
 
 def kill_whole(gpuleak, process):
-    """Kills the reporter and then the program, as the end of a container would. Returns the ledger."""
+    """Kills the reporter and the program, as the end of a container would. Returns the ledger."""
     ledger, reporter = ledger_of(process.pid), reporter_of(process.pid)
     os.kill(reporter, signal.SIGKILL)
     wait_for(lambda: has_ended(reporter), "the reporter's end")

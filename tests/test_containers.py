@@ -1,4 +1,4 @@
-"""Containers: PID 1, kills of the whole, missing and small file systems, and ledgers left behind."""
+"""Containers: PID 1, kills of the whole, missing and small file systems, and stale ledgers."""
 
 import os
 import shutil

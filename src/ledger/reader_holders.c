@@ -68,6 +68,7 @@ void read_holds(struct reading *reading, const struct site_records *by_site) {
 /* One site's retains. A call may come up in a handle's chain more than once, and counts once. */
 struct retain_tally {
     struct site *site;
+    size_t count;
     const struct ledger_note *notes[MAX_RETAINS_OF_A_SITE];
     ledger_ref counted_for[MAX_RETAINS_OF_A_SITE]; /* the head of the chain that did so last */
 };
@@ -81,17 +82,17 @@ static void count_retain(struct reading *reading, struct retain_tally *tally,
                          const struct ledger_note *note, ledger_ref head, size_t handles) {
     struct site *site = tally->site;
     size_t i = 0;
-    while (i < site->retain_count && !is_same_call(tally->notes[i], note))
+    while (i < tally->count && !is_same_call(tally->notes[i], note))
         i++;
     if (i == MAX_RETAINS_OF_A_SITE)
         return;
-    if (i == site->retain_count) {
+    if (i == tally->count) {
         site->retains = report_grow(reading->report, site->retains, i, sizeof *site->retains);
         site->retains[site->retain_count++] = (struct retain){
             .api = reading_string(reading, note->key.api),
             .stack = reading_stack(reading, note->key.trace),
         };
-        tally->notes[i] = note;
+        tally->notes[tally->count++] = note;
     } else if (tally->counted_for[i] == head) {
         return;
     }
@@ -117,6 +118,7 @@ void read_retains(struct reading *reading, const struct site_records *by_site) {
     struct retain_tally tally = {0};
     for (size_t index = 0; index < reading->report->site_count; index++) {
         tally.site = &reading->report->sites[index];
+        tally.count = 0;
         struct ledger_refs heads =
             sorted_refs(reading, by_site[index], offsetof(struct ledger_record, retains));
         for (size_t i = 0; i < heads.count; i += run_length(heads, i))

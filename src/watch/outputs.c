@@ -16,8 +16,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define RENDER_PATIENCE (30 * SECOND)
-#define WRITE_PATIENCE (2 * SECOND)
+/* How long the program is kept waiting. A stream's reader may be a person at a pager. */
+#define FILE_PATIENCE (25 * SECOND)
+#define STREAM_PATIENCE (3 * SECOND)
+#define STREAM_PATIENCE_PER_BYTE (SECOND / 100000)
+
 #define FIFO_PATIENCE SECOND
 
 struct format {
@@ -113,10 +116,8 @@ struct outputs *outputs_open(struct program *program, const struct options *opti
 }
 
 /* To memory first, so that the report is written in one piece, and locks are held briefly. */
-static struct text render(struct program *program, const struct format *format,
-                          const struct report *report, bool colour) {
+static struct text render(const struct format *format, const struct report *report, bool colour) {
     struct text text = {0};
-    program_may_wait(program, RENDER_PATIENCE);
     FILE *out = open_memstream(&text.bytes, &text.size);
     if (!out)
         memory_exhausted();
@@ -127,7 +128,6 @@ static struct text render(struct program *program, const struct format *format,
     bool is_whole = !ferror(out);
     if (fclose(out) != 0 || !is_whole)
         memory_exhausted();
-    program_may_wait(program, WRITE_PATIENCE);
     return text;
 }
 
@@ -135,8 +135,10 @@ static int write_stream(struct program *program, const struct format *format, in
                         const struct report *report, struct delivery delivery) {
     if (!format->render && delivery.is_unwelcome)
         return 0;
-    struct text text = render(program, format, report, terminal_wants_colour(descriptor));
+    struct text text = render(format, report, terminal_wants_colour(descriptor));
+    program_may_wait(program, STREAM_PATIENCE + (int64_t)text.size * STREAM_PATIENCE_PER_BYTE);
     int error = stream_write(descriptor, text, delivery.is_last);
+    program_may_wait(program, FILE_PATIENCE);
     free(text.bytes);
     return error;
 }
@@ -161,7 +163,7 @@ static int write_file(struct program *program, struct output *output, const char
     report_file_claim(&output->file, first);
     free(first);
     uint32_t variant = output->file.memory->variant;
-    struct text text = render(program, output->format, report, false);
+    struct text text = render(output->format, report, false);
     int error = report_file_write(&output->file, path, text);
     free(text.bytes);
     if (!error && output->file.memory->variant != variant && !delivery.is_unwelcome) {
@@ -192,6 +194,7 @@ static bool write_output(struct program *program, struct output *output,
 bool outputs_write(struct outputs *outputs, const struct report *report, struct delivery delivery) {
     bool written[FORMAT_COUNT];
     bool any = false;
+    program_may_wait(outputs->program, FILE_PATIENCE);
     for (size_t i = 0; i < FORMAT_COUNT; i++) {
         struct output *output = &outputs->items[i];
         written[i] = output->pattern && write_output(outputs->program, output, report, delivery);

@@ -4,19 +4,19 @@
 #include "watch/area.h"
 
 struct program {
-    int ledger;
-    struct ledger_header *header; /* mapped, and shared with the program */
-    struct ledger_control *control;
-    struct area *area;
-
     /* The header as it was at the start, out of reach of the program's stray writes. */
     struct ledger_header first;
     char *directory;
-    bool has_proc; /* /proc/PID is the program */
 
+    struct ledger_header *header; /* mapped, and shared with the program */
+    struct ledger_control *control;
+    struct area *area;
+    int ledger;
+
+    bool has_proc; /* /proc/PID is the program */
     _Atomic bool is_gone;
-    _Atomic int64_t heartbeat_deadline;
     _Atomic bool is_judged; /* the gate is stored, and only the last report's writing remains */
+    _Atomic int64_t heartbeat_deadline;
 };
 
 /* Maps the ledger, and starts the threads that wait for the program's death and keep the heartbeat.
