@@ -74,6 +74,13 @@ def test_null_and_zero_are_neither_blocks_nor_faults(cuda):
     ] == []
 
 
+def test_a_pools_reserve_and_raised_kernel_stacks_are_measured(cuda):
+    run = Program(cuda, "memory").run("held_by_the_driver")
+    overheads = run.report["footprint"]["overheads"]
+    assert overheads["pool-reserve"] == 31 * MIB
+    assert overheads["kernel-stacks"] == 1024 * int(run.stdout)
+
+
 def test_virtual_memory_counts_once(cuda):
     report = Program(cuda, "virtual").check(
         "forgotten",

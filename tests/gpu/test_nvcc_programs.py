@@ -52,6 +52,18 @@ def test_counts_and_bytes_equal_compute_sanitizers(gpuleak):
     assert sum(leak[2] for leak in ours) == int(found[2])
 
 
+@pytest.mark.parametrize("runtime", ["static", "shared"])
+@pytest.mark.parametrize("filled", ["IN_CONSTRUCTOR", "IN_MAIN"])
+def test_a_global_that_frees_in_its_destructor(gpuleak, runtime, filled):
+    program = gpuleak.compile("cuda/global.cu", "-arch=native", "-cudart", runtime, f"-D{filled}")
+    run = gpuleak.run(program, LD_LIBRARY_PATH=library_path(toolkit() / "lib64"))
+    assert (run.status, run.report["findings"]) == (0, [])
+    # Only a static runtime that has shut down hides the free from us.
+    is_hidden = runtime == "static" and run.stdout == "4\n"
+    assert run.report["totals"]["live_bytes"] == (1000 if is_hidden else 0)
+    assert filled == "IN_MAIN" or run.stdout == "0\n"
+
+
 def test_a_captured_graph(gpuleak):
     program = NvccProgram(gpuleak)
     program.check(

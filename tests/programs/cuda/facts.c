@@ -76,6 +76,15 @@ static void say_and_recapture(const char *name, CUresult result) {
     OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
 }
 
+static CUresult query_when_relaxed(CUmemoryPool pool) {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    cuuint64_t bytes;
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+    CUresult result = cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes);
+    OK(cuThreadExchangeStreamCaptureMode(&mode));
+    return result;
+}
+
 static void during_capture(void) {
     use_device(0);
     CUdeviceptr block;
@@ -93,6 +102,7 @@ static void during_capture(void) {
                       cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes));
     say_and_recapture("graph_memory",
                       cuDeviceGetGraphMemAttribute(0, CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT, &bytes));
+    say_and_recapture("relaxed_pool", query_when_relaxed(pool));
     say_and_recapture("free", cuMemFree(block));
 }
 

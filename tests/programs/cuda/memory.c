@@ -1,6 +1,8 @@
 /* Each kind of memory, through the driver API. */
 #include "scenario.h"
 
+#include <unistd.h>
+
 static void device(void) {
     use_device(0);
     CUdeviceptr block, pitched, managed;
@@ -94,5 +96,20 @@ static void nothing(void) {
     OK(cuMemFreeHost(NULL));
 }
 
+/* Prints how many threads the device can hold, each of which gets a stack. */
+static void held_by_the_driver(void) {
+    use_device(0);
+    CUdeviceptr block;
+    int processors, threads;
+    OK(cuDeviceGetAttribute(&processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0));
+    OK(cuDeviceGetAttribute(&threads, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 0));
+    printf("%d\n", processors * threads);
+    OK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 2048));
+    OK(cuMemAllocAsync(&block, MIB, NULL));
+    usleep(50000); /* the recorder polls at intervals */
+    OK(cuCtxSynchronize());
+}
+
 RUN_SCENARIOS(SCENARIO(device), SCENARIO(host), SCENARIO(stream_ordered), SCENARIO(either_free),
-              SCENARIO(arrays), SCENARIO(reused_address), SCENARIO(nothing))
+              SCENARIO(arrays), SCENARIO(reused_address), SCENARIO(nothing),
+              SCENARIO(held_by_the_driver))
