@@ -64,7 +64,8 @@ static void check_pool_hook(struct report *report) {
 
 static const char *advice_for(struct report *report, const struct site *site) {
     const struct library *library = library_named(site->library);
-    if (site->owner == OWNER_POOL && library && library->pool_advice) {
+    bool is_umat = site->kind == KIND_BUFFER && strcmp(site->library, "OpenCV") == 0;
+    if ((site->owner == OWNER_POOL || is_umat) && library && library->pool_advice) {
         bool is_on = report->pools_requested && is_pytorch_pool(site);
         return is_on ? "" : library->pool_advice;
     }

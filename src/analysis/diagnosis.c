@@ -42,25 +42,33 @@ static const char *place_of(struct report *report, const struct entry *entry) {
                                                        : say_stack_place(report, &last->stack);
 }
 
+static const char *say_state(struct report *report, const struct entry *entry) {
+    const char *state =
+        report->since_mark ? "made since the mark and still live" : "never released";
+    if (entry->standing == STANDING_GROWING)
+        state = report_format(report, "growing by %s",
+                              say_rate(report, entry->site->kind, &entry->trend));
+    else if (entry->release_failed)
+        state = "whose release failed";
+    if (!entry->held_bytes)
+        return state;
+    return report_format(report, "%s, which keeps %s alive", state,
+                         format_bytes(entry->held_bytes).text);
+}
+
 static const char *describe_leak(struct report *report, const struct entry *entry) {
     const struct site *site = entry->site;
     const char *place = place_of(report, entry);
-    const char *rate = say_rate(report, site->kind, &entry->trend);
     if (entry->freed_at_shutdown && *entry->freed_at_shutdown->message)
         return entry->freed_at_shutdown->message;
     if (site->owner == OWNER_POOL)
         return report_format(report, "%s's pool keeps growing %s: %s so far, at %s.", site->library,
                              site->user_frame < 0 ? "in a thread of its own" : place,
-                             format_bytes(entry->live.bytes).text, rate);
-    const char *state = entry->standing == STANDING_GROWING
-                            ? report_format(report, "growing by %s", rate)
-                        : report->since_mark ? "made since the mark and still live"
-                                             : "never released";
-    if (entry->held_bytes)
-        state = report_format(report, "%s, and keeping %s alive", state,
-                              format_bytes(entry->held_bytes).text);
+                             format_bytes(entry->live.bytes).text,
+                             say_rate(report, site->kind, &entry->trend));
     return report_format(report, "Leak %s: %s from %s, %s.", place,
-                         say_amount(report, site->kind, entry->live), site->api, state);
+                         say_amount(report, site->kind, entry->live), site->api,
+                         say_state(report, entry));
 }
 
 static void say_leaks(struct report *report, struct entries entries, enum standing standing,
@@ -73,8 +81,7 @@ static void say_leaks(struct report *report, struct entries entries, enum standi
         if ((*named)++)
             continue;
         say_limit(report, &entry->trend);
-        go_on(report,
-              entry->freed_at_shutdown ? entry->freed_at_shutdown->advice : entry->site->advice);
+        go_on(report, entry_advice(entry));
     }
 }
 

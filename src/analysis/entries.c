@@ -86,10 +86,15 @@ static struct entry entry_of(const struct report *report, const int *members, si
 struct entries entries_of(struct report *arena, const struct report *report) {
     const uint64_t *held_bytes = bytes_held_by_sites(arena, report);
     const struct finding **freed = report_alloc(arena, report->site_count, sizeof(void *));
+    uint64_t *failures = report_alloc(arena, report->site_count, sizeof *failures);
     for (size_t i = 0; i < report->finding_count; i++) {
         const struct finding *finding = &report->findings[i];
-        if (finding->type == FINDING_FREED_AT_SHUTDOWN && finding->site != NO_SITE)
+        if (finding->site == NO_SITE)
+            continue;
+        if (finding->type == FINDING_FREED_AT_SHUTDOWN)
             freed[finding->site] = finding;
+        if (finding->type == FINDING_FAILED_RELEASE && finding->fault != FAULT_SECOND_RELEASE)
+            failures[finding->site] += finding->count;
     }
     struct groups groups = group_sites(arena, report);
     struct entries entries = {report_alloc(arena, groups.count, sizeof(struct entry)),
@@ -98,7 +103,15 @@ struct entries entries_of(struct report *arena, const struct report *report) {
         const int *members = group_members(&groups, i);
         entries.items[i] = entry_of(report, members, group_size(&groups, i), held_bytes);
         entries.items[i].freed_at_shutdown = freed[members[0]];
+        entries.items[i].release_failed =
+            failures[members[0]] && failures[members[0]] >= entries.items[i].site->live.count;
     }
     qsort(entries.items, entries.count, sizeof *entries.items, worst_first);
     return entries;
+}
+
+const char *entry_advice(const struct entry *entry) {
+    if (entry->release_failed)
+        return "";
+    return entry->freed_at_shutdown ? entry->freed_at_shutdown->advice : entry->site->advice;
 }

@@ -37,7 +37,7 @@ static void find_freed_at_shutdown(struct report *report, const struct workload 
         site->reclaimed.count > released.count / 2 ? "a reset or the end of the context"
                                                    : "the shutdown",
         released.count == 1 ? "it" : "them");
-    finding->advice = site->owner == OWNER_POOL || site->kind == KIND_POOL_BLOCK
+    finding->advice = *site->library
                           ? site->advice
                           : "Release each one as soon as it has been used, not at the end.";
 }

@@ -79,9 +79,12 @@ static uint64_t count_runs(const struct site *anchor, const struct site *other) 
 /* The anchor may be made several times in one call. Then the turns that it takes with another piece
  * show where the calls end, or a piece that the last call made too is made less often. */
 static uint64_t most_handles_by(const struct site *anchor, const struct site *piece) {
-    if (piece->live.count >= anchor->live.count)
-        return piece->live.count == piece->survivor_count ? count_runs(anchor, piece)
-                                                          : anchor->live.count;
+    if (piece->live.count >= anchor->live.count) {
+        uint64_t runs = count_runs(anchor, piece);
+        /* Survivors are only a sample of many, and may then miss some of the turns. */
+        bool saw_all = piece->live.count == piece->survivor_count || runs <= SITE_MAX_SURVIVORS / 2;
+        return saw_all ? runs : anchor->live.count;
+    }
     double halfway = anchor->survivors[(anchor->survivor_count - 1) / 2].born;
     return newest_birth(piece) > halfway ? piece->live.count : anchor->live.count;
 }

@@ -11,6 +11,8 @@ enum { MAX_HELPER_DEPTH = 8 };
 /* OpenCV releases the last UMats of a run only at its next allocation, which never comes. */
 enum { MAX_PENDING_UMATS = 2 };
 
+enum { BIN_LEADING_BITS = 5, LEAST_BIN_BYTES = 255 };
+
 static bool is_code_or_context(enum kind kind) {
     return kind == KIND_CONTEXT || kind == KIND_MODULE || kind == KIND_LIBRARY;
 }
@@ -28,10 +30,23 @@ static bool can_be_reserve(const struct site *site) {
            (site->kind == KIND_MAPPING && !site->is_opencl);
 }
 
+/* PyOpenCL's module is stripped, but its pool gives itself away: it rounds each size up to one that
+ * has a few leading bits and then only ones. */
+static bool is_bin_size(uint64_t bytes) {
+    uint64_t next = bytes + 1;
+    return bytes >= LEAST_BIN_BYTES && next &&
+           next >> __builtin_ctzll(next) < 1U << BIN_LEADING_BITS;
+}
+
+static bool is_pyopencl_pool(const struct site *site) {
+    return strcmp(site->library, "PyOpenCL") == 0 && is_bin_size(site->largest_bytes) &&
+           (site->smallest_bytes < LEAST_BIN_BYTES || is_bin_size(site->smallest_bytes));
+}
+
 static enum owner owner_by_maker(const struct site *site, struct stack_reading reading) {
     if (site->kind == KIND_POOL_BLOCK)
         return OWNER_FRAMEWORK;
-    if (reading.in_pool && can_be_reserve(site))
+    if ((reading.in_pool || is_pyopencl_pool(site)) && can_be_reserve(site))
         return OWNER_POOL;
     if (reading.maker->role == ROLE_TOOLKIT)
         return OWNER_RUNTIME;
@@ -55,9 +70,11 @@ void attribute_site(struct site *site, struct stack_reading reading) {
     }
 }
 
+/* OpenCV's pool is small, and off on most devices. */
 static bool are_leaked_umats(const struct site *site) {
-    return site->owner == OWNER_POOL && strcmp(site->library, "OpenCV") == 0 &&
-           site->live.count > MAX_PENDING_UMATS && site->live.count == site->allocations;
+    return strcmp(site->library, "OpenCV") == 0 &&
+           (site->trend.verdict == VERDICT_GROWING ||
+            (site->live.count > MAX_PENDING_UMATS && site->live.count == site->allocations));
 }
 
 /* What a library keeps for itself has a bound: what grows, it holds for the user. And until the

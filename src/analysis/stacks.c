@@ -46,9 +46,12 @@ static void mark_user_frames(struct stack_reader *reader, struct stack *stack, s
     for (size_t i = skipped; i < stack->count && users != ORIGIN_OWN; i++)
         if (facts_at(reader, &stack->frames[i]).origin == ORIGIN_OWN)
             users = ORIGIN_OWN;
-    for (size_t i = 0; i < stack->count; i++)
-        stack->frames[i].is_user =
-            i >= skipped && facts_at(reader, &stack->frames[i]).origin == users;
+    bool is_past_main = false;
+    for (size_t i = 0; i < stack->count; i++) {
+        struct frame *frame = &stack->frames[i];
+        is_past_main |= starts_with(frame->function, "__libc_start_");
+        frame->is_user = i >= skipped && !is_past_main && facts_at(reader, frame).origin == users;
+    }
 }
 
 static int find_handle_call(struct stack_reader *reader, const struct stack *stack) {

@@ -107,6 +107,7 @@ static void print_labels(struct page *page, const struct site *site) {
 static void print_circumstances(struct page *page, const struct entry *entry) {
     const struct report *report = page->report;
     const struct site *site = entry->site;
+    bool is_leak = entry->standing <= STANDING_UNRELEASED;
     print_labels(page, site);
     if (*site->phase)
         page_line(page, INK_PLAIN, "    First made in the phase \"%s\".", site->phase);
@@ -121,7 +122,7 @@ static void print_circumstances(struct page *page, const struct entry *entry) {
     if (entry->member_count > 1)
         page_line(page, INK_PLAIN, "    This is the largest of %s call stacks.",
                   format_count(entry->member_count).text);
-    for (size_t i = 0; i < page_limit(page, site->retain_count, MAX_RETAINS); i++) {
+    for (size_t i = 0; i < page_limit(page, site->retain_count, is_leak ? MAX_RETAINS : 0); i++) {
         page_line(page, INK_PLAIN, "    Retained by %s:", site->retains[i].api);
         print_stack(page, &site->retains[i].stack, -1);
     }
@@ -184,8 +185,32 @@ static void print_entry(struct page *page, const struct entry *entry, size_t num
     print_circumstances(page, entry);
     print_holdings(page, holdings, (int)(site - page->report->sites));
     if (entry->standing <= STANDING_UNRELEASED)
-        page_detail(page,
-                    entry->freed_at_shutdown ? entry->freed_at_shutdown->advice : site->advice);
+        page_detail(page, entry_advice(entry));
+}
+
+static bool has_size(const struct entry *entry) {
+    return entry->live.bytes || entry->held_bytes;
+}
+
+/* The queues, kernels and events that any running program has get a line each. */
+static bool is_routine(const struct page *page, const struct entry *entry) {
+    return entry->standing == STANDING_IN_USE && !has_size(entry) && !page->style.verbose;
+}
+
+static void print_routine_objects(struct page *page, struct entries entries) {
+    size_t count = 0;
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct entry *entry = &entries.items[i];
+        if (!is_routine(page, entry) || count++ >= MAX_ENTRIES)
+            continue;
+        if (count == 1)
+            page_heading(page, "Also live, without a size");
+        page_line(page, INK_PLAIN, "    %s from %s %s: %s",
+                  say_amount(page->arena, entry->site->kind, entry->live), entry->site->api,
+                  say_place(page->arena, entry->site), verdict_names[entry->trend.verdict]);
+    }
+    if (count > MAX_ENTRIES)
+        page_line(page, INK_FAINT, "    ... and %s more", format_count(count - MAX_ENTRIES).text);
 }
 
 void print_entries(struct page *page) {
@@ -197,25 +222,24 @@ void print_entries(struct page *page) {
     struct amount rest = {0};
     for (size_t i = 0; i < entries.count; i++) {
         const struct entry *entry = &entries.items[i];
-        bool has_size = entry->live.bytes || entry->held_bytes;
-        if (entry->standing == STANDING_APART && !page->style.verbose)
+        if (is_routine(page, entry) || (entry->standing == STANDING_APART && !page->style.verbose))
             continue;
         if (shown < page_limit(page, SIZE_MAX, MAX_ENTRIES) ||
-            (!has_size && without_size < MAX_ENTRIES_WITHOUT_SIZE)) {
+            (!has_size(entry) && without_size < MAX_ENTRIES_WITHOUT_SIZE)) {
             print_entry(page, entry, ++shown, &holdings);
-            without_size += !has_size;
+            without_size += !has_size(entry);
         } else {
             hidden++;
             amount_add(&rest, entry->live);
         }
     }
-    if (!hidden)
-        return;
-    page_newline(page);
-    page_line(page, INK_PLAIN,
-              "... and %s more, with %s. To see all, set GPULEAK_JSON and run "
-              "gpuleak report --verbose on it.",
-              format_count(hidden).text, say_objects(page->arena, rest));
+    if (hidden) {
+        page_newline(page);
+        page_line(page, INK_PLAIN,
+                  "... and %s more, with %s. gpuleak report --verbose shows all of a JSON report.",
+                  format_count(hidden).text, say_objects(page->arena, rest));
+    }
+    print_routine_objects(page, entries);
 }
 
 static void print_finding(struct page *page, const struct finding *finding) {

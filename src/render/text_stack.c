@@ -31,7 +31,7 @@ size_t find_source_root(const struct report *report) {
 static const char *location_of(struct page *page, const struct frame *frame) {
     const char *file = frame->file;
     if (!frame->line) {
-        bool needs_offset = frame->is_user || !*frame->function || !*frame->module;
+        bool needs_offset = frame->is_user || !*frame->module;
         return needs_offset || page->style.verbose ? say_location(page->arena, frame)
                                                    : base_name(frame->module);
     }
