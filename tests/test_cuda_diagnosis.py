@@ -26,13 +26,13 @@ def test_what_a_library_keeps_for_good_is_no_leak(gpuleak, app, count):
     run = gpuleak.run(app, count, 0, GPULEAK_EXIT_CODE=3)
     assert run.status == 0
     assert len(run.stderr.splitlines()) == 1
-    assert "cuBLAS's own (4 KiB)" in run.stderr
+    assert "4 KiB kept by cuBLAS" in run.stderr
 
 
 @pytest.mark.parametrize(("count", "forgotten"), [(1, 1), (2, 2), (3, 1), (5, 3), (30, 30)])
 def test_forgotten_handles_are_one_entry(gpuleak, app, count, forgotten):
     run = gpuleak.run(app, count, forgotten)
-    (site,) = [site for site in run.report.live if site["owner"] == "user"]
+    site = run.report.site_at(APP, "handle")
     assert (site["api"], site["kind"], site["library"]) == ("cublasCreate", "handle", "cuBLAS")
     assert (site["allocations"], site["live_count"]) == (count, forgotten)
     # A single call does not show which of its pieces a second one would not have made.

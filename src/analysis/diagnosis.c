@@ -7,7 +7,9 @@
 
 #include <string.h>
 
-enum { MAX_LEAKS_NAMED = 3, MAX_FINDINGS_NAMED = 2 };
+enum { MAX_LEAKS_NAMED = 3, MAX_FINDINGS_NAMED = 2, MANY_OBJECTS = 10 };
+
+static const int64_t large_host_bytes = 512 << 20;
 
 static void say(struct report *report, const char *sentence) {
     for (size_t i = 0; i < report->diagnosis.count; i++)
@@ -64,7 +66,7 @@ static const char *describe_leak(struct report *report, const struct entry *entr
     if (site->owner == OWNER_POOL)
         return report_format(report, "%s's pool keeps growing %s: %s so far, at %s.", site->library,
                              site->user_frame < 0 ? "in a thread of its own" : place,
-                             format_bytes(entry->live.bytes).text,
+                             format_bytes(entry->live.bytes + entry->held_bytes).text,
                              say_rate(report, site->kind, &entry->trend));
     return report_format(report, "Leak %s: %s from %s, %s.", place,
                          say_amount(report, site->kind, entry->live), site->api,
@@ -135,15 +137,21 @@ static void say_blind_spots(struct report *report) {
 }
 
 static const char *say_healthy(struct report *report, struct entries entries) {
-    if (!entries.count || entries.items[0].standing != STANDING_IN_USE)
+    if (report->reason == REASON_EXIT || !entries.count)
         return report->totals.suppressed.count ? "No leaks but those that are suppressed."
-               : report->reason == REASON_EXIT || !entries.count ? "No leaks."
-                                                                 : "Nothing is growing.";
-    for (size_t i = 0; i < entries.count; i++)
-        if (entries.items[i].standing == STANDING_IN_USE &&
-            entries.items[i].trend.verdict == VERDICT_UNDECIDED)
-            return "Nothing is seen to grow, but for some sites it is too early to tell.";
-    return "Nothing is growing.";
+                                               : "No leaks.";
+    const char *sentence = "Nothing is growing.";
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct entry *entry = &entries.items[i];
+        if (entry->trend.verdict != VERDICT_UNDECIDED || entry->site->owner == OWNER_RUNTIME)
+            continue;
+        sentence = "Nothing is seen to grow, but for some sites it is too early to tell.";
+        if (entry->site->live.count >= MANY_OBJECTS && entry->standing == STANDING_IN_USE)
+            return report_format(report, "It is too early to tell whether %s %s leaks: %s so far.",
+                                 entry->site->api, place_of(report, entry),
+                                 say_amount(report, entry->site->kind, entry->live));
+    }
+    return sentence;
 }
 
 /* The answer to "why is it so big?" */
@@ -179,6 +187,18 @@ static void say_footprint(struct report *report) {
                                   format_bytes((uint64_t)sample->bytes[GAUGE_DRIVER]).text, parts));
 }
 
+static void say_host(struct report *report) {
+    const struct sample *sample = latest_sample(report, GAUGE_RESIDENT);
+    if (!sample || sample->bytes[GAUGE_RESIDENT] < large_host_bytes ||
+        (uint64_t)sample->bytes[GAUGE_RESIDENT] / 4 < report->totals.peak_bytes ||
+        sample->bytes[GAUGE_HEAP] < 0 || sample->bytes[GAUGE_LIBRARIES] < 0)
+        return;
+    say(report, report_format(report, "The host holds %s: heap %s, libraries %s.",
+                              format_bytes((uint64_t)sample->bytes[GAUGE_RESIDENT]).text,
+                              format_bytes((uint64_t)sample->bytes[GAUGE_HEAP]).text,
+                              format_bytes((uint64_t)sample->bytes[GAUGE_LIBRARIES]).text));
+}
+
 void write_diagnosis(struct report *report) {
     struct entries entries = entries_of(report, report);
     size_t leaks = count_leaks(entries);
@@ -203,4 +223,5 @@ void write_diagnosis(struct report *report) {
     if (report->reason != REASON_EXIT)
         say_where_memory_is(report, entries);
     say_footprint(report);
+    say_host(report);
 }

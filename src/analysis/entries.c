@@ -23,13 +23,21 @@ static uint64_t key_of_user_frames(uint64_t key, const struct site *site) {
     return key;
 }
 
-static struct groups group_sites(struct report *arena, const struct report *report) {
+/* A framework's mappings come and go with its memory, which has an entry of its own. */
+static bool is_plumbing(const struct site *site, uint64_t held_bytes) {
+    return *site->library && !site->is_opencl && !held_bytes &&
+           (site->kind == KIND_ADDRESS_RANGE || site->kind == KIND_MAPPING);
+}
+
+static struct groups group_sites(struct report *arena, const struct report *report,
+                                 const uint64_t *held_bytes) {
     uint64_t *keys = report_alloc(arena, report->site_count, sizeof *keys);
     uint64_t *lines = report_alloc(arena, report->site_count, sizeof *lines);
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
         enum standing standing = site_standing(report, site);
-        if (standing >= STANDING_SUPPRESSED || site_to_blame(report, site) != site)
+        if (standing >= STANDING_SUPPRESSED || site_to_blame(report, site) != site ||
+            is_plumbing(site, held_bytes[i]))
             continue;
         uint64_t sort = key_of_sort(site, standing);
         int line = innermost_user_frame(&site->stack);
@@ -96,7 +104,7 @@ struct entries entries_of(struct report *arena, const struct report *report) {
         if (finding->type == FINDING_FAILED_RELEASE && finding->fault != FAULT_SECOND_RELEASE)
             failures[finding->site] += finding->count;
     }
-    struct groups groups = group_sites(arena, report);
+    struct groups groups = group_sites(arena, report, held_bytes);
     struct entries entries = {report_alloc(arena, groups.count, sizeof(struct entry)),
                               groups.count};
     for (size_t i = 0; i < groups.count; i++) {

@@ -127,7 +127,7 @@ static void find_late_release(struct report *report, const struct site *site) {
     finding->message = report_format(
         report, "Late release %s: %s stayed live until the next %s, %s.", say_place(report, site),
         format_bytes(late.bytes / late.count).text, finding->api, say_times(report, late.count));
-    finding->advice = is_opencv ? "Reuse one UMat, or call cv::ocl::finish() before you drop it."
+    finding->advice = is_opencv ? "Make the UMat once, and reuse it."
                                 : "Reuse one block, or have the library release it at once.";
 }
 

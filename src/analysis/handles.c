@@ -164,6 +164,11 @@ static struct stack from_frame(struct stack stack, int frame) {
     return (struct stack){stack.frames + frame, stack.count - (size_t)frame, stack.truncated};
 }
 
+/* The user's line does not answer for it. */
+static void leave_to_library(struct site *piece, int handle_frame) {
+    piece->stack = (struct stack){piece->stack.frames, (size_t)handle_frame + 1, false};
+}
+
 static const char *handle_api(struct report *report, const struct frame *frame) {
     struct short_name name = short_function_name(frame);
     const char *method = strrchr(name.text, ':');
@@ -183,8 +188,12 @@ static void gather(struct report *report, struct pieces *pieces, const int *hand
     for (size_t i = 0; i < pieces->count; i++) {
         struct site *piece = piece_at(pieces, i);
         bool is_librarys = !handles || piece->allocations < scaled(anchor->allocations, share);
-        if (piece == anchor || (piece->live.count && is_librarys))
+        if (piece == anchor)
             continue;
+        if (piece->live.count && is_librarys) {
+            leave_to_library(piece, handle_frames[pieces->members[i]]);
+            continue;
+        }
         absorb(&handle, piece, is_temporary(pieces, piece));
         destinations[pieces->members[i]] = place;
         piece->allocations = piece->live.count = 0;
@@ -199,9 +208,8 @@ static void gather(struct report *report, struct pieces *pieces, const int *hand
     report->sites[place] = handle;
 }
 
-static bool is_piece(const struct site *site) {
-    bool is_shared = site->kind == KIND_CONTEXT || site->kind == KIND_LIBRARY;
-    return site->allocations && !site->made_by_runtime && !is_shared && site->owner != OWNER_POOL;
+static bool belongs_to_process(const struct site *site) {
+    return site->made_by_runtime || site->kind == KIND_CONTEXT || site->kind == KIND_LIBRARY;
 }
 
 void gather_handles(struct report *report, const int *handle_frames) {
@@ -209,8 +217,12 @@ void gather_handles(struct report *report, const int *handle_frames) {
     int *destinations = report_alloc(report, report->site_count, sizeof *destinations);
     for (size_t i = 0; i < report->site_count; i++) {
         destinations[i] = (int)i;
-        if (handle_frames[i] < 0 || !is_piece(&report->sites[i]))
+        if (handle_frames[i] < 0 || !report->sites[i].allocations)
             continue;
+        if (belongs_to_process(&report->sites[i])) {
+            leave_to_library(&report->sites[i], handle_frames[i]);
+            continue;
+        }
         const struct stack *stack = &report->sites[i].stack;
         struct stack callers = from_frame(*stack, handle_frames[i] + 1);
         keys[i] =

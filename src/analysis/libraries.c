@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define BIT(kind) (UINT64_C(1) << KIND_##kind)
-#define EVERY_PATH "/"
 
 /* The first match wins, so NVIDIA's libraries come before the packages that bundle them. */
 static const struct library libraries[] = {
@@ -30,13 +29,13 @@ static const struct library libraries[] = {
      .pool_advice = "Call cupy.cuda.set_allocator(None) first, to see the line of each array.",
      .cached_kinds = BIT(CONTEXT) | BIT(MODULE) | BIT(LIBRARY) | BIT(HANDLE) | BIT(EVENT)},
     {"JAX", ROLE_FRAMEWORK, .paths = "-packages/jax/|/jaxlib/|/jax_plugins/|-packages/jax_cuda",
-     .pool = EVERY_PATH,
+     .pool = "BFCAllocator",
      .pool_advice = "Set XLA_PYTHON_CLIENT_ALLOCATOR=platform to see each array by itself."},
     {"TensorFlow", ROLE_FRAMEWORK, .paths = "/libtensorflow|-packages/tensorflow/",
-     .pool = EVERY_PATH,
+     .pool = "BFCAllocator",
      .pool_advice = "Set TF_GPU_ALLOCATOR=cuda_malloc to see each tensor by itself."},
     {"ONNX Runtime", ROLE_FRAMEWORK, .paths = "/libonnxruntime|-packages/onnxruntime/",
-     .functions = "^onnxruntime::|^Ort::|^ai.onnxruntime.", .pool = EVERY_PATH,
+     .functions = "^onnxruntime::|^Ort::|^ai.onnxruntime.", .pool = "/libonnxruntime|BFCArena",
      .pool_advice = "Set the provider option arena_extend_strategy to kSameAsRequested, to see "
                     "each request that the arena cannot serve."},
     {"Numba", ROLE_FRAMEWORK, .paths = "-packages/numba/|/numba_cuda/"},
@@ -47,7 +46,7 @@ static const struct library libraries[] = {
     {"PyOpenCL", ROLE_BINDING, .paths = "/pyopencl/", .pool = "memory_pool|buffer_allocator",
      .pool_advice = "Pass the pool's ImmediateAllocator in place of the MemoryPool, to see each "
                     "buffer by itself.",
-     .cached_kinds = BIT(CONTEXT) | BIT(PROGRAM) | BIT(KERNEL)},
+     .cached_kinds = BIT(CONTEXT) | BIT(QUEUE) | BIT(PROGRAM) | BIT(KERNEL)},
     {"PyCUDA", ROLE_BINDING, .paths = "/pycuda/", .cached_kinds = BIT(MODULE)},
     {"CUDA Python", ROLE_BINDING, .paths = "-packages/cuda/"},
     {"MPI", ROLE_FRAMEWORK, .paths = "/libmpi.|/libopen-pal.|/openmpi/mca_|/libuct|/libucp"},
@@ -67,7 +66,8 @@ static const struct handle_call handle_calls[] = {
     {"^cusparseCreate$", "cuSPARSE", "cusparseDestroy"},
     {"^cusolverDnCreate$", "cuSOLVER", "cusolverDnDestroy"},
     {"^cusolverSpCreate$", "cuSOLVER", "cusolverSpDestroy"},
-    {"^curandCreateGenerator$", "cuRAND", "curandDestroyGenerator"},
+    /* A generator gets its memory when it is first used. */
+    {"^curandCreateGenerator$|^curandGenerate", "cuRAND", "curandDestroyGenerator"},
     {"^cutensorCreate$", "cuTENSOR", "cutensorDestroy"},
     {"^nvjpegCreate", "nvJPEG", "nvjpegDestroy"},
     {"^ncclCommInit|^pncclCommInit|^ncclCommSplit$|^pncclCommSplit$", "NCCL", "ncclCommDestroy"},

@@ -46,7 +46,8 @@ static bool is_pyopencl_pool(const struct site *site) {
 static enum owner owner_by_maker(const struct site *site, struct stack_reading reading) {
     if (site->kind == KIND_POOL_BLOCK)
         return OWNER_FRAMEWORK;
-    if ((reading.in_pool || is_pyopencl_pool(site)) && can_be_reserve(site))
+    if ((reading.in_pool || is_pyopencl_pool(site)) && can_be_reserve(site) &&
+        reading.handle_frame < 0)
         return OWNER_POOL;
     if (reading.maker->role == ROLE_TOOLKIT)
         return OWNER_RUNTIME;
@@ -56,10 +57,19 @@ static enum owner owner_by_maker(const struct site *site, struct stack_reading r
     return OWNER_FRAMEWORK;
 }
 
+/* Which of the user's lines happened to set the runtime up is of no account, and would only be
+ * mistaken for a leak at that line. */
+static void drop_user_frames(struct stack *stack) {
+    for (size_t i = 0; i < stack->count; i++)
+        if (stack->frames[i].is_user)
+            *stack = (struct stack){stack->frames, i, false};
+}
+
 void attribute_site(struct site *site, struct stack_reading reading) {
     if (is_runtime_setup(site, reading)) {
         site->owner = OWNER_RUNTIME;
         site->made_by_runtime = true;
+        drop_user_frames(&site->stack);
         return;
     }
     if (reading.runtime_call && !site->is_opencl && site->kind != KIND_POOL_BLOCK)
@@ -68,6 +78,8 @@ void attribute_site(struct site *site, struct stack_reading reading) {
         site->library = reading.maker->name;
         site->owner = owner_by_maker(site, reading);
     }
+    if (site->owner == OWNER_RUNTIME && is_code_or_context(site->kind) && reading.handle_frame < 0)
+        drop_user_frames(&site->stack);
 }
 
 /* OpenCV's pool is small, and off on most devices. */
@@ -77,16 +89,15 @@ static bool are_leaked_umats(const struct site *site) {
             (site->live.count > MAX_PENDING_UMATS && site->live.count == site->allocations));
 }
 
-/* What a library keeps for itself has a bound: what grows, it holds for the user. And until the
- * end, the blocks of a framework's pool are the user's tensors. */
+/* What a library keeps for itself has a bound: what grows, it holds for the user. And while the
+ * program runs, a framework's blocks outside its reserve are the user's arrays. */
 static bool is_users_after_all(const struct report *report, const struct site *site) {
-    if (site->kind == KIND_POOL_BLOCK && report->reason != REASON_EXIT)
-        return true;
     if (site->owner == OWNER_POOL)
         return are_leaked_umats(site);
-    return site->trend.verdict == VERDICT_GROWING ||
-           (report->since_mark && site->owner == OWNER_FRAMEWORK &&
-            memory_is_counted(site->memory));
+    bool is_running = report->reason != REASON_EXIT && report->reason != REASON_ABRUPT;
+    bool is_array =
+        site->owner == OWNER_FRAMEWORK && site->memory != MEMORY_NONE && site->kind != KIND_HANDLE;
+    return site->trend.verdict == VERDICT_GROWING || (is_running && is_array);
 }
 
 void settle_owners(struct report *report) {

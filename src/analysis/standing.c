@@ -5,6 +5,9 @@
 /* The longest real chain is mapping, image, sub-buffer, buffer, context, sub-device. */
 enum { MAX_HOLD_CHAIN = 8 };
 
+/* With padding and copies, a runtime may use this many bytes for each that is asked of it. */
+enum { MOST_OVERHEAD = 4 };
+
 static const double churn_least_share = 0.02;   /* of the run */
 static const double churn_long_seconds = 1;     /* in all, of quick calls */
 static const double churn_short_seconds = 0.05; /* in all, of slow calls */
@@ -126,7 +129,7 @@ static bool grows_by_itself(const struct report *report, enum gauge gauge) {
     double gain = (double)last->bytes[gauge] - (double)first->bytes[gauge];
     double tracked = (double)last->bytes[GAUGE_TRACKED] - (double)first->bytes[GAUGE_TRACKED];
     bool follows_ours = footprint->trends[GAUGE_TRACKED].verdict == VERDICT_GROWING &&
-                        footprint->trends[GAUGE_TRACKED].bytes_per_second * 2 >=
+                        footprint->trends[GAUGE_TRACKED].bytes_per_second * MOST_OVERHEAD >=
                             footprint->trends[gauge].bytes_per_second;
     return !follows_ours && last->time - first->time >= least_untracked_seconds &&
            gain - (tracked > 0 ? tracked : 0) >= least_untracked_bytes;

@@ -186,7 +186,8 @@ const char *say_how_to_release(struct report *arena, const struct site *site) {
         return report_format(arena, "Release %s %s with %s.",
                              site->live.count == 1 ? "the" : "each", noun, call);
     if (site->kind == KIND_POOL_BLOCK && strcmp(site->library, "PyTorch") == 0)
-        return "Find what keeps these tensors. To keep only a value, store x.item() or x.detach().";
+        return "Find what keeps these tensors. To keep only a value, store x.item() or "
+               "x.detach().cpu().";
     return report_format(arena, "Find what keeps the object that owns %s %s, and let it go.",
                          site->live.count == 1 ? "the" : "each", noun);
 }

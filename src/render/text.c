@@ -12,8 +12,13 @@
 static const char *say_program(struct page *page) {
     const struct process *process = &page->report->process;
     const char *name = process->command_count ? base_name(process->command[0]) : "the program";
-    if (starts_with(name, "python") && process->command_count > 1 && process->command[1][0] != '-')
-        name = base_name(process->command[1]);
+    bool is_python = starts_with(name, "python");
+    for (size_t i = 1; is_python && i < process->command_count; i++) {
+        const char *argument = process->command[i];
+        is_python = argument[0] == '-' && !has_mark(argument, "^-$|^-c|^-W|^-X");
+        if (argument[0] != '-')
+            name = base_name(argument);
+    }
     if (process->rank >= 0)
         return report_format(page->arena, "%s (rank %d, pid %d)", name, process->rank,
                              process->pid);

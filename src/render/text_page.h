@@ -42,7 +42,7 @@ void print_stack(struct page *page, const struct stack *stack, int marked);
 void print_entries(struct page *page);
 void print_findings(struct page *page);
 
-/* text_totals.c. say_apart lists what is live and is no leak, such as "PyTorch's pool 2 GiB". */
+/* text_totals.c. say_apart lists what is live and is no leak, such as "2 GiB in JAX's pool". */
 const char *say_apart(struct page *page, bool only_with_bytes);
 void print_changes(struct page *page);
 void print_peak(struct page *page);

@@ -73,7 +73,9 @@ static void print_title(struct page *page, const struct entry *entry, size_t num
     page_newline(page);
     page_text(page, INK_STRONG, "%2zu. %s from %s%s: ", number,
               say_amount(page->arena, site->kind, amount), say_origin(page, site),
-              site->memory == MEMORY_IMPORTED ? " (imported)" : "");
+              site->memory == MEMORY_IMPORTED ? " (imported)"
+              : site->owner == OWNER_KEPT     ? " (kept on purpose)"
+                                              : "");
     if (entry->trend.verdict == VERDICT_GROWING)
         page_text(page, INK_ALARM, "growing by %s",
                   say_rate(page->arena, site->kind, &entry->trend));
@@ -197,6 +199,13 @@ static bool is_routine(const struct page *page, const struct entry *entry) {
     return entry->standing == STANDING_IN_USE && !has_size(entry) && !page->style.verbose;
 }
 
+/* Before the end, where a pool took its memory helps to answer why there is so much. */
+static bool is_left_to_the_totals(const struct page *page, const struct entry *entry) {
+    bool is_telling = page->report->reason != REASON_EXIT && has_size(entry) &&
+                      entry->site->user_frame >= 0 && entry->site->owner != OWNER_RUNTIME;
+    return entry->standing == STANDING_APART && !is_telling && !page->style.verbose;
+}
+
 static void print_routine_objects(struct page *page, struct entries entries) {
     size_t count = 0;
     for (size_t i = 0; i < entries.count; i++) {
@@ -222,7 +231,7 @@ void print_entries(struct page *page) {
     struct amount rest = {0};
     for (size_t i = 0; i < entries.count; i++) {
         const struct entry *entry = &entries.items[i];
-        if (is_routine(page, entry) || (entry->standing == STANDING_APART && !page->style.verbose))
+        if (is_routine(page, entry) || is_left_to_the_totals(page, entry))
             continue;
         if (shown < page_limit(page, SIZE_MAX, MAX_ENTRIES) ||
             (!has_size(entry) && without_size < MAX_ENTRIES_WITHOUT_SIZE)) {

@@ -7,6 +7,7 @@
 #include "render/text_page.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_ROWS = 6, MAX_CALLERS = 3 };
 
@@ -121,9 +122,17 @@ void print_peak(struct page *page) {
 
 static const char *say_owner(struct page *page, const struct site *site) {
     if (!*site->library)
-        return "the runtime's own";
-    return report_format(page->arena, "%s's %s", site->library,
-                         site->owner == OWNER_POOL ? "pool" : "own");
+        return "kept by the runtime";
+    if (site->owner == OWNER_POOL)
+        return report_format(page->arena, "in %s's pool%s", site->library,
+                             strcmp(site->library, "OpenCV") == 0 ? " or awaiting release" : "");
+    return report_format(page->arena, "%s by %s", site->owner == OWNER_RUNTIME ? "kept" : "managed",
+                         site->library);
+}
+
+static const char *say_size(struct page *page, struct amount amount) {
+    return amount.bytes ? report_format(page->arena, "%s", format_bytes(amount.bytes).text)
+                        : say_objects(page->arena, amount);
 }
 
 const char *say_apart(struct page *page, bool only_with_bytes) {
@@ -146,16 +155,13 @@ const char *say_apart(struct page *page, bool only_with_bytes) {
         }
         if (sum.bytes || !only_with_bytes)
             list = say_next(page->arena, list,
-                            report_format(page->arena, "%s (%s)",
-                                          say_owner(page, &report->sites[members[0]]),
-                                          sum.bytes ? format_bytes(sum.bytes).text
-                                                    : say_objects(page->arena, sum)));
+                            report_format(page->arena, "%s %s", say_size(page, sum),
+                                          say_owner(page, &report->sites[members[0]])));
     }
     struct amount kept = report->totals.by_owner[OWNER_KEPT];
     if (kept.count)
-        list = say_next(
-            page->arena, list,
-            report_format(page->arena, "kept on purpose (%s)", say_objects(page->arena, kept)));
+        list = say_next(page->arena, list,
+                        report_format(page->arena, "%s kept on purpose", say_size(page, kept)));
     return list;
 }
 
@@ -200,9 +206,7 @@ static void print_threads(struct page *page) {
     for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++) {
         const struct thread *thread = &report->threads[rows[i].index];
         print_total(page, i ? "" : "Threads",
-                    report_format(page->arena, "%s from %s (%d%s)",
-                                  thread->live.bytes ? format_bytes(thread->live.bytes).text
-                                                     : say_objects(page->arena, thread->live),
+                    report_format(page->arena, "%s from %s (%d%s)", say_size(page, thread->live),
                                   thread->name, thread->id, thread->ended ? ", ended" : ""));
     }
     if (count > page_limit(page, count, MAX_ROWS))

@@ -41,7 +41,7 @@ static void use_library(const std::string &library, float *data, bool destroy) {
         check(destroy ? cufftDestroy(plan) : 0);
     } else if (library == "cusparse") {
         cusparseHandle_t handle;
-        check(cusparseCreate(&handle)); /* @cusparse */
+        check(cusparseCreate(&handle));
         check(destroy ? cusparseDestroy(handle) : 0);
     } else if (library == "cusolver") {
         cusolverDnHandle_t handle;
@@ -49,8 +49,8 @@ static void use_library(const std::string &library, float *data, bool destroy) {
         check(destroy ? cusolverDnDestroy(handle) : 0);
     } else if (library == "curand") {
         curandGenerator_t generator;
-        check(curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT)); /* @curand */
-        check(curandGenerateUniform(generator, data, 256));
+        check(curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT));
+        check(curandGenerateUniform(generator, data, 256)); /* @curand */
         check(destroy ? curandDestroyGenerator(generator) : 0);
     } else if (library == "nccl") {
         ncclUniqueId id;

@@ -7,13 +7,13 @@ from harness import line_of
 
 SOURCE = Path(__file__).with_name("library_handles.cu")
 LIBRARIES = ["cublas", "cublasLt", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl"]
+# The handles of cuBLASLt and cuSPARSE hold nothing on the device.
 CALLS = {
     "cublas": "cublasCreate",
     "cudnn": "cudnnCreate",
     "cufft": "cufftPlan1d",
-    "curand": "curandCreateGenerator",
+    "curand": "curandGenerateUniform",
     "cusolver": "cusolverDnCreate",
-    "cusparse": "cusparseCreate",
     "nccl": "ncclCommInitRank",
 }
 
@@ -23,7 +23,7 @@ def program(gpuleak):
     return gpuleak.compile(SOURCE, *(f"-l{library}" for library in LIBRARIES))
 
 
-@pytest.mark.parametrize("library", [*CALLS, "cublaslt"])
+@pytest.mark.parametrize("library", [*CALLS, "cublaslt", "cusparse"])
 def test_destroyed_handles_are_no_leak(gpuleak, program, library):
     run = gpuleak.run(program, library, 1, 0)
     assert run.status == 0, run.stderr

@@ -16,4 +16,4 @@ for _ in range(40):
     block = pool.allocate(100_000)  # @block
     if sys.argv[1] == "keeps":
         kept.append(block)
-    time.sleep(0.001)
+    time.sleep(0.02)

@@ -18,7 +18,7 @@ static cl_mem new_buffer(size_t bytes) {
 
 static void one_frame_of_work(void) {
     CL_OK(clReleaseMemObject(new_buffer(KIB)));
-    usleep(1000);
+    usleep(5000);
 }
 
 static void correct(void) {

@@ -12,7 +12,7 @@ int main(int argc, char **argv) {
         struct blas *handle = NULL;
         if (cublasCreate_v2(&handle)) /* @handle */
             return 1;
-        usleep(1000);
+        usleep(5000);
         if (i >= strtol(argv[2], NULL, 10) && cublasDestroy_v2(handle))
             return 1;
     }

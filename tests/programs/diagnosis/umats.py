@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ for _ in range(40):
     image = cv2.UMat(frame)
     brighter = cv2.add(image, image)  # @result
     brighter.get()
+    time.sleep(0.02)
     if sys.argv[1] == "keeps":
         kept.append(brighter)
 if kept:
