@@ -7,9 +7,7 @@
 #include <unistd.h>
 
 /* A holder is usually done in well under a microsecond, and sleeping costs several. */
-#ifndef SPINS
-#define SPINS 200
-#endif
+enum { SPINS = 200 };
 
 THREAD_LOCAL unsigned inside_recorder;
 struct lock fork_guard;

@@ -146,12 +146,12 @@ CALL(cuCtxDetach, cuCtxDetach, 2000, 0, (CUcontext), (AFTER, a1, cuda_detached_c
 CALL(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, 7000, 0, (CUcontext *, CUdevice), (MAKES_CONTEXT, a2, true))
 CALL(cuDevicePrimaryCtxRelease, cuDevicePrimaryCtxRelease, 7000, 0, (CUdevice), (ON_SUCCESS, a1 + 1, cuda_released_primary(&call, a1)))
 CALL(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease, 11000, 0, (CUdevice), (ON_SUCCESS, a1 + 1, cuda_released_primary(&call, a1)))
-CALL(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset, 7000, 0, (CUdevice), (ON_SUCCESS, a1 + 1, cuda_reset_primary(&call, a1)))
-CALL(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset, 11000, 0, (CUdevice), (ON_SUCCESS, a1 + 1, cuda_reset_primary(&call, a1)))
+CALL(cuDevicePrimaryCtxReset, cuDevicePrimaryCtxReset, 7000, 0, (CUdevice), (AFTER, a1 + 1, cuda_reset_primary(&call, result, a1)))
+CALL(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset, 11000, 0, (CUdevice), (AFTER, a1 + 1, cuda_reset_primary(&call, result, a1)))
 #if CUDA_VERSION >= 12050
 CALL(cuCtxCreate_v4, cuCtxCreate, 12050, 0, (CUcontext *, CUctxCreateParams *, unsigned, CUdevice), (MAKES_CONTEXT, a4, false))
 CALL(cuGreenCtxCreate, cuGreenCtxCreate, 12040, 0, (CUgreenCtx *, CUdevResourceDesc, CUdevice, unsigned), (MAKES_GLOBAL, CONTEXT, OBJECT, *a1))
-CALL(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040, 0, (CUgreenCtx), (DESTROYS, CONTEXT, OBJECT, a1))
+CALL(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040, 0, (CUgreenCtx), (AFTER, a1, cuda_destroyed_green_context(&call, result, a1)))
 CALL(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate, 12050, 0, (CUstream *, CUgreenCtx, unsigned, int), (MAKES_GAUGED, STREAM, STREAMS, 0))
 #endif
 

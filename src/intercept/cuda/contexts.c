@@ -124,6 +124,16 @@ void cuda_released_primary(struct call *call, CUdevice ordinal) {
         end_contents(call, context);
 }
 
-void cuda_reset_primary(struct call *call, CUdevice ordinal) {
-    end_contents(call, primary_of(ordinal));
+void cuda_reset_primary(struct call *call, CUresult result, CUdevice ordinal) {
+    if (result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED)
+        end_contents(call, primary_of(ordinal));
+}
+
+/* A green context holds its device's primary context, and may have been the last to do so. */
+void cuda_destroyed_green_context(struct call *call, CUresult result, const void *green) {
+    if (!cuda_released(call, result, KEY(OBJECT, green), KIND_BIT(CONTEXT)))
+        return;
+    for (CUdevice ordinal = 0; (size_t)ordinal < COUNT_OF(primaries); ordinal++)
+        if (primary_of(ordinal) && !primary_is_active(call, ordinal, true))
+            end_contents(call, atomic_exchange(&primaries[ordinal], NULL));
 }

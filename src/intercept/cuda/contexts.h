@@ -22,4 +22,5 @@ void cuda_made_context(struct call *call, CUresult result, CUcontext context, CU
 void cuda_destroyed_context(struct call *call, CUresult result, CUcontext context);
 void cuda_detached_context(struct call *call, CUresult result, CUcontext context);
 void cuda_released_primary(struct call *call, CUdevice ordinal);
-void cuda_reset_primary(struct call *call, CUdevice ordinal);
+void cuda_reset_primary(struct call *call, CUresult result, CUdevice ordinal);
+void cuda_destroyed_green_context(struct call *call, CUresult result, const void *green);

@@ -225,11 +225,15 @@ OUT_OF_LINE static void poll_now(struct call *call) {
     if (cuda_any_capture() || atomic_exchange(&is_polling, true))
         return;
     struct cuda_place place = cuda_current_place(call);
-    if (place.context) {
+    /* Another thread may begin a capture now, and a query of a pool would spoil it, unless this
+     * thread is exempt. The second exchange puts its own mode back. */
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (place.context && DRIVER(call, cuThreadExchangeStreamCaptureMode, &mode)) {
         lock_state();
         poll_stacks(call, place);
         poll_pools(call, place);
         lock_drop(&state_lock);
+        (void)DRIVER(call, cuThreadExchangeStreamCaptureMode, &mode);
     }
     atomic_store(&is_polling, false);
 }
