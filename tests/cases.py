@@ -1,4 +1,4 @@
-"""The examples' cases, as checks that serve both the stand-in driver and a real GPU."""
+"""Checks of the examples and of verdicts that serve both the stand-in driver and a real GPU."""
 
 import signal
 import sys
@@ -101,3 +101,13 @@ def check_umat_loop(gpuleak, **variables):
     assert site in sites
     assert site["allocations"] == 8
     assert growing(run.report) == []
+
+
+CUDA_ENDINGS = {"exit": "growing", "reset": "growing", "work": "levelled"}
+
+
+def check_tight_cuda_loop(gpuleak, cuda, ending):
+    run = gpuleak.run(cuda.compile("cuda_growth.c", link="static"), ending)
+    assert run.status == 0, run.stderr
+    site = run.report.site_at("cuda_growth.c", "block")
+    assert site["verdict"] == CUDA_ENDINGS[ending], site["evidence"]

@@ -5,8 +5,9 @@ import shutil
 import sys
 
 import pytest
-from cases import growing, snapshot
+from cases import CUDA_ENDINGS, check_tight_cuda_loop, growing, snapshot
 from harness import PROGRAMS, ROOT
+from standin import StandIn
 
 VERDICTS = {
     "tight_leak": "growing",
@@ -97,3 +98,8 @@ def test_a_healthy_opencv_loop_has_no_growing_site(gpuleak):
     report = gpuleak.run(sys.executable, program, OPENCV_OPENCL_DEVICE=":CPU:").report
     assert report["totals"]["allocations"] >= 300
     assert growing(report) == []
+
+
+@pytest.mark.parametrize("ending", CUDA_ENDINGS)
+def test_the_end_of_a_cuda_program_is_not_work(gpuleak, ending):
+    check_tight_cuda_loop(gpuleak, StandIn(gpuleak), ending)

@@ -310,7 +310,6 @@ static const char *describe(const struct subject *subject, const struct judgemen
     if (judgement->ground > RELEASED_BATCH)
         return report_format(report, "%s, %s.", describe_rise(report, judgement),
                              describe_ending(subject, judgement));
-
     if (judgement->ground == RELEASED_BATCH)
         return report_format(report, "It made a batch of up to %s, and released it again.",
                              format_count(subject->most_live).text);

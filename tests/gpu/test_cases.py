@@ -82,3 +82,8 @@ def test_a_validation_loop_that_keeps_its_losses_grows(gpuleak):
     at_the_line = run.report.sites_at("framework_loops.py", "kept")
     assert growing(run.report)
     assert all(site in at_the_line for site in growing(run.report))
+
+
+@pytest.mark.parametrize("ending", cases.CUDA_ENDINGS)
+def test_the_end_of_a_cuda_program_is_not_work(gpuleak, cuda, ending):
+    cases.check_tight_cuda_loop(gpuleak, cuda, ending)
