@@ -115,9 +115,11 @@ def opencl(bench, names):
         variants["peer"] = (1, command, bench.bare(LD_PRELOAD=peer))
     with workers_of(variants) as workers:
         show_rows(workers, OPENCL_ROWS, names, 15)
-    with workers_of(variants_of(bench, opencl_worker(bench, null_runtime(bench)), 5)) as workers:
-        enqueues = [name for name in names if name.startswith("enqueue")]
-        show_rows(workers, OPENCL_ROWS, enqueues, 15, ", on a runtime that does no work")
+    enqueues = [name for name in names if name.startswith("enqueue")]
+    if enqueues:
+        command = opencl_worker(bench, null_runtime(bench))
+        with workers_of(variants_of(bench, command, 5)) as workers:
+            show_rows(workers, OPENCL_ROWS, enqueues, 15, ", on a runtime that does no work")
 
 
 def crowded(bench, names):

@@ -3,6 +3,7 @@
 With the argument `history`, PyTorch's own recording of allocations is on.
 """
 
+import contextlib
 import os
 import sys
 import time
@@ -40,7 +41,8 @@ def pin_threads():
     """Cores differ, so every worker runs on the same two: for the forward and backward passes."""
     cores = sorted(os.sched_getaffinity(0))[-2:]
     for thread in os.listdir("/proc/self/task"):
-        os.sched_setaffinity(int(thread), cores)
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cores)
 
 
 step(torch.randn(2, 3, 224, 224, device="cuda"), torch.zeros(2, dtype=torch.long, device="cuda"))
