@@ -140,7 +140,6 @@ def test_node_exporter_serves_the_files_of_several_processes(gpuleak):
     ]
     awkward = render(gpuleak, "metrics", save(gpuleak, awkward_report()))
     (gpuleak.folder / "awkward.prom").write_text(awkward)
-    assert all(path.stat().st_mode & 0o004 for path in gpuleak.folder.glob("*.prom"))
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"

@@ -15,6 +15,7 @@
     _Generic((value), bool : FIELD_BOOL, int : FIELD_INT, unsigned : FIELD_UINT, int64_t    \
              : FIELD_INT64, uint64_t : FIELD_UINT64, double : FIELD_REAL, const char *      \
              : FIELD_TEXT)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type can't be in parentheses. */
 #define ONLY_FOR(c_type, value, field_type) _Generic((value), c_type : (field_type))
 
 #define PLAIN(key, member, text) AT(key, member, text), .type = TYPE_OF(MEMBER(member))

@@ -48,7 +48,7 @@ static char *put_utf8(char *out, uint32_t code) {
 
 static int convert_to_utf8(struct saved_text *text, struct encoding encoding) {
     size_t width = encoding.width;
-    char *converted = malloc(2 * text->size);
+    char *converted = malloc(2 * text->size + 1);
     if (!converted)
         return ENOMEM;
     char *out = converted;
