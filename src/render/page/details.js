@@ -44,7 +44,7 @@ function findingView(finding, withLink) {
     ),
     finding.advice && paragraph(finding.advice),
     paragraph(
-      withLink && site && [faint("Made at "), siteLink(site), " "],
+      withLink && site && [faint("Made at "), siteLink(site), holder && ". "],
       holder && [faint("Held by "), siteLink(holder)],
     ),
     !holder && foldedStack(`The stack of ${finding.api || "the call"}`, finding),
