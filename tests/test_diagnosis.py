@@ -109,7 +109,9 @@ def test_a_programs_own_reallocation_is_no_late_release(gpuleak, program):
 def test_it_says_when_the_thread_has_ended(gpuleak, program):
     text = gpuleak.run(program, "ended_thread").stderr
     assert "All of it was made by threads that have ended." in text
-    assert re.search(r"Threads +2 KiB from opencl \(\d+\)\n +1 KiB from opencl \(\d+, ended\)", text)
+    assert re.search(
+        r"Threads +2 KiB from opencl \(\d+\)\n +1 KiB from opencl \(\d+, ended\)", text
+    )
 
 
 def test_steady_memory_after_a_kill_is_not_called_a_leak(gpuleak, program):
@@ -127,8 +129,9 @@ def test_a_snapshot_says_what_changed_and_what_made_the_peak(gpuleak, program):
         assert process.stdout.readline() == f"{stage}\n"
         process.send_signal(signal.SIGUSR1)
         wait_for(
-            lambda n=number: gpuleak.json_path.exists()
-            and Report.load(gpuleak.json_path)["number"] == n,
+            lambda n=number: (
+                gpuleak.json_path.exists() and Report.load(gpuleak.json_path)["number"] == n
+            ),
             "a snapshot",
         )
         process.stdin.write("\n")

@@ -76,11 +76,12 @@ static const char *advice_for(struct report *report, const struct site *site) {
         return report_format(report, "It is held by the %s made %s. %s",
                              say_kind(report, blamed->kind, 1), say_place(report, blamed),
                              say_how_to_release(report, blamed));
-    if (site->retain_count)
-        return report_format(report, "%s %s retained it: each retain needs a release of its own.",
-                             site->retains[0].api,
-                             say_stack_place(report, &site->retains[0].stack));
-    return say_how_to_release(report, site);
+    const char *release = say_how_to_release(report, site);
+    if (!site->retain_count)
+        return release;
+    return report_format(
+        report, "%s %s retained it, and each retain needs a release of its own. %s",
+        site->retains[0].api, say_stack_place(report, &site->retains[0].stack), release);
 }
 
 void analyse(struct report *report) {

@@ -163,10 +163,10 @@ static void say_where_memory_is(struct report *report, struct entries entries) {
     if (largest && largest->site->owner == OWNER_POOL)
         say(report, report_format(report, "The most is in %s's pool.", largest->site->library));
     else if (largest)
-        say(report,
-            report_format(report, "The most is held %s: %s from %s.", place_of(report, largest),
-                          say_amount(report, largest->site->kind, largest->live),
-                          largest->site->api));
+        say(report, report_format(report, "The most is held %s: %s from %s.",
+                                  say_callers(report, largest->site),
+                                  say_amount(report, largest->site->kind, largest->live),
+                                  largest->site->api));
 }
 
 static void say_footprint(struct report *report) {

@@ -16,7 +16,8 @@ const char *const owner_names[] = {OWNERS(AS_NAME)};
 const char *const finding_names[] = {FINDING_TYPES(AS_NAME)};
 const char *const gauge_names[] = {GAUGES(AS_NAME)};
 
-enum { ARENA_BLOCK_BYTES = 256 * 1024, ARENA_ALIGNMENT = 16 };
+/* Blocks start small, as some reports are only scratch space. */
+enum { ARENA_FIRST_BYTES = 8 * 1024, ARENA_BLOCK_BYTES = 256 * 1024, ARENA_ALIGNMENT = 16 };
 
 struct arena {
     struct arena *previous;
@@ -38,7 +39,9 @@ void *report_alloc(struct report *report, size_t count, size_t size) {
     bytes = (bytes + ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
     struct arena *block = report->arena;
     if (!block || block->size - block->used < bytes) {
-        size_t room = bytes > ARENA_BLOCK_BYTES ? bytes : ARENA_BLOCK_BYTES;
+        size_t room = block ? 2 * block->size : ARENA_FIRST_BYTES;
+        room = room < ARENA_BLOCK_BYTES ? room : ARENA_BLOCK_BYTES;
+        room = room > bytes ? room : bytes;
         block = calloc(1, sizeof *block + room);
         if (!block)
             report_out_of_memory();

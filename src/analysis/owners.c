@@ -60,9 +60,11 @@ static enum owner owner_by_maker(const struct site *site, struct stack_reading r
 /* Which of the user's lines happened to set the runtime up is of no account, and would only be
  * mistaken for a leak at that line. */
 static void drop_user_frames(struct stack *stack) {
-    for (size_t i = 0; i < stack->count; i++)
-        if (stack->frames[i].is_user)
-            *stack = (struct stack){stack->frames, i, false};
+    size_t count = 0;
+    while (count < stack->count && !stack->frames[count].is_user)
+        count++;
+    if (count && count < stack->count)
+        *stack = (struct stack){stack->frames, count, false};
 }
 
 void attribute_site(struct site *site, struct stack_reading reading) {

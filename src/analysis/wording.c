@@ -146,6 +146,20 @@ const char *say_place(struct report *arena, const struct site *site) {
                          say_location(arena, &site->stack.frames[helper]));
 }
 
+const char *say_callers(struct report *arena, const struct site *site) {
+    enum { MAX_CALLERS = 2 };
+    int first = innermost_user_frame(&site->stack);
+    if (first < 0)
+        return say_place(arena, site);
+    const char *text = say_stack_place(arena, &site->stack);
+    size_t callers = 0;
+    for (size_t i = (size_t)first + 1; i < site->stack.count; i++)
+        if (site->stack.frames[i].is_user && callers++ < MAX_CALLERS)
+            text =
+                report_format(arena, "%s < %s", text, say_location(arena, &site->stack.frames[i]));
+    return text;
+}
+
 /* Whether the user wrote the creating call, and not a wrapper's constructor. */
 static bool is_called_directly(const struct site *site) {
     if (site->kind == KIND_HANDLE)

@@ -28,6 +28,10 @@ const char *say_stack_place(struct report *arena, const struct stack *stack);
 /* The same of a site's frame to fix, with the helper that it went through, if any. */
 const char *say_place(struct report *arena, const struct site *site);
 
+/* The same with the next callers, to tell the users of one helper apart: "at a.c:3 in f < b.c:9".
+ */
+const char *say_callers(struct report *arena, const struct site *site);
+
 /* How to give back what the site makes, as a sentence. */
 const char *say_how_to_release(struct report *arena, const struct site *site);
 

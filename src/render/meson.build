@@ -2,8 +2,8 @@ jansson = dependency('jansson', version: '>=2.11')
 reporter_dependencies += jansson
 
 reporter_sources += files(
-  'terminal.c', 'text.c', 'text_footprint.c', 'text_page.c', 'text_sites.c', 'text_stack.c',
-  'text_totals.c',
+  'terminal.c', 'text.c', 'text_chart.c', 'text_footprint.c', 'text_page.c', 'text_sites.c',
+  'text_stack.c', 'text_totals.c',
 )
 
 reporter_sources += files(

@@ -69,21 +69,24 @@ static void print_clean_line(struct page *page) {
         page_text(page, INK_PLAIN, " Still live: %s.", apart);
     for (size_t i = 1; i < report->diagnosis.count; i++)
         page_text(page, INK_PLAIN, " %s", report->diagnosis.items[i]);
+    for (size_t i = 0; i < report->remarks.count; i++)
+        page_text(page, INK_PLAIN, " Note: %s", report->remarks.items[i]);
     page_newline(page);
 }
 
-static void print_notes(struct page *page, const char *prefix) {
-    const struct report *report = page->report;
-    for (size_t i = 0; i < report->remarks.count; i++)
-        page_line(page, INK_PLAIN, "%s%s", prefix, report->remarks.items[i]);
-    for (size_t i = 0; i < report->unused_suppressions.count; i++)
-        page_line(page, INK_PLAIN, "%sunused suppression: %s", prefix,
-                  report->unused_suppressions.items[i]);
+static void print_unused_suppressions(struct page *page) {
+    const struct text_list *rules = &page->report->unused_suppressions;
+    for (size_t i = 0; i < rules->count; i++)
+        page_line(page, INK_PLAIN, "gpuleak: unused suppression: %s", rules->items[i]);
+}
+
+static void print_notes(struct page *page) {
+    for (size_t i = 0; i < page->report->remarks.count; i++)
+        print_total(page, "Note", page->report->remarks.items[i]);
     if (page->lacks_lines)
-        page_line(
-            page, INK_PLAIN,
-            "%sTo see source lines, build with -g and do not strip, or install the debug info.",
-            prefix);
+        print_total(
+            page, "Note",
+            "To see source lines, build with -g and do not strip, or install the debug info.");
 }
 
 /* The first sentence states the problem, and the others are set in under it. */
@@ -98,7 +101,7 @@ static void print_problem(struct page *page, const char *text, enum ink ink) {
 
 static void print_whole(struct page *page) {
     const struct report *report = page->report;
-    page->source_root = find_source_root(report);
+    page->source_root = find_source_root(page);
     print_total_line(page);
     page_newline(page);
     bool is_wrong = report_needs_attention(report);
@@ -111,7 +114,7 @@ static void print_whole(struct page *page) {
     page_newline(page);
     print_totals(page);
     print_footprint(page);
-    print_notes(page, "Note       ");
+    print_notes(page);
 }
 
 static bool is_one_line(const struct report *report) {
@@ -122,11 +125,10 @@ static bool is_one_line(const struct report *report) {
 
 void render_text(FILE *out, const struct report *report, struct text_style style) {
     struct page page = {.out = out, .report = report, .arena = report_new(), .style = style};
-    if (is_one_line(report) && !style.verbose) {
+    if (is_one_line(report) && !style.verbose)
         print_clean_line(&page);
-        print_notes(&page, "gpuleak: ");
-    } else {
+    else
         print_whole(&page);
-    }
+    print_unused_suppressions(&page);
     report_free(page.arena);
 }

@@ -9,8 +9,8 @@ struct page {
     const struct report *report;
     struct report *arena; /* for text that is needed only while printing */
     struct text_style style;
-    size_t source_root; /* the length of the folder that all the user's files are in */
-    bool lacks_lines;   /* a frame to fix was printed without its line */
+    const char *source_root; /* the folder that all the user's files are in, or "" */
+    bool lacks_lines;        /* a frame to fix was printed without its line */
 };
 
 enum ink { INK_PLAIN, INK_STRONG, INK_FAINT, INK_ALARM, INK_WARNING };
@@ -35,8 +35,11 @@ void print_total(struct page *page, const char *title, const char *text);
 size_t page_limit(const struct page *page, size_t count, size_t most);
 
 /* text_stack.c. `marked` is the frame to fix, or -1. */
-size_t find_source_root(const struct report *report);
+const char *find_source_root(const struct page *page);
 void print_stack(struct page *page, const struct stack *stack, int marked);
+
+/* text_chart.c */
+const char *draw_chart(struct page *page, const struct entry *entry);
 
 /* text_sites.c */
 void print_entries(struct page *page);

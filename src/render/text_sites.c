@@ -1,10 +1,8 @@
 /* The numbered part of the text report: sites and findings, each with its stacks. */
-#include "analysis/trend.h"
 #include "analysis/wording.h"
 #include "render/terminal.h"
 #include "render/text_page.h"
 
-#include <math.h>
 #include <string.h>
 
 enum {
@@ -15,48 +13,7 @@ enum {
     MAX_LABELS = 4,
     MAX_HOLDS = 3,
     MAX_HOLD_DEPTH = 4,
-    CHART_COLUMNS = 24,
 };
-
-/* What was live at `time`, taking the way through a bucket to be straight. */
-static double level_at(const struct history *history, double time, bool by_bytes) {
-    double level = 0;
-    for (size_t i = 0; i < history->count && history->buckets[i].first <= time; i++) {
-        const struct bucket *bucket = &history->buckets[i];
-        double last = (double)(by_bytes ? bucket->last_bytes : bucket->last_count);
-        if (bucket->last > time)
-            return level + (last - level) * (time - bucket->first) / (bucket->last - bucket->first);
-        level = last;
-    }
-    return level;
-}
-
-static const char *draw_chart(struct page *page, const struct entry *entry) {
-    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const double steps = sizeof bars / sizeof *bars;
-    struct history *parts = report_alloc(page->arena, entry->member_count, sizeof *parts);
-    for (size_t i = 0; i < entry->member_count; i++)
-        parts[i] = page->report->sites[entry->members[i]].history;
-    struct history history =
-        entry->member_count == 1 ? *parts : history_merge(page->arena, parts, entry->member_count);
-    if (history.count < 2)
-        return "";
-    double start = history.buckets[0].first;
-    double span = history.buckets[history.count - 1].last - start;
-    double levels[CHART_COLUMNS];
-    double top = 1;
-    for (int i = 0; i < CHART_COLUMNS; i++) {
-        double time = i == CHART_COLUMNS - 1 ? INFINITY : start + span * i / (CHART_COLUMNS - 1);
-        levels[i] = level_at(&history, time, entry->trend.bytes_per_second > 0);
-        top = fmax(top, levels[i]);
-    }
-    const char *chart = "";
-    for (int i = 0; i < CHART_COLUMNS; i++) {
-        double height = fmin(fmax(levels[i] / top * steps, 0), steps - 1);
-        chart = report_format(page->arena, "%s%s", chart, bars[(int)height]);
-    }
-    return report_format(page->arena, "%s over %s", chart, format_duration(span).text);
-}
 
 static const char *say_origin(struct page *page, const struct site *site) {
     if (site->owner == OWNER_POOL)
@@ -66,6 +23,12 @@ static const char *say_origin(struct page *page, const struct site *site) {
     return site->api;
 }
 
+static const char *say_caveat(const struct site *site) {
+    if (site->owner == OWNER_KEPT)
+        return " (kept on purpose)";
+    return site->memory == MEMORY_IMPORTED ? " (imported)" : "";
+}
+
 static void print_title(struct page *page, const struct entry *entry, size_t number) {
     const struct site *site = entry->site;
     const struct finding *freed = entry->freed_at_shutdown;
@@ -73,9 +36,7 @@ static void print_title(struct page *page, const struct entry *entry, size_t num
     page_newline(page);
     page_text(page, INK_STRONG, "%2zu. %s from %s%s: ", number,
               say_amount(page->arena, site->kind, amount), say_origin(page, site),
-              site->memory == MEMORY_IMPORTED ? " (imported)"
-              : site->owner == OWNER_KEPT     ? " (kept on purpose)"
-                                              : "");
+              say_caveat(site));
     if (entry->trend.verdict == VERDICT_GROWING)
         page_text(page, INK_ALARM, "growing by %s",
                   say_rate(page->arena, site->kind, &entry->trend));

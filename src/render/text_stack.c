@@ -10,7 +10,8 @@
 
 enum { MAX_USER_FRAMES = 6, MAX_ROWS_WITHOUT_USER = 8, MAX_NAME_COLUMN = 40 };
 
-size_t find_source_root(const struct report *report) {
+const char *find_source_root(const struct page *page) {
+    const struct report *report = page->report;
     const char *first = NULL;
     size_t length = 0;
     for (size_t i = 0; i < report->site_count; i++)
@@ -25,22 +26,26 @@ size_t find_source_root(const struct report *report) {
             while (first[length - 1] != '/' || strncmp(first, frame->file, length) != 0)
                 length--;
         }
-    return length;
+    return length > 1 ? report_text(page->arena, first, length) : "";
+}
+
+static const char *short_path(const struct page *page, const struct frame *frame) {
+    const char *package = strstr(frame->file, "-packages/");
+    if (package)
+        return package + strlen("-packages/");
+    if (!frame->is_user)
+        return base_name(frame->file);
+    return frame->file +
+           (starts_with(frame->file, page->source_root) ? strlen(page->source_root) : 0);
 }
 
 static const char *location_of(struct page *page, const struct frame *frame) {
-    const char *file = frame->file;
     if (!frame->line) {
         bool needs_offset = frame->is_user || !*frame->module;
         return needs_offset || page->style.verbose ? say_location(page->arena, frame)
                                                    : base_name(frame->module);
     }
-    if (!page->style.verbose && !frame->is_user)
-        file = strstr(file, "-packages/") ? strstr(file, "-packages/") + strlen("-packages/")
-                                          : base_name(file);
-    else if (!page->style.verbose && page->source_root > 1 && file[0] == '/' &&
-             strlen(file) > page->source_root && file[page->source_root - 1] == '/')
-        file += page->source_root;
+    const char *file = page->style.verbose ? frame->file : short_path(page, frame);
     return report_format(page->arena, "%s:%" PRIu32, file, frame->line);
 }
 

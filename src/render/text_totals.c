@@ -1,7 +1,7 @@
 /* The sums at the end of the text report: changes, the peak, and who and where the rest is. */
 #include "analysis/key_index.h"
 #include "analysis/sites.h"
-#include "analysis/stacks.h"
+
 #include "analysis/wording.h"
 #include "render/terminal.h"
 #include "render/text_page.h"
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ROWS = 6, MAX_CALLERS = 3 };
+enum { MAX_ROWS = 6 };
 
 struct weighed {
     struct amount weight;
@@ -38,16 +38,9 @@ static void print_rest(struct page *page, size_t count) {
         page_line(page, INK_FAINT, "    ... and %s more", format_count(count - MAX_ROWS).text);
 }
 
-/* A site in one line, with enough of its callers to tell it from others at the same helper. */
 static const char *say_site(struct page *page, const struct site *site) {
     const char *text =
-        report_format(page->arena, "%s %s", site->api, say_stack_place(page->arena, &site->stack));
-    int first = innermost_user_frame(&site->stack);
-    size_t callers = 1;
-    for (size_t i = (size_t)first + 1; first >= 0 && i < site->stack.count; i++)
-        if (site->stack.frames[i].is_user && callers++ < MAX_CALLERS)
-            text = report_format(page->arena, "%s < %s", text,
-                                 say_location(page->arena, &site->stack.frames[i]));
+        report_format(page->arena, "%s %s", site->api, say_callers(page->arena, site));
     if (site->owner == OWNER_POOL)
         return report_format(page->arena, "%s (%s's pool)", text, site->library);
     for (size_t i = 0; i < site->survivor_count && site->live.count == 1; i++)
