@@ -71,7 +71,9 @@ def test_a_process_that_uses_no_gpu_passes_in_silence(gated):
     assert (run.status, run.stderr) == (0, "")
 
 
-def test_a_library_that_cannot_be_seen_into_fails(gpuleak, gated):
+def test_a_library_that_cannot_be_seen_into_fails(gpuleak, gated, sanitizer_runtime):
+    if sanitizer_runtime:
+        pytest.skip("a sanitizer's runtime refuses RTLD_DEEPBIND")
     flags = ["-DAS_LIBRARY", "-shared", "-fPIC", "-lOpenCL"]
     library = gpuleak.compile("gate/deepbind.c", *flags, name="libdeep.so")
     run = gated(gpuleak.compile("gate/deepbind.c", "-ldl"), library)
