@@ -58,10 +58,10 @@ def test_a_global_that_frees_in_its_destructor(gpuleak, runtime, filled):
     program = gpuleak.compile("cuda/global.cu", "-arch=native", "-cudart", runtime, f"-D{filled}")
     run = gpuleak.run(program, LD_LIBRARY_PATH=library_path(toolkit() / "lib64"))
     assert (run.status, run.report["findings"]) == (0, [])
-    # Only a static runtime that has shut down hides the free from us.
-    is_hidden = runtime == "static" and run.stdout == "4\n"
+    # A global that is older than the runtime's first use outlives the runtime.
+    assert run.stdout == ("4\n" if filled == "IN_MAIN" else "0\n")
+    is_hidden = (runtime, filled) == ("static", "IN_MAIN")
     assert run.report["totals"]["live_bytes"] == (1000 if is_hidden else 0)
-    assert filled == "IN_MAIN" or run.stdout == "0\n"
 
 
 def test_a_captured_graph(gpuleak):
