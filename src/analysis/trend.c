@@ -104,7 +104,10 @@ static bool is_mere_batch(const struct subject *subject, const struct judgement 
     double objects = objects_of(judgement);
     if (objects < MIN_OBJECTS_BEFORE_A_WAIT || growth_was_put_to_work(subject, staircase))
         return true;
-    double in_calls = subject->site->call_seconds / objects;
+    /* The site's time in the driver includes that of its teardown, which may be the larger part. */
+    double call_seconds = subject->site->call_seconds;
+    double teardown = subject->series.teardown_end - subject->series.teardown_start;
+    double in_calls = fmax(call_seconds - teardown, call_seconds / 3) / objects;
     return !subject->cycles &&
            growth_spacing(subject, staircase) < fmax(BACK_TO_BACK_SECONDS, 1.5 * in_calls);
 }

@@ -1,4 +1,4 @@
-/* What the corpus does not cover: gauges, sums of histories, and histories that make no sense. */
+/* What the corpus does not cover: gauges, slow drivers, sums of histories, and nonsense. */
 #include "analysis/trend.h"
 
 #include <math.h>
@@ -147,6 +147,32 @@ static void test_merge(void) {
     report_free(report);
 }
 
+/* Makes 30 objects, with `between` seconds of work after each, and then releases them all. */
+static bool is_freed_at_shutdown(double to_create, double between, double to_release) {
+    enum { OBJECTS = 30 };
+    struct bucket buckets[2 * OBJECTS];
+    struct report *report = report_new();
+    for (uint64_t i = 0; i < 2 * OBJECTS; i++) {
+        uint64_t n = i < OBJECTS ? i + 1 : 2 * OBJECTS - i - 1;
+        buckets[i] = (struct bucket){report->time, report->time, 1, n, n, n, n, n, n};
+        report->time += i + 1 < OBJECTS ? to_create + between : to_release;
+    }
+    struct site *site = report_add_site(report);
+    site->history = (struct history){.buckets = buckets, .count = 2 * OBJECTS};
+    site->call_seconds = OBJECTS * (to_create + to_release);
+    report->reason = REASON_EXIT;
+    struct amount released;
+    bool answer = trend_freed_at_shutdown(report, workload_of(report), site, &released);
+    report_free(report);
+    return answer;
+}
+
+static void test_slow_drivers(void) {
+    EXPECT(!is_freed_at_shutdown(0.004, 0, 0));
+    EXPECT(!is_freed_at_shutdown(0.001, 0, 0.003));
+    EXPECT(is_freed_at_shutdown(0.0001, 0.002, 0.002));
+}
+
 static uint64_t wild_figure(void) {
     return below(4) ? below(20) : UINT64_MAX >> below(64);
 }
@@ -216,6 +242,7 @@ static void test_nonsense(void) {
 
 int main(void) {
     test_gauges();
+    test_slow_drivers();
     for (int run = 0; run < 100; run++)
         test_merge();
     for (int run = 0; run < 2000; run++)
