@@ -72,7 +72,8 @@ def reporter_of(pid):
         for path in Path("/proc").glob("[0-9]*/cmdline"):
             with contextlib.suppress(OSError):
                 words = path.read_bytes().split(b"\0")
-                if words[1:2] == [b"watch"] and words[3].endswith(name):
+                # Counted from the end, because an emulator puts its own words first.
+                if words[-4:-3] == [b"watch"] and words[-2].endswith(name):
                     return int(path.parent.name)
         return None
 
