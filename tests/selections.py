@@ -5,11 +5,76 @@ Each selection maps to the patterns of the tests that it takes, and of those tha
 
 from fnmatch import fnmatchcase
 
+SLOW = ["*thousand_kills", "*fails_in_turn", "*test_seeded_fuzz"]
+
+NOT_UNDER_A_SANITIZER = [
+    # A sanitizer refuses RTLD_DEEPBIND, and another malloc.
+    "*deeply_bound",
+    "*deepbind",
+    "*jemalloc",
+    "*built_with_address_sanitizer",
+    # It needs more address space and more stack than these leave.
+    "*low_limits",
+    "*smallest_thread_stack",
+]
+
+NOT_UNDER_QEMU = [
+    # These run one of this machine's programs, which cannot load the library.
+    "*only_loads_a_gpu_library",
+    "*jemalloc",
+    # qemu ignores MADV_WIPEONFORK.
+    "*without_forks_handlers",
+    # Their wrong frame points past the end of a mapped file, and qemu itself dies of reading there.
+    "*wrong_unwind_information",
+    "*deep_stack_is_cut",
+    # The unwinder stops at a signal handler on aarch64.
+    "*every_stack_is_that",
+    # It is slow to start.
+    "*built_with_address_sanitizer",
+]
+
 SELECTIONS = {
-    "address": (["test_", "cuda_tracking/"], []),
-    "thread": (["test_", "cuda_tracking/"], []),
-    "old-glibc": (["test_", "cuda_tracking/"], []),
-    "emulated": (["test_", "cuda_tracking/"], []),
+    "address": (
+        [
+            "cuda_tracking/",
+            "test_compare",
+            "test_interposition",
+            "test_json",
+            "test_ledger_reader",
+            "test_opencl_objects",
+            "test_suppressions",
+            "test_symbols",
+            "test_unit",
+            "test_unwinding",
+            "test_when_it_reports",
+        ],
+        [*SLOW, *NOT_UNDER_A_SANITIZER],
+    ),
+    "thread": (
+        [
+            "cuda_tracking/test_cuda_lifetimes",
+            "cuda_tracking/test_cuda_random",
+            "test_opencl_objects",
+            "test_process_life",
+            "test_when_it_reports",
+        ],
+        [*SLOW, *NOT_UNDER_A_SANITIZER],
+    ),
+    # Debian's OpenCL loader and C++ library need a newer glibc, so CUDA stands for both APIs.
+    "old-glibc": (
+        ["cuda_tracking/", "test_library_symbols", "*any_death", "*programs_own_handler_wins"],
+        [],
+    ),
+    "emulated": (
+        [
+            "test_interposition",
+            "test_opencl_objects",
+            "test_process_life",
+            "test_unwinding",
+            "test_when_it_reports",
+        ],
+        [*SLOW, *NOT_UNDER_QEMU],
+    ),
 }
 
 
