@@ -176,6 +176,9 @@ static void say_footprint(struct report *report) {
     if (!sample || footprint->part_count <= 2 ||
         footprint->parts[0].bytes > sample->bytes[GAUGE_DRIVER] / 2)
         return;
+    /* The figure is stale if the named parts come to far more. */
+    if (footprint->parts[footprint->part_count - 1].bytes < -sample->bytes[GAUGE_DRIVER] / 20)
+        return;
     const char *parts = "";
     for (size_t i = 0; i < footprint->part_count; i++)
         if (footprint->parts[i].bytes > sample->bytes[GAUGE_DRIVER] / 20)

@@ -9,21 +9,21 @@
 
 /* The first match wins, so NVIDIA's libraries come before the packages that bundle them. */
 static const struct library libraries[] = {
-    {"cuBLAS", ROLE_TOOLKIT, .paths = "/libcublas|/libnvblas"},
-    {"cuDNN", ROLE_TOOLKIT, .paths = "/libcudnn"},
-    {"cuFFT", ROLE_TOOLKIT, .paths = "/libcufft"},
-    {"cuSPARSE", ROLE_TOOLKIT, .paths = "/libcusparse"},
-    {"cuSOLVER", ROLE_TOOLKIT, .paths = "/libcusolver"},
-    {"cuRAND", ROLE_TOOLKIT, .paths = "/libcurand"},
-    {"cuTENSOR", ROLE_TOOLKIT, .paths = "/libcutensor"},
-    {"nvJPEG", ROLE_TOOLKIT, .paths = "/libnvjpeg"},
-    {"NCCL", ROLE_TOOLKIT, .paths = "/libnccl"},
-    {"TensorRT", ROLE_TOOLKIT, .paths = "/libnvinfer", .functions = "^nvinfer1::"},
-    {"PyTorch", ROLE_FRAMEWORK, .paths = "/libtorch|/libc10|-packages/torch/|/torchinductor_",
+    {"cuBLAS", ROLE_TOOLKIT, .paths = "^libcublas|^libnvblas"},
+    {"cuDNN", ROLE_TOOLKIT, .paths = "^libcudnn"},
+    {"cuFFT", ROLE_TOOLKIT, .paths = "^libcufft"},
+    {"cuSPARSE", ROLE_TOOLKIT, .paths = "^libcusparse"},
+    {"cuSOLVER", ROLE_TOOLKIT, .paths = "^libcusolver"},
+    {"cuRAND", ROLE_TOOLKIT, .paths = "^libcurand"},
+    {"cuTENSOR", ROLE_TOOLKIT, .paths = "^libcutensor"},
+    {"nvJPEG", ROLE_TOOLKIT, .paths = "^libnvjpeg"},
+    {"NCCL", ROLE_TOOLKIT, .paths = "^libnccl"},
+    {"TensorRT", ROLE_TOOLKIT, .paths = "^libnvinfer", .functions = "^nvinfer1::"},
+    {"PyTorch", ROLE_FRAMEWORK, .paths = "^libtorch|^libc10|-packages/torch/|/torchinductor_",
      .functions = "^c10::|^at::|^torch::", .pool = "/libc10_cuda|HostAllocator",
      .pool_advice = "Set GPULEAK_POOLS=1 to see which line keeps the tensors inside it.",
      .bounded_kinds = BIT(STREAM)},
-    {"Triton", ROLE_FRAMEWORK, .paths = "-packages/triton/|/.triton/|/cuda_utils."},
+    {"Triton", ROLE_FRAMEWORK, .paths = "-packages/triton/|/.triton/"},
     {"CuPy", ROLE_BINDING, .paths = "-packages/cupy/|-packages/cupy_backends/|-packages/cupyx/",
      .pool = "/cupy/cuda/memory.|/cupy/cuda/pinned_memory.",
      .pool_advice = "Call cupy.cuda.set_allocator(None) first, to see the line of each array.",
@@ -31,29 +31,31 @@ static const struct library libraries[] = {
     {"JAX", ROLE_FRAMEWORK, .paths = "-packages/jax/|/jaxlib/|/jax_plugins/|-packages/jax_cuda",
      .pool = "BFCAllocator",
      .pool_advice = "Set XLA_PYTHON_CLIENT_ALLOCATOR=platform to see each array by itself."},
-    {"TensorFlow", ROLE_FRAMEWORK, .paths = "/libtensorflow|-packages/tensorflow/",
+    {"TensorFlow", ROLE_FRAMEWORK, .paths = "^libtensorflow|-packages/tensorflow/",
      .pool = "BFCAllocator",
      .pool_advice = "Set TF_GPU_ALLOCATOR=cuda_malloc to see each tensor by itself."},
-    {"ONNX Runtime", ROLE_FRAMEWORK, .paths = "/libonnxruntime|-packages/onnxruntime/",
+    {"ONNX Runtime", ROLE_FRAMEWORK, .paths = "^libonnxruntime|-packages/onnxruntime/",
      .functions = "^onnxruntime::|^Ort::|^ai.onnxruntime.", .pool = "/libonnxruntime|BFCArena",
      .pool_advice = "Set the provider option arena_extend_strategy to kSameAsRequested, to see "
                     "each request that the arena cannot serve."},
     {"Numba", ROLE_FRAMEWORK, .paths = "-packages/numba/|/numba_cuda/"},
-    {"OpenCV", ROLE_FRAMEWORK, .paths = "/libopencv_|/cv2.|/include/opencv",
+    {"OpenCV", ROLE_BINDING, .paths = "^libopencv_|^cv2.|/include/opencv2/|/opencv4/opencv2/",
      .functions = "^cv::|^org.opencv.", .pool = "cv::UMat::create|OpenCLBufferPool|/cv2.",
      .pool_advice = "Look for UMats that are kept or never deleted. Set "
-                    "OPENCV_OPENCL_BUFFERPOOL_LIMIT=0 to rule out OpenCV's own pool."},
-    {"PyOpenCL", ROLE_BINDING, .paths = "/pyopencl/", .pool = "memory_pool|buffer_allocator",
+                    "OPENCV_OPENCL_BUFFERPOOL_LIMIT=0 to rule out OpenCV's own pool.",
+     .cached_kinds = ~(BIT(DEVICE) | BIT(PINNED) | BIT(REGISTERED))},
+    {"PyOpenCL", ROLE_BINDING, .paths = "-packages/pyopencl/",
+     .pool = "memory_pool|buffer_allocator",
      .pool_advice = "Pass the pool's ImmediateAllocator in place of the MemoryPool, to see each "
                     "buffer by itself.",
      .cached_kinds = BIT(CONTEXT) | BIT(QUEUE) | BIT(PROGRAM) | BIT(KERNEL)},
-    {"PyCUDA", ROLE_BINDING, .paths = "/pycuda/", .cached_kinds = BIT(MODULE)},
+    {"PyCUDA", ROLE_BINDING, .paths = "-packages/pycuda/", .cached_kinds = BIT(MODULE)},
     {"CUDA Python", ROLE_BINDING, .paths = "-packages/cuda/"},
-    {"MPI", ROLE_FRAMEWORK, .paths = "/libmpi.|/libopen-pal.|/openmpi/mca_|/libuct|/libucp"},
-    {"LWJGL", ROLE_BINDING, .paths = "/liblwjgl", .functions = "^org.lwjgl."},
-    {"JOCL", ROLE_BINDING, .paths = "/libJOCL|/libjocl|/libgluegen",
+    {"MPI", ROLE_FRAMEWORK, .paths = "^libmpi.|^libopen-pal.|/openmpi/mca_|^libuct|^libucp"},
+    {"LWJGL", ROLE_BINDING, .paths = "^liblwjgl", .functions = "^org.lwjgl."},
+    {"JOCL", ROLE_BINDING, .paths = "^libJOCL|^libjocl|^libgluegen",
      .functions = "^org.jocl.|^com.jogamp.|^jogamp."},
-    {"JCuda", ROLE_BINDING, .paths = "/libJCuda", .functions = "^jcuda."},
+    {"JCuda", ROLE_BINDING, .paths = "^libJCuda", .functions = "^jcuda."},
     {"JavaCPP", ROLE_BINDING, .paths = "/.javacpp/", .functions = "^org.bytedeco."},
 };
 
@@ -77,7 +79,8 @@ static const struct handle_call handle_calls[] = {
 };
 
 static const char system_modules[] =
-    "^libc.so|^libc-2|^libpthread|^libdl|^ld-linux|^ld-2|^libstdc++|^libgcc_s|^libgomp|^libomp|"
+    "^libc.so|^libc-2|^libpthread|^libdl.|^libdl-|^ld-linux|^ld-2|^libstdc++|^libgcc_s|^libgomp|^"
+    "libomp.|"
     "^libiomp|^libtbb|^libffi|^libasan|^libtsan|^linux-vdso|^libgtest|^libOpenCL|^libpocl|"
     "^libcuda.so|^libcudart|^libnvidia-|^libpython|^python$|^python2|^python3|^_ctypes.|"
     "^_cffi_backend.|^java$|^libjvm.|^libjli.|^libjava.";
@@ -118,9 +121,13 @@ static const char *path_of(const struct frame *frame) {
     return frame->language != LANGUAGE_NATIVE || frame->in_program ? frame->file : frame->module;
 }
 
+/* A mark that starts a text is for a shared library's name: a user's folder or source file may be
+ * called libtorch-demo. */
 static const struct library *library_of(const struct frame *frame, const char *function) {
+    const char *module = frame->in_program ? "" : base_name(frame->module);
+    const char *folders = strchr(path_of(frame), '/') ? strchr(path_of(frame), '/') : "";
     for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++)
-        if (has_mark(path_of(frame), libraries[i].paths) ||
+        if (has_mark(module, libraries[i].paths) || has_mark(folders, libraries[i].paths) ||
             has_mark(function, libraries[i].functions))
             return &libraries[i];
     return NULL;
@@ -130,11 +137,10 @@ static enum origin python_origin(const char *file) {
     if (file[0] == '<')
         return has_mark(file, "^<stdin|^<string|^<ipython|^<python-input") ? ORIGIN_OWN
                                                                            : ORIGIN_SYSTEM;
-    if (has_mark(file, "/site-packages/|/dist-packages/"))
-        return ORIGIN_PACKAGE;
     bool is_launcher = strstr(file, "/bin/") && !strchr(base_name(file), '.');
-    return is_launcher || has_mark(file, "/lib/python3|/lib64/python3") ? ORIGIN_SYSTEM
-                                                                        : ORIGIN_OWN;
+    if (is_launcher || has_mark(file, "/site-packages/|/dist-packages/"))
+        return ORIGIN_PACKAGE;
+    return has_mark(file, "/lib/python3|/lib64/python3") ? ORIGIN_SYSTEM : ORIGIN_OWN;
 }
 
 static enum origin native_origin(const struct frame *frame, const char *function) {

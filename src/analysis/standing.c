@@ -8,6 +8,8 @@ enum { MAX_HOLD_CHAIN = 8 };
 /* With padding and copies, a runtime may use this many bytes for each that is asked of it. */
 enum { MOST_OVERHEAD = 4 };
 
+enum { LARGE_LATE_BYTES = 16 << 20 };
+
 static const double churn_least_share = 0.02;   /* of the run */
 static const double churn_long_seconds = 1;     /* in all, of quick calls */
 static const double churn_short_seconds = 0.05; /* in all, of slow calls */
@@ -85,6 +87,12 @@ static bool churn_is_costly(const struct report *report, const struct finding *c
            churn->seconds >= (is_slow ? churn_short_seconds : churn_long_seconds);
 }
 
+/* Any OpenCV loop has a few temporaries that are released late, and is none the worse for it. */
+static bool late_release_is_costly(const struct report *report, const struct finding *late) {
+    uint64_t each = late->count ? late->bytes / late->count : late->bytes;
+    return each >= LARGE_LATE_BYTES || each >= report->totals.peak_bytes / 3 * 2;
+}
+
 /* A pool probes for the largest block, or empties its cache and tries again. */
 static bool pool_recovered(const struct report *report, const struct finding *failure) {
     if (report->reason != REASON_EXIT || report->process.exit_status != 0)
@@ -101,6 +109,8 @@ bool finding_matters(const struct report *report, const struct finding *finding)
     switch (finding->type) {
     case FINDING_CHURN:
         return churn_is_costly(report, finding);
+    case FINDING_LATE_RELEASE:
+        return late_release_is_costly(report, finding);
     case FINDING_HELD:
         return finding->holder != NO_SITE &&
                site_standing(report, &report->sites[finding->holder]) <= STANDING_UNRELEASED;

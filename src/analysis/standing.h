@@ -26,8 +26,8 @@ const struct site *site_to_blame(const struct report *report, const struct site 
 /* What is live at a site and not kept on purpose. */
 struct amount site_unreleased(const struct site *site);
 
-/* Whether a finding is worth interrupting the user for. Churn that costs next to nothing is not,
- * nor a hold in a running program, nor a failed allocation from which a pool recovered. */
+/* Whether a finding is worth interrupting the user for. Churn or a late release that costs little
+ * is not, nor a hold in a running program, nor a failed allocation from which a pool recovered. */
 bool finding_matters(const struct report *report, const struct finding *finding);
 
 /* The sampled figure that grows although the tracked memory does not explain it, or GAUGE_COUNT. */

@@ -9,6 +9,8 @@
 /* Fewer sites than this, each with a little, are a program's set-up rather than one thin leak. */
 enum { LEAST_STACKS_OF_A_LINE = 8, LEAST_STACKS_OF_A_KIND = 32, LEAST_SEGMENTS = 4 };
 
+enum { MOST_SETUP_OBJECTS = 64 };
+
 static const double farthest_limit_seconds = 365 * 86400.0;
 
 /* Lazy loading and fixed sets look like growth in a short run, but cannot go on. */
@@ -17,6 +19,27 @@ static bool is_bounded(const struct site *site) {
     if (site->owner == OWNER_RUNTIME)
         return site->made_by_runtime || site->kind == KIND_MODULE || site->kind == KIND_LIBRARY;
     return library && (library->bounded_kinds & kind_bit(site->kind));
+}
+
+/* A framework makes dozens of events, streams and modules as it starts up, often in one call. */
+static bool may_be_frameworks_setup(const struct site *site) {
+    const struct library *library = library_named(site->library);
+    return library && library->role == ROLE_FRAMEWORK && site->memory == MEMORY_NONE &&
+           site_greatest(site).count <= MOST_SETUP_OBJECTS;
+}
+
+static struct trend judge_site(struct report *report, const struct workload *workload,
+                               const struct site *site) {
+    struct trend trend = trend_of_site(report, workload, site);
+    if (trend.verdict == VERDICT_GROWING && is_bounded(site))
+        return (struct trend){.verdict = VERDICT_LEVELLED,
+                              .limit = "",
+                              .evidence = "A library makes only a fixed set of these."};
+    if (trend.verdict == VERDICT_GROWING && may_be_frameworks_setup(site))
+        return (struct trend){.verdict = VERDICT_UNDECIDED,
+                              .limit = "",
+                              .evidence = "It rose, but no further than a framework's set-up may."};
+    return trend;
 }
 
 static bool may_share_a_leak(const struct site *site) {
@@ -111,14 +134,8 @@ static void follow_growing_pools(struct report *report) {
 }
 
 void judge_sites(struct report *report, const struct workload *workload) {
-    for (size_t i = 0; i < report->site_count; i++) {
-        struct site *site = &report->sites[i];
-        site->trend = trend_of_site(report, workload, site);
-        if (site->trend.verdict == VERDICT_GROWING && is_bounded(site))
-            site->trend = (struct trend){.verdict = VERDICT_LEVELLED,
-                                         .limit = "",
-                                         .evidence = "A library makes only a fixed set of these."};
-    }
+    for (size_t i = 0; i < report->site_count; i++)
+        report->sites[i].trend = judge_site(report, workload, &report->sites[i]);
     follow_growing_pools(report);
     judge_groups(report, workload, key_of_line, LEAST_STACKS_OF_A_LINE);
     judge_groups(report, workload, key_of_kind, LEAST_STACKS_OF_A_KIND);

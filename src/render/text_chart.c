@@ -22,7 +22,7 @@ static double level_at(const struct history *history, double time, bool by_bytes
 
 const char *draw_chart(struct page *page, const struct entry *entry) {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const double steps = sizeof bars / sizeof *bars;
+    const int steps = sizeof bars / sizeof *bars;
     struct history *parts = report_alloc(page->arena, entry->member_count, sizeof *parts);
     for (size_t i = 0; i < entry->member_count; i++)
         parts[i] = page->report->sites[entry->members[i]].history;

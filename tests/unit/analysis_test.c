@@ -193,6 +193,60 @@ static void test_time_to_the_limit(void) {
     check_says(report, "At this rate the device runs out of memory in 10 min.", "host runs");
 }
 
+static void check_owner(struct frame frame, enum owner owner, bool is_user) {
+    struct report *report = report_new();
+    add_site(report, 1, MIB, 0)->stack = (struct stack){&frame, 1, false};
+    analyse(report);
+    if (report->sites->owner != owner || frame.is_user != is_user) {
+        printf("misjudged %s in %s%s\n", frame.function, frame.module, frame.file);
+        failures++;
+    }
+    report_free(report);
+}
+
+static struct frame native(const char *function, const char *file, const char *module) {
+    return (struct frame){function, file, module, .line = *file != 0,
+                          .in_program = strcmp(module, "/app") == 0};
+}
+
+static struct frame python(const char *file) {
+    return (struct frame){"f", file, "", .line = 1, .language = LANGUAGE_PYTHON};
+}
+
+/* To mistake the user's code for a library's would hide a leak. */
+static void test_whose_code(void) {
+    check_owner(native("main", "/home/a/libtorch-demo/main.cpp", "/app"), OWNER_USER, true);
+    check_owner(native("main", "libtorch_demo.cpp", "/app"), OWNER_USER, true);
+    check_owner(native("f", "/src/cuda_utils.cu", "/libcublas-tests/libown.so"), OWNER_USER, true);
+    check_owner(native("cudaAllocMapped", "/usr/src/app/include/a.h", "/app"), OWNER_USER, true);
+    check_owner(native("Net::createExecutionContext()", "/src/net.cpp", "/app"), OWNER_USER, true);
+    check_owner(python("/home/a/pyopencl/cuda_utils.py"), OWNER_USER, true);
+    check_owner(python("/venv/lib/python3.12/site-packages/own/a.py"), OWNER_USER, true);
+    check_owner(python("/usr/lib/python3.12/threading.py"), OWNER_USER, false);
+    check_owner(native("thrust::device_vector<int>::resize()", "", "/app"), OWNER_USER, false);
+    check_owner(native("", "", "/opt/libtorch/lib/libc10_cuda.so"), OWNER_POOL, false);
+    check_owner(native("", "", "/v/site-packages/torch/lib/libcudnn.so.9"), OWNER_RUNTIME, false);
+    check_owner(native("cv::cuda::GpuMat::create()", "", "/l/libopencv_core.so"), OWNER_USER,
+                false);
+    check_owner(python("/v/site-packages/numba/cuda/api.py"), OWNER_FRAMEWORK, false);
+}
+
+static struct report *framework_events(uint64_t count) {
+    struct report *report = report_new();
+    struct site *site = add_site(report, count, 0, 0);
+    report->time = (double)count;
+    site->kind = KIND_EVENT;
+    site->memory = MEMORY_NONE;
+    site->stack = (struct stack){report_alloc(report, 1, sizeof(struct frame)), 1, false};
+    site->stack.frames[0] = python("/v/site-packages/jax/a.py");
+    return report;
+}
+
+static void test_a_frameworks_setup_is_no_leak(void) {
+    check_says(framework_events(18), "no leaks", "growing");
+    check_says(framework_events(200), "Leak inside JAX: 200 events", "no leaks");
+}
+
 static void time_a_large_report(size_t count) {
     struct report *report = random_report(count, MAX_DEPTH, 1000);
     clock_t start = clock();
@@ -210,6 +264,8 @@ int main(int argc, char **argv) {
     }
     test_random_reports();
     test_what_could_not_be_seen();
+    test_whose_code();
+    test_a_frameworks_setup_is_no_leak();
     test_footprint();
     test_time_to_the_limit();
     return failures != 0;

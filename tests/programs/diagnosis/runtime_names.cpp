@@ -3,10 +3,10 @@
 #include <cuda_runtime.h>
 
 static bool cudaAllocMapped(float **block) {
-    return cudaMallocHost(block, 2048) == cudaSuccess; /* @pinned */
+    return cudaMallocHost(block, 2048) == cudaSuccess;
 }
 
 int main() {
     float *block = nullptr;
-    return cudaMalloc(&block, 1024) != cudaSuccess || !cudaAllocMapped(&block); /* @device */
+    return cudaMalloc(&block, 1024) == cudaSuccess && cudaAllocMapped(&block) ? 0 : 1;
 }

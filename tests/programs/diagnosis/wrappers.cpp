@@ -11,5 +11,5 @@ template <typename Pixel> std::unique_ptr<cl::Buffer> make_plane(const cl::Conte
 
 int main() {
     const cl::Context context(CL_DEVICE_TYPE_ALL);
-    return imaging::make_plane<float>(context).release() == nullptr;
+    return imaging::make_plane<float>(context).release() == nullptr ? 1 : 0;
 }
