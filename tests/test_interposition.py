@@ -122,6 +122,13 @@ def test_a_child_that_is_made_without_forks_handlers(gpuleak):
     assert sorted(report["totals"]["live_bytes"] for report in reports) == [10, 20]
 
 
+def test_calls_made_under_the_loaders_lock_do_not_deadlock(gpuleak):
+    libraries = [tiny_runtime(gpuleak), "-ldl", "-pthread"]
+    run = gpuleak.run(gpuleak.compile("interposition/inside_loader.c", *libraries))
+    assert run.status == 0
+    assert (run.report["totals"]["live_bytes"], run.report["totals"]["live_count"]) == (1, 301)
+
+
 @pytest.fixture(scope="module")
 def failing_library(tmp_path_factory):
     patterns = ["recorder/*.c", "stacks/*.c", "intercept/*.c", "intercept/opencl/*.c"]

@@ -5,6 +5,7 @@
 #include "stacks/modules.h"
 
 #include <stdatomic.h>
+#include <stddef.h>
 
 struct binding {
     uintptr_t start, size; /* of the module that asked; 0 and 0 for code outside any */
@@ -19,18 +20,24 @@ struct bindings {
 
 typedef void *binding_resolver(const void *from, const char *name);
 
+/* What `resolve` gives for the module that holds `from`, asked again after any dlclose. */
 void *binding_resolve(struct bindings *bindings, const void *from, const char *name,
                       binding_resolver *resolve);
 
-/* What `resolve` gives for the module that holds `from`, asked again after any dlclose. */
+/* The same, without a call; or NULL, if it is not at hand. */
+static inline void *binding_known(struct bindings *bindings, const void *from) {
+    struct binding *binding = atomic_load_explicit(&bindings->first, memory_order_acquire);
+    while (binding && (uintptr_t)from - binding->start >= binding->size)
+        binding = binding->next;
+    if (!binding || !modules_are_at(atomic_load_explicit(&binding->epoch, memory_order_acquire)))
+        return NULL;
+    return atomic_load_explicit(&binding->target, memory_order_relaxed);
+}
+
 static inline void *binding_target(struct bindings *bindings, const void *from, const char *name,
                                    binding_resolver *resolve) {
-    struct binding *binding = atomic_load_explicit(&bindings->first, memory_order_acquire);
-    for (; binding; binding = binding->next)
-        if ((uintptr_t)from - binding->start < binding->size &&
-            atomic_load_explicit(&binding->epoch, memory_order_acquire) == modules_epoch())
-            return atomic_load_explicit(&binding->target, memory_order_relaxed);
-    return binding_resolve(bindings, from, name, resolve);
+    void *target = binding_known(bindings, from);
+    return target ? target : binding_resolve(bindings, from, name, resolve);
 }
 
 /* The definition in the same library as `real` or, when that is an interposer, the first one. */

@@ -160,7 +160,6 @@ EXPORTED int dlclose(void *handle) {
 
 /* AddressSanitizer's shared runtime ends a program in which it is not the first library. We replace
  * nothing that it needs. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 EXPORTED UNSANITIZED const char *__asan_default_options(void) {
     return "verify_asan_link_order=0";
 }

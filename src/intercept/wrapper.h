@@ -97,18 +97,25 @@
     };
 
 /* `missing` is for a program that calls through a weak reference when no library has the name. */
-#define DEFINE_EXPORT_FROM(type, function, missing, parameters, leading_arguments)          \
-    EXPORTED type function parameters {                                                     \
-        void *real = binding_target(&hook_##function.exported, __builtin_return_address(0), \
-                                    #function, elf_find_next);                              \
-        return real ? run_##function(UNWRAP leading_arguments real) : (type)(missing);      \
+#define DEFINE_EXPORT_FROM(type, function, missing, parameters, leading_parameters,                \
+                           leading_arguments)                                                      \
+    COLD static type bind_##function(UNWRAP leading_parameters const void *caller) {               \
+        void *real = binding_resolve(&hook_##function.exported, caller, #function, elf_find_next); \
+        return real ? run_##function(UNWRAP leading_arguments real) : (type)(missing);             \
+    }                                                                                              \
+    EXPORTED type function parameters {                                                            \
+        const void *caller = __builtin_return_address(0);                                          \
+        void *real = binding_known(&hook_##function.exported, caller);                             \
+        return real ? run_##function(UNWRAP leading_arguments real)                                \
+                    : bind_##function(UNWRAP leading_arguments caller);                            \
     }
 
 #define DEFINE_HOOK(type, function, call_name, first_version, hook_flags, types, effect) \
     DEFINE_HOOK_FROM(type, function, call_name, first_version, hook_flags, effect,       \
                      (PARAMETERS types), (ARGUMENTS types), (PARAMETERS types, ),        \
                      (ARGUMENTS types, ))
-#define DEFINE_EXPORT(type, function, types, missing) \
-    DEFINE_EXPORT_FROM(type, function, missing, (PARAMETERS types), (ARGUMENTS types, ))
+#define DEFINE_EXPORT(type, function, types, missing)                                     \
+    DEFINE_EXPORT_FROM(type, function, missing, (PARAMETERS types), (PARAMETERS types, ), \
+                       (ARGUMENTS types, ))
 
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -1,5 +1,6 @@
 #include "recorder/launch.h"
 
+#include "recorder/fork_guard.h"
 #include "recorder/intern.h"
 #include "recorder/state.h"
 #include "recorder/stderr.h"
@@ -94,9 +95,9 @@ bool launch_ledger(const struct options *options) {
         *slash = '_';
     announce_to_run(name);
 
-    lock_take(&fork_guard);
+    fork_guard_enter();
     int error = create(options->ledger_dir, name);
-    lock_drop(&fork_guard);
+    fork_guard_leave();
     if (error) {
         stderr_line("gpuleak: this process is not watched: there is no room for a ledger: %s",
                     strerror(error));

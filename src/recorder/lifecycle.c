@@ -1,6 +1,7 @@
 /* The recorder's own life: loading, the first GPU call, fork and exit. */
 #include "intercept/blind.h"
 #include "recorder/bare_report.h"
+#include "recorder/fork_guard.h"
 #include "recorder/handles.h"
 #include "recorder/intern.h"
 #include "recorder/launch.h"
@@ -78,23 +79,9 @@ static void forget_parent(void) {
         this_thread->call = NULL;
 }
 
-static THREAD_LOCAL bool holds_fork_guard;
-
-static void before_fork(void) {
-    holds_fork_guard = !inside_recorder;
-    if (holds_fork_guard)
-        lock_take(&fork_guard);
-}
-
-static void after_fork_in_parent(void) {
-    if (holds_fork_guard)
-        lock_drop(&fork_guard);
-}
-
 static void after_fork_in_child(void) {
     int saved_errno = errno;
-    after_fork_in_parent();
-    lock_reset(&fork_guard);
+    fork_guard_after_fork_in_child();
     forget_parent();
     errno = saved_errno;
 }
@@ -157,7 +144,7 @@ static void prepare(void) {
     stderr_note_start();
     modules_note_start();
     threads_prepare();
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(fork_guard_before_fork, fork_guard_after_fork_in_parent, after_fork_in_child);
 }
 
 /* Another library's constructor may call the GPU before ours has run. */

@@ -10,7 +10,6 @@
 enum { SPINS = 200 };
 
 THREAD_LOCAL unsigned inside_recorder;
-struct lock fork_guard;
 
 void futex_wake(_Atomic uint32_t *word, int waiters) {
     int saved_errno = errno;

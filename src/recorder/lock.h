@@ -17,10 +17,6 @@ struct lock {
  * finds it so, and must not come in again. */
 extern THREAD_LOCAL unsigned inside_recorder;
 
-/* Held by fork, and by whatever a child must not inherit half done: the loader's list lock, which
- * glibc does not reset, and the descriptor that carries the ledger's flock. */
-extern struct lock fork_guard;
-
 void lock_wait(struct lock *lock);
 void lock_wake(struct lock *lock);
 void futex_wake(_Atomic uint32_t *word, int waiters);

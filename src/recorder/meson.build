@@ -10,6 +10,7 @@ library_sources += files(
   'elf_tables.c',
   'ended.c',
   'facts.c',
+  'fork_guard.c',
   'handles.c',
   'intern.c',
   'launch.c',
@@ -38,7 +39,8 @@ library_c_args = ['-fasynchronous-unwind-tables', '-fno-plt']
 library_link_args = ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,--eh-frame-hdr']
 
 # A recorded call passes through a dozen small files. Inlining across them saves a third of its cost.
+# Vector loads of fields that were just stored one by one would only stall.
 if cc.get_id() == 'gcc' and get_option('optimization') != '0' and cc.has_link_argument('-flto')
-  library_c_args += '-flto'
+  library_c_args += ['-flto', '-fno-tree-vectorize']
   library_link_args += ['-flto', '-flto-partition=one']
 endif

@@ -53,8 +53,8 @@ static enum release_fault explain(struct key key, uint64_t kinds, ledger_ref *si
     return kinds >> maker->key.kind & 1 ? FAULT_REJECTED : FAULT_WRONG_FUNCTION;
 }
 
-void record_failed_release(struct call *call, struct key key, uint64_t kinds,
-                           struct failure failure) {
+COLD void record_failed_release(struct call *call, struct key key, uint64_t kinds,
+                                struct failure failure) {
     if (!call->thread)
         return;
     struct ledger_note_key note_key = failure_key(call, NOTE_FAILED_RELEASE, failure);
@@ -69,9 +69,7 @@ void record_failed_release(struct call *call, struct key key, uint64_t kinds,
     recorder_unlock();
 }
 
-ledger_ref record_if_second_release(struct call *call, struct key key) {
-    if (!call->thread || !ended_site(key.handle))
-        return 0;
+COLD static ledger_ref note_second_release(struct call *call, struct key key) {
     struct ledger_note_key note_key = failure_key(call, NOTE_FAILED_RELEASE, (struct failure){0});
     note_key.fault = FAULT_SECOND_RELEASE;
     recorder_lock();
@@ -81,13 +79,17 @@ ledger_ref record_if_second_release(struct call *call, struct key key) {
     return note ? ledger_ref_of(note) : 0;
 }
 
-void record_withdraw(ledger_ref note) {
+ledger_ref record_if_second_release(struct call *call, struct key key) {
+    return call->thread && ended_site(key.handle) ? note_second_release(call, key) : 0;
+}
+
+COLD void record_withdraw(ledger_ref note) {
     recorder_lock();
     ((struct ledger_note *)ledger_at(note))->count--;
     recorder_unlock();
 }
 
-void record_allocation_failure(struct call *call, uint64_t bytes, struct failure failure) {
+COLD void record_allocation_failure(struct call *call, uint64_t bytes, struct failure failure) {
     static uint64_t quiet_until_ns;
     static uint64_t pause_ns = FIRST_FAILURE_PAUSE_NS;
     static uint32_t generation;

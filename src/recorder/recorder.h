@@ -97,8 +97,8 @@ struct creation {
 };
 
 struct failure {
-    int error;
     const char *name; /* may be NULL */
+    int error;
     bool lacks_context;
 };
 

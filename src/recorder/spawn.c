@@ -22,7 +22,6 @@
 #include <unistd.h>
 
 /* The name of clone that sanitizers leave alone. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
 
 enum { CLOSE_RANGE = 436, MOST_DESCRIPTORS_TRIED = 65536, STACK_BYTES = 16384 };

@@ -2,8 +2,8 @@
 
 #include "recorder/arena.h"
 #include "recorder/compiler.h"
+#include "recorder/fork_guard.h"
 #include "recorder/launch.h"
-#include "recorder/lock.h"
 #include "recorder/recorder.h"
 
 #include <errno.h>
@@ -13,28 +13,43 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-static struct module
-    *_Atomic modules; /* only those that were asked for; changed under fork_guard */
-static _Atomic uint32_t epoch = 1;
+#define ONE_UNLOAD (UINT64_C(1) << 32)
+
+static struct module *_Atomic modules; /* only those that were asked for; changed inside a walk */
+_Atomic uint64_t modules_state = 1;
 static _Atomic uint32_t adoptions;
-static _Atomic uint32_t unloads_in_progress;
 static unsigned long long unloads_seen;
 static size_t count_at_start;
 static char path_buffer[2 * PATH_MAX];
 
+struct visitor {
+    int (*visit)(struct dl_phdr_info *info, size_t size, void *context);
+    void *context;
+    int result;
+};
+
+/* The loader's lock, which is held here, is what keeps walks apart. The counter only tells a race
+ * detector so. */
+static int walk_under_lock(struct dl_phdr_info *info, size_t size, void *context) {
+    static _Atomic uint32_t walks;
+    struct visitor *visitor = context;
+    (void)info;
+    (void)size;
+    atomic_fetch_add(&walks, 1);
+    visitor->result = dl_iterate_phdr(visitor->visit, visitor->context);
+    atomic_fetch_add(&walks, 1);
+    return 1;
+}
+
 int modules_walk(int (*visit)(struct dl_phdr_info *info, size_t size, void *context),
                  void *context) {
-    static THREAD_LOCAL bool is_walking;
-    if (is_walking)
-        return dl_iterate_phdr(visit, context);
+    struct visitor visitor = {visit, context, 0};
     int saved_errno = errno;
-    lock_take(&fork_guard);
-    is_walking = true;
-    int result = dl_iterate_phdr(visit, context);
-    is_walking = false;
-    lock_drop(&fork_guard);
+    fork_guard_enter();
+    dl_iterate_phdr(walk_under_lock, &visitor);
+    fork_guard_leave();
     errno = saved_errno;
-    return result;
+    return visitor.result;
 }
 
 bool module_holds(const struct dl_phdr_info *info, const void *address) {
@@ -48,7 +63,7 @@ bool module_holds(const struct dl_phdr_info *info, const void *address) {
 }
 
 bool module_is_ours(const struct dl_phdr_info *info) {
-    return module_holds(info, &epoch);
+    return module_holds(info, &adoptions);
 }
 
 const char *module_name(const char *path) {
@@ -167,7 +182,7 @@ static void notice_unloads(const struct dl_phdr_info *info) {
     for (struct module *module = atomic_load(&modules); module; module = module->next)
         if (atomic_load(&module->is_loaded) && !modules_walk(is_this_module, module))
             atomic_store(&module->is_loaded, false);
-    atomic_fetch_add(&epoch, 1);
+    atomic_fetch_add(&modules_state, 1);
 }
 
 struct search {
@@ -205,22 +220,22 @@ struct module *module_at(uintptr_t address) {
 
 uint32_t modules_epoch(void) {
     /* Before dlclose returns, another thread may already have loaded something at its addresses. */
-    if (UNLIKELY(atomic_load_explicit(&unloads_in_progress, memory_order_acquire)))
+    if (UNLIKELY(atomic_load(&modules_state) >= ONE_UNLOAD))
         search_loader(0);
-    return atomic_load_explicit(&epoch, memory_order_acquire);
+    return (uint32_t)atomic_load(&modules_state);
 }
 
 uint32_t modules_changes(void) {
-    return atomic_load(&epoch) + atomic_load(&adoptions);
+    return (uint32_t)atomic_load(&modules_state) + atomic_load(&adoptions);
 }
 
 void modules_unload_begin(void) {
-    atomic_fetch_add(&unloads_in_progress, 1);
+    atomic_fetch_add(&modules_state, ONE_UNLOAD);
 }
 
 void modules_unload_end(void) {
     search_loader(0);
-    atomic_fetch_sub(&unloads_in_progress, 1);
+    atomic_fetch_sub(&modules_state, ONE_UNLOAD);
 }
 
 ledger_ref module_ref(struct module *module) {

@@ -20,9 +20,17 @@ struct module {
     struct module *next;
 };
 
-/* Changes when a module is unloaded: whatever is cached by address is then void. Costs two loads.
+/* Changes when a module is unloaded: whatever is cached by address is then void.
  */
 uint32_t modules_epoch(void);
+
+/* The epoch and, above it, the number of calls of dlclose that are under way. */
+extern _Atomic uint64_t modules_state;
+
+/* A quick test, which may say no when modules_epoch would still give `epoch`. */
+static inline bool modules_are_at(uint32_t epoch) {
+    return atomic_load_explicit(&modules_state, memory_order_acquire) == epoch;
+}
 
 /* Changes also when module_at meets a module for the first time. */
 uint32_t modules_changes(void);

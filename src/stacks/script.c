@@ -2,6 +2,7 @@
 #include "stacks/script.h"
 
 #include "recorder/arena.h"
+#include "recorder/compiler.h"
 #include "stacks/java.h"
 #include "stacks/modules.h"
 #include "stacks/python.h"
@@ -15,10 +16,7 @@ struct workspace {
 static _Atomic uint32_t searched_changes = UINT32_MAX;
 
 /* An interpreter can only be on a stack once the unwinder has met a module that is new to it. */
-static void find_interpreters(void) {
-    uint32_t changes = modules_changes();
-    if (atomic_load_explicit(&searched_changes, memory_order_acquire) == changes)
-        return;
+COLD static void find_interpreters(uint32_t changes) {
     python_find();
     java_find();
     atomic_store_explicit(&searched_changes, changes, memory_order_release);
@@ -33,10 +31,7 @@ static struct workspace *workspace_new(size_t depth) {
     return workspace->java_frames && workspace->frames ? workspace : NULL;
 }
 
-ledger_ref script_stack_capture(void **state, int depth) {
-    find_interpreters();
-    if (!python_is_found() && !java_is_found())
-        return 0;
+OUT_OF_LINE static ledger_ref capture(void **state, int depth) {
     if (!*state)
         *state = workspace_new((size_t)depth);
     struct workspace *workspace = *state;
@@ -62,4 +57,11 @@ ledger_ref script_stack_capture(void **state, int depth) {
     if (stack)
         script_cache_put(key, stack);
     return stack;
+}
+
+ledger_ref script_stack_capture(void **state, int depth) {
+    uint32_t changes = modules_changes();
+    if (atomic_load_explicit(&searched_changes, memory_order_acquire) != changes)
+        find_interpreters(changes);
+    return python_is_found() || java_is_found() ? capture(state, depth) : 0;
 }

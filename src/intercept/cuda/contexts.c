@@ -35,21 +35,25 @@ OUT_OF_LINE uint16_t cuda_device_number(struct call *call, CUdevice ordinal) {
     return record_device(call, KEY(DEVICE, ordinal + 1), &facts);
 }
 
+static THREAD_LOCAL struct cuda_place last_place;
+static THREAD_LOCAL uint64_t last_place_is_for;
+
+COLD static void move_to(struct call *call, CUcontext context, uint64_t era) {
+    last_place = (struct cuda_place){.context = context, .context_id = id_of(context)};
+    if (context && DRIVER(call, cuCtxGetDevice, &last_place.ordinal))
+        last_place.device = cuda_device_number(call, last_place.ordinal);
+    last_place_is_for = last_place.device ? era : 0;
+}
+
 struct cuda_place cuda_current_place(struct call *call) {
-    static THREAD_LOCAL struct cuda_place place;
-    static THREAD_LOCAL uint64_t valid_for;
     CUcontext context = NULL;
-    if (!DRIVER(call, cuCtxGetCurrent, &context) || !context)
-        return (struct cuda_place){0};
-    uint64_t now = (uint64_t)recorder_generation << 32 |
+    if (!DRIVER(call, cuCtxGetCurrent, &context))
+        context = NULL;
+    uint64_t era = (uint64_t)recorder_generation << 32 |
                    atomic_load_explicit(&contexts_ended, memory_order_relaxed);
-    if (UNLIKELY(context != place.context || valid_for != now)) {
-        place = (struct cuda_place){.context = context, .context_id = id_of(context)};
-        if (DRIVER(call, cuCtxGetDevice, &place.ordinal))
-            place.device = cuda_device_number(call, place.ordinal);
-        valid_for = place.device ? now : 0;
-    }
-    return place;
+    if (UNLIKELY(context != last_place.context || last_place_is_for != era))
+        move_to(call, context, era);
+    return last_place;
 }
 
 static bool primary_is_active(struct call *call, CUdevice ordinal, bool otherwise) {

@@ -1,7 +1,6 @@
 /* The driver's header, with every version of every call under its own name. */
 #pragma once
 
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #define __CUDA_API_VERSION_INTERNAL
 #define CUDA_ENABLE_DEPRECATED
 #include <cuda.h>

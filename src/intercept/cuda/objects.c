@@ -22,11 +22,12 @@ void cuda_made(struct call *call, enum kind kind, struct key key, unsigned trait
                                            .is_counted = traits & COUNTED});
 }
 
-bool cuda_released(struct call *call, CUresult result, struct key key, uint64_t kinds) {
-    if (result != CUDA_SUCCESS && current_front)
+COLD static bool release_failed(struct call *call, CUresult result, struct key key,
+                                uint64_t kinds) {
+    if (current_front)
         current_front->is_explained = true;
     /* When the driver is shutting down, the program has done its part. */
-    if (result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED) {
+    if (result == CUDA_ERROR_DEINITIALIZED) {
         record_release(call, key);
         return true;
     }
@@ -37,6 +38,13 @@ bool cuda_released(struct call *call, CUresult result, struct key key, uint64_t 
     failure.lacks_context = !cuda_current_place(call).context;
     record_failed_release(call, key, kinds, failure);
     return false;
+}
+
+bool cuda_released(struct call *call, CUresult result, struct key key, uint64_t kinds) {
+    if (result != CUDA_SUCCESS)
+        return release_failed(call, result, key, kinds);
+    record_release(call, key);
+    return true;
 }
 
 void cuda_unregistered(struct call *call, CUresult result, CUgraphicsResource resource) {

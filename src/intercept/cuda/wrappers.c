@@ -133,7 +133,7 @@ typedef int lookup_status;
     DEFINE_EXPORT(CUresult, function, types, CUDA_ERROR_NOT_FOUND)
 #define BARE_CALL(function, name, since, flags, types, effect)                           \
     DEFINE_HOOK_FROM(CUresult, function, name, since, flags, effect, (void), (), (), ()) \
-    DEFINE_EXPORT_FROM(CUresult, function, CUDA_ERROR_NOT_FOUND, (void), ())
+    DEFINE_EXPORT_FROM(CUresult, function, CUDA_ERROR_NOT_FOUND, (void), (), ())
 #include "intercept/cuda/calls.h"
 #undef BARE_CALL
 #undef CALL

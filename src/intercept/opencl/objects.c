@@ -13,7 +13,7 @@
 /* The handle types of cl_khr_external_memory. */
 enum { FIRST_EXTERNAL_HANDLE = 0x2060, LAST_EXTERNAL_HANDLE = 0x2069, DEVICE_UUID = 0x106a };
 
-static struct failure failure_of(cl_int error) {
+COLD static struct failure failure_of(cl_int error) {
 #define NAMED(constant) \
     { .error = (constant), .name = #constant }
     static const struct failure known[] = {

@@ -14,11 +14,9 @@ typedef void (*svm_callback)(cl_command_queue, cl_uint, void **, void *);
 typedef void (*native_kernel)(void *);
 
 /* Only some versions of the headers have these. */
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 typedef struct _cl_command_buffer_khr *command_buffer;
 typedef struct _cl_mutable_command_khr *mutable_command;
 typedef struct _cl_semaphore_khr *semaphore;
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 /* Runs of parameters that many calls share. */
 #define SIZES const size_t *

@@ -7,8 +7,10 @@
 
 namespace {
 
-struct Buffer {
+class Buffer {
     cl_mem handle = clCreateBuffer(nullptr, 0, 64, nullptr, nullptr);
+
+  public:
     ~Buffer() {
         clReleaseMemObject(handle);
     }

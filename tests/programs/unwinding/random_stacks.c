@@ -1,6 +1,9 @@
 /* Allocates from seeded random stacks of awkward shapes. For each allocation it prints the return
  * addresses that libgcc's unwinder finds, as "module+offset" words.
  * Usage: random_stacks SEED PLUGIN PLUGIN */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include "opencl_setup.h"
 
 #include <alloca.h>
@@ -84,9 +87,10 @@ FRAME on_coroutine(void) {
     is_in_coroutine--;
 }
 
+/* It only ever runs from the raise below, so it may call anything. */
 static void on_signal(int number) {
     (void)number;
-    descend(); /* NOLINT(bugprone-signal-handler,cert-sig30-c): only ever raised from in_handler */
+    descend();
     NO_TAIL_CALL();
 }
 
@@ -156,7 +160,7 @@ int main(int argc, char **argv) {
     unsigned long seed = strtoul(argv[1], NULL, 10) * 100;
     pthread_t threads[THREADS];
     plugins = argv + 2;
-    REQUIRE(signal(SIGUSR2, on_signal) != SIG_ERR);
+    REQUIRE(sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_signal}, NULL) == 0);
     for (int i = 0; i < THREADS; i++)
         REQUIRE(pthread_create(&threads[i], NULL, walk, (void *)++seed) == 0);
     walk((void *)++seed);
