@@ -27,8 +27,6 @@ NOT_UNDER_QEMU = [
     # Their wrong frame points past the end of a mapped file, and qemu itself dies of reading there.
     "*wrong_unwind_information",
     "*deep_stack_is_cut",
-    # The unwinder stops at a signal handler on aarch64.
-    "*every_stack_is_that",
     # It is slow to start.
     "*built_with_address_sanitizer",
 ]

@@ -5,7 +5,10 @@
 #include "stacks/cfi.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <stddef.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 enum {
@@ -29,6 +32,31 @@ static struct known_rule *_Atomic *chain_of(uintptr_t pc) {
     return &rules[pc * 0x9e3779b97f4a7c15 >> (64 - RULE_BITS)];
 }
 
+/* The action is read before SIGKILL is refused, by the kernel and by qemu alike. So this changes
+ * nothing, and fails with EFAULT only for memory that cannot be read. */
+static bool is_mapped(uintptr_t page) {
+    int saved_errno = errno;
+    bool mapped = page && syscall(SYS_rt_sigaction, SIGKILL, page, NULL, 8) < 0 && errno == EINVAL;
+    errno = saved_errno;
+    return mapped;
+}
+
+/* On aarch64 a signal handler returns to code that has no unwind information, and is known by its
+ * two instructions. Returns NULL for any other address. */
+COLD static const struct cfi_rule *signal_rule_at(uintptr_t address) {
+#if defined(__aarch64__)
+#define SAVED(name) \
+    { sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.name), BASE_SP }
+    static const struct cfi_rule rule = {SAVED(sp), SAVED(pc), SAVED(regs[29]), true, true};
+    const uint32_t *code = (const uint32_t *)address;
+    if (address % sizeof *code == 0 && is_mapped(address & -(uintptr_t)PAGE) &&
+        code[0] == 0xd2801168 /* mov x8, #SYS_rt_sigreturn */ && code[1] == 0xd4000001 /* svc */)
+        return &rule;
+#endif
+    (void)address;
+    return NULL;
+}
+
 COLD static const struct known_rule *learn_rule(uintptr_t pc) {
     struct module *module = module_at(pc);
     struct known_rule *known = module ? arena_alloc(sizeof *known) : NULL;
@@ -36,7 +64,8 @@ COLD static const struct known_rule *learn_rule(uintptr_t pc) {
         return NULL;
     known->pc = pc;
     known->module = module;
-    known->rule = cfi_rule_at(module->eh_frame_hdr, pc);
+    const struct cfi_rule *signal_rule = signal_rule_at(pc + 1);
+    known->rule = signal_rule ? *signal_rule : cfi_rule_at(module->eh_frame_hdr, pc);
     known->next = atomic_load(chain_of(pc));
     while (!atomic_compare_exchange_weak(chain_of(pc), &known->next, known)) {
     }
@@ -50,15 +79,6 @@ static inline const struct known_rule *rule_for(uintptr_t pc) {
             atomic_load_explicit(&known->module->is_loaded, memory_order_relaxed))
             return known;
     return learn_rule(pc);
-}
-
-/* The kernel reads the mask before it looks at `how`, so this changes nothing, and fails with
- * EFAULT only for memory that cannot be read. */
-static bool is_mapped(uintptr_t page) {
-    int saved_errno = errno;
-    bool mapped = page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EINVAL;
-    errno = saved_errno;
-    return mapped;
 }
 
 /* A thread may move between stacks, as coroutines do, so a far address starts a new range. */
@@ -163,7 +183,12 @@ UNSANITIZED void unwind(struct registers registers, struct walk *walk) {
                 break;
             if (!known) {
                 walk->frames[count++] = (struct ledger_native_frame){0};
-                break;
+                /* Under qemu, a handler returns to a page that is in no module. */
+                const struct cfi_rule *rule = signal_rule_at(cursor.at.pc);
+                interrupted = rule && step(&cursor, rule);
+                if (!interrupted)
+                    break;
+                continue;
             }
             if (known->module != last_module) {
                 last_module = known->module;
