@@ -90,8 +90,8 @@ uint64_t java_stack_key(struct java_stack *stack, int depth) {
     stack->count = stack->truncated ? depth : count;
     uint64_t key = stack->truncated;
     for (int i = 0; i < stack->count; i++)
-        key = script_key(key, (uintptr_t)stack->frames[i].method,
-                         (uint64_t)stack->frames[i].location);
+        key =
+            key_fold(key, (uintptr_t)stack->frames[i].method, (uint64_t)stack->frames[i].location);
     return key;
 }
 
@@ -159,9 +159,9 @@ static ledger_ref describe(struct java_interface *jvmti, void *class, struct jav
 
 static ledger_ref intern_frame(const struct java_stack *stack, struct java_frame frame,
                                bool is_entry, int *references) {
-    uint64_t key = script_key((uint64_t)frame.location << 1 | is_entry, (uintptr_t)frame.method,
-                              (uint64_t)LANGUAGE_JAVA << 56);
-    ledger_ref ref = script_cache_get(key);
+    uint64_t key = key_fold((uint64_t)frame.location << 1 | is_entry, (uintptr_t)frame.method,
+                            (uint64_t)LANGUAGE_JAVA << 56);
+    ledger_ref ref = key_cache_get(key);
     void *class = NULL;
     if (ref || CALL2(stack->jvmti, JVMTI_GET_METHOD_DECLARING_CLASS, frame.method, &class) != 0)
         return ref;
@@ -169,7 +169,7 @@ static ledger_ref intern_frame(const struct java_stack *stack, struct java_frame
     if (++*references > SPARE_REFERENCES)
         ((delete_local_ref *)stack->jni->functions[JNI_DELETE_LOCAL_REF])(stack->jni, class);
     if (ref)
-        script_cache_put(key, ref);
+        key_cache_put(key, ref);
     return ref;
 }
 

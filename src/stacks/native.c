@@ -8,9 +8,8 @@
 #include "recorder/compiler.h"
 #include "recorder/elf_lookup.h"
 #include "recorder/recorder.h"
+#include "stacks/key_cache.h"
 #include "stacks/unwind.h"
-
-#include <string.h>
 
 enum {
     MEMO_SET_BITS = 3,
@@ -29,6 +28,7 @@ struct native_state {
     uint64_t valid_for;                               /* the generation and the modules' epoch */
     struct memo memos[1 << MEMO_SET_BITS][MEMO_WAYS]; /* the latest to be used comes first */
     struct readable readable;
+    frame_id *ids;
     /* The body of a LEDGER_NATIVE_STACK. */
     uint64_t truncated;
     struct ledger_native_frame frames[];
@@ -52,6 +52,23 @@ static void move_to_front(struct memo *set, int way) {
     set[0] = moved;
 }
 
+static ledger_ref stack_of(struct native_state *state, const struct walk *walk) {
+    uint64_t key = key_fold(0, walk->frame_count, walk->truncated);
+    for (size_t i = 0; i < walk->frame_count; i += 2)
+        key = key_fold(key, walk->frames[i], i + 1 < walk->frame_count ? walk->frames[i + 1] : 0);
+    ledger_ref stack = key_cache_get(key);
+    if (stack)
+        return stack;
+    state->truncated = walk->truncated;
+    for (size_t i = 0; i < walk->frame_count; i++)
+        state->frames[i] = unwind_describe(walk->frames[i]);
+    stack = record_intern(LEDGER_NATIVE_STACK, &state->truncated,
+                          sizeof state->truncated + walk->frame_count * sizeof *state->frames);
+    if (stack)
+        key_cache_put(key, stack);
+    return stack;
+}
+
 OUT_OF_LINE static ledger_ref walk_and_remember(struct native_state *state, struct memo *set,
                                                 struct registers registers, size_t depth) {
     size_t max_words = 2 * depth + OWN_WORDS;
@@ -59,14 +76,12 @@ OUT_OF_LINE static ledger_ref walk_and_remember(struct native_state *state, stru
     if (!set->words)
         set->words = arena_alloc(max_words * sizeof *set->words);
     struct walk walk = {.readable = &state->readable,
-                        .frames = state->frames,
+                        .frames = state->ids,
                         .max_frames = depth,
                         .words = set->words,
                         .max_words = set->words ? max_words : 0};
     unwind(registers, &walk);
-    state->truncated = walk.truncated;
-    set->stack = record_intern(LEDGER_NATIVE_STACK, &state->truncated,
-                               sizeof state->truncated + walk.frame_count * sizeof *state->frames);
+    set->stack = stack_of(state, &walk);
     set->sp = set->stack && set->words && walk.word_count <= max_words ? registers.sp : 0;
     set->fp = registers.fp;
     set->word_count = (uint32_t)walk.word_count;
@@ -75,11 +90,13 @@ OUT_OF_LINE static ledger_ref walk_and_remember(struct native_state *state, stru
 
 COLD static struct native_state *refresh(void **state_pointer, int depth, uint64_t valid_for) {
     if (!*state_pointer)
-        *state_pointer = arena_alloc(sizeof(struct native_state) +
-                                     (size_t)depth * sizeof(struct ledger_native_frame));
+        *state_pointer =
+            arena_alloc(sizeof(struct native_state) +
+                        (size_t)depth * (sizeof(struct ledger_native_frame) + sizeof(frame_id)));
     struct native_state *state = *state_pointer;
     if (!state)
         return NULL;
+    state->ids = (frame_id *)(state->frames + depth);
     state->valid_for = valid_for;
     for (size_t set = 0; set < COUNT_OF(state->memos); set++)
         for (int way = 0; way < MEMO_WAYS; way++)
@@ -87,8 +104,7 @@ COLD static struct native_state *refresh(void **state_pointer, int depth, uint64
     return state;
 }
 
-UNSANITIZED __attribute__((noinline)) ledger_ref native_stack_capture(void **state_pointer,
-                                                                      int depth) {
+UNSANITIZED OUT_OF_LINE ledger_ref native_stack_capture(void **state_pointer, int depth) {
     struct registers registers;
     READ_REGISTERS(registers);
     uint64_t valid_for = (uint64_t)recorder_generation << 32 | modules_epoch();
@@ -112,7 +128,7 @@ UNSANITIZED __attribute__((noinline)) ledger_ref native_stack_capture(void **sta
 bool native_stack_is_in_exit(void) {
     /* exit does nothing but call the function that runs the handlers. */
     enum { EXIT_BYTES = 40, DEPTH = 48 };
-    struct ledger_native_frame frames[DEPTH];
+    frame_id frames[DEPTH];
     struct readable readable = {0};
     struct walk walk = {.readable = &readable, .frames = frames, .max_frames = DEPTH};
     struct registers registers;
@@ -120,9 +136,11 @@ bool native_stack_is_in_exit(void) {
     unwind(registers, &walk);
     uintptr_t exit_address = (uintptr_t)elf_find_beside(elf_find("gnu_get_libc_version"), "exit");
     struct module *libc = module_at(exit_address);
-    for (size_t i = 0; libc && i < walk.frame_count; i++)
-        if (frames[i].module == module_ref(libc) &&
-            frames[i].address + libc->bias - exit_address <= EXIT_BYTES)
+    for (size_t i = 0; libc && i < walk.frame_count; i++) {
+        struct ledger_native_frame frame = unwind_describe(frames[i]);
+        if (frame.module == module_ref(libc) &&
+            frame.address + libc->bias - exit_address <= EXIT_BYTES)
             return true;
+    }
     return false;
 }

@@ -131,12 +131,12 @@ static uint64_t key_of_bytes(const char *bytes, size_t size) {
     if (size < PIECE) {
         uint64_t words[2] = {0};
         memcpy(words, bytes, size);
-        return script_key(key, words[0], words[1]);
+        return key_fold(key, words[0], words[1]);
     }
     const char *last = bytes + size - PIECE;
     for (uint64_t place = 0; bytes < last; bytes += PIECE, place += 0x0101010101010101)
-        key += script_key(place, word_at(bytes), word_at(bytes + WORD));
-    return script_key(key, word_at(last), word_at(last + WORD));
+        key += key_fold(place, word_at(bytes), word_at(bytes + WORD));
+    return key_fold(key, word_at(last), word_at(last + WORD));
 }
 
 static uint64_t key_of_string(struct walk *walk, const char *string) {
@@ -161,18 +161,18 @@ static uint64_t key_of_lines(struct walk *walk, const char *lines) {
     size_t end = walk->python->layout->minor >= 10 ? 16 : 64;
     if (size <= 2 * end)
         return key_of_bytes(data, size);
-    return script_key(size, key_of_bytes(data, end), key_of_bytes(data + size - end, end));
+    return key_fold(size, key_of_bytes(data, end), key_of_bytes(data + size - end, end));
 }
 
 /* A code object's address is soon given to another. From 3.12 each has a serial number; before
  * that, only its contents tell it from the last. */
 static uint64_t key_of_frame(struct walk *walk, const struct frame *frame) {
     uint64_t place = (uint64_t)(uint32_t)frame->offset << 1 | frame->is_entry;
-    uint64_t key = script_key((uintptr_t)frame->lines, (uintptr_t)frame->code, place << 31);
+    uint64_t key = key_fold((uintptr_t)frame->lines, (uintptr_t)frame->code, place << 31);
     if (frame->version)
-        return script_key(key, (uintptr_t)frame->file, frame->version);
-    key = script_key(key, key_of_string(walk, frame->file), key_of_string(walk, frame->name));
-    return script_key(key, frame->first_line, key_of_lines(walk, frame->lines));
+        return key_fold(key, (uintptr_t)frame->file, frame->version);
+    key = key_fold(key, key_of_string(walk, frame->file), key_of_string(walk, frame->name));
+    return key_fold(key, frame->first_line, key_of_lines(walk, frame->lines));
 }
 
 __attribute__((flatten)) uint64_t python_stack_key(int depth) {
@@ -183,7 +183,7 @@ __attribute__((flatten)) uint64_t python_stack_key(int depth) {
     struct frame frame;
     uint64_t key = 0;
     for (int count = 0; count <= depth && walk_next(&walk, &frame); count++)
-        key = script_key(key, count < depth ? key_of_frame(&walk, &frame) : 0, 0);
+        key = key_fold(key, count < depth ? key_of_frame(&walk, &frame) : 0, 0);
     if (!is_sound(&walk))
         key = 0;
     python_leave();
@@ -225,7 +225,7 @@ static ledger_ref intern_string(struct walk *walk, const char *string) {
 
 static ledger_ref intern_frame(struct walk *walk, const struct frame *frame) {
     uint64_t key = key_of_frame(walk, frame);
-    ledger_ref ref = script_cache_get(key);
+    ledger_ref ref = key_cache_get(key);
     if (ref || !is_sound(walk))
         return ref;
     int line = walk->python->line_at(frame->code, frame->offset);
@@ -235,7 +235,7 @@ static ledger_ref intern_frame(struct walk *walk, const struct frame *frame) {
         return 0;
     ref = script_frame_intern(LANGUAGE_PYTHON, name, file, line, frame->is_entry);
     if (ref)
-        script_cache_put(key, ref);
+        key_cache_put(key, ref);
     return ref;
 }
 

@@ -43,8 +43,8 @@ OUT_OF_LINE static ledger_ref capture(void **state, int depth) {
     uint64_t java_key = java_stack_key(&java, depth);
     if (!python_key && !java_key)
         return 0;
-    uint64_t key = script_key(0, python_key, java_key);
-    ledger_ref stack = script_cache_get(key);
+    uint64_t key = key_fold(0, python_key, java_key);
+    ledger_ref stack = key_cache_get(key);
     if (stack)
         return stack;
 
@@ -55,7 +55,7 @@ OUT_OF_LINE static ledger_ref capture(void **state, int depth) {
         return 0;
     stack = script_frames_intern(frames);
     if (stack)
-        script_cache_put(key, stack);
+        key_cache_put(key, stack);
     return stack;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ledger/layout.h"
+#include "stacks/key_cache.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,18 +14,6 @@ struct script_frames {
     uint32_t truncated;
     ledger_ref frames[];
 };
-
-/* Folds two words into a key. Keys have 64 bits, and equal keys are taken for equal things. */
-static inline uint64_t script_key(uint64_t key, uint64_t first, uint64_t second) {
-    __uint128_t product =
-        (__uint128_t)(first ^ 0xa3b195354a39b70dULL) * (second ^ key ^ 0x9e3779b97f4a7c15ULL);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-/* A lock-free cache of fixed size, for all threads. It returns 0 for a key that it doesn't hold,
- * and holds nothing from before a fork. */
-ledger_ref script_cache_get(uint64_t key);
-void script_cache_put(uint64_t key, ledger_ref value);
 
 /* Each returns 0 when the ledger has no room. */
 ledger_ref script_frame_intern(enum language language, ledger_ref function, ledger_ref file,

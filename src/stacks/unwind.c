@@ -24,7 +24,10 @@ struct known_rule {
     struct known_rule *next;
     struct module *module;
     struct cfi_rule rule;
+    bool is_plain; /* a frame of the program's, of fixed size or with a frame pointer */
 };
+
+enum { INTERRUPTED = 1 }; /* in a frame_id, beside the address of its known_rule */
 
 static struct known_rule *_Atomic rules[1 << RULE_BITS];
 
@@ -57,6 +60,12 @@ COLD static const struct cfi_rule *signal_rule_at(uintptr_t address) {
     return NULL;
 }
 
+static bool is_plain(const struct cfi_rule *rule) {
+    return (rule->cfa.base == BASE_SP || rule->cfa.base == BASE_FP) && !rule->cfa_is_loaded &&
+           !rule->is_signal_frame && rule->return_address.base == BASE_CFA &&
+           (rule->frame_pointer.base == BASE_NONE || rule->frame_pointer.base == BASE_CFA);
+}
+
 COLD static const struct known_rule *learn_rule(uintptr_t pc) {
     struct module *module = module_at(pc);
     struct known_rule *known = module ? arena_alloc(sizeof *known) : NULL;
@@ -66,6 +75,7 @@ COLD static const struct known_rule *learn_rule(uintptr_t pc) {
     known->module = module;
     const struct cfi_rule *signal_rule = signal_rule_at(pc + 1);
     known->rule = signal_rule ? *signal_rule : cfi_rule_at(module->eh_frame_hdr, pc);
+    known->is_plain = !module->is_ours && is_plain(&known->rule);
     known->next = atomic_load(chain_of(pc));
     while (!atomic_compare_exchange_weak(chain_of(pc), &known->next, known)) {
     }
@@ -164,43 +174,62 @@ UNSANITIZED static inline bool step(struct cursor *cursor, const struct cfi_rule
     return cursor->at.pc != 0;
 }
 
-UNSANITIZED void unwind(struct registers registers, struct walk *walk) {
+/* What `step` does for a plain rule, as nearly all are. */
+UNSANITIZED static inline bool step_plainly(struct cursor *cursor, const struct cfi_rule *rule) {
+    uintptr_t cfa = rule->cfa.base == BASE_SP
+                        ? cursor->at.sp + (uintptr_t)(intptr_t)rule->cfa.offset
+                        : address_of(cursor, rule->cfa, 0);
+    if (cfa <= cursor->at.sp ||
+        !load(cursor, cfa + (uintptr_t)(intptr_t)rule->return_address.offset, &cursor->at.pc))
+        return false;
+    if (rule->frame_pointer.base == BASE_CFA) {
+        cursor->fp_address = cfa + (uintptr_t)(intptr_t)rule->frame_pointer.offset;
+        cursor->fp_is_lost = false;
+    }
+    cursor->at.pc = without_signature(cursor->at.pc);
+    cursor->at.sp = cfa;
+    return cursor->at.pc != 0;
+}
+
+UNSANITIZED HOT void unwind(struct registers registers, struct walk *walk) {
     struct cursor cursor = {.at = registers,
                             .words = walk->words,
                             .max_words = walk->max_words,
                             .readable = walk->readable};
-    const struct module *last_module = NULL;
-    ledger_ref last_ref = 0;
-    size_t count = 0;
+    frame_id *frame = walk->frames;
+    const frame_id *end = frame + walk->max_frames;
     bool interrupted = true;
-    walk->truncated = false;
-    for (size_t steps = 0; steps < walk->max_frames + MAX_OWN_FRAMES; steps++) {
+    bool goes_on = true;
+    for (int own_frames = 0; goes_on && own_frames < MAX_OWN_FRAMES;) {
         /* A return address may already belong to the next function. */
         const struct known_rule *known = rule_for(cursor.at.pc - !interrupted);
-        if (!known || !known->module->is_ours) {
-            walk->truncated = count == walk->max_frames;
-            if (walk->truncated)
-                break;
-            if (!known) {
-                walk->frames[count++] = (struct ledger_native_frame){0};
-                /* Under qemu, a handler returns to a page that is in no module. */
-                const struct cfi_rule *rule = signal_rule_at(cursor.at.pc);
-                interrupted = rule && step(&cursor, rule);
-                if (!interrupted)
-                    break;
-                continue;
-            }
-            if (known->module != last_module) {
-                last_module = known->module;
-                last_ref = module_ref(known->module);
-            }
-            walk->frames[count++] = (struct ledger_native_frame){cursor.at.pc - last_module->bias,
-                                                                 last_ref, interrupted};
+        if (known && known->is_plain && frame != end) {
+            *frame++ = (frame_id)known | interrupted;
+            goes_on = step_plainly(&cursor, &known->rule);
+            interrupted = false;
+            continue;
         }
-        if (!step(&cursor, &known->rule))
+        if (known && known->module->is_ours)
+            own_frames++;
+        else if (frame == end)
             break;
-        interrupted = known->rule.is_signal_frame;
+        else
+            *frame++ = known ? (frame_id)known | interrupted : 0;
+        /* Under qemu, a handler returns to a page that is in no module. */
+        const struct cfi_rule *rule = known ? &known->rule : signal_rule_at(cursor.at.pc);
+        goes_on = rule && step(&cursor, rule);
+        interrupted = goes_on && rule->is_signal_frame;
     }
-    walk->frame_count = count;
+    walk->truncated = goes_on;
+    walk->frame_count = (size_t)(frame - walk->frames);
     walk->word_count = cursor.word_count;
+}
+
+struct ledger_native_frame unwind_describe(frame_id frame) {
+    const struct known_rule *known = (const struct known_rule *)(frame & ~(frame_id)INTERRUPTED);
+    bool interrupted = frame & INTERRUPTED;
+    if (!known)
+        return (struct ledger_native_frame){0};
+    return (struct ledger_native_frame){known->pc + !interrupted - known->module->bias,
+                                        module_ref(known->module), interrupted};
 }

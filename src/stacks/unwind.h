@@ -37,9 +37,12 @@ struct readable {
     uintptr_t start, end;
 };
 
+/* Stands for one address in one module, for the life of the process. */
+typedef uintptr_t frame_id;
+
 struct walk {
     struct readable *readable;
-    struct ledger_native_frame *frames;
+    frame_id *frames;
     size_t max_frames;
     struct stack_word *words;
     size_t max_words;
@@ -52,3 +55,5 @@ struct walk {
 /* Leaves out the recorder's own frames. The same registers and the same words give the same walk.
  */
 void unwind(struct registers registers, struct walk *walk);
+
+struct ledger_native_frame unwind_describe(frame_id frame);

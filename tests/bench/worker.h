@@ -38,14 +38,16 @@ static inline double now_ns(void) {
 
 /* Nanoseconds for each of the `count` operations of a batch, once the caches are warm. */
 static NOINLINE double time_batches(void (*batch)(long count), long count) {
-    batch(count);
-    double start = now_ns(), elapsed;
-    long done = 0;
+    double start = 0, elapsed = 0;
+    volatile long batches = -1; /* so that the warm-up is not peeled off, to a stack of its own */
     do {
         batch(count);
-        done += count;
-    } while ((elapsed = now_ns() - start) < SLICE_NS);
-    return elapsed / (double)done;
+        if (++batches == 0)
+            start = now_ns();
+        else
+            elapsed = now_ns() - start;
+    } while (elapsed < SLICE_NS);
+    return elapsed / (double)(batches * count);
 }
 
 /* Defines the command `time_BATCH`. */
