@@ -26,9 +26,13 @@ static struct finding *add_at(struct report *report, enum finding_type type,
 static void find_freed_at_shutdown(struct report *report, const struct workload *workload,
                                    const struct site *site) {
     struct amount released = {0};
-    if (site->trend.verdict != VERDICT_GROWING ||
-        !trend_freed_at_shutdown(report, workload, site, &released))
+    if (site->trend.verdict != VERDICT_GROWING)
         return;
+    if (!trend_freed_at_shutdown(report, workload, site, &released)) {
+        if (site->live.count)
+            return;
+        released = site_greatest(site);
+    }
     struct finding *finding = add_at(report, FINDING_FREED_AT_SHUTDOWN, site, released);
     finding->message = report_format(
         report, "Leak %s: %s from %s piled up at %s, and only %s freed %s.",

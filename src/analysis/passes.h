@@ -21,8 +21,7 @@ void judge_sites(struct report *report, const struct workload *workload);
 /* Settles the owners that depend on verdicts, on holders, or on what is kept on purpose. */
 void settle_owners(struct report *report);
 
-/* Sets `user_frame`: past a shared helper, to the caller that tells a leak from the healthy uses.
- */
+/* Sets `user_frame`: past a shared helper, to the caller that tells a leak from healthy uses. */
 void choose_user_frames(struct report *report);
 
 void judge_footprint(struct report *report);
