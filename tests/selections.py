@@ -7,14 +7,12 @@ from fnmatch import fnmatchcase
 
 SLOW = ["*thousand_kills", "*fails_in_turn", "*test_seeded_fuzz"]
 
-NOT_UNDER_A_SANITIZER = [
-    # A sanitizer refuses RTLD_DEEPBIND, and another malloc.
+NOT_UNDER_ASAN = [
+    # ASan refuses RTLD_DEEPBIND, and another malloc.
     "*deeply_bound",
-    "*deepbind",
     "*jemalloc",
     "*built_with_address_sanitizer",
-    # It needs more address space and more stack than these leave.
-    "*low_limits",
+    # It needs more stack than this leaves.
     "*smallest_thread_stack",
 ]
 
@@ -22,8 +20,14 @@ NOT_UNDER_QEMU = [
     # These run one of this machine's programs, which cannot load the library.
     "*only_loads_a_gpu_library",
     "*jemalloc",
-    # qemu ignores MADV_WIPEONFORK.
+    # qemu has no MADV_WIPEONFORK, no subreapers, and no child that ends without SIGCHLD.
     "*without_forks_handlers",
+    "*no_child_of_the_programs",
+    # It renumbers the real-time signals, and writes files of its own to stand for /proc.
+    "*another_snapshot_signal",
+    "*no_file_may_grow",
+    # PoCL cannot compile for its processor.
+    "*on_pocl?kernels",
     # Their wrong frame points past the end of a mapped file, and qemu itself dies of reading there.
     "*wrong_unwind_information",
     "*deep_stack_is_cut",
@@ -46,17 +50,25 @@ SELECTIONS = {
             "test_unwinding",
             "test_when_it_reports",
         ],
-        [*SLOW, *NOT_UNDER_A_SANITIZER],
+        [*SLOW, *NOT_UNDER_ASAN],
     ),
+    # TSan holds a signal back while a program reads its input, so most snapshot tests would wait.
     "thread": (
         [
             "cuda_tracking/test_cuda_lifetimes",
             "cuda_tracking/test_cuda_random",
             "test_opencl_objects",
-            "test_process_life",
-            "test_when_it_reports",
+            "test_commands.py::*snapshot",
+            "test_process_life.py::test_daemon",
+            "test_process_life.py::test_fork_while",
+            "test_sampling",
+            "test_when_it_reports.py::test_any_death",
+            "test_when_it_reports.py::test_each_snapshot",
+            "test_when_it_reports.py::test_exit_report",
+            "test_when_it_reports.py::test_interval",
+            "test_when_it_reports.py::test_storm",
         ],
-        [*SLOW, *NOT_UNDER_A_SANITIZER],
+        [],
     ),
     # Debian's OpenCL loader and C++ library need a newer glibc, so CUDA stands for both APIs.
     "old-glibc": (
