@@ -103,7 +103,7 @@ def check_umat_loop(gpuleak, **variables):
     assert growing(run.report) == []
 
 
-CUDA_ENDINGS = {"exit": "growing", "reset": "growing", "work": "levelled"}
+CUDA_ENDINGS = {"exit": "growing", "reset": "growing", "work": "steady"}
 
 
 def check_tight_cuda_loop(gpuleak, cuda, ending):

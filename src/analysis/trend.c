@@ -19,6 +19,8 @@ enum {
 /* Seconds between objects: further apart than a set-up makes them, and with any work between. */
 static const double SPACED_SECONDS = 0.1, BACK_TO_BACK_SECONDS = 20e-6;
 static const double SWEEP_FACTOR = 1.3;
+/* Of the time that the loop after it runs for. */
+static const double SET_UP_SHARE = 0.1;
 static const double MAX_LOADING_SECONDS = 300, MIN_WAIT_SECONDS = 0.05;
 /* Of one core: a program that is loading keeps at least this busy. */
 static const double LOADING_SHARE = 0.25;
@@ -34,6 +36,7 @@ enum ground {
     SLOWING,
     LIKE_LOADING,
     PERHAPS_STOPPED,
+    SET_UP,
     FADED,
     STOPPED,
     STILL_RISING,
@@ -97,19 +100,39 @@ static bool is_like_a_sweep(const struct subject *subject, const struct staircas
            (staircase->count < MIN_OBJECTS || top->level > SWEEP_FACTOR * before->level);
 }
 
+static bool is_back_to_back(const struct subject *subject, const struct judgement *judgement) {
+    /* The site's time in the driver includes that of its teardown, which may be the larger part. */
+    double call_seconds = subject->site->call_seconds;
+    double teardown = subject->series.teardown_end - subject->series.teardown_start;
+    double in_calls = fmax(call_seconds - teardown, call_seconds / 3) / objects_of(judgement);
+    return growth_spacing(subject, &judgement->staircase) <
+           fmax(BACK_TO_BACK_SECONDS, 1.5 * in_calls);
+}
+
 /* What the program released in the end is a fault only if it piled up in the course of real work,
  * and was not then put to work. */
 static bool is_mere_batch(const struct subject *subject, const struct judgement *judgement) {
     const struct staircase *staircase = &judgement->staircase;
-    double objects = objects_of(judgement);
-    if (objects < MIN_OBJECTS_BEFORE_A_WAIT || growth_was_put_to_work(subject, staircase))
+    if (objects_of(judgement) < MIN_OBJECTS_BEFORE_A_WAIT ||
+        growth_was_put_to_work(subject, staircase))
         return true;
-    /* The site's time in the driver includes that of its teardown, which may be the larger part. */
-    double call_seconds = subject->site->call_seconds;
-    double teardown = subject->series.teardown_end - subject->series.teardown_start;
-    double in_calls = fmax(call_seconds - teardown, call_seconds / 3) / objects;
-    return !subject->cycles &&
-           growth_spacing(subject, staircase) < fmax(BACK_TO_BACK_SECONDS, 1.5 * in_calls);
+    double middle = (staircase->base.first + top_stair(staircase)->last) / 2;
+    bool is_in_a_loop = growth_is_interleaved(subject, staircase) &&
+                        tally_at(&subject->workload->temporaries, middle) > middle;
+    return !subject->cycles && !is_in_a_loop && is_back_to_back(subject, judgement);
+}
+
+/* Weights are made in one go, before the work begins. A cache or a pool fills in its course. */
+static bool is_set_up(const struct subject *subject, const struct judgement *judgement) {
+    const struct tally *loops = &subject->workload->loops;
+    double stop = top_stair(&judgement->staircase)->last;
+    double length = stop - judgement->staircase.base.first;
+    double work_after = tally_at(loops, INFINITY) - stop;
+    bool work_had_begun = judgement->sequel.clock == CLOCK_OTHER_SITES &&
+                          tally_at(loops, stop) - stop > work_after / 4;
+    if (subject->cycles || judgement->measure == CEILING_OF_BYTES || work_had_begun)
+        return false;
+    return is_back_to_back(subject, judgement) || length < SET_UP_SHARE * work_after;
 }
 
 static bool has_enough_objects(const struct subject *subject, const struct judgement *judgement) {
@@ -130,7 +153,7 @@ static enum ground find_ground(const struct subject *subject, struct judgement *
         return WITHIN_ITS_SWING;
     judgement->sequel = growth_sequel(subject, staircase);
     if (judgement->sequel.kind == SEQUEL_WORK)
-        return STOPPED;
+        return is_set_up(subject, judgement) ? SET_UP : STOPPED;
     if (was_released(subject, judgement) && !subject->site->reclaimed.count) {
         if (is_like_a_sweep(subject, staircase))
             return LIKE_A_SWEEP;
@@ -278,7 +301,6 @@ static const char *describe_ending(const struct subject *subject,
                                    const struct judgement *judgement) {
     struct report *report = subject->report;
     switch (judgement->ground) {
-
     case LIKE_A_SWEEP:
         return "in a few large steps, and was then released, as in a trial of sizes";
     case TOO_FEW:
@@ -293,6 +315,9 @@ static const char *describe_ending(const struct subject *subject,
         return "nearly all of it early on";
     case PERHAPS_STOPPED:
         return report_format(report, "and then paused for %s: too little to say that it stopped",
+                             describe_sequel(report, judgement->sequel));
+    case SET_UP:
+        return report_format(report, "as a set-up does, and then stood still through %s",
                              describe_sequel(report, judgement->sequel));
     case STOPPED:
         return report_format(report, "and then no further through %s",
@@ -326,6 +351,7 @@ static enum verdict verdict_of(const struct judgement *judgement) {
     case NEVER_ROSE:
     case WITHIN_ITS_SWING:
     case RELEASED_BATCH:
+    case SET_UP:
         return VERDICT_STEADY;
     case FADED:
     case STOPPED:

@@ -130,8 +130,13 @@ static void weigh_other_sites(const struct subject *subject, const struct stairc
     double seconds = tally_time_of(creations, tally_at(creations, INFINITY)) - stop;
     double allowed = patience(subject, staircase, CLOCK_OTHER_SITES, OTHERS_SHARE);
     double allowed_seconds = OTHERS_SHARE * (stop - staircase->stairs->first);
+    double ratio = amount / fmax(allowed, LOOP_CREATIONS / 2.0);
+    /* Half as much again of the loop that the rise was part of is no epilogue, however quick. */
+    double middle = (staircase->stairs->first + stop) / 2;
+    bool is_same_loop = tally_at(&subject->workload->loops, middle) >= stop + seconds &&
+                        amount >= length_on(subject, staircase, CLOCK_OTHER_SITES) / 2;
     weigh(sequel, CLOCK_OTHER_SITES, amount,
-          fmin(amount / fmax(allowed, LOOP_CREATIONS / 2.0), seconds / allowed_seconds));
+          is_same_loop ? ratio : fmin(ratio, seconds / allowed_seconds));
 }
 
 static void weigh_effort(const struct subject *subject, const struct staircase *staircase,

@@ -114,9 +114,13 @@ static int by_time(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static void accumulate(struct tally *tally) {
+static void sort_by_time(struct tally *tally) {
     if (tally->count)
         qsort(tally->points, tally->count, sizeof *tally->points, by_time);
+}
+
+static void accumulate(struct tally *tally) {
+    sort_by_time(tally);
     for (size_t i = 1; i < tally->count; i++)
         tally->points[i].value += tally->points[i - 1].value;
 }
@@ -136,6 +140,25 @@ static void add_teardown(struct report *report, struct tally *tally, const struc
     double each = 2 * site->call_seconds / fmax(events, 1) + RELEASE_SECONDS;
     if (series.torn_down.count && isfinite(series.teardown_end + each))
         add_point(report, tally, series.teardown_end, each * (double)series.torn_down.count);
+}
+
+static void add_loop(struct report *report, struct workload *workload, const struct site *site) {
+    struct series series = {.buckets = site->history.buckets, .count = site->history.count};
+    series_cut_teardown(&series);
+    double creations = series_creations(&series, 0, series.count);
+    if (creations < LOOP_CREATIONS || !isfinite(series.buckets->first))
+        return;
+    double first = series.buckets->first;
+    double last = series.buckets[series.count - 1].last;
+    add_point(report, &workload->loops, first, last);
+    if (series_events(&series, 0, series.count) - creations >= creations / 2)
+        add_point(report, &workload->temporaries, first, last);
+}
+
+static void keep_highest(struct tally *tally) {
+    sort_by_time(tally);
+    for (size_t i = 1; i < tally->count; i++)
+        tally->points[i].value = fmax(tally->points[i].value, tally->points[i - 1].value);
 }
 
 static void add_samples(struct report *report, struct workload *workload) {
@@ -225,11 +248,14 @@ const struct workload *workload_of(struct report *report) {
         const struct site *site = &report->sites[i];
         add_creations(report, &workload->creations, &site->history);
         add_teardown(report, &workload->teardown, site);
+        add_loop(report, workload, site);
         uses_cuda |= !site->is_opencl;
         workload->is_interpreted = workload->is_interpreted || is_interpreted(site);
     }
     accumulate(&workload->creations);
     accumulate(&workload->teardown);
+    keep_highest(&workload->loops);
+    keep_highest(&workload->temporaries);
 
     double closed = end_of_devices(report);
     workload->end = fmin(closed, report->time);

@@ -16,7 +16,10 @@ struct workload {
     struct tally effort;    /* seconds in which the program was busy */
     struct tally creations; /* at the sites that run in a loop */
     struct tally teardown;  /* seconds spent on the releases that end the sites' histories */
-    double end;             /* of the work: the report's time, less the program's shutdown */
+    /* Until when the sites that have begun by some time go on: all that run in a loop, and those of
+     * them that release what they make. */
+    struct tally loops, temporaries;
+    double end; /* of the work: the report's time, less the program's shutdown */
     bool is_interpreted;
 };
 

@@ -134,6 +134,15 @@ static void weights_then_requests(void) {
     }
 }
 
+static void cache_that_fills_among_requests(void) {
+    for (int step = 0; step < STEPS; step++) {
+        use_a_temporary();
+        if (step < STEPS / 10)
+            keep(BYTES);
+        usleep(500);
+    }
+}
+
 static void evicting_cache(void) {
     for (int step = 0; step < STEPS; step++) {
         release_down_to(STEPS / 4);
@@ -172,6 +181,7 @@ static const struct {
     SHAPE(freed_at_shutdown),
     SHAPE(weights_then_compute),
     SHAPE(weights_then_requests),
+    SHAPE(cache_that_fills_among_requests),
     SHAPE(evicting_cache),
     SHAPE(used_then_freed),
     SHAPE(freed_at_once),
