@@ -27,6 +27,7 @@ def test_what_a_library_keeps_for_good_is_no_leak(gpuleak, app, count):
     assert run.status == 0
     assert len(run.stderr.splitlines()) == 1
     assert "4 KiB kept by cuBLAS" in run.stderr
+    assert run.report.site_at(APP, "handle")["allocations"] == count
 
 
 @pytest.mark.parametrize(("count", "forgotten"), [(1, 1), (2, 2), (3, 1), (5, 3), (30, 30)])

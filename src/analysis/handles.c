@@ -26,9 +26,12 @@ static double newest_birth(const struct site *site) {
     return site->survivor_count ? site->survivors[site->survivor_count - 1].born : -1;
 }
 
+static double last_event(const struct site *site) {
+    return site->history.count ? site->history.buckets[site->history.count - 1].last : -1;
+}
+
 static bool is_temporary(const struct pieces *pieces, const struct site *piece) {
-    return !piece->live.count && piece->history.count &&
-           piece->history.buckets[piece->history.count - 1].last < pieces->newest_birth;
+    return !piece->live.count && piece->history.count && last_event(piece) < pieces->newest_birth;
 }
 
 static bool has_releases(const struct site *piece) {
@@ -98,6 +101,22 @@ static uint64_t count_live_handles(const struct pieces *pieces, const struct sit
         uint64_t most = most_handles_by(anchor, piece);
         if (most && most < handles && anchor->live.count % most == 0)
             handles = most;
+    }
+    return handles;
+}
+
+/* With no survivors to go by: the fewest that were made of any piece that went with the last ones.
+ */
+static uint64_t count_ended_handles(const struct pieces *pieces, const struct site *anchor) {
+    uint64_t handles = anchor->allocations;
+    if (!anchor->history.count)
+        return handles;
+    double halfway = (anchor->history.buckets->first + last_event(anchor)) / 2;
+    for (size_t i = 0; i < pieces->count; i++) {
+        const struct site *piece = piece_at(pieces, i);
+        if (!piece->live.count && last_event(piece) > halfway && piece->allocations < handles &&
+            anchor->allocations % piece->allocations == 0)
+            handles = piece->allocations;
     }
     return handles;
 }
@@ -183,7 +202,9 @@ static void gather(struct report *report, struct pieces *pieces, const int *hand
     const struct site *anchor = find_anchor(pieces);
     int place = (int)(anchor - report->sites);
     uint64_t handles = count_live_handles(pieces, anchor);
-    double share = handles ? (double)handles / (double)anchor->live.count : 1;
+    double share = handles
+                       ? (double)handles / (double)anchor->live.count
+                       : (double)count_ended_handles(pieces, anchor) / (double)anchor->allocations;
     struct site handle = *anchor;
     for (size_t i = 0; i < pieces->count; i++) {
         struct site *piece = piece_at(pieces, i);

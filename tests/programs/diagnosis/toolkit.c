@@ -1,5 +1,5 @@
-/* Stands in for cuBLAS: a handle is three blocks and eighteen events. As in the real one, a call
- * also makes a temporary, and the first call makes a table that is never released. */
+/* Stands in for cuBLAS: a handle is three blocks, eighteen events and a stream. As in the real one,
+ * a call also makes a temporary, and the first call makes a table that is never released. */
 #include "toolkit.h"
 
 #include <cuda.h>
@@ -10,6 +10,7 @@ enum { BLOCKS = 3, EVENTS = 18, TABLE_BYTES = 4096 };
 struct blas {
     CUdeviceptr blocks[BLOCKS];
     CUevent events[EVENTS];
+    CUstream stream;
 };
 
 int cublasCreate_v2(struct blas **handle) {
@@ -29,11 +30,11 @@ int cublasCreate_v2(struct blas **handle) {
 #endif
     for (int i = 0; i < EVENTS && !failed; i++)
         failed = cuEventCreate(&blas->events[i], 0);
-    return failed;
+    return failed || cuStreamCreate(&blas->stream, 0);
 }
 
 int cublasDestroy_v2(struct blas *blas) {
-    int failed = 0;
+    int failed = cuStreamDestroy(blas->stream);
     for (int i = 0; i < BLOCKS; i++)
         failed |= cuMemFree(blas->blocks[i]);
     for (int i = 0; i < EVENTS; i++)
