@@ -1,4 +1,4 @@
-"""Usage: tally.py FILE... Sums pytest's JUnit files into one closing line."""
+"""Usage: tally.py FILE... Sums pytest's JUnit files into the reasons for skips, and a closing line."""
 
 import sys
 from collections import Counter
@@ -12,9 +12,11 @@ def outcome(case: ElementTree.Element) -> str:
 
 
 def main(paths: "list[str]") -> None:
-    counts = Counter(
-        outcome(case) for path in paths for case in ElementTree.parse(path).iter("testcase")
-    )
+    cases = [case for path in paths for case in ElementTree.parse(path).iter("testcase")]
+    reasons = Counter(skip.get("message") for case in cases for skip in case.iter("skipped"))
+    for reason, count in reasons.most_common():
+        print(f"{count:5} skipped: {reason}")
+    counts = Counter(map(outcome, cases))
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
 
 

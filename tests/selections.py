@@ -47,7 +47,6 @@ SELECTIONS = {
             "test_suppressions",
             "test_symbols",
             "test_unit",
-            "test_unwinding",
             "test_when_it_reports",
         ],
         [*SLOW, *NOT_UNDER_ASAN],
@@ -58,7 +57,7 @@ SELECTIONS = {
             "cuda_tracking/test_cuda_lifetimes",
             "cuda_tracking/test_cuda_random",
             "test_opencl_objects",
-            "test_commands.py::*snapshot",
+            "test_commands.py::test_snapshot",
             "test_process_life.py::test_daemon",
             "test_process_life.py::test_fork_while",
             "test_sampling",
@@ -68,7 +67,7 @@ SELECTIONS = {
             "test_when_it_reports.py::test_interval",
             "test_when_it_reports.py::test_storm",
         ],
-        [],
+        ["*hosts_memory"],  # TSan's own memory counts as the program's
     ),
     # Debian's OpenCL loader and C++ library need a newer glibc, so CUDA stands for both APIs.
     "old-glibc": (

@@ -207,6 +207,7 @@ def run_python(gpuleak, module, script, mode):
     ("module", "script"), [("cv2", "diagnosis/umats.py"), ("pyopencl", "diagnosis/memory_pool.py")]
 )
 def test_what_a_library_keeps_is_no_leak(gpuleak, module, script):
+    run_python(gpuleak, module, script, "healthy")  # PoCL prints warnings when it first compiles
     run = run_python(gpuleak, module, script, "healthy")
     assert run.status == 0, run.stderr
     assert len(run.stderr.splitlines()) == 1
