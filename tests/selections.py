@@ -60,14 +60,13 @@ SELECTIONS = {
             "test_commands.py::test_snapshot",
             "test_process_life.py::test_daemon",
             "test_process_life.py::test_fork_while",
-            "test_sampling",
             "test_when_it_reports.py::test_any_death",
             "test_when_it_reports.py::test_each_snapshot",
             "test_when_it_reports.py::test_exit_report",
             "test_when_it_reports.py::test_interval",
             "test_when_it_reports.py::test_storm",
         ],
-        ["*hosts_memory"],  # TSan's own memory counts as the program's
+        [],
     ),
     # Debian's OpenCL loader and C++ library need a newer glibc, so CUDA stands for both APIs.
     "old-glibc": (
