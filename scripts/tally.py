@@ -1,4 +1,4 @@
-"""Usage: tally.py FILE... Sums pytest's JUnit files into the reasons for skips, and a closing line."""
+"""Usage: tally.py FILE... Sums JUnit files into the reasons for skips, and a closing line."""
 
 import sys
 from collections import Counter
