@@ -107,7 +107,8 @@ FRAME in_plugin(int which) {
     if (has_plugin++ == 0) {
         pthread_mutex_lock(&plugin_lock);
         void *plugin = dlopen(plugins[which], RTLD_NOW);
-        REQUIRE(plugin);
+        if (!plugin)
+            abort();
         ((void (*)(void (*)(void)))dlsym(plugin, "call_back"))(descend);
         dlclose(plugin);
         pthread_mutex_unlock(&plugin_lock);
