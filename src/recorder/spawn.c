@@ -21,9 +21,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The name of clone that sanitizers leave alone. */
-int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
-
 enum { CLOSE_RANGE = 436, MOST_DESCRIPTORS_TRIED = 65536, STACK_BYTES = 16384 };
 
 struct range {
@@ -65,6 +62,31 @@ UNSANITIZED static inline long raw(long number, long a, long b, long c) {
 #endif
 }
 
+/* Returns the child's pid, or a negated error. It is not libc's clone, which before glibc 2.24
+ * writes the child's ids over those of the thread whose memory it shares. */
+UNSANITIZED static long start_child(int (*function)(void), void *stack, long flags) {
+#if defined(__x86_64__)
+    long result = SYS_clone;
+    register int (*entry)(void) __asm__("r9") = function;
+    __asm__ volatile("syscall; test %%rax, %%rax; jnz 1f;"
+                     "call *%%r9; mov %%eax, %%edi; mov %[exit], %%eax; syscall; 1:"
+                     : "+a"(result)
+                     : "D"(flags), "S"((char *)stack + STACK_BYTES),
+                       "r"(entry), [exit] "i"(SYS_exit)
+                     : "rcx", "r11", "memory", "cc");
+#else
+    register long result __asm__("x0") = flags;
+    register char *top __asm__("x1") = (char *)stack + STACK_BYTES;
+    register long number __asm__("x8") = SYS_clone;
+    register int (*entry)(void) __asm__("x9") = function;
+    __asm__ volatile("svc 0; cbnz x0, 1f; blr x9; mov x8, %[exit]; svc 0; 1:"
+                     : "+r"(result)
+                     : "r"(top), "r"(number), "r"(entry), [exit] "i"(SYS_exit)
+                     : "memory");
+#endif
+    return result;
+}
+
 UNSANITIZED static void close_from(long first) {
     if (raw(CLOSE_RANGE, first, UINT_MAX, 0) < 0)
         for (long fd = first; fd < plan.descriptor_limit; fd++)
@@ -84,8 +106,7 @@ UNSANITIZED static void silence(long fd) {
         raw(SYS_openat, AT_FDCWD, (long)"/", O_RDONLY); /* just to take the number */
 }
 
-UNSANITIZED static int become_reporter(void *unused) {
-    (void)unused;
+UNSANITIZED static int become_reporter(void) {
     raw(SYS_setsid, 0, 0, 0);
     move_descriptor(plan.ledger_fd, LEDGER_REPORTER_FD);
     close_from(LEDGER_REPORTER_FD + 1);
@@ -100,10 +121,8 @@ UNSANITIZED static int become_reporter(void *unused) {
 }
 
 /* Ends at once, so that init adopts the reporter. */
-UNSANITIZED static int go_between(void *unused) {
-    (void)unused;
-    if (__clone(become_reporter, stacks[1] + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL) <
-        0)
+UNSANITIZED static int go_between(void) {
+    if (start_child(become_reporter, stacks[1], CLONE_VM | CLONE_VFORK | SIGCHLD) < 0)
         plan.error = EAGAIN;
     return 0;
 }
@@ -111,8 +130,8 @@ UNSANITIZED static int go_between(void *unused) {
 /* Where the program is init itself, an orphan would become its child. The keeper stays as the
  * reporter's parent. It must not exec, which would make it visible to wait, so it unmaps its copy
  * of the program instead. */
-UNSANITIZED static int be_keeper(void *unused) {
-    go_between(unused);
+UNSANITIZED static int be_keeper(void) {
+    go_between();
     close_from(0);
     raw(SYS_prctl, PR_SET_NAME, (long)"gpuleak-keeper", 0);
     raw(SYS_chdir, (long)"/", 0, 0);
@@ -196,16 +215,20 @@ static int run_go_between(void) {
     prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
     if (is_subreaper)
         prctl(PR_SET_CHILD_SUBREAPER, 0);
-    int child = __clone(go_between, stacks[0] + STACK_BYTES, CLONE_VM | CLONE_VFORK, NULL);
-    if (child < 0 && errno == EINVAL) /* an emulator that knows only the usual kinds of clone */
-        child =
-            __clone(go_between, stacks[0] + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
-    int error = child < 0 ? errno : 0;
+    long child = start_child(go_between, stacks[0], CLONE_VM | CLONE_VFORK);
+    if (child == -EINVAL) /* an emulator that knows only the usual kinds of clone */
+        child = start_child(go_between, stacks[0], CLONE_VM | CLONE_VFORK | SIGCHLD);
+    int error = child < 0 ? (int)-child : 0;
     if (child > 0)
         raw(SYS_wait4, child, 0, __WALL);
     if (is_subreaper)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     return error ? error : plan.error;
+}
+
+static int start_keeper(void) {
+    long keeper = start_child(be_keeper, stacks[0], 0);
+    return keeper < 0 ? (int)-keeper : 0;
 }
 
 static int launch(void) {
@@ -233,11 +256,7 @@ static int launch(void) {
     uint64_t all = UINT64_MAX;
     uint64_t before = 0;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-    int error = 0;
-    if (needs_keeper)
-        error = __clone(be_keeper, stacks[0] + STACK_BYTES, 0, NULL) < 0 ? errno : 0;
-    else
-        error = run_go_between();
+    int error = needs_keeper ? start_keeper() : run_go_between();
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
     return error;
 }
