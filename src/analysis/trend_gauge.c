@@ -127,16 +127,21 @@ static double deepest_fall(struct readings readings) {
 }
 
 /* A program that still reaches new sites is still setting up, and loads code as it does. Drops the
- * readings from before nine in ten of its sites had appeared, within the time of a warm-up. */
+ * readings from before nine in ten of its sites, and all its kernels, had appeared, within the time
+ * of a warm-up. */
 static struct readings after_set_up(const struct report *report, struct readings readings) {
     double start = readings.items[0].time;
     while (readings.count > 1 && readings.items[1].time < start + WARM_UP_SECONDS) {
         size_t later = 0;
+        bool is_compiling = false;
         for (size_t i = 0; i < report->site_count; i++) {
-            const struct history *history = &report->sites[i].history;
-            later += history->count && history->buckets[0].first > readings.items[0].time;
+            const struct site *site = &report->sites[i];
+            bool is_later =
+                site->history.count && site->history.buckets[0].first > readings.items[0].time;
+            later += is_later;
+            is_compiling |= is_later && (site->kind == KIND_KERNEL || site->kind == KIND_MODULE);
         }
-        if (later <= MAX_LATER_SITES || 10 * later <= report->site_count)
+        if (!is_compiling && (later <= MAX_LATER_SITES || 10 * later <= report->site_count))
             break;
         readings.items++;
         readings.count--;

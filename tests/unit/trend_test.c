@@ -59,7 +59,7 @@ static double leak_then_flat(double x) {
 /* The program is busy for `busy_share` of the run, and then idle. It reaches new sites up to
  * `set_up_seconds`. */
 static struct trend judge_run(double (*shape)(double), double seconds, double busy_share,
-                              double set_up_seconds) {
+                              double set_up_seconds, enum kind late_kind, int late_sites) {
     enum { SAMPLES = 200 };
     struct sample samples[SAMPLES];
     for (int i = 0; i < SAMPLES; i++) {
@@ -75,15 +75,18 @@ static struct trend judge_run(double (*shape)(double), double seconds, double bu
     report->footprint.samples = samples;
     report->footprint.sample_count = SAMPLES;
     struct bucket first_event = {.first = set_up_seconds};
-    for (int i = 0; i < 10; i++)
-        report_add_site(report)->history = (struct history){.buckets = &first_event, .count = 1};
+    for (int i = 0; i < late_sites; i++) {
+        struct site *site = report_add_site(report);
+        site->kind = late_kind;
+        site->history = (struct history){.buckets = &first_event, .count = 1};
+    }
     struct trend trend = trend_of_gauge(report, GAUGE_HEAP);
     report_free(report);
     return trend;
 }
 
 static struct trend judge_gauge(double (*shape)(double), double seconds, double busy_share) {
-    return judge_run(shape, seconds, busy_share, 0);
+    return judge_run(shape, seconds, busy_share, 0, KIND_BUFFER, 10);
 }
 
 static void test_gauges(void) {
@@ -103,8 +106,11 @@ static void test_gauges(void) {
     }
     EXPECT(judge_gauge(late_leak, 86400, 1).verdict == VERDICT_GROWING);
     EXPECT(judge_gauge(late_leak, 20, 1).verdict == VERDICT_UNDECIDED);
-    EXPECT(judge_run(leak, 12, 1, 10).verdict == VERDICT_UNDECIDED);
-    EXPECT(judge_run(leak, 20, 1, 10).verdict == VERDICT_GROWING);
+    EXPECT(judge_run(leak, 12, 1, 10, KIND_BUFFER, 10).verdict == VERDICT_UNDECIDED);
+    EXPECT(judge_run(leak, 20, 1, 10, KIND_BUFFER, 10).verdict == VERDICT_GROWING);
+    /* The heap rises while a compiler runs, up to the first kernel. */
+    EXPECT(judge_run(leak, 12, 1, 11, KIND_KERNEL, 1).verdict == VERDICT_UNDECIDED);
+    EXPECT(judge_run(leak, 12, 1, 11, KIND_BUFFER, 1).verdict == VERDICT_GROWING);
     EXPECT(judge_gauge(leak, 2, 1).verdict == VERDICT_UNDECIDED);
 }
 

@@ -31,7 +31,7 @@ static cl_int release(void *handle) {
 }
 
 /* These have the API's signatures, and use few of their parameters. */
-/* NOLINTBEGIN(misc-unused-parameters,clang-diagnostic-unused-parameter,readability-non-const-parameter)
+/* NOLINTBEGIN(clang-diagnostic-unused-parameter,readability-non-const-parameter)
  */
 
 cl_mem clCreateBuffer(cl_context in, cl_mem_flags flags, size_t bytes, void *host, cl_int *error) {
@@ -89,7 +89,7 @@ static void *make_command_buffer(cl_uint count, const cl_command_queue *queues,
     return make(0);
 }
 
-/* NOLINTEND(misc-unused-parameters,clang-diagnostic-unused-parameter,readability-non-const-parameter)
+/* NOLINTEND(clang-diagnostic-unused-parameter,readability-non-const-parameter)
  */
 
 void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const char *name) {
