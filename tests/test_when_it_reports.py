@@ -148,6 +148,14 @@ def test_programs_own_handler_wins(gpuleak, order):
     assert (run.status, run.stdout, run.report["number"]) == (0, "handled 1\n", 1)
 
 
+def test_a_handler_that_llvm_has_replaced_fares_as_it_does_without_us(gpuleak, puppet):
+    number = int(signal.SIGUSR1)
+    words = [f"handle={number}", "leak=1000", f"raise={number}", "signals"]
+    bare = gpuleak.run(puppet, *words, preload=False)
+    run = gpuleak.run(puppet, *words)
+    assert (run.status, run.stdout, run.report["number"]) == (0, bare.stdout, 1)
+
+
 def test_storm_of_signals_is_coalesced(gpuleak, puppet):
     command = [puppet, "leak=1000", "threads", "read"]
     process = reach_pause(gpuleak.start(*command, GPULEAK_OUTPUT="report.txt"))

@@ -23,10 +23,11 @@
 #define LEDGER_SUFFIX ".ledger"
 
 /* The recorder starts `gpuleak watch GENERATION PATH` in a session of its own, with the ledger open
- * on this descriptor, /dev/null on 0 and 1, the program's standard error on 2, every signal
- * blocked, and the program's environment less LD_PRELOAD. PATH is empty for a memfd. The recorder
- * holds flock(LOCK_EX) on the ledger until the program is gone. (A memfd that cannot be opened a
- * second time is not locked, and `unlocked` says so.) */
+ * on this descriptor, the program's standard error on 2, its standard output on 1 if a report is to
+ * go there, /dev/null on the rest of 0 to 2, every signal blocked, and the program's environment
+ * less LD_PRELOAD. PATH is empty for a memfd. The recorder holds flock(LOCK_EX) on the ledger until
+ * the program is gone. (A memfd that cannot be opened a second time is not locked, and `unlocked`
+ * says so.) */
 #define LEDGER_REPORTER_FD 3
 
 typedef uint32_t ledger_ref;
