@@ -3,6 +3,7 @@
  * the interpreted frames up to the next that is marked as an entry. */
 #include "symbols/interleave.h"
 
+#include "analysis/names.h"
 #include "symbols/memory.h"
 
 #include <ctype.h>
@@ -16,17 +17,8 @@ struct run {
     bool has_unnamed;
 };
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static const char *module_name(const struct frame *frame) {
-    const char *slash = strrchr(frame->module, '/');
-    return slash ? slash + 1 : frame->module;
-}
-
 static bool is_python_module(const struct frame *frame) {
-    const char *name = module_name(frame);
+    const char *name = base_name(frame->module);
     name += starts_with(name, "lib") ? strlen("lib") : 0;
     if (!starts_with(name, "python"))
         return false;
@@ -92,7 +84,7 @@ static void mark_python(struct stack native, enum language *owners) {
 /* Java's own code, interpreted or compiled, belongs to no module. */
 static void mark_java(struct stack native, enum language *owners) {
     for (size_t i = 0; i < native.count; i++) {
-        const char *name = module_name(&native.frames[i]);
+        const char *name = base_name(native.frames[i].module);
         if (!*name || starts_with(name, "libjvm.so") || starts_with(name, "libjli.so"))
             owners[i] = LANGUAGE_JAVA;
     }
@@ -167,7 +159,7 @@ static void drop_start_up(struct stack *stack) {
     size_t count = stack->count;
     for (; stack->frames[count - 1].language == LANGUAGE_NATIVE; count--) {
         const struct frame *frame = &stack->frames[count - 1];
-        const char *name = module_name(frame);
+        const char *name = base_name(frame->module);
         if (count == 1 || !(starts_with(name, "libc.so") || starts_with(name, "libc-") ||
                             starts_with(name, "libpthread") || !strcmp(frame->function, "_start")))
             return;
