@@ -26,6 +26,8 @@ NOT_UNDER_QEMU = [
     # It renumbers the real-time signals, and writes files of its own to stand for /proc.
     "*another_snapshot_signal",
     "*no_file_may_grow",
+    # qemu itself takes 250 MiB or more of this limit, for its threads and its translated code.
+    "*test_low_limits?-v",
     # PoCL cannot compile for its processor.
     "*on_pocl?kernels",
     # Their wrong frame points past the end of a mapped file, and qemu itself dies of reading there.

@@ -1,14 +1,11 @@
 #include "analysis/key_index.h"
 
-#include "analysis/model.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 /* The keys are hashes already. */
 #define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)*(const uint64_t *)(key))
-#define uthash_fatal(message) report_out_of_memory()
-#include <uthash.h>
+#include "symbols/memory.h"
 
 struct key_node {
     uint64_t key;
@@ -27,9 +24,7 @@ size_t key_index_add(struct key_index *index, uint64_t key) {
     struct key_node *node = find(index, key);
     if (node)
         return node->number;
-    node = malloc(sizeof *node);
-    if (!node)
-        report_out_of_memory();
+    node = memory_alloc(1, sizeof *node);
     *node = (struct key_node){.key = key, .number = index->count++};
     HASH_ADD(hh, index->nodes, key, sizeof key, node);
     return node->number;

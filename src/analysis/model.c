@@ -1,5 +1,7 @@
 #include "analysis/model.h"
 
+#include "symbols/memory.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,24 +29,17 @@ struct arena {
 
 static const struct trend no_trend = {.limit = "", .evidence = ""};
 
-_Noreturn void report_out_of_memory(void) {
-    fputs("gpuleak: out of memory while making the report\n", stderr);
-    exit(2);
-}
-
 void *report_alloc(struct report *report, size_t count, size_t size) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
-        report_out_of_memory();
+        memory_exhausted();
     bytes = (bytes + ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
     struct arena *block = report->arena;
     if (!block || block->size - block->used < bytes) {
         size_t room = block ? 2 * block->size : ARENA_FIRST_BYTES;
         room = room < ARENA_BLOCK_BYTES ? room : ARENA_BLOCK_BYTES;
         room = room > bytes ? room : bytes;
-        block = calloc(1, sizeof *block + room);
-        if (!block)
-            report_out_of_memory();
+        block = memory_alloc(1, sizeof *block + room);
         block->previous = report->arena;
         block->size = room;
         report->arena = block;
@@ -64,7 +59,7 @@ const char *report_format(struct report *report, const char *format, ...) {
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     if (length < 0)
-        report_out_of_memory();
+        memory_exhausted();
     const char *copy = report_text(report, text, (size_t)length);
     free(text);
     return copy;
@@ -105,9 +100,7 @@ void report_add_text(struct report *report, struct text_list *list, const char *
 }
 
 struct report *report_new(void) {
-    struct report *report = calloc(1, sizeof *report);
-    if (!report)
-        report_out_of_memory();
+    struct report *report = memory_alloc(1, sizeof *report);
     report->number = 1;
     report->process = (struct process){
         .host = "", .started = "", .rank = -1, .rank_count = -1, .exit_status = -1};

@@ -339,7 +339,6 @@ struct report {
  * ends the process with a message when memory runs out. */
 struct report *report_new(void);
 void report_free(struct report *report);
-_Noreturn void report_out_of_memory(void);
 
 /* Zeroed memory, and copies of text, that live as long as the report. */
 void *report_alloc(struct report *report, size_t count, size_t size);

@@ -1,8 +1,11 @@
 /* The gpuleak program: the user's command, and as `gpuleak watch` the recorder's reporter. */
 #include "check/suggest.h"
 #include "cli/command.h"
+#include "symbols/memory.h"
 #include "watch/watch.h"
 
+#include <jansson.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -41,7 +44,13 @@ static int dispatch(const char *name, char **words) {
                        name);
 }
 
+/* Jansson would report a lack of memory as bad JSON or bad UTF-8. */
+static void *allocate_json(size_t size) {
+    return memory_resize(NULL, size);
+}
+
 int main(int argc, char **argv) {
+    json_set_alloc_funcs(allocate_json, free);
     if (argc < 2) {
         print_overview(stderr);
         return STATUS_TROUBLE;

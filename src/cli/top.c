@@ -54,12 +54,10 @@ static bool refresh(struct top *top) {
 
 static void draw(const struct top_table *table) {
     struct text text = {0};
-    FILE *out = open_memstream(&text.bytes, &text.size);
-    if (!out)
-        memory_exhausted();
+    FILE *out = memory_stream(&text.bytes, &text.size);
     top_table_print(out, table, screen_size());
-    if (fclose(out) == 0)
-        screen_show(text.bytes);
+    fclose(out);
+    screen_show(text.bytes);
     free(text.bytes);
 }
 

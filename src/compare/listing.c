@@ -2,6 +2,7 @@
 
 #include "render/site_place.h"
 #include "render/terminal.h"
+#include "symbols/memory.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@ void listing_print(FILE *out, struct text_style style, enum emphasis emphasis, c
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
     if (length < 0)
-        return;
+        memory_exhausted();
     bool is_coloured = style.colour && emphasis != EMPHASIS_NONE;
     if (is_coloured)
         fprintf(out, "\033[%sm", codes[emphasis]);

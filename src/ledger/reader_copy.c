@@ -142,10 +142,8 @@ struct ledger_copy *ledger_copy_take(int descriptor, const char **error) {
     bool is_live = ledger_is_live(descriptor, &header);
     uint64_t capacity = is_live ? size + size / 4 + CATCH_UP_BYTES : size;
     void *bytes = NULL;
-    if (posix_memalign(&bytes, _Alignof(struct ledger_header), capacity) != 0) {
-        *error = strerror(ENOMEM);
-        return NULL;
-    }
+    if (posix_memalign(&bytes, _Alignof(struct ledger_header), capacity) != 0)
+        memory_exhausted();
     struct ledger_copy *copy = memory_alloc(1, sizeof *copy);
     copy->bytes = memcpy(bytes, &header, sizeof header);
     copy->size = sizeof header;

@@ -3,6 +3,7 @@
 #include "render/html_data.h"
 #include "render/render.h"
 #include "render/terminal.h"
+#include "symbols/memory.h"
 
 #include <string.h>
 
@@ -72,7 +73,7 @@ static void fill_slot(FILE *out, const struct slot *slot, const struct report *r
     struct escaper escaper = {out, slot};
     FILE *escaped = fopencookie(&escaper, "w", (cookie_io_functions_t){.write = write_escaped});
     if (!escaped)
-        report_out_of_memory();
+        memory_exhausted();
     slot->write(escaped, report);
     fclose(escaped);
 }

@@ -3,6 +3,8 @@
  * times as much. */
 #include "render/json_writer.h"
 
+#include "symbols/memory.h"
+
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
@@ -16,8 +18,8 @@ static void put(FILE *out, const char *text) {
 }
 
 static void dump(FILE *out, json_t *value) {
-    if (!value || json_dumpf(value, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII) != 0)
-        put(out, "null");
+    if (!value || (json_dumpf(value, out, JSON_ENCODE_ANY | JSON_ENSURE_ASCII) && !ferror(out)))
+        memory_exhausted();
     json_decref(value);
 }
 
@@ -34,10 +36,7 @@ static size_t character_length(const char *text) {
 
 static json_t *repaired_string(const char *text) {
     char *repaired = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&repaired, &size);
-    if (!out)
-        return NULL;
+    FILE *out = memory_stream(&repaired, NULL);
     while (*text) {
         size_t length = character_length(text);
         if (length)
@@ -46,7 +45,8 @@ static json_t *repaired_string(const char *text) {
             fprintf(out, "\\x%02x", (unsigned char)*text);
         text += length ? length : 1;
     }
-    json_t *string = fclose(out) == 0 ? json_string(repaired) : NULL;
+    fclose(out);
+    json_t *string = json_string(repaired);
     free(repaired);
     return string;
 }

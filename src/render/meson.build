@@ -12,7 +12,8 @@ reporter_sources += files(
 )
 subdir('page')
 
-schema_writer = executable('report-schema', 'json_schema.c', 'json_fields.c', '../analysis/model.c',
+schema_writer = executable('report-schema',
+  'json_schema.c', 'json_fields.c', '../analysis/model.c', '../symbols/memory.c',
   include_directories: includes,
   dependencies: jansson,
 )

@@ -6,6 +6,7 @@
 #include "render/render.h"
 #include "render/site_place.h"
 #include "render/terminal.h"
+#include "symbols/memory.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -28,17 +29,9 @@ struct writer {
     const char *family, *help;
 };
 
-static FILE *open_text(char **text) {
-    static size_t ignored_size;
-    FILE *stream = open_memstream(text, &ignored_size);
-    if (!stream)
-        report_out_of_memory();
-    return stream;
-}
-
 static void print_label(FILE *out, const char *name, const char *value) {
     char *safe = NULL;
-    FILE *stream = open_text(&safe);
+    FILE *stream = memory_stream(&safe, NULL);
     terminal_print(stream, value);
     fclose(stream);
     fprintf(out, ",%s=\"", name);
@@ -54,7 +47,7 @@ static void print_label(FILE *out, const char *name, const char *value) {
 /* A collector merges the files of all processes, and drops series whose labels are the same. */
 static char *process_labels(const struct process *process) {
     char *labels = NULL;
-    FILE *out = open_text(&labels);
+    FILE *out = memory_stream(&labels, NULL);
     fprintf(out, "pid=\"%d\"", process->pid);
     print_label(out, "program", process->command_count ? base_name(process->command[0]) : "");
     print_label(out, "host", process->host);
@@ -182,7 +175,7 @@ static char *site_labels(const struct site *site) {
     snprintf(callers, sizeof callers, "%s%s%s", places[1].text, count > 2 ? " < " : "",
              places[2].text);
     char *labels = NULL;
-    FILE *out = open_text(&labels);
+    FILE *out = memory_stream(&labels, NULL);
     print_label(out, "api", site->api);
     print_label(out, "kind", kind_names[site->kind]);
     print_label(out, "site", places[0].text);
@@ -198,9 +191,9 @@ static void add_to_series(struct series *all, const struct site *site) {
     while (series < all + MOST_PLACES && series->labels && strcmp(series->labels, labels) != 0)
         series++;
     if (!series->labels)
-        series->labels =
-            strdup(series < all + MOST_PLACES ? labels
-                                              : ",api=\"\",kind=\"\",site=\"other\",callers=\"\"");
+        series->labels = memory_copy(series < all + MOST_PLACES
+                                         ? labels
+                                         : ",api=\"\",kind=\"\",site=\"other\",callers=\"\"");
     free(labels);
     series->figures[SITE_BYTES] += (double)site->live.bytes;
     series->figures[SITE_OBJECTS] += (double)site->live.count;

@@ -1,6 +1,7 @@
 #include "render/text_page.h"
 
 #include "render/terminal.h"
+#include "symbols/memory.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@ __attribute__((format(printf, 3, 0))) static void print(struct page *page, enum 
         [INK_STRONG] = "1", [INK_FAINT] = "2", [INK_ALARM] = "1;31", [INK_WARNING] = "1;33"};
     char *text = NULL;
     if (vasprintf(&text, format, arguments) < 0)
-        report_out_of_memory();
+        memory_exhausted();
     bool is_coloured = page->style.colour && ink != INK_PLAIN;
     if (is_coloured)
         fprintf(page->out, "\033[%sm", codes[ink]);

@@ -118,16 +118,12 @@ struct outputs *outputs_open(struct program *program, const struct options *opti
 /* To memory first, so that the report is written in one piece, and locks are held briefly. */
 static struct text render(const struct format *format, const struct report *report, bool colour) {
     struct text text = {0};
-    FILE *out = open_memstream(&text.bytes, &text.size);
-    if (!out)
-        memory_exhausted();
+    FILE *out = memory_stream(&text.bytes, &text.size);
     if (format->render)
         format->render(out, report);
     else
         render_text(out, report, (struct text_style){.colour = colour});
-    bool is_whole = !ferror(out);
-    if (fclose(out) != 0 || !is_whole)
-        memory_exhausted();
+    fclose(out);
     return text;
 }
 

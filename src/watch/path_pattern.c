@@ -48,10 +48,7 @@ static size_t put_placeholder(FILE *out, const char *text, const struct path_val
 
 char *path_expand(const char *pattern, const struct path_values *values, char **problem) {
     char *path = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&path, &size);
-    if (!out)
-        memory_exhausted();
+    FILE *out = memory_stream(&path, NULL);
     for (const char *at = pattern; *at; at++) {
         size_t taken = *at == '%' ? put_placeholder(out, at + 1, values, problem) : 0;
         if (!taken)
@@ -62,7 +59,6 @@ char *path_expand(const char *pattern, const struct path_values *values, char **
                 at);
         at += taken;
     }
-    if (fclose(out) != 0)
-        memory_exhausted();
+    fclose(out);
     return path;
 }

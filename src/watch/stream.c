@@ -86,15 +86,15 @@ void complain(const char *format, ...) {
     va_start(arguments, format);
     int length = vasprintf(&message, format, arguments);
     va_end(arguments);
-    struct text line = {0};
-    FILE *out = open_memstream(&line.bytes, &line.size);
-    if (length < 0 || !out)
+    if (length < 0)
         memory_exhausted();
+    struct text line = {0};
+    FILE *out = memory_stream(&line.bytes, &line.size);
     fputs("gpuleak: ", out);
     terminal_print(out, message);
     fputc('\n', out);
-    if (fclose(out) == 0)
-        stream_write(STDERR_FILENO, line, false);
+    fclose(out);
+    stream_write(STDERR_FILENO, line, false);
     free(line.bytes);
     free(message);
 }

@@ -60,11 +60,10 @@ static void complain_of_options(void) {
     struct options options;
     options_from_environment(&options, complain_of_value, NULL);
     struct text lines = {0};
-    FILE *out = open_memstream(&lines.bytes, &lines.size);
-    if (!out)
-        memory_exhausted();
+    FILE *out = memory_stream(&lines.bytes, &lines.size);
     complain_of_unknown_variables(out);
-    if (fclose(out) == 0 && lines.size)
+    fclose(out);
+    if (lines.size)
         stream_write(STDERR_FILENO, lines, false);
     free(lines.bytes);
 }
