@@ -13,6 +13,8 @@ enum {
     /* Whatever changes the polled figures takes the driver longer than this, so nothing has
      * happened between two calls that are closer. */
     SLOW_WORK_NS = 60000,
+    /* Threads that queue for the driver all seem slow, and a poll joins their queue. */
+    SHARED_POLL_NS = 2000000,
     DEFAULT_STACK_BYTES = 1024, /* part of what a context costs */
 };
 
@@ -38,7 +40,8 @@ static struct {
 
 static struct lock state_lock;
 static _Atomic bool is_polling;
-static THREAD_LOCAL uint64_t last_call_ns;
+static _Atomic uint64_t last_poll_ns;
+static THREAD_LOCAL uint64_t last_call_ns, own_poll_ns;
 static _Atomic uint64_t devices_with_pool;
 
 static void lock_state(void) {
@@ -203,7 +206,7 @@ static void poll_stacks(struct call *call, struct cuda_place place) {
                extra * account->threads);
 }
 
-/* These are whole pools. The recorder takes off each block that is in use. */
+/* These are whole pools. The reader takes off each block that is in use. */
 static void poll_pools(struct call *call, struct cuda_place place) {
     cuuint64_t bytes = 0;
     for (size_t i = 0; i < state.pools_used; i++) {
@@ -238,9 +241,18 @@ OUT_OF_LINE static void poll_now(struct call *call) {
     atomic_store(&is_polling, false);
 }
 
+static bool another_has_just_polled(uint64_t now) {
+    uint64_t last = atomic_load_explicit(&last_poll_ns, memory_order_relaxed);
+    return last != own_poll_ns && now + SLOW_WORK_NS - last < SHARED_POLL_NS;
+}
+
 void cuda_poll_overheads(struct call *call) {
     uint64_t now = call_time(call);
-    if (UNLIKELY(now - last_call_ns > SLOW_WORK_NS))
+    if (UNLIKELY(now - last_call_ns > SLOW_WORK_NS)) {
+        if (call->api->is_timed && another_has_just_polled(now))
+            return; /* and this thread's next call tries again */
         poll_now(call);
+        atomic_store_explicit(&last_poll_ns, own_poll_ns = now, memory_order_relaxed);
+    }
     last_call_ns = now;
 }
