@@ -135,6 +135,16 @@ def test_we_agree_with_the_runtimes_destructor_callbacks(gpuleak, seed):
     assert run.report.findings("failed-release") == []
 
 
+def test_a_crowd_of_handles_is_counted_exactly(gpuleak):
+    source = "opencl/crowd.c"
+    run = gpuleak.run(gpuleak.compile(source, "-lOpenCL"), 1)
+    assert run.status == 0, run.stderr
+    sites = [run.report.site_at(source, marker) for marker in ["first", "second"]]
+    ours = [site[figure] for site in sites for figure in ["live_count", "live_bytes"]]
+    assert ours == [int(word) for word in run.stdout.split()]
+    assert run.report.findings("failed-release") == []
+
+
 def test_pipes_and_imported_memory(gpuleak, on_other_runtime):
     report = run_both(gpuleak, on_other_runtime, "pipes_and_imports").report
     expected = {

@@ -2,12 +2,9 @@
  *
  * For each event:
  *
- *     if (history_is_due(site)) {
- *         size_t size = history_size_needed(history);   // history may be NULL
- *         if (size) { larger = zeroed entry of that size; history_move(larger, history); ... }
- *         history_close_bucket(site, history);
- *     }
- *     history_note(site, now);   // after the site's live_ fields have changed
+ *     if (history_is_due(site))
+ *         history_catch_up(site, history);   // a zeroed entry, the first time
+ *     history_note(site, now);               // after the site's live_ fields have changed
  */
 #pragma once
 
@@ -16,36 +13,50 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Whether the open bucket is full. It is closed only when the next event comes, so a site with one
- * event needs no history at all. */
-static inline bool history_is_due(const struct ledger_site *site) {
-    return site->open.events && site->open.events >= site->open_span;
+static inline bool history_lets_events_wait(const struct ledger_site *site) {
+    return site->open_span < LEDGER_WAITING_EVENTS;
 }
 
-/* The size of the entry that must replace `history` before a bucket is closed; 0 if it will do. */
-size_t history_size_needed(const struct ledger_history *history);
+/* Whether the site has no room for another event. */
+static inline bool history_is_due(const struct ledger_site *site) {
+    return history_lets_events_wait(site) ? site->waiting_count == LEDGER_WAITING_EVENTS
+                                          : site->open.events >= site->open_span;
+}
 
-/* `to` is zeroed but for its head. `from` may be NULL. */
-void history_move(struct ledger_history *to, const struct ledger_history *from);
+/* Makes that room. Where there is no memory for a history, pass NULL: the open bucket gets wider.
+ */
+void history_catch_up(struct ledger_site *site, struct ledger_history *history);
 
-void history_close_bucket(struct ledger_site *site, struct ledger_history *history);
+/* Puts an event into the buckets at once. It must be newer than all that are there. */
+void history_add(struct ledger_site *site, struct ledger_history *history,
+                 struct ledger_event event);
 
-static inline void history_note(struct ledger_site *site, uint64_t now) {
-    struct ledger_bucket *open = &site->open;
-    uint64_t bytes = site->live_bytes;
-    uint32_t count = (uint32_t)site->live_count;
+static inline void history_widen(struct ledger_bucket *open, struct ledger_event event) {
     if (!open->events) {
-        open->first_ns = now;
-        open->min_bytes = open->max_bytes = bytes;
-        open->min_count = open->max_count = count;
+        open->first_ns = event.ns;
+        open->min_bytes = open->max_bytes = event.bytes;
+        open->min_count = open->max_count = event.count;
     }
-    open->min_bytes = bytes < open->min_bytes ? bytes : open->min_bytes;
-    open->max_bytes = bytes > open->max_bytes ? bytes : open->max_bytes;
-    open->min_count = count < open->min_count ? count : open->min_count;
-    open->max_count = count > open->max_count ? count : open->max_count;
-    open->last_ns = now;
-    open->last_bytes = bytes;
-    open->last_count = count;
+    open->min_bytes = event.bytes < open->min_bytes ? event.bytes : open->min_bytes;
+    open->max_bytes = event.bytes > open->max_bytes ? event.bytes : open->max_bytes;
+    open->min_count = event.count < open->min_count ? event.count : open->min_count;
+    open->max_count = event.count > open->max_count ? event.count : open->max_count;
+    open->last_ns = event.ns;
+    open->last_bytes = event.bytes;
+    open->last_count = event.count;
     atomic_signal_fence(memory_order_release);
     open->events += open->events != UINT32_MAX;
+}
+
+static inline void history_note(struct ledger_site *site, uint64_t now) {
+    struct ledger_event event = {now, site->live_bytes, (uint32_t)site->live_count};
+    if (!history_lets_events_wait(site)) {
+        history_widen(&site->open, event);
+        return;
+    }
+    /* The program may have written over the count. */
+    uint32_t count = site->waiting_count % LEDGER_WAITING_EVENTS;
+    site->waiting[count] = event;
+    atomic_signal_fence(memory_order_release);
+    site->waiting_count = count + 1;
 }

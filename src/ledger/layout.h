@@ -111,19 +111,23 @@ struct ledger_bucket {
     uint32_t events; /* saturates */
 };
 
-enum { LEDGER_QUIET_BUCKETS = 8, LEDGER_COARSE_BUCKETS = 64, LEDGER_FINE_BUCKETS = 32 };
+/* What was live at a site just after one event. */
+struct ledger_event {
+    uint64_t ns, bytes;
+    uint32_t count;
+};
 
-/* A site's past. Its first history has LEDGER_QUIET_BUCKETS coarse buckets of one event each. When
- * those are full it gets one with LEDGER_COARSE_BUCKETS coarse buckets and, after them, a ring of
- * LEDGER_FINE_BUCKETS. The site's open bucket, when full, goes to the ring and is also merged into
- * the last coarse bucket. Full coarse buckets are merged in pairs, in place: after a kill in the
- * middle of that, skip the buckets that go back in time. */
+enum { LEDGER_WAITING_EVENTS = 8, LEDGER_COARSE_BUCKETS = 64, LEDGER_FINE_BUCKETS = 32 };
+
+/* A site's past. Its open bucket, when full, goes to the fine ring and is also merged into the last
+ * coarse bucket. Full coarse buckets are merged in pairs, in place: after a kill in the middle of
+ * that, skip the buckets that go back in time. */
 struct ledger_history {
     struct ledger_entry entry;
     uint32_t coarse_count;
-    uint32_t coarse_span; /* events in a full coarse bucket */
+    uint32_t coarse_span; /* events in a full coarse bucket; 0 stands for 1 */
     uint64_t fine_total;  /* ever put in the ring: the next goes to fine_total % its size */
-    struct ledger_bucket buckets[];
+    struct ledger_bucket coarse[LEDGER_COARSE_BUCKETS], fine[LEDGER_FINE_BUCKETS];
 };
 
 enum ledger_site_flag {
@@ -145,17 +149,25 @@ struct ledger_site_key {
 struct ledger_site {
     struct ledger_entry entry;
     struct ledger_site_key key;
-    uint64_t allocations;
-    uint64_t live_bytes, live_count;
-    uint64_t allocated_bytes, smallest_bytes, largest_bytes;
+    uint64_t reclaimed_count, reclaimed_bytes; /* ended by a reset or a destroyed context */
+    /* What was live here at the peak, if `peak_epoch` is the header's; otherwise, what is live. */
+    uint64_t bytes_at_peak, count_at_peak, peak_epoch;
+
+    ledger_ref successor; /* the recorder's own */
+
+    /* What events change lies together, and away from the key, which all threads read. */
     /* Time inside the driver. Every slow call is timed, but only some of the quick ones. */
     uint64_t timed_creates, create_ns, timed_releases, release_ns;
-    /* What was live here at the peak, if `peak_epoch` is the header's; otherwise, what is live. */
-    uint64_t peak_epoch, bytes_at_peak, count_at_peak;
+    uint64_t allocations;
+    uint64_t allocated_bytes, smallest_bytes, largest_bytes;
+    uint64_t live_bytes, live_count;
     ledger_ref history;
-    uint32_t open_span;                        /* events in a full open bucket */
-    struct ledger_bucket open;                 /* the newest events, which are in no other bucket */
-    uint64_t reclaimed_count, reclaimed_bytes; /* ended by a reset or a destroyed context */
+    uint32_t open_span;        /* events in a full open bucket */
+    struct ledger_bucket open; /* events that are in no other bucket */
+    /* Newer still. While buckets are narrow, events wait here and go into them together: that
+     * spares a quiet site its history, and a program with many sites most of its cache misses. */
+    uint32_t waiting_count;
+    struct ledger_event waiting[LEDGER_WAITING_EVENTS];
 };
 
 enum ledger_record_flag { RECORD_KEPT = 1 /* the program said that it keeps this on purpose */ };
@@ -192,6 +204,7 @@ struct ledger_thread {
     uint32_t ended;
     char name[16];
     uint64_t records;
+    uint8_t padding[64]; /* so that no two threads count in one cache line */
 };
 
 enum ledger_note_type {
@@ -303,6 +316,7 @@ struct ledger_header {
     uint64_t peak_bytes, peak_ns, peak_epoch;
     uint64_t events, last_event_ns;
     _Atomic uint64_t dropped; /* creations that could not be recorded */
+    uint64_t pooled_bytes;    /* live in the driver's pools: part of OVERHEAD_POOL_RESERVE */
 
     /* Valid where bit `1 << overhead` of `overheads_measured` is set. */
     _Alignas(64) int64_t overhead_bytes[OVERHEAD_COUNT];

@@ -1,4 +1,5 @@
 reporter_sources += files(
+  'history.c',
   'reader.c',
   'reader_copy.c',
   'reader_follow.c',

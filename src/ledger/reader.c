@@ -89,10 +89,12 @@ static void read_devices(struct reading *reading) {
             .free_bytes = UNKNOWN_BYTES,
         };
     }
-    for (int i = 0; i < OVERHEAD_COUNT; i++)
-        if ((header->overheads_measured >> i & 1) && header->overhead_bytes[i] >= 0)
-            report->footprint.overheads[i] =
-                (int64_t)reading_figure(reading, (uint64_t)header->overhead_bytes[i]);
+    for (int i = 0; i < OVERHEAD_COUNT; i++) {
+        uint64_t bytes = (uint64_t)header->overhead_bytes[i];
+        bytes -= i == OVERHEAD_POOL_RESERVE ? header->pooled_bytes : 0;
+        if ((header->overheads_measured >> i & 1) && bytes <= INT64_MAX)
+            report->footprint.overheads[i] = (int64_t)reading_figure(reading, bytes);
+    }
 }
 
 static void read_phases(struct reading *reading) {

@@ -22,8 +22,7 @@ const struct ledger_header *ledger_copy_header(const struct ledger_copy *copy);
 struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbols,
                            uint64_t since_serial);
 
-/* A site's history, in the report's arena. `past` is its LEDGER_HISTORY, whose `entry.size` bytes
- * can be read, or NULL. */
+/* A site's history, in the report's arena. `past` is its LEDGER_HISTORY, or NULL. */
 struct history ledger_read_history(struct report *report, const struct ledger_site *site,
                                    const struct ledger_history *past);
 

@@ -1,5 +1,6 @@
 /* A site's history. The recorder may have been killed, or may be at work, in the middle of a change
  * to it, so buckets that are out of order or contradict themselves are skipped without a word. */
+#include "ledger/history.h"
 #include "ledger/reader_parts.h"
 
 struct bucket_list {
@@ -47,19 +48,32 @@ static size_t smaller(uint64_t a, uint64_t b) {
     return a < b ? a : b;
 }
 
-struct history ledger_read_history(struct report *report, const struct ledger_site *site,
-                                   const struct ledger_history *past) {
-    size_t capacity = past ? LEDGER_ITEM_COUNT(past, buckets) : 0;
-    size_t count = past ? smaller(past->coarse_count, smaller(capacity, LEDGER_COARSE_BUCKETS)) : 0;
+/* Puts the waiting events into copies of the site and its history, as the recorder would have.
+ * Those that it has already put there are left out. */
+static void catch_up(struct ledger_site *site, struct ledger_history *past) {
+    past->coarse_count = (uint32_t)smaller(past->coarse_count, LEDGER_COARSE_BUCKETS);
+    uint64_t closed_ns = past->fine[(past->fine_total - 1) % LEDGER_FINE_BUCKETS].last_ns;
+    if (site->open.first_ns < closed_ns)
+        site->open.events = 0;
+    for (size_t i = 0; i < smaller(site->waiting_count, LEDGER_WAITING_EVENTS); i++)
+        if (site->waiting[i].ns >= (site->open.events ? site->open.last_ns : closed_ns))
+            history_add(site, past, site->waiting[i]);
+}
+
+struct history ledger_read_history(struct report *report, const struct ledger_site *stored_site,
+                                   const struct ledger_history *stored_past) {
+    struct ledger_site site = *stored_site;
+    struct ledger_history past = stored_past ? *stored_past : (struct ledger_history){0};
+    catch_up(&site, &past);
     struct bucket_list coarse =
-        read_buckets(report, past ? past->buckets : NULL, count, 0, count, &site->open);
+        read_buckets(report, past.coarse, LEDGER_COARSE_BUCKETS, 0, past.coarse_count, &site.open);
     struct history history = {.buckets = coarse.items, .count = coarse.count};
 
-    if (capacity >= LEDGER_COARSE_BUCKETS + LEDGER_FINE_BUCKETS && past->fine_total) {
-        count = smaller(past->fine_total, LEDGER_FINE_BUCKETS);
-        struct bucket_list fine =
-            read_buckets(report, &past->buckets[LEDGER_COARSE_BUCKETS], LEDGER_FINE_BUCKETS,
-                         past->fine_total - count, count, &site->open);
+    /* A short history is fine enough as it is. */
+    if (past.fine_total > LEDGER_WAITING_EVENTS) {
+        size_t count = smaller(past.fine_total, LEDGER_FINE_BUCKETS);
+        struct bucket_list fine = read_buckets(report, past.fine, LEDGER_FINE_BUCKETS,
+                                               past.fine_total - count, count, &site.open);
         history.recent = fine.items;
         history.recent_count = fine.count;
     }

@@ -18,7 +18,7 @@
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 #define SMALLEST_STEP (256 * KIB)
-#define LARGEST_STEP (2 * MIB)
+#define LARGEST_STEP (256 * KIB)
 #define LARGEST_FILE (4095 * MIB) /* what a ledger_ref can reach */
 #define LARGEST_IN_MEMORY (1024 * MIB)
 #define ROOMY_FOLDER (16 * MIB)

@@ -1,12 +1,13 @@
 /* The bracket around a wrapped call, and what is known of the call itself: its name and its stack.
  */
+#include "recorder/handles.h"
 #include "recorder/state.h"
 #include "stacks/native.h"
 #include "stacks/script.h"
 
 /* Reading the clock twice would be a large part of a quick call's cost. Once an API has been quick
- * many times in a row, only some of its calls are timed. The stride is odd, so that it does not
- * fall into step with pairs of calls. */
+ * many times in a row in a thread, only some of its calls are timed. The stride is odd, so that it
+ * does not fall into step with pairs of calls. */
 enum { QUICK_NS = 10000, QUICK_STREAK = 256, UNTIMED_STRIDE = 31 };
 
 THREAD_LOCAL struct front *current_front;
@@ -28,10 +29,13 @@ static struct thread_state *ready_thread(uint64_t subject) {
     return thread;
 }
 
+static uint16_t *streak_of(struct thread_state *thread, const struct api *api) {
+    return &thread->quick_streaks[atomic_load_explicit(&api->timer, memory_order_relaxed)];
+}
+
 static bool is_to_be_timed(struct thread_state *thread, const struct api *api) {
     return api->is_timed &&
-           (atomic_load_explicit(&api->quick_calls, memory_order_relaxed) < QUICK_STREAK ||
-            ++thread->untimed_calls >= UNTIMED_STRIDE);
+           (*streak_of(thread, api) < QUICK_STREAK || ++thread->untimed_calls >= UNTIMED_STRIDE);
 }
 
 static inline void enter(struct call *call, struct thread_state *thread, struct api *api,
@@ -41,7 +45,10 @@ static inline void enter(struct call *call, struct thread_state *thread, struct 
     call->subject = subject;
     call->outer = thread->call;
     call->start_ns = call->end_ns = 0;
-    call->serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed);
+    /* An allocation has no use for it, and another core is likely to have its line. */
+    call->serial = !subject && api->is_timed
+                       ? UINT64_MAX
+                       : atomic_load_explicit(&recorder.serial, memory_order_relaxed);
     thread->call = call;
 }
 
@@ -58,13 +65,17 @@ OUT_OF_LINE static void begin_slowly(struct call *call, struct api *api, uint64_
     }
 }
 
-void call_begin(struct call *call, struct api *api, uint64_t subject) {
+FLAT void call_begin(struct call *call, struct api *api, uint64_t subject) {
     struct thread_state *thread = this_thread;
-    if (UNLIKELY(!thread || thread->generation != recorder_generation || !is_started() ||
-                 inside_recorder || thread->call || is_to_be_timed(thread, api)))
+    if (UNLIKELY(!thread || thread->generation != started_generation() || inside_recorder ||
+                 thread->call || is_to_be_timed(thread, api)))
         begin_slowly(call, api, subject);
     else
         enter(call, thread, api, subject);
+    /* The table's cache misses then fall in the time of the driver's own. */
+    if (subject && UNLIKELY(atomic_load_explicit(&handles_are_many, memory_order_relaxed)) &&
+        call->thread)
+        record_prefetch(subject);
 }
 
 void call_end(struct call *call) {
@@ -75,12 +86,14 @@ void call_end(struct call *call) {
 OUT_OF_LINE static void note_duration(struct call *call) {
     if (call->start_ns > call->end_ns)
         call->start_ns = call->end_ns;
-    _Atomic uint32_t *quick_calls = &call->api->quick_calls;
-    uint32_t streak = atomic_load_explicit(quick_calls, memory_order_relaxed);
-    uint32_t next = call->end_ns - call->start_ns < QUICK_NS ? streak + (streak < 2 * QUICK_STREAK)
-                                                             : streak - streak / 8;
-    if (next != streak)
-        atomic_store_explicit(quick_calls, next, memory_order_relaxed);
+    static _Atomic uint8_t timers_given;
+    if (!atomic_load_explicit(&call->api->timer, memory_order_relaxed))
+        atomic_store(&call->api->timer, atomic_fetch_add(&timers_given, 1) % (MAX_TIMERS - 1) + 1);
+    uint16_t *streak = streak_of(call->thread, call->api);
+    if (call->end_ns - call->start_ns >= QUICK_NS)
+        *streak -= *streak / 8;
+    else if (*streak < 2 * QUICK_STREAK)
+        ++*streak;
 }
 
 uint64_t call_time(struct call *call) {

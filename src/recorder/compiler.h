@@ -10,9 +10,21 @@
  * other functions' frames. */
 #define UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
 
-/* All that it calls is inlined into it, apart from what is marked otherwise. */
+/* All that it calls is inlined into it, apart from what is marked otherwise. A FLAT function is
+ * itself inlined into a HOT caller, which then pays only for the cases that it can meet. */
 #define HOT __attribute__((flatten, noinline))
+#define FLAT __attribute__((flatten))
 #define OUT_OF_LINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* GCC's own gives a read's prefetch unless it is told the processor, and a line that another core
+ * wrote would then have to be asked for twice. */
+static inline void prefetch_to_write(const void *address) {
+#if defined(__x86_64__)
+    __asm__ volatile("prefetchw %a0" : : "p"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}

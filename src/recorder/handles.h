@@ -2,16 +2,25 @@
  * is the handle's record. Call with the recorder's lock held. */
 #pragma once
 
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The value's place, good until the handle is removed. For a handle that is not in the table it is
- * NULL, or holds 0. */
+ * NULL. */
 uint32_t *handles_find(uint64_t handle, uint32_t scope);
 
 /* The same, after adding the handle with a value of 0 if need be; NULL when there is no memory. */
 uint32_t *handles_insert(uint64_t handle, uint32_t scope);
 
 void handles_remove(uint32_t *value);
+
+/* Whether a search is likely to miss the cache. It may be read without the lock. */
+extern _Atomic bool handles_are_many;
+
+/* Starts to fetch what a search for this handle will read, in whichever scope. Returns the first
+ * value that the search will come to, which may be another handle's. */
+uint32_t handles_guess(uint64_t handle);
 
 /* For a forked child. */
 void handles_forget(void);

@@ -71,6 +71,7 @@ static void forget_parent(void) {
     handles_forget();
     intern_forget();
     records_forget();
+    sites_forget();
     ended_forget();
     threads_forget();
     for (struct call *call = this_thread ? this_thread->call : NULL; call; call = call->outer)
@@ -170,7 +171,7 @@ static void mark_started(void) {
             atomic_store(&recorder_started, started_word);
         }
     }
-    atomic_store(started_word, 1);
+    atomic_store(started_word, recorder_generation);
 }
 
 static void start(void) {

@@ -26,8 +26,8 @@
 struct api {
     const char *name;
     uint16_t site_flags;
-    bool is_timed; /* it allocates or frees memory, so its time is wanted for `churn` */
-    _Atomic uint32_t quick_calls;
+    bool is_timed;         /* it allocates or frees memory, so its time is wanted for `churn` */
+    _Atomic uint8_t timer; /* its place in each thread's `quick_streaks`; 0 until it is timed */
     _Atomic uint64_t cached_ref;
 };
 

@@ -26,6 +26,12 @@ static void free_record(struct ledger_record *record) {
     recorder.free_records = ledger_ref_of(record);
 }
 
+void records_take_spare(struct thread_state *thread) {
+    if (thread->spare)
+        free_record(ledger_at(thread->spare));
+    thread->spare = 0;
+}
+
 COLD static bool add_chunk(void) {
     static struct chunk *spare;
     if (!spare && !(spare = arena_alloc(sizeof *spare)))
@@ -43,6 +49,16 @@ COLD static bool add_chunk(void) {
     return true;
 }
 
+static struct ledger_record *new_record(struct thread_state *thread) {
+    struct ledger_record *record = record_at(thread->spare);
+    thread->spare = 0;
+    if (!record && (recorder.free_records || add_chunk())) {
+        record = ledger_at(recorder.free_records);
+        recorder.free_records = record->link;
+    }
+    return record;
+}
+
 void records_visit(void (*visit)(struct ledger_record *record, void *context), void *context) {
     for (struct chunk *chunk = chunks; chunk; chunk = chunk->next)
         for (size_t i = 0; i < RECORDS_PER_CHUNK; i++)
@@ -58,6 +74,14 @@ void records_forget(void) {
 struct ledger_record *record_lookup(struct key key) {
     const uint32_t *place = key.handle ? handles_find(key.handle, key.scope) : NULL;
     return place ? record_at(*place) : NULL;
+}
+
+OUT_OF_LINE void record_prefetch(uint64_t handle) {
+    recorder_lock();
+    uintptr_t record = (uintptr_t)ledger + handles_guess(handle);
+    recorder_unlock();
+    prefetch_to_write((const void *)record);
+    prefetch_to_write((const void *)(record + sizeof(struct ledger_record) - 1));
 }
 
 struct ledger_record *record_lookup_anywhere(uint64_t handle) {
@@ -89,7 +113,8 @@ static struct ledger_record *end_one(struct ledger_record *record, uint32_t *pla
     site_lose(ledger_at(record->site), record->bytes, now);
     if (record->thread)
         thread_lost_record(record->thread);
-    free_record(record);
+    records_take_spare(this_thread);
+    this_thread->spare = ledger_ref_of(record);
     return record_at(record->parent);
 }
 
@@ -185,13 +210,12 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
         *place = 0;
         parent = record_lookup(creation->parent);
     }
-    if (!recorder.free_records && !add_chunk()) {
+    struct ledger_record *record = new_record(call->thread);
+    if (!record) {
         if (!*place)
             handles_remove(place);
         return false;
     }
-    struct ledger_record *record = ledger_at(recorder.free_records);
-    recorder.free_records = record->link;
     record->site = site;
     record->scope = scope;
     record->link = is_stacked(scope) ? *place : creation->context;
@@ -201,9 +225,16 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
     return true;
 }
 
-HOT void record_create(struct call *call, const struct creation *creation) {
+/* Another core may have these. Asked for together, they take the time of one. */
+static void prefetch_shared(void) {
+    prefetch_to_write(&recorder);
+    prefetch_to_write(&ledger->live_bytes);
+}
+
+FLAT void record_create(struct call *call, const struct creation *creation) {
     if (!call->thread || !creation->key.handle)
         return;
+    prefetch_shared();
     uint64_t now = call_time(call);
     ledger_ref site = creation->site ? creation->site : site_of(call, creation, call_trace(call));
     recorder_lock();
@@ -259,6 +290,7 @@ static inline struct released release(struct call *call, uint32_t *place, uint64
 HOT bool record_release(struct call *call, struct key key) {
     if (!call->thread)
         return false;
+    prefetch_shared();
     uint64_t now = call_time(call);
     recorder_lock();
     struct released released = release(call, handles_find(key.handle, key.scope), now);

@@ -3,46 +3,60 @@
 #include "recorder/intern.h"
 #include "recorder/state.h"
 
-OUT_OF_LINE static ledger_ref find_or_add(struct ledger_site_key key) {
+#include <string.h>
+
+/* A guess at the site of each stack, to be checked against the site's key. Stacks have their places
+ * in the order in which they were first seen, which is often the order in which they come again. */
+static _Atomic ledger_ref guesses[1 << 15];
+
+OUT_OF_LINE static ledger_ref find_or_add(struct ledger_site_key key, _Atomic ledger_ref *guess) {
     recorder_lock();
     ledger_ref site = intern(LEDGER_SITE, &key, sizeof key,
                              sizeof(struct ledger_site) - sizeof(struct ledger_entry));
     recorder_unlock();
+    atomic_store_explicit(guess, site, memory_order_release);
     return site;
 }
 
+static bool is_same(const struct ledger_site_key *a, struct ledger_site_key b) {
+    return a->trace.native == b.trace.native && a->trace.script == b.trace.script &&
+           a->api == b.api && a->kind == b.kind && a->memory == b.memory && a->flags == b.flags;
+}
+
+static void prefetch_accounts(const struct ledger_site *site) {
+    prefetch_to_write(&site->timed_creates);
+    prefetch_to_write(&site->largest_bytes);
+    prefetch_to_write(&site->open.min_count);
+    prefetch_to_write(&site->waiting_count);
+}
+
 ledger_ref site_of(struct call *call, const struct creation *creation, struct ledger_trace trace) {
-    ledger_ref api = call_api(call);
-    uint16_t flags = call->api->site_flags | creation->site_flags;
-    uint64_t trace_word = (uint64_t)trace.script << 32 | trace.native;
-    uint64_t call_word =
-        (uint64_t)api << 32 | (uint64_t)flags << 16 | creation->memory << 8 | creation->kind;
-    struct recent_site *recent =
-        &call->thread->recent_sites[(trace.native ^ trace.script) / 8 % RECENT_SITES];
-    if (UNLIKELY(recent->trace != trace_word || recent->call != call_word || !recent->site)) {
-        struct ledger_site_key key = {trace, api, (uint8_t)creation->kind,
-                                      (uint8_t)creation->memory, flags};
-        *recent = (struct recent_site){trace_word, call_word, find_or_add(key)};
-    }
-    return recent->site;
+    struct ledger_site_key key = {trace, call_api(call), (uint8_t)creation->kind,
+                                  (uint8_t)creation->memory,
+                                  call->api->site_flags | creation->site_flags};
+    _Atomic ledger_ref *guess =
+        &guesses[(trace.native / 512 + trace.script / 8 + key.kind) % COUNT_OF(guesses)];
+    ledger_ref ref = atomic_load_explicit(guess, memory_order_acquire);
+    const struct ledger_site *site = ledger_at(ref);
+    prefetch_accounts(site);
+    return UNLIKELY(!ref || !is_same(&site->key, key)) ? find_or_add(key, guess) : ref;
+}
+
+void sites_forget(void) {
+    memset(guesses, 0, sizeof guesses);
+    recorder.last_site = NULL;
 }
 
 ledger_ref record_site(struct call *call, const struct creation *creation) {
     return call->thread ? site_of(call, creation, call_trace(call)) : 0;
 }
 
-COLD static void close_bucket(struct ledger_site *site) {
-    struct ledger_history *history = site->history ? ledger_at(site->history) : NULL;
-    size_t size = history_size_needed(history);
-    if (size) {
-        struct ledger_history *larger = ledger_reserve(LEDGER_HISTORY, size);
-        if (!larger)
-            return; /* the open bucket just gets wider */
-        history_move(larger, history);
-        site->history = ledger_publish(larger);
-        history = larger;
+OUT_OF_LINE static void catch_up(struct ledger_site *site) {
+    if (!site->history) {
+        const void *entry = ledger_reserve(LEDGER_HISTORY, sizeof(struct ledger_history));
+        site->history = entry ? ledger_publish(entry) : 0;
     }
-    history_close_bucket(site, history);
+    history_catch_up(site, site->history ? ledger_at(site->history) : NULL);
 }
 
 static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t count,
@@ -61,13 +75,13 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
         site->peak_epoch = header->peak_epoch;
     }
     if (history_is_due(site))
-        close_bucket(site);
+        catch_up(site);
     site->live_bytes += (uint64_t)bytes;
     site->live_count += (uint64_t)count;
     history_note(site, now);
 
     if (site->key.flags & SITE_POOLED_BY_DRIVER)
-        header->overhead_bytes[OVERHEAD_POOL_RESERVE] -= bytes;
+        header->pooled_bytes += (uint64_t)bytes;
     if (memory_is_counted(site->key.memory)) {
         header->live_bytes += (uint64_t)bytes;
         if (header->live_bytes > header->peak_bytes) {
@@ -79,7 +93,21 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
     return now;
 }
 
+/* A loop comes to its sites in the same order each time, and thousands of them do not fit in the
+ * cache. So each names the one that followed it, which is fetched now. */
+OUT_OF_LINE static void look_ahead(struct ledger_site *site) {
+    struct ledger_site *previous = recorder.last_site;
+    if (previous && previous->successor != ledger_ref_of(site))
+        previous->successor = ledger_ref_of(site);
+    recorder.last_site = site;
+    const char *next = ledger_at(site->successor);
+    for (size_t offset = 0; site->successor && offset < sizeof *site; offset += 64)
+        __builtin_prefetch(next + offset);
+}
+
 uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now) {
+    if (site != recorder.last_site)
+        look_ahead(site);
     if (!site->allocations || bytes < site->smallest_bytes)
         site->smallest_bytes = bytes;
     if (bytes > site->largest_bytes)

@@ -11,17 +11,22 @@ struct recorder_state {
     _Alignas(64) struct lock lock; /* never held across a driver call or an unwind */
     ledger_ref free_records;       /* linked by `link` */
     _Atomic uint64_t serial;       /* of the newest record */
+    struct ledger_site *last_site; /* of the same */
 };
 
 extern struct recorder_state recorder;
 
-/* Points at a word that is 1 once this process has a ledger. The kernel clears it in a child, also
- * in one that was made without fork's handlers. */
+/* Points at a word that holds recorder_generation once this process has a ledger, and 0 before. The
+ * kernel clears it in a child, also in one that was made without fork's handlers. */
 extern const _Atomic uint32_t *_Atomic recorder_started;
 
-static inline bool is_started(void) {
+static inline uint32_t started_generation(void) {
     return atomic_load_explicit(atomic_load_explicit(&recorder_started, memory_order_acquire),
                                 memory_order_acquire);
+}
+
+static inline bool is_started(void) {
+    return started_generation();
 }
 
 /* Whether this is a forked child of a process that had a ledger. */
@@ -46,25 +51,20 @@ struct large_release {
     uint64_t count, bytes;
 };
 
-/* A site's key, as two words, and where it is. */
-struct recent_site {
-    uint64_t trace, call;
-    ledger_ref site;
-};
-
-enum { MAX_LARGE_RELEASES = 4, RECENT_SITES = 16 };
+enum { MAX_LARGE_RELEASES = 4, MAX_TIMERS = 64 };
 
 struct thread_state {
     struct call *call; /* the innermost one in progress */
     struct thread_clock clock;
     uint32_t generation;
     ledger_ref entry; /* its LEDGER_THREAD, or 0 */
+    ledger_ref spare; /* a free record that is still in this core's cache, or 0 */
     unsigned untimed_calls;
     int depth;
     void *native_stacks, *script_stacks;
     size_t large_release_count;
     struct large_release large_releases[MAX_LARGE_RELEASES];
-    struct recent_site recent_sites[RECENT_SITES];
+    uint16_t quick_streaks[MAX_TIMERS];
     struct thread_state *next_free;
 };
 
@@ -81,13 +81,18 @@ void threads_forget(void);
 
 /* sites.c. The site of a creation, or 0 without room; it takes the lock itself. */
 ledger_ref site_of(struct call *call, const struct creation *creation, struct ledger_trace trace);
+void sites_forget(void);
 
 /* Under the lock. They return the time of the event, which never goes back. */
 uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now);
 void site_enlarge(struct ledger_site *site, uint64_t bytes, uint64_t now);
 uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now);
 
-/* records.c, under the lock. */
+/* records.c. Starts to fetch what a release of this handle will need; it takes the lock itself. */
+void record_prefetch(uint64_t handle);
+
+/* Under the lock. */
+void records_take_spare(struct thread_state *thread);
 struct ledger_record *record_lookup(struct key key);
 struct ledger_record *record_lookup_anywhere(uint64_t handle);
 void records_visit(void (*visit)(struct ledger_record *record, void *context), void *context);

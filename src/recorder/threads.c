@@ -39,6 +39,8 @@ static void detach(void *state) {
         entry->ended = true;
         recycle_if_unused(entry);
     }
+    if (is_started() && thread->generation == recorder_generation)
+        records_take_spare(thread);
     thread->next_free = free_states;
     free_states = thread;
     recorder_unlock();
@@ -83,8 +85,9 @@ struct thread_state *thread_attach(void) {
         thread->generation = recorder_generation;
         thread->entry = new_entry();
         thread->depth = depth;
+        thread->spare = 0;
         thread->large_release_count = 0;
-        memset(thread->recent_sites, 0, sizeof thread->recent_sites);
+        memset(thread->quick_streaks, 0, sizeof thread->quick_streaks);
         memset(&thread->clock, 0, sizeof thread->clock);
     }
     recorder_unlock();

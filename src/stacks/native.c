@@ -11,10 +11,16 @@
 #include "stacks/key_cache.h"
 #include "stacks/unwind.h"
 
+#include <string.h>
+
 enum {
     MEMO_SET_BITS = 3,
     MEMO_WAYS = 4,
     OWN_WORDS = 24, /* for the recorder's frames */
+    WALKS_WITHOUT_TRAIL = 64,
+    /* After so many misses in a row, only some calls try the memo. */
+    MISSES_BEFORE_REST = 64,
+    RESTING_STRIDE = 7,
 };
 
 struct memo {
@@ -28,6 +34,8 @@ struct native_state {
     uint64_t valid_for;                               /* the generation and the modules' epoch */
     struct memo memos[1 << MEMO_SET_BITS][MEMO_WAYS]; /* the latest to be used comes first */
     struct readable readable;
+    struct trail *trail; /* only for a thread that the memo does not serve */
+    uint64_t walks, misses_in_a_row;
     frame_id *ids;
     /* The body of a LEDGER_NATIVE_STACK. */
     uint64_t truncated;
@@ -53,10 +61,7 @@ static void move_to_front(struct memo *set, int way) {
 }
 
 static ledger_ref stack_of(struct native_state *state, const struct walk *walk) {
-    uint64_t key = key_fold(0, walk->frame_count, walk->truncated);
-    for (size_t i = 0; i < walk->frame_count; i += 2)
-        key = key_fold(key, walk->frames[i], i + 1 < walk->frame_count ? walk->frames[i + 1] : 0);
-    ledger_ref stack = key_cache_get(key);
+    ledger_ref stack = key_cache_get(walk->key);
     if (stack)
         return stack;
     state->truncated = walk->truncated;
@@ -65,7 +70,7 @@ static ledger_ref stack_of(struct native_state *state, const struct walk *walk) 
     stack = record_intern(LEDGER_NATIVE_STACK, &state->truncated,
                           sizeof state->truncated + walk->frame_count * sizeof *state->frames);
     if (stack)
-        key_cache_put(key, stack);
+        key_cache_put(walk->key, stack);
     return stack;
 }
 
@@ -75,7 +80,11 @@ OUT_OF_LINE static ledger_ref walk_and_remember(struct native_state *state, stru
     move_to_front(set, MEMO_WAYS - 1);
     if (!set->words)
         set->words = arena_alloc(max_words * sizeof *set->words);
+    state->misses_in_a_row++;
+    if (++state->walks == WALKS_WITHOUT_TRAIL)
+        state->trail = arena_alloc(sizeof *state->trail);
     struct walk walk = {.readable = &state->readable,
+                        .trail = state->trail,
                         .frames = state->ids,
                         .max_frames = depth,
                         .words = set->words,
@@ -101,6 +110,8 @@ COLD static struct native_state *refresh(void **state_pointer, int depth, uint64
     for (size_t set = 0; set < COUNT_OF(state->memos); set++)
         for (int way = 0; way < MEMO_WAYS; way++)
             state->memos[set][way].sp = 0;
+    if (state->trail)
+        memset(state->trail, 0, sizeof *state->trail);
     return state;
 }
 
@@ -113,8 +124,11 @@ UNSANITIZED OUT_OF_LINE ledger_ref native_stack_capture(void **state_pointer, in
         !(state = refresh(state_pointer, depth, valid_for)))
         return 0;
     struct memo *set = state->memos[registers.sp * 0x9e3779b97f4a7c15 >> (64 - MEMO_SET_BITS)];
-    for (int way = 0; way < MEMO_WAYS; way++) {
+    bool is_resting = UNLIKELY(state->misses_in_a_row > MISSES_BEFORE_REST) &&
+                      state->misses_in_a_row % RESTING_STRIDE;
+    for (int way = 0; !is_resting && way < MEMO_WAYS; way++) {
         if (matches(&set[way], registers)) {
+            state->misses_in_a_row = 0;
             if (way)
                 move_to_front(set, way);
             return set->stack;

@@ -3,6 +3,7 @@
 #include "recorder/arena.h"
 #include "recorder/compiler.h"
 #include "stacks/cfi.h"
+#include "stacks/key_cache.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -24,7 +25,7 @@ struct known_rule {
     struct known_rule *next;
     struct module *module;
     struct cfi_rule rule;
-    bool is_plain; /* a frame of the program's, of fixed size or with a frame pointer */
+    bool is_plain; /* a frame of fixed size, or with a frame pointer */
 };
 
 enum { INTERRUPTED = 1 }; /* in a frame_id, beside the address of its known_rule */
@@ -63,7 +64,8 @@ COLD static const struct cfi_rule *signal_rule_at(uintptr_t address) {
 static bool is_plain(const struct cfi_rule *rule) {
     return (rule->cfa.base == BASE_SP || rule->cfa.base == BASE_FP) && !rule->cfa_is_loaded &&
            !rule->is_signal_frame && rule->return_address.base == BASE_CFA &&
-           (rule->frame_pointer.base == BASE_NONE || rule->frame_pointer.base == BASE_CFA);
+           (rule->frame_pointer.base == BASE_NONE ||
+            (rule->frame_pointer.base == BASE_CFA && rule->frame_pointer.offset));
 }
 
 COLD static const struct known_rule *learn_rule(uintptr_t pc) {
@@ -75,7 +77,7 @@ COLD static const struct known_rule *learn_rule(uintptr_t pc) {
     known->module = module;
     const struct cfi_rule *signal_rule = signal_rule_at(pc + 1);
     known->rule = signal_rule ? *signal_rule : cfi_rule_at(module->eh_frame_hdr, pc);
-    known->is_plain = !module->is_ours && is_plain(&known->rule);
+    known->is_plain = is_plain(&known->rule);
     known->next = atomic_load(chain_of(pc));
     while (!atomic_compare_exchange_weak(chain_of(pc), &known->next, known)) {
     }
@@ -174,21 +176,71 @@ UNSANITIZED static inline bool step(struct cursor *cursor, const struct cfi_rule
     return cursor->at.pc != 0;
 }
 
-/* What `step` does for a plain rule, as nearly all are. */
-UNSANITIZED static inline bool step_plainly(struct cursor *cursor, const struct cfi_rule *rule) {
-    uintptr_t cfa = rule->cfa.base == BASE_SP
-                        ? cursor->at.sp + (uintptr_t)(intptr_t)rule->cfa.offset
-                        : address_of(cursor, rule->cfa, 0);
-    if (cfa <= cursor->at.sp ||
-        !load(cursor, cfa + (uintptr_t)(intptr_t)rule->return_address.offset, &cursor->at.pc))
-        return false;
-    if (rule->frame_pointer.base == BASE_CFA) {
-        cursor->fp_address = cfa + (uintptr_t)(intptr_t)rule->frame_pointer.offset;
-        cursor->fp_is_lost = false;
+static inline struct plain_frame *place_on(struct trail *trail, uintptr_t sp) {
+    return &trail->frames[sp / 16 % COUNT_OF(trail->frames)];
+}
+
+static void add_to_trail(struct trail *trail, struct registers at, const struct known_rule *known) {
+    const struct cfi_rule *rule = &known->rule;
+    *place_on(trail, at.sp) = (struct plain_frame){
+        .pc = at.pc,
+        .id = known->module->is_ours ? 0 : (frame_id)known,
+        .cfa = rule->cfa.offset,
+        .return_address = rule->return_address.offset,
+        .frame_pointer = rule->frame_pointer.base == BASE_CFA ? rule->frame_pointer.offset : 0,
+        .is_from_fp = rule->cfa.base == BASE_FP,
+    };
+}
+
+/* Does what `step` would for as long as the trail has the frames, and nothing is out of the
+ * ordinary. It makes no calls, so that all it needs stays in registers. */
+UNSANITIZED OUT_OF_LINE static void follow_trail(struct cursor *cursor, struct walk *walk) {
+    const uintptr_t start = cursor->readable->start, size = cursor->readable->end - start;
+    uintptr_t pc = cursor->at.pc, sp = cursor->at.sp;
+    struct trail *trail = walk->trail;
+    struct stack_word *word = cursor->words + cursor->word_count;
+    frame_id *frame = walk->frames + walk->frame_count;
+    uint64_t key = walk->key;
+    size_t steps = walk->max_frames - walk->frame_count;
+    if (cursor->word_count + 2 * steps > cursor->max_words)
+        return;
+    for (; steps; steps--) {
+        const struct plain_frame *plain = place_on(trail, sp);
+        if (UNLIKELY(plain->pc != pc))
+            break;
+        uintptr_t cfa = sp + (uintptr_t)(intptr_t)plain->cfa;
+        if (plain->is_from_fp) {
+            uintptr_t address = cursor->fp_address;
+            if (UNLIKELY(cursor->fp_is_lost || !address || address % sizeof address ||
+                         address - start >= size))
+                break;
+            cursor->at.fp = *(const uintptr_t *)address;
+            cursor->fp_address = 0;
+            *word++ = (struct stack_word){(const uintptr_t *)address, cursor->at.fp};
+            cfa = cursor->at.fp + (uintptr_t)(intptr_t)plain->cfa;
+        }
+        uintptr_t address = cfa + (uintptr_t)(intptr_t)plain->return_address;
+        if (UNLIKELY(cfa <= sp || address % sizeof address || address - start >= size))
+            break;
+        uintptr_t next = *(const uintptr_t *)address;
+        if (UNLIKELY(!without_signature(next)))
+            break;
+        *word++ = (struct stack_word){(const uintptr_t *)address, next};
+        if (plain->frame_pointer) {
+            cursor->fp_address = cfa + (uintptr_t)(intptr_t)plain->frame_pointer;
+            cursor->fp_is_lost = false;
+        }
+        *frame = plain->id;
+        frame += plain->id != 0;
+        key = key_fold(key, plain->id, 0);
+        pc = without_signature(next);
+        sp = cfa;
     }
-    cursor->at.pc = without_signature(cursor->at.pc);
-    cursor->at.sp = cfa;
-    return cursor->at.pc != 0;
+    cursor->at.pc = pc;
+    cursor->at.sp = sp;
+    cursor->word_count = (size_t)(word - cursor->words);
+    walk->frame_count = (size_t)(frame - walk->frames);
+    walk->key = key;
 }
 
 UNSANITIZED HOT void unwind(struct registers registers, struct walk *walk) {
@@ -196,32 +248,31 @@ UNSANITIZED HOT void unwind(struct registers registers, struct walk *walk) {
                             .words = walk->words,
                             .max_words = walk->max_words,
                             .readable = walk->readable};
-    frame_id *frame = walk->frames;
-    const frame_id *end = frame + walk->max_frames;
     bool interrupted = true;
     bool goes_on = true;
+    walk->frame_count = walk->key = 0;
     for (int own_frames = 0; goes_on && own_frames < MAX_OWN_FRAMES;) {
+        if (walk->trail && !interrupted)
+            follow_trail(&cursor, walk);
         /* A return address may already belong to the next function. */
         const struct known_rule *known = rule_for(cursor.at.pc - !interrupted);
-        if (known && known->is_plain && frame != end) {
-            *frame++ = (frame_id)known | interrupted;
-            goes_on = step_plainly(&cursor, &known->rule);
-            interrupted = false;
-            continue;
-        }
+        frame_id id = 0;
         if (known && known->module->is_ours)
             own_frames++;
-        else if (frame == end)
+        else if (walk->frame_count == walk->max_frames)
             break;
         else
-            *frame++ = known ? (frame_id)known | interrupted : 0;
+            walk->frames[walk->frame_count++] = id = known ? (frame_id)known | interrupted : 0;
+        walk->key = key_fold(walk->key, id, 0);
+        if (walk->trail && known && known->is_plain && !interrupted)
+            add_to_trail(walk->trail, cursor.at, known);
         /* Under qemu, a handler returns to a page that is in no module. */
         const struct cfi_rule *rule = known ? &known->rule : signal_rule_at(cursor.at.pc);
         goes_on = rule && step(&cursor, rule);
         interrupted = goes_on && rule->is_signal_frame;
     }
     walk->truncated = goes_on;
-    walk->frame_count = (size_t)(frame - walk->frames);
+    walk->key = key_fold(walk->key, walk->frame_count, walk->truncated);
     walk->word_count = cursor.word_count;
 }
 

@@ -40,8 +40,22 @@ struct readable {
 /* Stands for one address in one module, for the life of the process. */
 typedef uintptr_t frame_id;
 
+/* A thread's copies of the rules of plain frames, by stack pointer. Stacks that differ still share
+ * most frames, and here each rule is found without waiting for a return address to be loaded. Zero
+ * it at first, and whenever a module has been unloaded. */
+struct trail {
+    struct plain_frame {
+        uintptr_t pc;                          /* a return address */
+        frame_id id;                           /* 0 for one of the recorder's own */
+        int32_t cfa;                           /* from the stack pointer, or the frame pointer */
+        int32_t return_address, frame_pointer; /* from the CFA; the latter is 0 if not saved */
+        bool is_from_fp;
+    } frames[512];
+};
+
 struct walk {
     struct readable *readable;
+    struct trail *trail; /* may be NULL */
     frame_id *frames;
     size_t max_frames;
     struct stack_word *words;
@@ -49,6 +63,7 @@ struct walk {
 
     /* Results. Where `word_count` is above `max_words`, not all were kept. */
     size_t frame_count, word_count;
+    uint64_t key; /* of the frames, for key_cache.h */
     bool truncated;
 };
 

@@ -12,6 +12,5 @@ executable('verdict_corpus',
   'corpus/leaking.c',
   'corpus/main.c',
   'corpus/simulation.c',
-  '../../src/ledger/history.c',
   dependencies: reporter_core,
 )

@@ -7,8 +7,8 @@
 
 enum { PAGE = 4096 }; /* no mapping is finer */
 
-void cuda_allocated(struct call *call, CUresult result, enum kind kind, enum memory memory,
-                    struct key key, uint64_t bytes) {
+HOT void cuda_allocated(struct call *call, CUresult result, enum kind kind, enum memory memory,
+                        struct key key, uint64_t bytes) {
     call_time(call);
     if (result != CUDA_SUCCESS) {
         cuda_note_if_exhausted(call, result, bytes);
@@ -28,8 +28,8 @@ static bool is_built_in(CUstream stream) {
     return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
 
-void cuda_allocated_on_stream(struct call *call, CUresult result, const CUdeviceptr *address,
-                              size_t bytes, CUmemoryPool pool, CUstream stream) {
+HOT void cuda_allocated_on_stream(struct call *call, CUresult result, const CUdeviceptr *address,
+                                  size_t bytes, CUmemoryPool pool, CUstream stream) {
     if (result != CUDA_SUCCESS) {
         cuda_note_if_exhausted(call, result, bytes);
         return;

@@ -11,7 +11,7 @@ static struct failure failure_of(struct call *call, CUresult result) {
     return failure;
 }
 
-void cuda_made(struct call *call, enum kind kind, struct key key, unsigned traits) {
+HOT void cuda_made(struct call *call, enum kind kind, struct key key, unsigned traits) {
     struct cuda_place place = cuda_current_place(call);
     record_create(call, &(struct creation){.key = key,
                                            .kind = kind,

@@ -62,8 +62,8 @@ static enum memory memory_of(struct call *call, const struct memory_request *req
                                                                           : MEMORY_DEVICE;
 }
 
-void opencl_made_memory(struct call *call, cl_mem memory, cl_int error,
-                        const struct memory_request *request) {
+HOT void opencl_made_memory(struct call *call, cl_mem memory, cl_int error,
+                            const struct memory_request *request) {
     if (!memory) {
         note_if_exhausted(call, error, request->bytes);
         return;
@@ -92,8 +92,8 @@ void opencl_allocated(struct call *call, void *pointer, cl_int error, cl_context
                                            .beside = object_key(context)});
 }
 
-void opencl_made(struct call *call, const void *object, enum kind kind, const void *beside,
-                 const void *parent) {
+HOT void opencl_made(struct call *call, const void *object, enum kind kind, const void *beside,
+                     const void *parent) {
     record_create(call, &(struct creation){.key = object_key(object),
                                            .kind = kind,
                                            .memory = MEMORY_NONE,

@@ -118,24 +118,20 @@ static struct ledger_site *add_site(struct simulation *sim) {
     return site;
 }
 
-static void close_bucket(struct simulation *sim, struct ledger_site *site) {
-    struct ledger_history *history =
-        site->history ? (void *)((char *)sim->ledger + site->history) : NULL;
-    size_t size = history_size_needed(history);
-    if (size) {
-        site->history = sim->ledger->used;
-        struct ledger_history *larger = add_entry(sim, LEDGER_HISTORY, size);
-        history_move(larger, history);
-        history = larger;
+static void catch_up(struct simulation *sim, struct ledger_site *site) {
+    char *start = (char *)sim->ledger;
+    if (!site->history) {
+        char *history = add_entry(sim, LEDGER_HISTORY, sizeof(struct ledger_history));
+        site->history = (ledger_ref)(history - start);
     }
-    history_close_bucket(site, history);
+    history_catch_up(site, (struct ledger_history *)(start + site->history));
 }
 
 static void record(struct simulation *sim, struct object object, bool creates) {
     struct ledger_site *site = object.site;
     compute(sim, CALL_SECONDS);
     if (history_is_due(site))
-        close_bucket(sim, site);
+        catch_up(sim, site);
     if (creates && (!site->allocations++ || object.bytes < site->smallest_bytes))
         site->smallest_bytes = object.bytes;
     if (object.bytes > site->largest_bytes)
