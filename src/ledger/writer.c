@@ -17,8 +17,7 @@
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
-#define SMALLEST_STEP (256 * KIB)
-#define LARGEST_STEP (256 * KIB)
+#define STEP (256 * KIB)          /* the program waits while this much is allocated */
 #define LARGEST_FILE (4095 * MIB) /* what a ledger_ref can reach */
 #define LARGEST_IN_MEMORY (1024 * MIB)
 #define ROOMY_FOLDER (16 * MIB)
@@ -49,8 +48,8 @@ static size_t largest_file_allowed(void) {
 static size_t address_space_to_take(size_t wanted) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur / 64 < wanted)
-        wanted = limit.rlim_cur / 64 / SMALLEST_STEP * SMALLEST_STEP;
-    return wanted < SMALLEST_STEP ? SMALLEST_STEP : wanted;
+        wanted = limit.rlim_cur / 64 / STEP * STEP;
+    return wanted < STEP ? STEP : wanted;
 }
 
 static size_t free_bytes(const struct statvfs *space) {
@@ -74,7 +73,7 @@ static int extend(int fd, size_t from, size_t to) {
 
 /* Maps all that the ledger may ever need, so that it never moves. */
 static int map(int fd, size_t wanted, int flags) {
-    for (size_t size = address_space_to_take(wanted); size >= SMALLEST_STEP; size /= 2) {
+    for (size_t size = address_space_to_take(wanted); size >= STEP; size /= 2) {
         void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, fd, 0);
         if (start == MAP_FAILED)
             continue;
@@ -93,13 +92,13 @@ static int map(int fd, size_t wanted, int flags) {
 static int adopt_file(int fd) {
     struct stat status;
     bool locked = flock(fd, LOCK_EX) == 0;
-    int error = fstat(fd, &status) ? errno : extend(fd, 0, SMALLEST_STEP);
+    int error = fstat(fd, &status) ? errno : extend(fd, 0, STEP);
     if (error || (error = map(fd, LARGEST_FILE, MAP_SHARED)))
         return error;
     ledger->unlocked = !locked;
     file.device = status.st_dev;
     file.inode = status.st_ino;
-    file.size = SMALLEST_STEP;
+    file.size = STEP;
     return 0;
 }
 
@@ -150,7 +149,7 @@ int ledger_create_in_memory(const char *name) {
     size_t size = address_space_to_take(LARGEST_IN_MEMORY);
     if (size > largest_file_allowed())
         size = largest_file_allowed();
-    if (size < SMALLEST_STEP)
+    if (size < STEP)
         return EFBIG;
     int fd = (int)syscall(SYS_memfd_create, name, MFD_CLOEXEC);
     if (fd < 0)
@@ -209,8 +208,7 @@ static bool grow(size_t needed) {
         file.refusals_left--;
         return false;
     }
-    size_t step = file.size / 4 < LARGEST_STEP ? file.size / 4 : LARGEST_STEP;
-    size_t size = (needed + step + SMALLEST_STEP) / SMALLEST_STEP * SMALLEST_STEP;
+    size_t size = (needed + STEP) / STEP * STEP;
     if (size > file.mapped)
         size = file.mapped;
     int saved_errno = errno;

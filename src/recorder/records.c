@@ -26,7 +26,7 @@ static void free_record(struct ledger_record *record) {
     recorder.free_records = ledger_ref_of(record);
 }
 
-void records_take_spare(struct thread_state *thread) {
+void record_free_spare(struct thread_state *thread) {
     if (thread->spare)
         free_record(ledger_at(thread->spare));
     thread->spare = 0;
@@ -113,7 +113,7 @@ static struct ledger_record *end_one(struct ledger_record *record, uint32_t *pla
     site_lose(ledger_at(record->site), record->bytes, now);
     if (record->thread)
         thread_lost_record(record->thread);
-    records_take_spare(this_thread);
+    record_free_spare(this_thread);
     this_thread->spare = ledger_ref_of(record);
     return record_at(record->parent);
 }

@@ -35,7 +35,7 @@ ledger_ref site_of(struct call *call, const struct creation *creation, struct le
                                   (uint8_t)creation->memory,
                                   call->api->site_flags | creation->site_flags};
     _Atomic ledger_ref *guess =
-        &guesses[(trace.native / 512 + trace.script / 8 + key.kind) % COUNT_OF(guesses)];
+        &guesses[(trace.native / 512 + trace.script / 8 + key.kind * 1021) % COUNT_OF(guesses)];
     ledger_ref ref = atomic_load_explicit(guess, memory_order_acquire);
     const struct ledger_site *site = ledger_at(ref);
     prefetch_accounts(site);
@@ -44,7 +44,6 @@ ledger_ref site_of(struct call *call, const struct creation *creation, struct le
 
 void sites_forget(void) {
     memset(guesses, 0, sizeof guesses);
-    recorder.last_site = NULL;
 }
 
 ledger_ref record_site(struct call *call, const struct creation *creation) {
@@ -94,19 +93,19 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
 }
 
 /* A loop comes to its sites in the same order each time, and thousands of them do not fit in the
- * cache. So each names the one that followed it, which is fetched now. */
+ * cache. So each names the one that followed it in a thread, which is fetched now. */
 OUT_OF_LINE static void look_ahead(struct ledger_site *site) {
-    struct ledger_site *previous = recorder.last_site;
+    struct ledger_site *previous = this_thread->last_site;
     if (previous && previous->successor != ledger_ref_of(site))
         previous->successor = ledger_ref_of(site);
-    recorder.last_site = site;
+    this_thread->last_site = site;
     const char *next = ledger_at(site->successor);
     for (size_t offset = 0; site->successor && offset < sizeof *site; offset += 64)
         __builtin_prefetch(next + offset);
 }
 
 uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now) {
-    if (site != recorder.last_site)
+    if (site != this_thread->last_site)
         look_ahead(site);
     if (!site->allocations || bytes < site->smallest_bytes)
         site->smallest_bytes = bytes;

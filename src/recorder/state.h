@@ -11,7 +11,6 @@ struct recorder_state {
     _Alignas(64) struct lock lock; /* never held across a driver call or an unwind */
     ledger_ref free_records;       /* linked by `link` */
     _Atomic uint64_t serial;       /* of the newest record */
-    struct ledger_site *last_site; /* of the same */
 };
 
 extern struct recorder_state recorder;
@@ -59,6 +58,7 @@ struct thread_state {
     uint32_t generation;
     ledger_ref entry; /* its LEDGER_THREAD, or 0 */
     ledger_ref spare; /* a free record that is still in this core's cache, or 0 */
+    struct ledger_site *last_site;
     unsigned untimed_calls;
     int depth;
     void *native_stacks, *script_stacks;
@@ -92,7 +92,7 @@ uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now);
 void record_prefetch(uint64_t handle);
 
 /* Under the lock. */
-void records_take_spare(struct thread_state *thread);
+void record_free_spare(struct thread_state *thread);
 struct ledger_record *record_lookup(struct key key);
 struct ledger_record *record_lookup_anywhere(uint64_t handle);
 void records_visit(void (*visit)(struct ledger_record *record, void *context), void *context);

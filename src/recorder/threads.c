@@ -34,13 +34,14 @@ static void detach(void *state) {
     struct thread_state *thread = state;
     this_thread = NULL;
     recorder_lock();
-    if (is_started() && thread->generation == recorder_generation && thread->entry) {
+    bool is_current = thread->generation == started_generation();
+    if (is_current && thread->entry) {
         struct ledger_thread *entry = ledger_at(thread->entry);
         entry->ended = true;
         recycle_if_unused(entry);
     }
-    if (is_started() && thread->generation == recorder_generation)
-        records_take_spare(thread);
+    if (is_current)
+        record_free_spare(thread);
     thread->next_free = free_states;
     free_states = thread;
     recorder_unlock();
@@ -86,6 +87,7 @@ struct thread_state *thread_attach(void) {
         thread->entry = new_entry();
         thread->depth = depth;
         thread->spare = 0;
+        thread->last_site = NULL;
         thread->large_release_count = 0;
         memset(thread->quick_streaks, 0, sizeof thread->quick_streaks);
         memset(&thread->clock, 0, sizeof thread->clock);
