@@ -84,6 +84,19 @@ def test_a_signal_arrives_once_whether_sent_to_it_or_to_its_group(gpuleak, send)
     assert job.wait(TIMEOUT) == 0
 
 
+def test_a_signal_to_the_group_arrives_once_from_the_programs_first_moment(gpuleak, monkeypatch):
+    slow = gpuleak.compile("gate/slow_fork.c", "-shared", "-fPIC", "-ldl", name="libslow.so")
+    gpuleak.compile("gate/signals.c")
+    monkeypatch.setenv("LD_PRELOAD", str(slow))
+    job, _ = start_listener(gpuleak)
+    os.killpg(job.pid, signal.SIGRTMIN)
+    os.kill(job.pid, signal.SIGRTMIN + 2)
+    arrived = [int(job.stdout.readline()) for _ in range(2)]
+    assert arrived == [signal.SIGRTMIN, signal.SIGRTMIN + 2]
+    os.kill(job.pid, signal.SIGUSR2)
+    assert job.wait(TIMEOUT) == 0
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_it_stops_and_continues_with_the_program(gpuleak, send):
     job, program = start_listener(gpuleak)

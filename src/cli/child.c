@@ -25,11 +25,35 @@ struct relay {
     bool was_asked_to_stop;
 };
 
-static _Noreturn void become_program(char *const *words, const struct inheritance *inheritance) {
+/* The program waits at this pipe until the witness is there, or a signal to the group in between
+ * would reach it twice. If the witness came first, such a signal would be lost. */
+struct barrier {
+    int ends[2];
+};
+
+static struct barrier barrier_new(void) {
+    struct barrier barrier;
+    return pipe2(barrier.ends, O_CLOEXEC) == 0 ? barrier : (struct barrier){{-1, -1}};
+}
+
+static void barrier_wait(struct barrier barrier) {
+    char byte = 0;
+    (void)!read(barrier.ends[0], &byte, 1);
+}
+
+static void barrier_lift(struct barrier barrier) {
+    (void)!write(barrier.ends[1], "", 1);
+    close(barrier.ends[0]);
+    close(barrier.ends[1]);
+}
+
+static _Noreturn void become_program(char *const *words, const struct inheritance *inheritance,
+                                     struct barrier barrier) {
     /* SIGKILL is the one signal that we cannot pass on. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != inheritance->parent)
         raise(SIGKILL);
+    barrier_wait(barrier);
     sigaction(SIGCHLD, &inheritance->on_child, NULL);
     sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
     execvp(words[0], words);
@@ -95,15 +119,17 @@ int child_run(char *const *words) {
     sigprocmask(SIG_BLOCK, &all, &inheritance.mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance.on_child);
 
+    struct barrier barrier = barrier_new();
     struct relay relay = {.child = fork()};
     if (relay.child == 0)
-        become_program(words, &inheritance);
+        become_program(words, &inheritance, barrier);
     if (relay.child < 0) {
         complain("cannot run %s: %s", words[0], strerror(errno));
         return W_EXITCODE(STATUS_CANNOT_RUN, 0);
     }
     let_go_of_streams();
     relay.witness = witness_start();
+    barrier_lift(barrier);
 
     int wait_status = 0;
     for (bool has_ended = false; !has_ended;) {
