@@ -16,8 +16,8 @@ enum {
     MAX_LOADED_OBJECTS = 4096,
 };
 
-/* Seconds between objects: further apart than a set-up makes them, and with any work between. */
-static const double SPACED_SECONDS = 0.1, BACK_TO_BACK_SECONDS = 20e-6;
+/* Seconds between objects: further apart than a set-up makes them. */
+static const double SPACED_SECONDS = 0.1;
 static const double SWEEP_FACTOR = 1.3;
 /* Of the time that the loop after it runs for. */
 static const double SET_UP_SHARE = 0.1;

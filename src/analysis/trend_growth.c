@@ -12,6 +12,7 @@ enum {
 /* A stall of a loop takes the time of many steps, but is brief and rare. */
 enum { STALL_STEPS = 30, MAX_STALLS = 4 };
 static const double MAX_STALL_SECONDS = 0.25;
+static const double TIGHT_LOOP_SECONDS = 0.015;
 
 /* An even rise has half of its gain in its second half, and a square root 29%. */
 static const double KEPT_SHARE = 0.35, FADED_SHARE = 0.03;
@@ -85,10 +86,23 @@ static enum pace better(enum pace a, enum pace b) {
     return a > b ? a : b;
 }
 
+/* In a loop that does nothing else and is over at once, the wall clock shows only the machine's
+ * jitter. A cache is told from it by the pauses between its last objects. */
+static bool is_tight_loop(const struct subject *subject, const struct staircase *staircase) {
+    struct staircase end = *staircase;
+    end.count = staircase->count / 4;
+    end.stairs += staircase->count - end.count;
+    return staircase->count >= SLICES && !growth_is_interleaved(subject, staircase) &&
+           length_on(subject, staircase, CLOCK_WALL) < TIGHT_LOOP_SECONDS &&
+           growth_spacing(subject, &end) < BACK_TO_BACK_SECONDS;
+}
+
 enum pace growth_pace(const struct subject *subject, const struct staircase *staircase) {
     if (subject->cycles)
         return pace_on(subject, staircase, CLOCK_OWN_EVENTS);
     enum pace pace = pace_on(subject, staircase, CLOCK_WALL);
+    if (is_tight_loop(subject, staircase))
+        pace = better(pace, pace_on(subject, staircase, CLOCK_OWN_EVENTS));
     if (growth_is_interleaved(subject, staircase))
         pace = better(pace, pace_on(subject, staircase, CLOCK_OTHER_SITES));
     if (tally_points_between(&subject->workload->effort, staircase->stairs->first,

@@ -32,6 +32,9 @@ struct sequel {
     double amount;    /* on that clock */
 };
 
+/* Objects that are closer than this have no work between them. */
+#define BACK_TO_BACK_SECONDS 20e-6
+
 /* Each of these needs a staircase with a stair. */
 
 /* The best pace that any clock shows: traffic that ebbs slows a leak only on the wall clock. */

@@ -1,4 +1,4 @@
-/* What the corpus does not cover: gauges, slow drivers, sums of histories, and nonsense. */
+/* What the corpus does not cover: gauges, slow drivers, jitter, sums of histories, nonsense. */
 #include "analysis/trend.h"
 
 #include <math.h>
@@ -179,6 +179,36 @@ static void test_slow_drivers(void) {
     EXPECT(is_freed_at_shutdown(0.0001, 0.002, 0.002));
 }
 
+/* Makes 60 objects that stay, and exits. `gap` gives the seconds after each. */
+static enum verdict verdict_of_loop(double (*gap)(uint64_t made)) {
+    enum { OBJECTS = 60 };
+    struct bucket buckets[OBJECTS];
+    struct report *report = report_new();
+    for (uint64_t n = 1; n <= OBJECTS; n++) {
+        buckets[n - 1] = (struct bucket){report->time, report->time, 1, n, n, n, n, n, n};
+        report->time += gap(n);
+    }
+    struct site *site = report_add_site(report);
+    site->history = (struct history){.buckets = buckets, .count = OBJECTS};
+    report->reason = REASON_EXIT;
+    enum verdict verdict = trend_of_site(report, workload_of(report), site).verdict;
+    report_free(report);
+    return verdict;
+}
+
+static double with_jitter(uint64_t made) {
+    return made == 50 ? 3e-3 : made % 9 ? 1e-6 : 1e-4;
+}
+
+static double with_ever_more_hits(uint64_t made) {
+    return 1e-6 * exp((double)made / 9);
+}
+
+static void test_tight_loops(void) {
+    EXPECT(verdict_of_loop(with_jitter) == VERDICT_GROWING);
+    EXPECT(verdict_of_loop(with_ever_more_hits) == VERDICT_UNDECIDED);
+}
+
 static uint64_t wild_figure(void) {
     return below(4) ? below(20) : UINT64_MAX >> below(64);
 }
@@ -249,6 +279,7 @@ static void test_nonsense(void) {
 int main(void) {
     test_gauges();
     test_slow_drivers();
+    test_tight_loops();
     for (int run = 0; run < 100; run++)
         test_merge();
     for (int run = 0; run < 2000; run++)
