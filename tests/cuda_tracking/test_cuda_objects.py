@@ -75,7 +75,7 @@ def test_a_green_context_holds_the_primary_context(cuda):
 
 def test_graphics_registrations(cuda):
     if cuda.is_real:
-        pytest.skip("a real driver needs real OpenGL, EGL and Vulkan objects")
+        pytest.skip("a real driver needs real objects: test_opengl_interop.py has OpenGL's")
     Program(cuda, "objects").check(
         "graphics",
         gl_buffer=("cuGraphicsGLRegisterBuffer", "graphics-resource", 1, 0),
