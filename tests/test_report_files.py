@@ -7,6 +7,7 @@ import pty
 import re
 import stat
 import subprocess
+import time
 
 import pytest
 from harness import TIMEOUT, Report
@@ -243,3 +244,15 @@ def test_reports_on_a_shared_pipe_do_not_interleave(gpuleak, puppet):
         sizes.append(live_at(Report(report), "leak")[1])
         rest = rest[end:].lstrip()
     assert sorted(sizes) == [1, 2, 3, 4]
+
+
+def test_report_written_in_the_programs_first_moments_is_anothers(gpuleak, puppet):
+    """The kernel dates the start of a process only to 10 ms, and these fall within that."""
+    for attempt in range(10):
+        path = gpuleak.folder / f"{attempt}.json"
+        path.write_text("another's")
+        process = reach_pause(gpuleak.start(puppet, "pause", "leak=8", GPULEAK_JSON=path))
+        os.utime(path, ns=(time.time_ns(),) * 2)
+        assert gpuleak.finish(process).status == 0
+        assert path.read_text() == "another's"
+        assert live_at(Report.load(path.with_suffix(f".{process.pid}.json")), "leak") == (1, 8)

@@ -85,6 +85,7 @@ static void open_file(struct program *program, struct output *output) {
     if (error)
         complain_once(output, path, error);
     output->file.run_start_ns = run_start_ns(program, output->format->variable);
+    output->file.program_start_ns = (int64_t)program->first.started_ns;
     if (descriptor_is_file(STDERR_FILENO, path))
         output->stream = STDERR_FILENO;
     else if (!error && !is_special(path))

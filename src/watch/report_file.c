@@ -110,7 +110,8 @@ char *report_file_name(const struct report_file *file, const char *path) {
 static bool is_anothers(const struct report_file *file, const struct stat *status) {
     int64_t modified = ns_of(status->st_mtim);
     bool is_ours = status->st_ino == file->memory->inode && modified == file->memory->modified_ns;
-    return !is_ours && status->st_size > 0 && modified >= file->run_start_ns;
+    return !is_ours && status->st_size > 0 &&
+           modified >= ns_min(file->run_start_ns, file->program_start_ns);
 }
 
 /* Writes the text, and dates it within this run by our own clock: the file system's may be coarse,

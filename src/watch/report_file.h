@@ -12,7 +12,8 @@ struct report_file {
     struct output_memory *memory;
     int pid;
     int64_t run_start_ns;
-    int claim; /* a descriptor of the folder, which holds the lock; or -1 */
+    int64_t program_start_ns; /* may be the earlier, since the run's is rounded up to a tick */
+    int claim;                /* a descriptor of the folder, which holds the lock; or -1 */
 };
 
 /* Claims the name if it is free, so that the process that came first keeps it, whichever ends
