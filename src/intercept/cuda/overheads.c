@@ -241,6 +241,7 @@ OUT_OF_LINE static void poll_now(struct call *call) {
     atomic_store(&is_polling, false);
 }
 
+/* Another thread's poll may be dated a little after this call. */
 static bool another_has_just_polled(uint64_t now) {
     uint64_t last = atomic_load_explicit(&last_poll_ns, memory_order_relaxed);
     return last != own_poll_ns && now + SLOW_WORK_NS - last < SHARED_POLL_NS;
