@@ -53,14 +53,11 @@ const char *report_text(struct report *report, const char *text, size_t length) 
 }
 
 const char *report_format(struct report *report, const char *format, ...) {
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = memory_vformat(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        memory_exhausted();
-    const char *copy = report_text(report, text, (size_t)length);
+    const char *copy = report_text(report, text, strlen(text));
     free(text);
     return copy;
 }

@@ -17,11 +17,9 @@ void doctor_say(enum health health, const char *format, ...) {
         const char *word;
         int colour;
     } looks[] = {{"ok", 32}, {"note", 33}, {"problem", 31}};
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        memory_exhausted();
+    char *text = memory_vformat(format, arguments);
     va_end(arguments);
     if (terminal_wants_colour(STDOUT_FILENO))
         printf("\033[%dm%-9s\033[m", looks[health].colour, looks[health].word);

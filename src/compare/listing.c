@@ -15,13 +15,10 @@ void listing_print(FILE *out, struct text_style style, enum emphasis emphasis, c
                                         [EMPHASIS_FAINT] = "2",
                                         [EMPHASIS_BAD] = "1;31",
                                         [EMPHASIS_GOOD] = "32"};
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = memory_vformat(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        memory_exhausted();
     bool is_coloured = style.colour && emphasis != EMPHASIS_NONE;
     if (is_coloured)
         fprintf(out, "\033[%sm", codes[emphasis]);

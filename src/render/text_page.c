@@ -11,9 +11,7 @@ __attribute__((format(printf, 3, 0))) static void print(struct page *page, enum 
                                                         const char *format, va_list arguments) {
     static const char *const codes[] = {
         [INK_STRONG] = "1", [INK_FAINT] = "2", [INK_ALARM] = "1;31", [INK_WARNING] = "1;33"};
-    char *text = NULL;
-    if (vasprintf(&text, format, arguments) < 0)
-        memory_exhausted();
+    char *text = memory_vformat(format, arguments);
     bool is_coloured = page->style.colour && ink != INK_PLAIN;
     if (is_coloured)
         fprintf(page->out, "\033[%sm", codes[ink]);

@@ -30,13 +30,17 @@ char *memory_copy(const char *text) {
     return checked(strdup(text));
 }
 
-char *memory_format(const char *format, ...) {
+char *memory_vformat(const char *format, va_list arguments) {
     char *text = NULL;
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *memory_format(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = memory_vformat(format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return text;
 }
 
 void *memory_grow(void *items, size_t count, size_t size) {

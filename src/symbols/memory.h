@@ -3,6 +3,7 @@
  * this header in place of uthash.h. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -12,6 +13,7 @@ void *memory_alloc(size_t count, size_t size); /* zeroed */
 void *memory_resize(void *memory, size_t size);
 char *memory_copy(const char *text);
 char *memory_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+char *memory_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 /* Makes room for an item at index `count`, in an array that only this function has allocated. */
 void *memory_grow(void *items, size_t count, size_t size);

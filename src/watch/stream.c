@@ -81,13 +81,10 @@ int stream_write(int descriptor, struct text text, bool is_patient) {
 }
 
 void complain(const char *format, ...) {
-    char *message = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&message, format, arguments);
+    char *message = memory_vformat(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        memory_exhausted();
     struct text line = {0};
     FILE *out = memory_stream(&line.bytes, &line.size);
     fputs("gpuleak: ", out);
