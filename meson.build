@@ -51,4 +51,4 @@ meson.add_install_script('scripts/after-install', get_option('prefix') / get_opt
 
 subdir('include')
 subdir('docs')
-subdir('tests/unit')
+subdir('tests')

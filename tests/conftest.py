@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Gpuleak
-from sanitizers import SanitizedGpuleak, runtime_of
-from selections import SELECTIONS, is_selected
+
+pytest.register_assert_rewrite("cases", "scenarios")
+
+from harness import ROOT, Gpuleak  # noqa: E402
+from sanitizers import SanitizedGpuleak, runtime_of  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -15,12 +17,6 @@ def pytest_addoption(parser):
         type=Path,
         help="a build folder, or an unpacked bundle",
     )
-    parser.addoption("--selection", choices=SELECTIONS, help="a part of the suite, by its name")
-
-
-def pytest_collection_modifyitems(config, items):
-    if selection := config.getoption("--selection"):
-        items[:] = [item for item in items if is_selected(selection, item.nodeid)]
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import sys
 import cases
 import pytest
 from cases import EXAMPLES, MIB, growing
-from harness import PROGRAMS
+from harness import source_path
 
 
 def needs(package):
@@ -37,7 +37,7 @@ def test_a_dropped_umat_is_released_late(gpuleak):
 @pytest.mark.usefixtures("nvidia_opencl")
 def test_two_umats_overlap_unless_one_is_reused(gpuleak):
     needs("cv2")
-    run = gpuleak.run(sys.executable, PROGRAMS / "umat_probe.py")
+    run = gpuleak.run(sys.executable, source_path("umat_probe.py"))
     assert run.status == 0, run.stderr
     results = json.loads(run.stdout)
     assert max(live for live, _ in results["at once"]) >= 512
@@ -69,7 +69,7 @@ def test_small_inference_leaks_nothing_and_shows_where_its_memory_is(gpuleak):
 )
 def test_a_healthy_loop_has_no_growing_site(gpuleak, package, loop, steps):
     needs(package)
-    run = gpuleak.run(sys.executable, PROGRAMS / "framework_loops.py", loop, steps)
+    run = gpuleak.run(sys.executable, source_path("framework_loops.py"), loop, steps)
     assert run.status == 0, run.stderr
     assert run.report["totals"]["peak_bytes"] > MIB
     assert growing(run.report) == []
@@ -77,7 +77,7 @@ def test_a_healthy_loop_has_no_growing_site(gpuleak, package, loop, steps):
 
 def test_a_validation_loop_that_keeps_its_losses_grows(gpuleak):
     needs("torchvision")
-    run = gpuleak.run(sys.executable, PROGRAMS / "framework_loops.py", "torch-keeps-losses", 50)
+    run = gpuleak.run(sys.executable, source_path("framework_loops.py"), "torch-keeps-losses", 50)
     assert run.status == 0, run.stderr
     at_the_line = run.report.sites_at("framework_loops.py", "kept")
     assert growing(run.report)

@@ -5,9 +5,9 @@ import shutil
 import sys
 
 import pytest
-from harness import PROGRAMS, Report
+from harness import Report, source_path
 
-SCRIPTS = PROGRAMS / "frameworks"
+SCRIPTS = source_path("frameworks")
 KEPT_BYTES = 64 << 20
 
 

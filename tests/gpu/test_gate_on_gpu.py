@@ -6,7 +6,7 @@ import socket
 import sys
 
 import pytest
-from harness import PROGRAMS, Report, line_of
+from harness import Report, line_of, source_path
 
 THRUST = "gate/thrust_sum.cu"
 TORCH = "gate/torch_job.py"
@@ -36,21 +36,21 @@ def test_thrust_passes_until_it_leaks_and_then_with_its_suppressions(gpuleak):
 @needs_torch
 @pytest.mark.parametrize("flags", [[], ["--fail-on", "growth"], ["--pools"]], ids=str)
 def test_correct_pytorch_passes(gpuleak, flags):
-    run = gate(gpuleak, *flags, sys.executable, PROGRAMS / TORCH, "correct")
+    run = gate(gpuleak, *flags, sys.executable, source_path(TORCH), "correct")
     assert (run.status, run.stdout) == (0, "trained\n"), run.stderr
     assert run.report["totals"]["peak_bytes"] > 0
 
 
 @needs_torch
 def test_pytorch_that_hoards_tensors_fails_on_growth(gpuleak):
-    run = gate(gpuleak, "--fail-on", "growth", sys.executable, PROGRAMS / TORCH, "hoarding")
+    run = gate(gpuleak, "--fail-on", "growth", sys.executable, source_path(TORCH), "hoarding")
     assert run.status == FAILED, run.stderr
     assert "growth of" in run.stderr.splitlines()[-1]
 
 
 @needs_torch
 def test_a_block_lost_beside_pytorch_fails(gpuleak):
-    run = gate(gpuleak, sys.executable, PROGRAMS / TORCH, "raw")
+    run = gate(gpuleak, sys.executable, source_path(TORCH), "raw")
     assert run.status == FAILED
     assert f"torch_job.py:{line_of(TORCH, 'forgotten')}" in run.stderr.splitlines()[-1]
 
@@ -65,7 +65,7 @@ def test_torchrun_gives_a_report_for_each_rank(gpuleak):
     launcher += ["--master-addr=127.0.0.1", f"--master-port={port}"]
     (gpuleak.folder / "ranks").mkdir()
     flags = ["--exit-code", FAILED, "--json", "ranks/%r.json"]
-    run = gpuleak.cli("run", *flags, "--", *launcher, PROGRAMS / TORCH, "correct")
+    run = gpuleak.cli("run", *flags, "--", *launcher, source_path(TORCH), "correct")
     assert run.status == 0, run.stderr
 
     reports = [Report.load(path) for path in (gpuleak.folder / "ranks").glob("*.json")]

@@ -7,7 +7,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from cuda_tracking.scenarios import MIB, Program, leaks
+from scenarios import MIB, Program, leaks
 from standin import toolkit
 
 

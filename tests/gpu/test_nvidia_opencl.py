@@ -3,7 +3,7 @@
 import ctypes.util
 
 import pytest
-from cuda_tracking.scenarios import leaks, marker_of
+from scenarios import leaks, marker_of
 from standin import toolkit
 
 SOURCE = "nvidia_opencl.c"

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, Report, line_of
+from harness import Report, line_of, source_path
 
 SOURCE = "python/frameworks.py"
 KEPT_BYTES = 8 * 32 << 20
@@ -15,7 +15,7 @@ def snapshot_of(gpuleak, module, action, **variables):
     """What the program printed, and its report from before the interpreter shut down."""
     if not importlib.util.find_spec(module):
         pytest.skip(f"needs {module}")
-    command = [sys.executable, PROGRAMS / SOURCE, action]
+    command = [sys.executable, source_path(SOURCE), action]
     run = gpuleak.run(*command, GPULEAK_JSON="report-%n.json", **variables)
     assert run.status == 0, run.stderr
     reports = map(Report.load, sorted(gpuleak.folder.glob("report-*.json")))

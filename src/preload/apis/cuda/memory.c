@@ -1,0 +1,140 @@
+#include "preload/apis/cuda/memory.h"
+
+#include "preload/apis/cuda/contexts.h"
+#include "preload/apis/cuda/graphs.h"
+#include "preload/apis/cuda/objects.h"
+#include "preload/apis/cuda/overheads.h"
+
+enum { PAGE = 4096 }; /* no mapping is finer */
+
+HOT void cuda_allocated(struct call *call, CUresult result, enum kind kind, enum memory memory,
+                        struct key key, uint64_t bytes) {
+    call_time(call);
+    if (result != CUDA_SUCCESS) {
+        cuda_note_if_exhausted(call, result, bytes);
+        return;
+    }
+    struct cuda_place place = cuda_current_place(call);
+    record_create(call, &(struct creation){.key = key,
+                                           .kind = kind,
+                                           .memory = memory,
+                                           .bytes = bytes,
+                                           .device = place.device,
+                                           .context = place.context_id});
+    cuda_poll_overheads(call);
+}
+
+static bool is_built_in(CUstream stream) {
+    return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+HOT void cuda_allocated_on_stream(struct call *call, CUresult result, const CUdeviceptr *address,
+                                  size_t bytes, CUmemoryPool pool, CUstream stream) {
+    if (result != CUDA_SUCCESS) {
+        cuda_note_if_exhausted(call, result, bytes);
+        return;
+    }
+    if (cuda_is_capturing(call, stream)) {
+        cuda_planned_allocation(call, *address);
+        return;
+    }
+    struct cuda_place place = cuda_current_place(call);
+    bool is_on_host = cuda_use_pool(call, pool, place.ordinal);
+    /* A default pool has no record, and then the current device is the best guess. */
+    struct key beside = KEY(OBJECT, is_built_in(stream) ? NULL : stream);
+    record_create(call, &(struct creation){.key = KEY(MEMORY, *address),
+                                           .kind = is_on_host ? KIND_PINNED : KIND_DEVICE,
+                                           .memory = is_on_host ? MEMORY_HOST : MEMORY_DEVICE,
+                                           .bytes = bytes,
+                                           .device = place.device,
+                                           .site_flags = is_on_host ? 0 : SITE_POOLED_BY_DRIVER,
+                                           .beside = pool ? KEY(OBJECT, pool) : beside});
+    cuda_poll_overheads(call);
+}
+
+void cuda_freed_on_stream(struct call *call, CUresult result, CUdeviceptr address,
+                          CUstream stream) {
+    /* A captured free happens when its graph is launched. */
+    if (result != CUDA_SUCCESS || !cuda_is_capturing(call, stream))
+        cuda_released(call, result, KEY(MEMORY, address), DEVICE_POINTER_KINDS);
+}
+
+static bool is_on_device(const CUmemLocation *location) {
+    return location->type == CU_MEM_LOCATION_TYPE_DEVICE;
+}
+
+static uint16_t device_at(struct call *call, const CUmemLocation *location) {
+    return is_on_device(location) ? cuda_device_number(call, location->id) : 0;
+}
+
+void cuda_made_pool(struct call *call, CUmemoryPool pool, const CUmemLocation *location) {
+    cuda_watch_pool(pool, !is_on_device(location));
+    record_create(call, &(struct creation){.key = KEY(OBJECT, pool),
+                                           .kind = KIND_POOL,
+                                           .memory = MEMORY_NONE,
+                                           .device = device_at(call, location)});
+}
+
+void cuda_imported_pointer(struct call *call, CUdeviceptr address, bool is_in_context) {
+    struct cuda_place place = cuda_current_place(call);
+    CUdeviceptr base = 0;
+    size_t bytes = 0;
+    if (!DRIVER(call, cuMemGetAddressRange_v2, &base, &bytes, address))
+        bytes = 0;
+    record_create(call, &(struct creation){.key = KEY(MEMORY, address),
+                                           .kind = KIND_IPC_MEMORY,
+                                           .memory = MEMORY_IMPORTED,
+                                           .bytes = bytes,
+                                           .device = place.device,
+                                           .context = is_in_context ? place.context_id : 0,
+                                           .is_counted = is_in_context});
+}
+
+void cuda_made_physical(struct call *call, CUresult result,
+                        const CUmemGenericAllocationHandle *handle, size_t bytes,
+                        const CUmemAllocationProp *properties) {
+    if (result != CUDA_SUCCESS) {
+        cuda_note_if_exhausted(call, result, bytes);
+        return;
+    }
+    const CUmemLocation *location = &properties->location;
+    record_create(call,
+                  &(struct creation){.key = KEY(PHYSICAL, *handle),
+                                     .kind = KIND_VIRTUAL,
+                                     .memory = is_on_device(location) ? MEMORY_DEVICE : MEMORY_HOST,
+                                     .bytes = bytes,
+                                     .device = device_at(call, location)});
+    cuda_poll_overheads(call);
+}
+
+void cuda_imported_physical(struct call *call, CUmemGenericAllocationHandle handle) {
+    /* Importing what this process already has gives a second reference to the same handle. */
+    record_create(call, &(struct creation){
+                            .key = KEY(PHYSICAL, handle),
+                            .kind = KIND_VIRTUAL,
+                            .memory = MEMORY_IMPORTED,
+                            .device = cuda_current_place(call).device,
+                            .is_counted = record_references(call, KEY(PHYSICAL, handle)) > 0,
+                        });
+}
+
+void cuda_mapped(struct call *call, CUdeviceptr address, size_t bytes, size_t offset,
+                 CUmemGenericAllocationHandle handle) {
+    record_imported_size(call, KEY(PHYSICAL, handle), offset + bytes);
+    record_remember(call, KEY(MAPPED_PAGES, address), (uint32_t)(bytes / PAGE));
+    record_create(call, &(struct creation){.key = KEY(MAPPING, address),
+                                           .kind = KIND_MAPPING,
+                                           .memory = MEMORY_NONE,
+                                           .parent = KEY(PHYSICAL, handle)});
+}
+
+/* One call may end several mappings that lie side by side. */
+void cuda_unmapped(struct call *call, CUresult result, CUdeviceptr address, size_t bytes) {
+    for (CUdeviceptr at = address; at - address < bytes;) {
+        uint32_t pages = record_recall(call, KEY(MAPPED_PAGES, at));
+        if (!cuda_released(call, result, KEY(MAPPING, at), KIND_BIT(MAPPING)) || !pages)
+            return;
+        record_remember(call, KEY(MAPPED_PAGES, at), 0);
+        at += (CUdeviceptr)pages * PAGE;
+    }
+}

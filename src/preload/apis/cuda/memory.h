@@ -1,0 +1,29 @@
+/* CUDA's memory, in all its forms. Each function runs after the real call. */
+#pragma once
+
+#include "preload/apis/cuda/driver.h"
+
+/* All that cuMemFree is meant for. */
+#define DEVICE_POINTER_KINDS \
+    (KIND_BIT(DEVICE) | KIND_BIT(MANAGED) | KIND_BIT(GRAPH_MEMORY) | KIND_BIT(MAPPING))
+
+/* Memory that belongs to the current context. */
+void cuda_allocated(struct call *call, CUresult result, enum kind kind, enum memory memory,
+                    struct key key, uint64_t bytes);
+
+/* `pool` is NULL for that of the stream's device. */
+void cuda_allocated_on_stream(struct call *call, CUresult result, const CUdeviceptr *address,
+                              size_t bytes, CUmemoryPool pool, CUstream stream);
+void cuda_freed_on_stream(struct call *call, CUresult result, CUdeviceptr address, CUstream stream);
+void cuda_made_pool(struct call *call, CUmemoryPool pool, const CUmemLocation *location);
+
+/* A pointer from cuIpcOpenMemHandle belongs to its context; one from an imported pool does not. */
+void cuda_imported_pointer(struct call *call, CUdeviceptr address, bool is_in_context);
+
+void cuda_made_physical(struct call *call, CUresult result,
+                        const CUmemGenericAllocationHandle *handle, size_t bytes,
+                        const CUmemAllocationProp *properties);
+void cuda_imported_physical(struct call *call, CUmemGenericAllocationHandle handle);
+void cuda_mapped(struct call *call, CUdeviceptr address, size_t bytes, size_t offset,
+                 CUmemGenericAllocationHandle handle);
+void cuda_unmapped(struct call *call, CUresult result, CUdeviceptr address, size_t bytes);

@@ -1,0 +1,148 @@
+/* The CUDA driver's wrappers: the table's rows, and the effects that tie each to the bookkeeping.
+ */
+#include "preload/apis/cuda/arrays.h"
+#include "preload/apis/cuda/contexts.h"
+#include "preload/apis/cuda/graphs.h"
+#include "preload/apis/cuda/lookup.h"
+#include "preload/apis/cuda/memory.h"
+#include "preload/apis/cuda/objects.h"
+#include "preload/apis/cuda/overheads.h"
+#include "preload/hook/blind.h"
+#include "preload/hook/wrapper.h"
+
+/* These need the graphics APIs' own headers. Where those are present, they check the rows. */
+#if __has_include(<GL/gl.h>)
+#include <cudaGL.h>
+#endif
+#if __has_include(<EGL/egl.h>)
+#include <cudaEGL.h>
+#endif
+
+typedef struct CUeglStreamConnection_st *egl_connection;
+
+/* Even a build with older headers must see the look-ups of a CUDA 12 runtime. */
+#if CUDA_VERSION >= 12000
+typedef CUdriverProcAddressQueryResult lookup_status;
+#else
+typedef int lookup_status;
+#endif
+
+#define LIBRARY_OPTIONS CUjit_option *, void **, unsigned, CUlibraryOption *, void **, unsigned
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+
+#define STREAM(stream) (!stream && hook->flags & PER_THREAD ? CU_STREAM_PER_THREAD : stream)
+
+#define ON_SUCCESS(forward, subject, after) \
+    AFTER(                                  \
+        forward, subject, if (result == CUDA_SUCCESS) { after; })
+
+#define STARTS_DRIVER(forward, unused) \
+    blind_saw(API_CUDA);               \
+    return forward
+
+#define LOOKS_UP(forward, unused)                      \
+    CUresult result = forward;                         \
+    if (result == CUDA_SUCCESS && a1 && a2 && *a2)     \
+        *a2 = cuda_wrap_lookup(real, a1, *a2, a3, a4); \
+    return result
+
+#define ALLOCATES(forward, kind, memory, scope, handle, bytes)        \
+    AFTER(forward, 0,                                                 \
+          cuda_allocated(&call, result, KIND_##kind, MEMORY_##memory, \
+                         KEY(scope, result ? 0 : handle),             \
+                         result &&result != CUDA_ERROR_OUT_OF_MEMORY ? 0 : bytes))
+#define FREES(forward, scope, kinds)                                        \
+    AFTER(forward, a1, cuda_released(&call, result, KEY(scope, a1), kinds); \
+          if (!result) cuda_poll_overheads(&call))
+
+#define ALLOCATES_ON_STREAM(forward, pool, stream) \
+    AFTER(forward, 0, cuda_allocated_on_stream(&call, result, a1, a2, pool, STREAM(stream)))
+#define FREES_ON_STREAM(forward, stream) \
+    AFTER(forward, a1, cuda_freed_on_stream(&call, result, a1, STREAM(stream)))
+#define DESTROYS_POOL(forward, unused)               \
+    AROUND(forward, a1, cuda_forget_pool(&call, a1), \
+           cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(POOL)))
+
+#define MAKES_WITH(forward, kind, key, traits) \
+    ON_SUCCESS(forward, 0, cuda_made(&call, kind, key, traits))
+#define MAKES(forward, kind, scope, handle) \
+    MAKES_WITH(forward, KIND_##kind, KEY(scope, handle), IN_CONTEXT)
+#define MAKES_GLOBAL(forward, kind, scope, handle) \
+    MAKES_WITH(forward, KIND_##kind, KEY(scope, handle), 0)
+#define MAKES_COUNTED(forward, kind, scope, handle) \
+    MAKES_WITH(forward, KIND_##kind, KEY(scope, handle), IN_CONTEXT | COUNTED)
+#define DESTROYS(forward, kind, scope, object) \
+    struct key key = KEY(scope, object);       \
+    AFTER(forward, key.handle, cuda_released(&call, result, key, KIND_BIT(kind)))
+
+/* The driver's own figure is read on both sides of these. */
+#define GAUGED(forward, subject, overhead, change, after)                                    \
+    AROUND(forward, subject, struct gauge gauge = cuda_gauge_begin(&call, overhead, change), \
+           cuda_gauge_end(&call, gauge, result);                                             \
+           after)
+#define MAKES_GAUGED(forward, kind, overhead, traits) \
+    GAUGED(forward, 0, OVERHEAD_##overhead, 1,        \
+           if (!result) cuda_made(&call, KIND_##kind, KEY(OBJECT, *a1), traits))
+#define DESTROYS_GAUGED(forward, kind, overhead) \
+    GAUGED(forward, a1, OVERHEAD_##overhead, -1, \
+           cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(kind)))
+
+/* The runtime registers its libraries as soon as it is loaded, in programs that never use the GPU.
+ */
+#define LOADS_LIBRARY(forward, image)                       \
+    if (!recorder_is_started() && cuda_image_traits(image)) \
+        return forward;                                     \
+    MAKES_WITH(forward, KIND_LIBRARY, KEY(OBJECT, *a1), cuda_image_traits(image))
+#define UNLOADS_LIBRARY(forward, unused) \
+    if (!recorder_is_started())          \
+        return forward;                  \
+    DESTROYS(forward, LIBRARY, OBJECT, a1)
+
+#define MAKES_CONTEXT(forward, device, is_primary)                                         \
+    AROUND(forward, 0, struct gauge gauge = cuda_gauge_context(&call, device, is_primary), \
+           cuda_made_context(&call, result, result ? NULL : *a1, device, is_primary, gauge))
+
+#define BEGINS_CAPTURE(forward, into_given_graph)              \
+    AROUND(forward, 0, if (call.thread) cuda_expect_capture(), \
+           cuda_began_capture(&call, result, STREAM(a1), into_given_graph))
+#define DESTROYS_GRAPH(forward, unused)               \
+    AROUND(forward, a1, cuda_forget_graph(&call, a1), \
+           cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(GRAPH)))
+#define INSTANTIATES(forward, unused) \
+    GAUGED(forward, 0, OVERHEAD_GRAPHS, 1, if (!result) cuda_instantiated(&call, *a1, a2))
+#define DESTROYS_EXEC(forward, unused) \
+    cuda_forget_exec(a1);              \
+    DESTROYS_GAUGED(forward, GRAPH_EXEC, GRAPHS)
+#define LAUNCHES_GRAPH(forward, unused) \
+    if (!cuda_has_graph_memory())       \
+        return forward;                 \
+    AFTER(forward, a1, cuda_launched(&call, result, a1, STREAM(a2)))
+
+#define SETTLES(forward, unused) \
+    if (!recorder_is_started())  \
+        return forward;          \
+    ON_SUCCESS(forward, 0, cuda_poll_overheads(&call))
+
+#define STREAM_CALL(function, name, since, flags, ...) \
+    CALL(function, name, since, flags, __VA_ARGS__)    \
+    CALL(function##_ptsz, name, since, (flags) | PER_THREAD, __VA_ARGS__)
+
+#define CALL(function, name, since, flags, types, effect)              \
+    DEFINE_HOOK(CUresult, function, name, since, flags, types, effect) \
+    DEFINE_EXPORT(CUresult, function, types, CUDA_ERROR_NOT_FOUND)
+#define BARE_CALL(function, name, since, flags, types, effect)                           \
+    DEFINE_HOOK_FROM(CUresult, function, name, since, flags, effect, (void), (), (), ()) \
+    DEFINE_EXPORT_FROM(CUresult, function, CUDA_ERROR_NOT_FOUND, (void), (), ())
+#include "preload/apis/cuda/calls.h"
+#undef BARE_CALL
+#undef CALL
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define CALL(function, ...) &hook_##function,
+#define BARE_CALL CALL
+struct hook *const cuda_hooks[] = {
+#include "preload/apis/cuda/calls.h"
+    NULL,
+};

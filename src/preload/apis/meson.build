@@ -1,0 +1,2 @@
+subdir('opencl')
+subdir('cuda')

@@ -1,0 +1,168 @@
+/* The OpenCL wrappers: the table's rows, and the effects that tie each to objects.h. */
+#include "preload/apis/opencl/objects.h"
+#include "preload/hook/blind.h"
+#include "preload/hook/wrapper.h"
+#include "preload/process/snapshot_signal.h"
+
+#include <CL/cl_egl.h>
+#include <CL/cl_ext.h>
+#include <CL/cl_gl.h>
+
+typedef void (*context_callback)(const char *, const void *, size_t, void *);
+typedef void (*program_callback)(cl_program, void *);
+typedef void (*svm_callback)(cl_command_queue, cl_uint, void **, void *);
+typedef void (*native_kernel)(void *);
+
+/* Only some versions of the headers have these. */
+typedef struct _cl_command_buffer_khr *command_buffer;
+typedef struct _cl_mutable_command_khr *mutable_command;
+typedef struct _cl_semaphore_khr *semaphore;
+
+/* Runs of parameters that many calls share. */
+#define SIZES const size_t *
+#define DEVICES cl_uint, const cl_device_id *
+#define OBJECTS cl_uint, const cl_mem *
+#define EVENTS cl_uint, const cl_event *, cl_event *
+#define RECTANGLES SIZES, SIZES, SIZES, size_t, size_t, size_t, size_t
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+
+#define STARTS_RUNTIME(forward, unused)               \
+    blind_saw(API_OPENCL);                            \
+    void *handler = snapshot_signal_before_runtime(); \
+    cl_int result = forward;                          \
+    snapshot_signal_after_runtime(handler);           \
+    return result
+
+#define AFTER_RUNTIME(forward, after)                                    \
+    AROUND(forward, 0, void *handler = snapshot_signal_before_runtime(), \
+           snapshot_signal_after_runtime(handler);                       \
+           after)
+
+#define LOOKS_UP(forward, name) \
+    void *result = forward;     \
+    return result ? hook_thunk(hook_named(name), result) : NULL
+
+/* The program may not ask for the error, but we need it. */
+#define NEEDS(pointer)                      \
+    __typeof__(*pointer) own_##pointer = 0; \
+    pointer = pointer ? pointer : &own_##pointer
+
+#define MAKES_MEMORY(forward, error, ...)           \
+    NEEDS(error);                                   \
+    AFTER(forward, 0,                               \
+          opencl_made_memory(&call, result, *error, \
+                             &(struct memory_request){.context = a1, __VA_ARGS__}))
+
+#define MAKES_BUFFER(forward, list, bits, size, pointer, error)                          \
+    MAKES_MEMORY(forward, error, .kind = KIND_BUFFER, .properties = list, .flags = bits, \
+                 .bytes = size, .host = pointer)
+#define MAKES_IMAGE(forward, list, bits, description, error)                            \
+    MAKES_MEMORY(forward, error, .kind = KIND_IMAGE, .properties = list, .flags = bits, \
+                 .image = description)
+#define MAKES_PIPE(forward, packet_size, packets, error) \
+    MAKES_MEMORY(forward, error, .kind = KIND_PIPE, .bytes = (uint64_t)packet_size * packets)
+#define IMPORTS(forward, what)           \
+    AFTER(forward, 0,                    \
+          opencl_made_memory(            \
+              &call, result, CL_SUCCESS, \
+              &(struct memory_request){.context = a1, .kind = KIND_##what, .is_imported = true}))
+
+#define ALLOCATES(forward, what, where, size, error) \
+    NEEDS(error);                                    \
+    AFTER(forward, 0,                                \
+          opencl_allocated(&call, result, *error, a1, KIND_##what, MEMORY_##where, size))
+#define ALLOCATES_SVM(forward, size)                                                      \
+    AFTER(forward, 0,                                                                     \
+          opencl_allocated(&call, result, CL_MEM_OBJECT_ALLOCATION_FAILURE, a1, KIND_SVM, \
+                           MEMORY_MANAGED, size))
+
+#define MAKES(forward, what) AFTER(forward, 0, opencl_made(&call, result, KIND_##what, a1, NULL))
+#define MAKES_ALONE(forward, what) \
+    AFTER(forward, 0, opencl_made(&call, result, KIND_##what, NULL, NULL))
+#define MAKES_HOLDER(forward, what) \
+    AFTER(forward, 0, opencl_made(&call, result, KIND_##what, NULL, a1))
+#define MAKES_PROGRAM(forward, unused) \
+    AFTER_RUNTIME(forward, opencl_made(&call, result, KIND_PROGRAM, a1, NULL))
+#define MAKES_CONTEXT(forward, unused) AFTER_RUNTIME(forward, opencl_made_context(&call, result))
+#define MAKES_QUEUE(forward, list) AFTER(forward, 0, opencl_made_queue(&call, result, a1, a2, list))
+#define CLONES_KERNEL(forward, unused) AFTER(forward, 0, opencl_cloned_kernel(&call, result))
+#define MAKES_SEVERAL(forward, what, room, array, count)                                    \
+    NEEDS(count);                                                                           \
+    AFTER(forward, 0,                                                                       \
+          for (cl_uint i = 0; result == CL_SUCCESS && array && i < *count && i < room; i++) \
+              opencl_made(&call, array[i], KIND_##what, NULL,                               \
+                          KIND_##what == KIND_KERNEL ? a1 : NULL))
+
+#define RETAINS(forward, unused) AFTER(forward, a1, opencl_retained(&call, a1, result))
+
+/* Counting a root device does nothing, and C++ bindings do it in programs that only list them. */
+#define COUNTS_DEVICE(forward, after) \
+    if (!recorder_is_started())       \
+        return forward;               \
+    AFTER(forward, a1, after)
+
+#define RELEASES_KEY(forward, key, kinds)                                                  \
+    AROUND(forward, key.handle, ledger_ref warning = record_if_second_release(&call, key), \
+           opencl_released(&call, key, kinds, result, warning))
+#define RELEASES(forward, kinds) RELEASES_KEY(forward, object_key(a1), kinds)
+#define FREES(forward, what, pointer) RELEASES_KEY(forward, pointer_key(pointer), KIND_BIT(what))
+#define FREES_SVM(forward, pointer)                                             \
+    BEGIN(pointer);                                                             \
+    ledger_ref warning = record_if_second_release(&call, pointer_key(pointer)); \
+    forward;                                                                    \
+    FINISH(if (!warning) opencl_freed_svm(&call, pointer))
+
+#define ENQUEUES_AND(forward, event, also)                     \
+    AFTER(                                                     \
+        forward, 0, opencl_enqueued(&call, result, a1, event); \
+        if (result == CL_SUCCESS) { also; })
+
+/* Without an event there is nothing to record, unless memory runs out. */
+#define ENQUEUES(forward, queue, event)                           \
+    if (!event) {                                                 \
+        cl_int status = forward;                                  \
+        if (UNLIKELY(status == CL_MEM_OBJECT_ALLOCATION_FAILURE)) \
+            note_exhaustion(hook, real);                          \
+        return status;                                            \
+    }                                                             \
+    AFTER(forward, 0, opencl_enqueued(&call, result, result == CL_SUCCESS ? (queue) : NULL, event))
+
+/* With a callback, it is the callback that frees. */
+#define ENQUEUES_SVM_FREE(forward, event) \
+    ENQUEUES_AND(forward, event,          \
+                 for (cl_uint i = 0; !a4 && i < a2; i++) opencl_freed_svm(&call, a3[i]))
+#define MAPS_SVM(forward, pointer, event) \
+    ENQUEUES_AND(forward, event, opencl_mapped_svm(&call, pointer))
+#define UNMAPS_SVM(forward, pointer, event) \
+    ENQUEUES_AND(forward, event, opencl_unmapped_svm(&call, pointer))
+#define MAPS(forward, event, error) \
+    NEEDS(error);                   \
+    AFTER(forward, 0, opencl_enqueued(&call, *error, a1, event); opencl_mapped(&call, a2, result))
+#define UNMAPS(forward, event)                                   \
+    AFTER(forward, 0, opencl_enqueued(&call, result, a1, event); \
+          opencl_unmapped(&call, a2, a3, result))
+
+COLD static void note_exhaustion(struct hook *hook, void *real) {
+    BEGIN(0);
+    FINISH(opencl_enqueued(&call, CL_MEM_OBJECT_ALLOCATION_FAILURE, NULL, NULL));
+}
+
+#define MISSING(type) _Generic((type *)0, cl_int * : CL_INVALID_PLATFORM, default : 0)
+#define EXTENSION(type, function, flags, types, effect) \
+    DEFINE_HOOK(type, function, function, 0, OPENCL | (flags), types, effect)
+#define CALL(type, function, flags, types, effect)  \
+    EXTENSION(type, function, flags, types, effect) \
+    DEFINE_EXPORT(type, function, types, MISSING(type))
+#include "preload/apis/opencl/calls.h"
+#undef EXTENSION
+#undef CALL
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define EXTENSION(type, function, ...) &hook_##function,
+#define CALL EXTENSION
+struct hook *const opencl_hooks[] = {
+#include "preload/apis/opencl/calls.h"
+    NULL,
+};

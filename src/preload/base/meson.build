@@ -1,0 +1,10 @@
+library_sources += files(
+  'arena.c',
+  'clock.c',
+  'elf_lookup.c',
+  'elf_tables.c',
+  'fork_guard.c',
+  'lock.c',
+  'modules.c',
+  'stderr.c',
+)

@@ -1,0 +1,60 @@
+/* The modules that are loaded, as the unwinder needs them. */
+#pragma once
+
+#include "shared/ledger.h"
+
+#include <link.h>
+#include <stdbool.h>
+
+struct module {
+    uintptr_t start, end; /* of its loaded segments */
+    uintptr_t bias;
+    const uint8_t *eh_frame_hdr; /* NULL if it has none */
+    const char *path;
+    const char *loader_name; /* as the loader has it: perhaps relative, or empty */
+    const uint8_t *build_id;
+    size_t build_id_size;
+    bool is_program, is_ours;
+    _Atomic bool is_loaded;
+    _Atomic uint64_t cached_ref;
+    struct module *next;
+};
+
+/* Changes when a module is unloaded: whatever is cached by address is then void.
+ */
+uint32_t modules_epoch(void);
+
+/* The epoch and, above it, the number of calls of dlclose that are under way. */
+extern _Atomic uint64_t modules_state;
+
+/* A quick test, which may say no when modules_epoch would still give `epoch`. */
+static inline bool modules_are_at(uint32_t epoch) {
+    return atomic_load_explicit(&modules_state, memory_order_acquire) == epoch;
+}
+
+/* Changes also when module_at meets a module for the first time. */
+uint32_t modules_changes(void);
+
+/* The module that holds `address`, or NULL. The struct is never freed. */
+struct module *module_at(uintptr_t address);
+
+/* Its LEDGER_MODULE; 0 without room. */
+ledger_ref module_ref(struct module *module);
+
+/* Bracket a dlclose. */
+void modules_unload_begin(void);
+void modules_unload_end(void);
+
+/* Call at start-up. The modules that are loaded then come first in every list, and stay. */
+void modules_note_start(void);
+size_t modules_at_start(void);
+
+/* dl_iterate_phdr, made safe against fork. It may be nested. */
+int modules_walk(int (*visit)(struct dl_phdr_info *info, size_t size, void *context),
+                 void *context);
+
+bool module_holds(const struct dl_phdr_info *info, const void *address);
+bool module_is_ours(const struct dl_phdr_info *info);
+
+/* The last part of a path. */
+const char *module_name(const char *path);

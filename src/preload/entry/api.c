@@ -1,0 +1,64 @@
+/* The library's side of gpuleak.h, which has each function's contract. */
+#define GPULEAK_IMPLEMENTATION
+#include "gpuleak.h"
+
+#include "preload/pools/blocks.h"
+
+int gpuleak_is_active(void) {
+    return 1;
+}
+
+void gpuleak_snapshot(void) {
+    recorder_snapshot(0);
+}
+
+void gpuleak_phase(const char *name) {
+    record_phase(name ? name : "");
+}
+
+int gpuleak_label(const void *handle, const char *label) {
+    return record_label((uintptr_t)handle, label ? label : "");
+}
+
+int gpuleak_keep(const void *handle) {
+    return record_keep((uintptr_t)handle);
+}
+
+void gpuleak_pool_alloc(const void *block, size_t bytes) {
+    static struct api api = {.name = "gpuleak_pool_alloc"};
+    pool_block_made(&api, block, bytes, 0);
+}
+
+void gpuleak_pool_free(const void *block) {
+    static struct api api = {.name = "gpuleak_pool_free"};
+    pool_block_freed(&api, block);
+}
+
+uint64_t gpuleak_mark(void) {
+    return record_mark();
+}
+
+struct live {
+    uint64_t count, bytes;
+};
+
+static struct live live_since(uint64_t mark) {
+    struct live live = {0};
+    record_live_since(mark, &live.count, &live.bytes);
+    return live;
+}
+
+uint64_t gpuleak_live_count_since(uint64_t mark) {
+    return live_since(mark).count;
+}
+
+uint64_t gpuleak_live_bytes_since(uint64_t mark) {
+    return live_since(mark).bytes;
+}
+
+uint64_t gpuleak_check_since(uint64_t mark) {
+    uint64_t count = live_since(mark).count;
+    if (count)
+        recorder_snapshot(mark);
+    return count;
+}

@@ -1,0 +1,1 @@
+library_sources += files('binding.c', 'blind.c', 'hook.c', 'loader.c')

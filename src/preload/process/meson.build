@@ -1,0 +1,1 @@
+library_sources += files('bare_report.c', 'launch.c', 'lifecycle.c', 'snapshot_signal.c')

@@ -1,0 +1,191 @@
+/* What the wrappers tell the recorder. Every function here is thread-safe, leaves errno alone, and
+ * takes no lock that it holds on return. When the recorder has no room it counts what it dropped.
+ *
+ * A wrapper brackets the real call:
+ *
+ *     struct call call;
+ *     call_begin(&call, &api, handle_or_0);
+ *     result = real(...);
+ *     record_create(&call, ...);   // or record_release, record_retain, record_failure...
+ *     call_end(&call);
+ *
+ * The record is changed after the real call, so a failed call changes nothing. By then another
+ * thread may have been given the same address: its creation retires the old record, and the late
+ * release leaves alone any record that is newer than its own call. */
+#pragma once
+
+#include "preload/base/compiler.h"
+#include "shared/ledger.h"
+#include "shared/options.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A wrapped call's name, as the user writes it. Define one per call, with static storage. */
+struct api {
+    const char *name;
+    uint16_t site_flags;
+    bool is_timed;         /* it allocates or frees memory, so its time is wanted for `churn` */
+    _Atomic uint8_t timer; /* its place in each thread's `quick_streaks`; 0 until it is timed */
+    _Atomic uint64_t cached_ref;
+};
+
+/* Handles are unique only within a scope. */
+enum scope {
+    SCOPE_CUDA_MEMORY = 1,
+    SCOPE_CUDA_REGISTERED,
+    SCOPE_CUDA_PHYSICAL,
+    SCOPE_CUDA_MAPPING,
+    SCOPE_CUDA_RANGE,
+    SCOPE_CUDA_OBJECT,
+    SCOPE_CUDA_CONTEXT,
+    SCOPE_CUDA_TEXTURE,
+    SCOPE_CUDA_SURFACE,
+    SCOPE_CUDA_OLD_GL_BUFFER,
+    SCOPE_CUDA_GRAPHICS_MAPPING,
+    SCOPE_OPENCL_OBJECT,
+    SCOPE_OPENCL_POINTER,
+    SCOPE_OPENCL_SVM_MAPPING,
+    SCOPE_POOL_BLOCK,
+    SCOPE_PARENT, /* unique within its parent, where the same handle may be live many times over */
+
+    /* For record_remember and record_device: these hold no records. */
+    SCOPE_CUDA_DEVICE,
+    SCOPE_CUDA_MAPPED_PAGES,
+    SCOPE_CUDA_GRAPH_SITE,
+    SCOPE_CUDA_CAPTURE,
+    SCOPE_OPENCL_DEVICE,
+};
+
+struct key {
+    uint64_t handle;
+    enum scope scope;
+};
+
+struct call {
+    struct thread_state *thread; /* NULL when this call is not to be recorded */
+    struct api *api;
+    uint64_t subject;
+    uint64_t serial; /* of the newest record when the call began */
+    uint64_t start_ns, end_ns;
+    struct call *outer;
+    const void *real; /* the function that the wrapper forwards to */
+};
+
+/* A runtime's call in progress: what the driver does inside it goes under its name. */
+struct front {
+    struct api *api;
+    struct front *outer;
+    bool is_explained; /* the driver has seen the release, and its outcome is recorded */
+};
+
+extern THREAD_LOCAL struct front *current_front;
+
+struct creation {
+    struct key key;
+    enum kind kind;
+    enum memory memory;
+    uint64_t bytes;
+    uint16_t device;     /* from record_device, or 0 for that of the parent */
+    uint16_t site_flags; /* beyond those of the api */
+    struct key parent;   /* what it keeps alive; a handle of 0 for nothing */
+    struct key beside;   /* a handle whose device, if it is known, is the better answer */
+    uint32_t context;    /* what ends it, through record_end_context; or 0 */
+    ledger_ref site;     /* from record_site, when it was asked for somewhere else; or 0 */
+    bool is_counted;     /* making a live handle again adds a reference to it */
+};
+
+struct failure {
+    const char *name; /* may be NULL */
+    int error;
+    bool lacks_context;
+};
+
+/* The options, as they were at first use. Does not start the recorder. */
+const struct options *recorder_options(void);
+
+/* Makes the ledger and starts the reporter, once per process. Returns whether there is a ledger.
+ * call_begin does this. */
+bool recorder_start(void);
+bool recorder_is_started(void);
+bool recorder_is_forked(void);
+
+/* Raised in each forked child, whose ledger is a new one: a ledger_ref that was cached under
+ * another generation is void. Never 0. */
+extern uint32_t recorder_generation;
+
+/* `subject` is the handle that the call acts on, or 0. A call nested in the same call on the same
+ * subject (through another interposer, say) is not recorded a second time. */
+void call_begin(struct call *call, struct api *api, uint64_t subject);
+void call_end(struct call *call);
+
+void record_create(struct call *call, const struct creation *creation);
+void record_retain(struct call *call, struct key key);
+
+/* Returns whether the handle was known. */
+bool record_release(struct call *call, struct key key);
+
+/* Releases the newest record of a handle that was made with SCOPE_PARENT. */
+void record_release_within(struct call *call, struct key parent, uint64_t handle);
+
+/* Ends all that was made with this `context` before the call began. */
+void record_end_context(struct call *call, uint32_t context);
+
+/* The site that record_create would use, for a creation that takes effect later; 0 without room. */
+ledger_ref record_site(struct call *call, const struct creation *creation);
+
+/* Gives an imported handle the size that was not known when it was made. */
+void record_imported_size(struct call *call, struct key key, uint64_t bytes);
+
+/* The program's references to a handle; 0 if it is not live. */
+uint32_t record_references(struct call *call, struct key key);
+
+/* When the real call returned. Only for a call that is being recorded. */
+uint64_t call_time(struct call *call);
+
+#define KIND_BIT(name) (UINT64_C(1) << KIND_##name)
+
+/* `kinds` has the KIND_BIT of each kind that this call is meant to release. */
+void record_failed_release(struct call *call, struct key key, uint64_t kinds,
+                           struct failure failure);
+
+/* For before a release that may crash on a dead handle. Returns the note, if it made one, which
+ * record_withdraw takes back when the call returns an error that says more. */
+ledger_ref record_if_second_release(struct call *call, struct key key);
+void record_withdraw(ledger_ref note);
+
+/* Notes it, and has it reported at once, unless another has just been. */
+void record_allocation_failure(struct call *call, uint64_t bytes, struct failure failure);
+
+/* A small map for the wrappers' own use. A value of 0 stands for none. */
+void record_remember(struct call *call, struct key key, uint32_t value);
+uint32_t record_recall(struct call *call, struct key key);
+
+/* Adds a device, once for each key, and returns its number, which record_recall gives too. A
+ * negative ordinal stands for the next free one. */
+uint16_t record_device(struct call *call, struct key key, const struct ledger_device *device);
+
+/* The number of the CUDA device with this ordinal; 0 before anything has been made on it. */
+uint16_t recorder_cuda_device(int ordinal);
+
+/* Only from within a call that is being recorded. */
+void record_overhead(enum overhead overhead, int64_t change);
+uint64_t record_live_bytes(void);
+
+/* The ledger's one copy of these bytes, as the part of an entry after its head. 0 without room. */
+ledger_ref record_intern(enum ledger_type type, const void *bytes, size_t size);
+ledger_ref record_string(const char *text);
+
+/* Adds a NOTE_BLIND or NOTE_REMARK, once for each text. */
+void record_text_note(enum ledger_note_type type, const char *text);
+
+/* For gpuleak.h. Each does nothing before the recorder has started, but a phase is remembered. */
+void record_phase(const char *name);
+bool record_label(uint64_t handle, const char *label); /* whether the handle is live */
+bool record_keep(uint64_t handle);
+uint64_t record_mark(void);
+/* What was made after `mark` and is live, apart from what is kept or is the runtime's own. */
+void record_live_since(uint64_t mark, uint64_t *count, uint64_t *bytes);
+/* Asks for a report of what was made after `mark` (of everything, if that is 0), and waits. */
+void recorder_snapshot(uint64_t mark);

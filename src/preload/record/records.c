@@ -1,0 +1,360 @@
+/* The life of a handle's record: made, retained, released, held by others, and ended. */
+#include "preload/base/arena.h"
+#include "preload/record/handles.h"
+#include "preload/record/state.h"
+
+enum { RECORDS_PER_CHUNK = 256, MAX_RETAINS_PER_HANDLE = 8 };
+
+struct chunk {
+    struct ledger_records *entry;
+    struct chunk *next;
+};
+
+struct recorder_state recorder;
+static struct chunk *chunks;
+
+static uint64_t serial_of(const struct ledger_record *record) {
+    return atomic_load_explicit(&record->serial, memory_order_relaxed);
+}
+
+static struct ledger_record *record_at(ledger_ref ref) {
+    return ref ? ledger_at(ref) : NULL;
+}
+
+static void free_record(struct ledger_record *record) {
+    record->link = recorder.free_records;
+    recorder.free_records = ledger_ref_of(record);
+}
+
+void record_free_spare(struct thread_state *thread) {
+    if (thread->spare)
+        free_record(ledger_at(thread->spare));
+    thread->spare = 0;
+}
+
+COLD static bool add_chunk(void) {
+    static struct chunk *spare;
+    if (!spare && !(spare = arena_alloc(sizeof *spare)))
+        return false;
+    struct ledger_records *entry = ledger_reserve(
+        LEDGER_RECORDS, sizeof *entry + RECORDS_PER_CHUNK * sizeof(struct ledger_record));
+    if (!entry)
+        return false;
+    ledger_publish(entry);
+    for (size_t i = RECORDS_PER_CHUNK; i-- > 0;)
+        free_record(&entry->records[i]);
+    *spare = (struct chunk){entry, chunks};
+    chunks = spare;
+    spare = NULL;
+    return true;
+}
+
+static struct ledger_record *new_record(struct thread_state *thread) {
+    struct ledger_record *record = record_at(thread->spare);
+    thread->spare = 0;
+    if (!record && (recorder.free_records || add_chunk())) {
+        record = ledger_at(recorder.free_records);
+        recorder.free_records = record->link;
+    }
+    return record;
+}
+
+void records_visit(void (*visit)(struct ledger_record *record, void *context), void *context) {
+    for (struct chunk *chunk = chunks; chunk; chunk = chunk->next)
+        for (size_t i = 0; i < RECORDS_PER_CHUNK; i++)
+            if (serial_of(&chunk->entry->records[i]))
+                visit(&chunk->entry->records[i], context);
+}
+
+void records_forget(void) {
+    chunks = NULL;
+    recorder.free_records = 0;
+}
+
+struct ledger_record *record_lookup(struct key key) {
+    const uint32_t *place = key.handle ? handles_find(key.handle, key.scope) : NULL;
+    return place ? record_at(*place) : NULL;
+}
+
+OUT_OF_LINE void record_prefetch(uint64_t handle) {
+    recorder_lock();
+    uintptr_t record = (uintptr_t)ledger + handles_guess(handle);
+    recorder_unlock();
+    prefetch_to_write((const void *)record);
+    prefetch_to_write((const void *)(record + sizeof(struct ledger_record) - 1));
+}
+
+struct ledger_record *record_lookup_anywhere(uint64_t handle) {
+    /* A pool's first block has the address of its segment, and is the more exact answer. */
+    struct ledger_record *record = record_lookup((struct key){handle, SCOPE_POOL_BLOCK});
+    for (int scope = 1; !record && scope < SCOPE_PARENT; scope++)
+        record = record_lookup((struct key){handle, scope});
+    return record;
+}
+
+/* Within a parent the same handle can be live many times over. The table has the newest, and each
+ * has the one before it in its `link`. */
+static bool is_stacked(uint32_t scope) {
+    return scope == SCOPE_PARENT || scope >= sizeof(struct ledger_header);
+}
+
+static uint32_t scope_within(const struct ledger_record *parent) {
+    return parent ? ledger_ref_of(parent) : SCOPE_PARENT;
+}
+
+/* `place` is where the table has this record, or NULL if it is not there. */
+static struct ledger_record *end_one(struct ledger_record *record, uint32_t *place, uint64_t now) {
+    if (place && is_stacked(record->scope) && record->link)
+        *place = record->link;
+    else if (place)
+        handles_remove(place);
+    atomic_store_explicit(&record->serial, 0, memory_order_relaxed);
+    atomic_thread_fence(memory_order_release);
+    site_lose(ledger_at(record->site), record->bytes, now);
+    if (record->thread)
+        thread_lost_record(record->thread);
+    record_free_spare(this_thread);
+    this_thread->spare = ledger_ref_of(record);
+    return record_at(record->parent);
+}
+
+static uint32_t *place_of(const struct ledger_record *record) {
+    uint32_t *place = handles_find(record->handle, record->scope);
+    return place && *place == ledger_ref_of(record) ? place : NULL;
+}
+
+/* Ends a record that nothing keeps alive, and then whatever only it kept alive. */
+static inline void end_if_unused(struct ledger_record *record, uint32_t *place, uint64_t now) {
+    while (!record->references && !record->holders) {
+        record = end_one(record, place, now);
+        if (!record)
+            return;
+        record->holders--;
+        if (record->references)
+            return;
+        place = place_of(record);
+    }
+}
+
+/* Notes the call among the handle's retains, unless it is there already. */
+OUT_OF_LINE static void add_reference(struct ledger_record *record, struct ledger_trace trace,
+                                      ledger_ref api) {
+    record->references++;
+    int count = 0;
+    for (ledger_ref ref = record->retains; ref; count++) {
+        const struct ledger_note *note = ledger_at(ref);
+        if (note->key.trace.native == trace.native && note->key.trace.script == trace.script)
+            return;
+        ref = note->key.other;
+    }
+    if (count == MAX_RETAINS_PER_HANDLE)
+        return;
+    struct ledger_note_key key = {
+        .type = NOTE_RETAIN, .trace = trace, .api = api, .other = record->retains};
+    struct ledger_note *note = note_add(&key, 1);
+    if (note)
+        record->retains = ledger_ref_of(note);
+}
+
+static void fill(struct ledger_record *record, struct call *call, const struct creation *creation,
+                 struct ledger_record *parent) {
+    const struct ledger_record *neighbour = record_lookup(creation->beside);
+    if (!neighbour && !creation->device)
+        neighbour = parent;
+    record->handle = creation->key.handle;
+    record->bytes = creation->memory == MEMORY_NONE ? 0 : creation->bytes;
+    record->thread = call->thread->entry;
+    record->parent = parent ? ledger_ref_of(parent) : 0;
+    record->references = 1;
+    record->retains = record->label = record->holders = record->flags = 0;
+    record->device = neighbour ? neighbour->device : creation->device;
+    if (parent)
+        parent->holders++;
+    if (record->thread)
+        ((struct ledger_thread *)ledger_at(record->thread))->records++;
+}
+
+static void publish(struct ledger_record *record, struct call *call, uint64_t now) {
+    struct ledger_site *site = ledger_at(record->site);
+    if (call->start_ns) {
+        site->timed_creates++;
+        site->create_ns += now - call->start_ns;
+    }
+    record->born_ns = site_gain(site, record->bytes, now);
+    uint64_t serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed) + 1;
+    atomic_store_explicit(&recorder.serial, serial, memory_order_relaxed);
+    atomic_store_explicit(&record->serial, serial, memory_order_release);
+    if (UNLIKELY(call->thread->large_release_count) && memory_is_counted(site->key.memory))
+        note_handovers(call->thread, record->site);
+}
+
+static bool create(struct call *call, const struct creation *creation, ledger_ref site,
+                   uint64_t now) {
+    struct ledger_record *parent = record_lookup(creation->parent);
+    uint32_t scope =
+        creation->key.scope == SCOPE_PARENT ? scope_within(parent) : creation->key.scope;
+    ended_remove(creation->key.handle);
+    uint32_t *place = handles_insert(creation->key.handle, scope);
+    if (!place)
+        return false;
+    struct ledger_record *earlier = record_at(*place);
+    if (UNLIKELY(earlier) && creation->is_counted) {
+        const struct ledger_site_key *key = &((struct ledger_site *)ledger_at(site))->key;
+        add_reference(earlier, key->trace, key->api);
+        return true;
+    }
+    if (UNLIKELY(earlier) && !is_stacked(scope)) {
+        /* The address was given out again, so its last owner is gone, or is about to be. */
+        earlier->references = 0;
+        end_if_unused(earlier, NULL, now);
+        *place = 0;
+        parent = record_lookup(creation->parent);
+    }
+    struct ledger_record *record = new_record(call->thread);
+    if (!record) {
+        if (!*place)
+            handles_remove(place);
+        return false;
+    }
+    record->site = site;
+    record->scope = scope;
+    record->link = is_stacked(scope) ? *place : creation->context;
+    fill(record, call, creation, parent);
+    *place = ledger_ref_of(record);
+    publish(record, call, now);
+    return true;
+}
+
+/* Another core may have these. Asked for together, they take the time of one. */
+static void prefetch_shared(void) {
+    prefetch_to_write(&recorder);
+    prefetch_to_write(&ledger->live_bytes);
+}
+
+FLAT void record_create(struct call *call, const struct creation *creation) {
+    if (!call->thread || !creation->key.handle)
+        return;
+    prefetch_shared();
+    uint64_t now = call_time(call);
+    ledger_ref site = creation->site ? creation->site : site_of(call, creation, call_trace(call));
+    recorder_lock();
+    bool recorded = site && create(call, creation, site, now);
+    recorder_unlock();
+    if (!recorded)
+        count_dropped();
+}
+
+void record_retain(struct call *call, struct key key) {
+    if (!call->thread)
+        return;
+    struct ledger_trace trace = call_trace(call);
+    ledger_ref api = call_api(call);
+    recorder_lock();
+    struct ledger_record *record = record_lookup(key);
+    if (record)
+        add_reference(record, trace, api);
+    ended_remove(key.handle);
+    recorder_unlock();
+}
+
+/* What a release did, for the work that is left until the lock is dropped. */
+struct released {
+    bool was_known;
+    ledger_ref site;
+    uint64_t counted_bytes;
+};
+
+static inline struct released release(struct call *call, uint32_t *place, uint64_t now) {
+    struct ledger_record *record = place ? record_at(*place) : NULL;
+    if (!record || !record->references)
+        return (struct released){0};
+    if (serial_of(record) > call->serial && !is_stacked(record->scope))
+        return (struct released){.was_known = true};
+    struct ledger_site *site = ledger_at(record->site);
+    struct released released = {.was_known = true, .site = record->site};
+    if (call->start_ns) {
+        site->timed_releases++;
+        site->release_ns += now - call->start_ns;
+    }
+    if (--record->references)
+        return released;
+    /* A mapping shares its address with the block, which lives on. */
+    if (!is_stacked(record->scope) && record->scope != SCOPE_OPENCL_SVM_MAPPING)
+        ended_add(record->handle, record->site);
+    if (!record->holders && memory_is_counted(site->key.memory))
+        released.counted_bytes = record->bytes;
+    end_if_unused(record, place, now);
+    return released;
+}
+
+HOT bool record_release(struct call *call, struct key key) {
+    if (!call->thread)
+        return false;
+    prefetch_shared();
+    uint64_t now = call_time(call);
+    recorder_lock();
+    struct released released = release(call, handles_find(key.handle, key.scope), now);
+    recorder_unlock();
+    if (UNLIKELY(released.counted_bytes >= LEDGER_LARGE_BYTES))
+        note_large_release(call, released.site, released.counted_bytes);
+    return released.was_known;
+}
+
+void record_release_within(struct call *call, struct key parent, uint64_t handle) {
+    if (!call->thread)
+        return;
+    uint64_t now = call_time(call);
+    recorder_lock();
+    release(call, handles_find(handle, scope_within(record_lookup(parent))), now);
+    recorder_unlock();
+}
+
+struct context_end {
+    uint32_t context;
+    uint64_t serial, now;
+};
+
+static void end_if_owned(struct ledger_record *record, void *context) {
+    const struct context_end *end = context;
+    if (is_stacked(record->scope) || record->link != end->context ||
+        serial_of(record) > end->serial || !record->references)
+        return;
+    struct ledger_site *site = ledger_at(record->site);
+    site->reclaimed_count++;
+    site->reclaimed_bytes += record->bytes;
+    record->references = 0;
+    ended_add(record->handle, record->site);
+    end_if_unused(record, place_of(record), end->now);
+}
+
+void record_end_context(struct call *call, uint32_t context) {
+    if (!call->thread || !context)
+        return;
+    struct context_end end = {context, call->serial, call_time(call)};
+    recorder_lock();
+    records_visit(end_if_owned, &end);
+    recorder_unlock();
+}
+
+void record_imported_size(struct call *call, struct key key, uint64_t bytes) {
+    if (!call->thread)
+        return;
+    recorder_lock();
+    struct ledger_record *record = record_lookup(key);
+    struct ledger_site *site = record ? ledger_at(record->site) : NULL;
+    if (site && site->key.memory == MEMORY_IMPORTED && bytes > record->bytes) {
+        site_enlarge(site, bytes - record->bytes, call_time(call));
+        record->bytes = bytes;
+    }
+    recorder_unlock();
+}
+
+uint32_t record_references(struct call *call, struct key key) {
+    if (!call->thread)
+        return 0;
+    recorder_lock();
+    const struct ledger_record *record = record_lookup(key);
+    uint32_t references = record ? record->references : 0;
+    recorder_unlock();
+    return references;
+}

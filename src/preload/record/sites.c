@@ -1,0 +1,126 @@
+/* The sites and their accounts: what is live at each and in all, its history, and the peak. */
+#include "preload/record/state.h"
+#include "preload/store/intern.h"
+#include "shared/history.h"
+
+#include <string.h>
+
+/* A guess at the site of each stack, to be checked against the site's key. Stacks have their places
+ * in the order in which they were first seen, which is often the order in which they come again. */
+static _Atomic ledger_ref guesses[1 << 15];
+
+OUT_OF_LINE static ledger_ref find_or_add(struct ledger_site_key key, _Atomic ledger_ref *guess) {
+    recorder_lock();
+    ledger_ref site = intern(LEDGER_SITE, &key, sizeof key,
+                             sizeof(struct ledger_site) - sizeof(struct ledger_entry));
+    recorder_unlock();
+    atomic_store_explicit(guess, site, memory_order_release);
+    return site;
+}
+
+static bool is_same(const struct ledger_site_key *a, struct ledger_site_key b) {
+    return a->trace.native == b.trace.native && a->trace.script == b.trace.script &&
+           a->api == b.api && a->kind == b.kind && a->memory == b.memory && a->flags == b.flags;
+}
+
+static void prefetch_accounts(const struct ledger_site *site) {
+    prefetch_to_write(&site->timed_creates);
+    prefetch_to_write(&site->largest_bytes);
+    prefetch_to_write(&site->open.min_count);
+    prefetch_to_write(&site->waiting_count);
+}
+
+ledger_ref site_of(struct call *call, const struct creation *creation, struct ledger_trace trace) {
+    struct ledger_site_key key = {trace, call_api(call), (uint8_t)creation->kind,
+                                  (uint8_t)creation->memory,
+                                  call->api->site_flags | creation->site_flags};
+    _Atomic ledger_ref *guess =
+        &guesses[(trace.native / 512 + trace.script / 8 + key.kind * 1021) % COUNT_OF(guesses)];
+    ledger_ref ref = atomic_load_explicit(guess, memory_order_acquire);
+    const struct ledger_site *site = ledger_at(ref);
+    prefetch_accounts(site);
+    return UNLIKELY(!ref || !is_same(&site->key, key)) ? find_or_add(key, guess) : ref;
+}
+
+void sites_forget(void) {
+    memset(guesses, 0, sizeof guesses);
+}
+
+ledger_ref record_site(struct call *call, const struct creation *creation) {
+    return call->thread ? site_of(call, creation, call_trace(call)) : 0;
+}
+
+OUT_OF_LINE static void catch_up(struct ledger_site *site) {
+    if (!site->history) {
+        const void *entry = ledger_reserve(LEDGER_HISTORY, sizeof(struct ledger_history));
+        site->history = entry ? ledger_publish(entry) : 0;
+    }
+    history_catch_up(site, site->history ? ledger_at(site->history) : NULL);
+}
+
+static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t count,
+                              uint64_t now) {
+    struct ledger_header *header = ledger;
+    if (now < header->last_event_ns)
+        now = header->last_event_ns;
+    header->last_event_ns = now;
+    header->events++;
+
+    /* A site's first change since the peak saves what it held then. */
+    if (site->peak_epoch != header->peak_epoch) {
+        site->bytes_at_peak = site->live_bytes;
+        site->count_at_peak = site->live_count;
+        atomic_signal_fence(memory_order_release);
+        site->peak_epoch = header->peak_epoch;
+    }
+    if (history_is_due(site))
+        catch_up(site);
+    site->live_bytes += (uint64_t)bytes;
+    site->live_count += (uint64_t)count;
+    history_note(site, now);
+
+    if (site->key.flags & SITE_POOLED_BY_DRIVER)
+        header->pooled_bytes += (uint64_t)bytes;
+    if (memory_is_counted(site->key.memory)) {
+        header->live_bytes += (uint64_t)bytes;
+        if (header->live_bytes > header->peak_bytes) {
+            header->peak_bytes = header->live_bytes;
+            header->peak_ns = now;
+            header->peak_epoch++;
+        }
+    }
+    return now;
+}
+
+/* A loop comes to its sites in the same order each time, and thousands of them do not fit in the
+ * cache. So each names the one that followed it in a thread, which is fetched now. */
+OUT_OF_LINE static void look_ahead(struct ledger_site *site) {
+    struct ledger_site *previous = this_thread->last_site;
+    if (previous && previous->successor != ledger_ref_of(site))
+        previous->successor = ledger_ref_of(site);
+    this_thread->last_site = site;
+    const char *next = ledger_at(site->successor);
+    for (size_t offset = 0; site->successor && offset < sizeof *site; offset += 64)
+        __builtin_prefetch(next + offset);
+}
+
+uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now) {
+    if (site != this_thread->last_site)
+        look_ahead(site);
+    if (!site->allocations || bytes < site->smallest_bytes)
+        site->smallest_bytes = bytes;
+    if (bytes > site->largest_bytes)
+        site->largest_bytes = bytes;
+    site->allocations++;
+    site->allocated_bytes += bytes;
+    return change(site, (int64_t)bytes, 1, now);
+}
+
+void site_enlarge(struct ledger_site *site, uint64_t bytes, uint64_t now) {
+    site->allocated_bytes += bytes;
+    change(site, (int64_t)bytes, 0, now);
+}
+
+uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now) {
+    return change(site, -(int64_t)bytes, -1, now);
+}

@@ -1,0 +1,115 @@
+/* What the recorder's own files share. Wrappers use recorder.h. */
+#pragma once
+
+#include "preload/base/clock.h"
+#include "preload/base/lock.h"
+#include "preload/record/recorder.h"
+#include "preload/store/writer.h"
+
+/* What every recorded call touches, in one cache line. */
+struct recorder_state {
+    _Alignas(64) struct lock lock; /* never held across a driver call or an unwind */
+    ledger_ref free_records;       /* linked by `link` */
+    _Atomic uint64_t serial;       /* of the newest record */
+};
+
+extern struct recorder_state recorder;
+
+/* Points at a word that holds recorder_generation once this process has a ledger, and 0 before. The
+ * kernel clears it in a child, also in one that was made without fork's handlers. */
+extern const _Atomic uint32_t *_Atomic recorder_started;
+
+static inline uint32_t started_generation(void) {
+    return atomic_load_explicit(atomic_load_explicit(&recorder_started, memory_order_acquire),
+                                memory_order_acquire);
+}
+
+static inline bool is_started(void) {
+    return started_generation();
+}
+
+/* Whether this is a forked child of a process that had a ledger. */
+bool recorder_has_inherited_handles(void);
+
+static inline void recorder_lock(void) {
+    lock_take(&recorder.lock);
+}
+
+static inline void recorder_unlock(void) {
+    lock_drop(&recorder.lock);
+}
+
+static inline void count_dropped(void) {
+    atomic_fetch_add_explicit(&ledger->dropped, 1, memory_order_relaxed);
+}
+
+/* Large blocks that a thread has released since its last allocation. */
+struct large_release {
+    struct ledger_trace trace;
+    ledger_ref site;
+    uint64_t count, bytes;
+};
+
+enum { MAX_LARGE_RELEASES = 4, MAX_TIMERS = 64 };
+
+struct thread_state {
+    struct call *call; /* the innermost one in progress */
+    struct thread_clock clock;
+    uint32_t generation;
+    ledger_ref entry; /* its LEDGER_THREAD, or 0 */
+    ledger_ref spare; /* a free record that is still in this core's cache, or 0 */
+    struct ledger_site *last_site;
+    unsigned untimed_calls;
+    int depth;
+    void *native_stacks, *script_stacks;
+    size_t large_release_count;
+    struct large_release large_releases[MAX_LARGE_RELEASES];
+    uint16_t quick_streaks[MAX_TIMERS];
+    struct thread_state *next_free;
+};
+
+/* calls.c. These take the lock themselves. */
+struct ledger_trace call_trace(struct call *call);
+ledger_ref call_api(struct call *call);
+
+/* threads.c */
+extern THREAD_LOCAL struct thread_state *this_thread;
+void threads_prepare(void);
+struct thread_state *thread_attach(void);  /* NULL without memory */
+void thread_lost_record(ledger_ref entry); /* under the lock */
+void threads_forget(void);
+
+/* sites.c. The site of a creation, or 0 without room; it takes the lock itself. */
+ledger_ref site_of(struct call *call, const struct creation *creation, struct ledger_trace trace);
+void sites_forget(void);
+
+/* Under the lock. They return the time of the event, which never goes back. */
+uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now);
+void site_enlarge(struct ledger_site *site, uint64_t bytes, uint64_t now);
+uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now);
+
+/* records.c. Starts to fetch what a release of this handle will need; it takes the lock itself. */
+void record_prefetch(uint64_t handle);
+
+/* Under the lock. */
+void record_free_spare(struct thread_state *thread);
+struct ledger_record *record_lookup(struct key key);
+struct ledger_record *record_lookup_anywhere(uint64_t handle);
+void records_visit(void (*visit)(struct ledger_record *record, void *context), void *context);
+void records_forget(void);
+
+/* ended.c: the handles that were released last, to recognise a second release. Only ended_site may
+ * be called without the lock; it gives 0 for a handle that is not remembered. */
+void ended_add(uint64_t handle, ledger_ref site);
+void ended_remove(uint64_t handle);
+ledger_ref ended_site(uint64_t handle);
+void ended_forget(void);
+
+/* notes.c */
+struct ledger_note *note_add(const struct ledger_note_key *key,
+                             uint64_t count); /* under the lock */
+void note_large_release(struct call *call, ledger_ref site, uint64_t bytes);
+void note_handovers(struct thread_state *thread, ledger_ref next_site); /* under the lock */
+
+/* marks.c */
+void marks_begin_ledger(void);

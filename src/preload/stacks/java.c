@@ -1,0 +1,196 @@
+#include "preload/stacks/java.h"
+
+#include "preload/base/elf_lookup.h"
+#include "preload/record/recorder.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_NAME_BYTES = 512,
+    /* Local references go when the native method returns. -Xcheck:jni warns of more than 32, but it
+     * also warns of deleting one in a critical region: so only those beyond this many are deleted.
+     */
+    SPARE_REFERENCES = 16,
+    HIDDEN_FRAME = 1, /* in the cache; no entry of the ledger has this offset */
+};
+
+/* Calls a function of JNI or JVMTI. Each argument must have exactly the parameter's type. */
+#define CALL2(to, index, a, b) \
+    ((int32_t(*)(void *, __typeof__(a), __typeof__(b)))(to)->functions[index])(to, a, b)
+#define CALL3(to, index, a, b, c)                                                              \
+    ((int32_t(*)(void *, __typeof__(a), __typeof__(b), __typeof__(c)))(to)->functions[index])( \
+        to, a, b, c)
+
+typedef int32_t list_vms(struct java_interface **vms, int32_t room, int32_t *count);
+typedef int32_t add_capabilities(void *jvmti, const struct java_capabilities *capabilities);
+typedef int32_t get_stack_trace(void *jvmti, void *thread, int32_t start, int32_t room,
+                                struct java_frame *frames, int32_t *count);
+typedef int32_t get_method_name(void *jvmti, void *method, char **name, char **signature,
+                                char **generic);
+typedef int32_t deallocate(void *jvmti, void *memory);
+typedef void delete_local_ref(void *jni, void *reference);
+
+static list_vms *_Atomic get_created_vms;
+static struct java_interface *_Atomic shared_jvmti;
+static _Atomic bool is_off;
+
+/* A forked child has none of the JVM's threads, and could wait for them for ever. */
+static void turn_off(void) {
+    atomic_store(&is_off, true);
+}
+
+void java_find(void) {
+    list_vms *found = elf_find("JNI_GetCreatedJavaVMs");
+    if (!atomic_exchange(&get_created_vms, found) && found)
+        pthread_atfork(NULL, NULL, turn_off);
+}
+
+bool java_is_found(void) {
+    return atomic_load_explicit(&get_created_vms, memory_order_relaxed) != NULL;
+}
+
+/* Threads that race here get an environment each, and all but one lie idle. */
+static struct java_interface *open_jvmti(struct java_interface *vm) {
+    static const struct java_capabilities wanted = {
+        {JAVA_CAN_GET_SOURCE_FILE_NAME | JAVA_CAN_GET_LINE_NUMBERS}};
+    struct java_interface *jvmti = atomic_load(&shared_jvmti);
+    if (jvmti)
+        return jvmti;
+    if (CALL2(vm, VM_GET_ENV, &jvmti, JAVA_JVMTI_VERSION) != 0) {
+        turn_off();
+        record_text_note(NOTE_REMARK, "Stacks have no Java frames: this JVM doesn't offer JVMTI.");
+        return NULL;
+    }
+    ((add_capabilities *)jvmti->functions[JVMTI_ADD_CAPABILITIES])(jvmti, &wanted);
+    atomic_store(&shared_jvmti, jvmti);
+    return jvmti;
+}
+
+static bool join_vm(struct java_stack *stack) {
+    list_vms *list = atomic_load(&get_created_vms);
+    struct java_interface *vm = NULL;
+    int32_t count = 0;
+    if (!list || atomic_load(&is_off) || list(&vm, 1, &count) != 0 || count < 1 ||
+        CALL2(vm, VM_GET_ENV, &stack->jni, JAVA_JNI_VERSION) != 0)
+        return false;
+    stack->jvmti = open_jvmti(vm);
+    return stack->jvmti != NULL;
+}
+
+uint64_t java_stack_key(struct java_stack *stack, int depth) {
+    if (!join_vm(stack))
+        return 0;
+    get_stack_trace *trace = stack->jvmti->functions[JVMTI_GET_STACK_TRACE];
+    int32_t count = 0;
+    if (trace(stack->jvmti, NULL, 0, depth + 1, stack->frames, &count) != 0)
+        return 0;
+    stack->truncated = count > depth;
+    stack->count = stack->truncated ? depth : count;
+    uint64_t key = stack->truncated;
+    for (int i = 0; i < stack->count; i++)
+        key =
+            key_fold(key, (uintptr_t)stack->frames[i].method, (uint64_t)stack->frames[i].location);
+    return key;
+}
+
+static void release(struct java_interface *jvmti, void *memory) {
+    if (memory)
+        ((deallocate *)jvmti->functions[JVMTI_DEALLOCATE])(jvmti, memory);
+}
+
+static int line_of(struct java_interface *jvmti, struct java_frame frame) {
+    struct java_line *lines = NULL;
+    int32_t count = 0;
+    if (CALL3(jvmti, JVMTI_GET_LINE_NUMBER_TABLE, frame.method, &count, &lines) != 0)
+        return 0;
+    struct java_line best = {.start = -1};
+    for (int32_t i = 0; i < count; i++)
+        if (lines[i].start <= frame.location && lines[i].start > best.start)
+            best = lines[i];
+    release(jvmti, lines);
+    return best.number;
+}
+
+/* The classes behind lambdas, method handles and reflection come and go as the JVM warms up, and
+ * some have an address in their name, after a dot. A signature is "Lpackage/Class;". */
+static bool is_plumbing(const char *signature) {
+    static const char *const prefixes[] = {"Ljdk/internal/reflect/", "Lsun/reflect/",
+                                           "Ljava/lang/invoke/"};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++)
+        if (strncmp(signature, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return strchr(signature, '.') != NULL;
+}
+
+/* "package.Class.method" */
+static ledger_ref intern_name(struct java_interface *jvmti, const char *signature, void *method) {
+    char *name = NULL;
+    if (((get_method_name *)jvmti->functions[JVMTI_GET_METHOD_NAME])(jvmti, method, &name, NULL,
+                                                                     NULL) != 0)
+        return 0;
+    char text[MAX_NAME_BYTES];
+    snprintf(text, sizeof text, "%.*s.%s", (int)strlen(signature) - 2, signature + 1, name);
+    release(jvmti, name);
+    for (char *slash = strchr(text, '/'); slash; slash = strchr(slash, '/'))
+        *slash = '.';
+    return record_string(text);
+}
+
+static ledger_ref describe(struct java_interface *jvmti, void *class, struct java_frame frame,
+                           bool is_entry) {
+    char *signature = NULL;
+    if (CALL3(jvmti, JVMTI_GET_CLASS_SIGNATURE, class, &signature, NULL) != 0)
+        return 0;
+    ledger_ref ref = HIDDEN_FRAME;
+    if (!is_plumbing(signature)) {
+        char *source = NULL;
+        CALL2(jvmti, JVMTI_GET_SOURCE_FILE_NAME, class, &source);
+        ledger_ref file = record_string(source ? source : "");
+        ledger_ref name = intern_name(jvmti, signature, frame.method);
+        ref = name ? script_frame_intern(LANGUAGE_JAVA, name, file, line_of(jvmti, frame), is_entry)
+                   : 0;
+        release(jvmti, source);
+    }
+    release(jvmti, signature);
+    return ref;
+}
+
+static ledger_ref intern_frame(const struct java_stack *stack, struct java_frame frame,
+                               bool is_entry, int *references) {
+    uint64_t key = key_fold((uint64_t)frame.location << 1 | is_entry, (uintptr_t)frame.method,
+                            (uint64_t)LANGUAGE_JAVA << 56);
+    ledger_ref ref = key_cache_get(key);
+    void *class = NULL;
+    if (ref || CALL2(stack->jvmti, JVMTI_GET_METHOD_DECLARING_CLASS, frame.method, &class) != 0)
+        return ref;
+    ref = describe(stack->jvmti, class, frame, is_entry);
+    if (++*references > SPARE_REFERENCES)
+        ((delete_local_ref *)stack->jni->functions[JNI_DELETE_LOCAL_REF])(stack->jni, class);
+    if (ref)
+        key_cache_put(key, ref);
+    return ref;
+}
+
+/* Works inwards, since a frame is an entry when the one that called it is a native method. */
+bool java_stack_append(const struct java_stack *stack, struct script_frames *frames) {
+    ledger_ref *start = frames->frames + frames->count;
+    ledger_ref *end = start + stack->count;
+    ledger_ref *first = end;
+    bool is_entry = true;
+    int references = 0;
+    for (int i = stack->count - 1; i >= 0; i--) {
+        ledger_ref ref = intern_frame(stack, stack->frames[i], is_entry, &references);
+        if (!ref)
+            return false;
+        if (ref != HIDDEN_FRAME) {
+            *--first = ref;
+            is_entry = stack->frames[i].location == JAVA_NATIVE_LOCATION;
+        }
+    }
+    memmove(start, first, (size_t)(end - first) * sizeof *first);
+    frames->count += (uint32_t)(end - first);
+    frames->truncated |= stack->truncated;
+    return true;
+}

@@ -1,0 +1,11 @@
+library_sources += files(
+  'cfi.c',
+  'java.c',
+  'key_cache.c',
+  'native.c',
+  'python.c',
+  'python_runtime.c',
+  'script.c',
+  'script_frames.c',
+  'unwind.c',
+)

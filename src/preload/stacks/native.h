@@ -1,0 +1,13 @@
+/* The calling thread's native stack, as an entry of the ledger. */
+#pragma once
+
+#include "shared/ledger.h"
+
+#include <stdbool.h>
+
+/* Returns a LEDGER_NATIVE_STACK of at most `depth` frames, or 0 when there is no room. `*state` is
+ * the thread's own, NULL at first, and always used with the same depth. */
+ledger_ref native_stack_capture(void **state, int depth);
+
+/* Whether the thread is running an exit handler or a static destructor. */
+bool native_stack_is_in_exit(void);

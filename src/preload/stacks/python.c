@@ -1,0 +1,257 @@
+/* Walks the calling thread's frames. They hold still while the thread is here, and keep their code
+ * objects alive, so the GIL is not needed. The exception is shutdown: see python_runtime.h. */
+#include "preload/stacks/python.h"
+
+#include "preload/record/recorder.h"
+#include "preload/stacks/python_runtime.h"
+
+#include <string.h>
+
+enum {
+    MAX_TEXT_BYTES = 1024,
+    CODE_TAG_BITS = 3, /* 3.14 tags the pointer in a frame */
+};
+
+struct text {
+    const char *data;
+    size_t length, width;
+};
+
+struct frame {
+    const char *code, *file, *name, *lines;
+    uint32_t first_line, version;
+    int offset; /* of the instruction, in bytes */
+    bool is_entry;
+};
+
+struct walk {
+    const struct python *python;
+    const char *next;
+    bool is_broken; /* by shutdown */
+};
+
+#define NO_HASH UINT64_MAX
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type can have none. */
+#define READ(type, object, offset) (*(const volatile type *)((object) + (offset)))
+
+static const char *pointer_at(const char *object, size_t offset) {
+    return *(const char *const volatile *)(object + offset);
+}
+
+/* Whether what has been read so far can be trusted. */
+static bool is_sound(struct walk *walk) {
+    atomic_thread_fence(memory_order_acquire);
+    walk->is_broken |= !walk->python->is_initialized();
+    return !walk->is_broken;
+}
+
+static struct walk walk_begin(const struct python *python) {
+    const struct python_layout *layout = python->layout;
+    struct walk walk = {.python = python};
+    const char *thread = python->this_thread();
+    if (!thread || !is_sound(&walk))
+        return walk;
+    walk.next = pointer_at(thread, layout->thread_frame);
+    if ((layout->minor == 11 || layout->minor == 12) && walk.next && is_sound(&walk))
+        walk.next = pointer_at(walk.next, layout->cframe_frame);
+    if (!is_sound(&walk))
+        walk.next = NULL;
+    return walk;
+}
+
+static bool is_shim(const struct python_layout *layout, const char *frame) {
+    return layout->frame_owner &&
+           READ(uint8_t, frame, layout->frame_owner) >= PYTHON_FIRST_SHIM_OWNER;
+}
+
+static int instruction_offset(const struct python_layout *layout, const char *frame,
+                              const char *code) {
+    if (layout->minor >= 11)
+        return (int)(READ(uintptr_t, frame, layout->frame_instruction) - (uintptr_t)code -
+                     layout->code_size);
+    return READ(int, frame, layout->frame_instruction) * (layout->minor == 10 ? 2 : 1);
+}
+
+/* Reads the next frame and moves on. Returns whether it is one that runs the program's code. */
+static bool read_frame(struct walk *walk, struct frame *frame) {
+    const struct python_layout *layout = walk->python->layout;
+    const char *raw = walk->next;
+    const char *previous = pointer_at(raw, layout->frame_previous);
+    const char *code = pointer_at(raw, layout->frame_code);
+    code -= (uintptr_t)code & CODE_TAG_BITS;
+    bool is_real = code && !is_shim(layout, raw);
+    frame->offset = instruction_offset(layout, raw, code);
+    frame->is_entry = layout->minor <= 10 || !previous ||
+                      (layout->frame_is_entry && READ(uint8_t, raw, layout->frame_is_entry));
+    walk->next = previous;
+    if (!is_sound(walk) || !is_real ||
+        pointer_at(code, PYTHON_OBJECT_TYPE) != walk->python->code_type)
+        return false;
+    frame->is_entry = frame->is_entry || is_shim(layout, previous);
+    frame->code = code;
+    frame->file = pointer_at(code, layout->code_file);
+    frame->name = pointer_at(code, layout->code_name);
+    frame->lines = pointer_at(code, layout->code_lines);
+    frame->first_line = READ(uint32_t, code, layout->code_first_line);
+    frame->version = layout->code_version ? READ(uint32_t, code, layout->code_version) : 0;
+    /* Once a class has been called a few times, 3.13 runs __init__ under a static trampoline. */
+    return layout->minor < 13 || frame->version || frame->file != frame->name;
+}
+
+static bool walk_next(struct walk *walk, struct frame *frame) {
+    while (walk->next && !walk->is_broken)
+        if (read_frame(walk, frame))
+            return is_sound(walk);
+    return false;
+}
+
+/* The result is good only if the walk is still sound. */
+static struct text string_text(const struct python_layout *layout, const char *string) {
+    unsigned state = READ(uint8_t, string, PYTHON_STRING_STATE);
+    struct text text = {
+        .data = string + (state & PYTHON_STRING_IS_ASCII ? layout->ascii_data : layout->wide_data),
+        .length = READ(size_t, string, PYTHON_OBJECT_LENGTH),
+        .width = state >> PYTHON_STRING_WIDTH_SHIFT & PYTHON_STRING_WIDTH_MASK,
+    };
+    if (!(state & PYTHON_STRING_IS_COMPACT))
+        text.data = pointer_at(string, layout->wide_data);
+    return text.data ? text : (struct text){.data = ""};
+}
+
+static uint64_t word_at(const char *bytes) {
+    uint64_t word = 0;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* The pieces are summed rather than chained, so that the processor can overlap them. */
+static uint64_t key_of_bytes(const char *bytes, size_t size) {
+    enum { WORD = sizeof(uint64_t), PIECE = 2 * WORD };
+    uint64_t key = size;
+    if (size < PIECE) {
+        uint64_t words[2] = {0};
+        memcpy(words, bytes, size);
+        return key_fold(key, words[0], words[1]);
+    }
+    const char *last = bytes + size - PIECE;
+    for (uint64_t place = 0; bytes < last; bytes += PIECE, place += 0x0101010101010101)
+        key += key_fold(place, word_at(bytes), word_at(bytes + WORD));
+    return key_fold(key, word_at(last), word_at(last + WORD));
+}
+
+static uint64_t key_of_string(struct walk *walk, const char *string) {
+    uint64_t hash = READ(uint64_t, string, PYTHON_OBJECT_HASH);
+    if (hash != NO_HASH)
+        return hash;
+    struct text text = string_text(walk->python->layout, string);
+    return is_sound(walk) ? key_of_bytes(text.data, text.length * text.width) : 0;
+}
+
+/* From 3.10 the compiler leaves a table hashed. One that is not comes from a .pyc file, where the
+ * names and the first line all but settle it, so its two ends are enough. Before 3.10 longer ends
+ * are taken, and a table has only two bytes for each line. */
+static uint64_t key_of_lines(struct walk *walk, const char *lines) {
+    uint64_t hash = READ(uint64_t, lines, PYTHON_OBJECT_HASH);
+    if (hash != NO_HASH)
+        return hash;
+    size_t size = READ(size_t, lines, PYTHON_OBJECT_LENGTH);
+    const char *data = lines + PYTHON_BYTES_DATA;
+    if (!is_sound(walk))
+        return 0;
+    size_t end = walk->python->layout->minor >= 10 ? 16 : 64;
+    if (size <= 2 * end)
+        return key_of_bytes(data, size);
+    return key_fold(size, key_of_bytes(data, end), key_of_bytes(data + size - end, end));
+}
+
+/* A code object's address is soon given to another. From 3.12 each has a serial number; before
+ * that, only its contents tell it from the last. */
+static uint64_t key_of_frame(struct walk *walk, const struct frame *frame) {
+    uint64_t place = (uint64_t)(uint32_t)frame->offset << 1 | frame->is_entry;
+    uint64_t key = key_fold((uintptr_t)frame->lines, (uintptr_t)frame->code, place << 31);
+    if (frame->version)
+        return key_fold(key, (uintptr_t)frame->file, frame->version);
+    key = key_fold(key, key_of_string(walk, frame->file), key_of_string(walk, frame->name));
+    return key_fold(key, frame->first_line, key_of_lines(walk, frame->lines));
+}
+
+__attribute__((flatten)) uint64_t python_stack_key(int depth) {
+    const struct python *python = python_enter();
+    if (!python)
+        return 0;
+    struct walk walk = walk_begin(python);
+    struct frame frame;
+    uint64_t key = 0;
+    for (int count = 0; count <= depth && walk_next(&walk, &frame); count++)
+        key = key_fold(key, count < depth ? key_of_frame(&walk, &frame) : 0, 0);
+    if (!is_sound(&walk))
+        key = 0;
+    python_leave();
+    return key;
+}
+
+static uint32_t character_at(struct text text, size_t index) {
+    if (text.width == 1)
+        return READ(uint8_t, text.data, index);
+    if (text.width == 2)
+        return READ(uint16_t, text.data, 2 * index);
+    return READ(uint32_t, text.data, 4 * index);
+}
+
+/* Writes at most four bytes of UTF-8, and returns how many. */
+static size_t encode(uint32_t character, uint8_t *bytes) {
+    static const uint8_t leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    /* Python keeps the bytes of a path that are not UTF-8 as these surrogates. */
+    bool is_raw_byte = character >= 0xdc80 && character <= 0xdcff;
+    size_t size = 1;
+    if (!is_raw_byte)
+        size += (size_t)(character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    for (size_t i = size - 1; i > 0; i--, character >>= 6)
+        bytes[i] = 0x80 | (character & 0x3f);
+    bytes[0] = (uint8_t)(leads[size] | character);
+    return size;
+}
+
+static ledger_ref intern_string(struct walk *walk, const char *string) {
+    struct text text = string_text(walk->python->layout, string);
+    if (!is_sound(walk))
+        return 0;
+    uint8_t bytes[MAX_TEXT_BYTES];
+    size_t size = 0;
+    for (size_t i = 0; i < text.length && size + 4 <= sizeof bytes; i++)
+        size += encode(character_at(text, i), bytes + size);
+    return record_intern(LEDGER_STRING, bytes, size);
+}
+
+static ledger_ref intern_frame(struct walk *walk, const struct frame *frame) {
+    uint64_t key = key_of_frame(walk, frame);
+    ledger_ref ref = key_cache_get(key);
+    if (ref || !is_sound(walk))
+        return ref;
+    int line = walk->python->line_at(frame->code, frame->offset);
+    ledger_ref name = intern_string(walk, frame->name);
+    ledger_ref file = intern_string(walk, frame->file);
+    if (!name || !file || !is_sound(walk))
+        return 0;
+    ref = script_frame_intern(LANGUAGE_PYTHON, name, file, line, frame->is_entry);
+    if (ref)
+        key_cache_put(key, ref);
+    return ref;
+}
+
+bool python_stack_append(struct script_frames *frames, int depth) {
+    const struct python *python = python_enter();
+    if (!python)
+        return false;
+    struct walk walk = walk_begin(python);
+    struct frame frame;
+    bool is_whole = true;
+    for (int count = 0; is_whole && count < depth && walk_next(&walk, &frame); count++) {
+        ledger_ref ref = intern_frame(&walk, &frame);
+        frames->frames[frames->count++] = ref;
+        is_whole = ref != 0;
+    }
+    frames->truncated |= walk_next(&walk, &frame);
+    python_leave();
+    return is_whole && !walk.is_broken;
+}

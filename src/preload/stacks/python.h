@@ -1,0 +1,15 @@
+/* Reads the calling thread's CPython stack, with or without the GIL. Nothing here takes the GIL,
+ * runs Python code or changes an object. Every function is thread-safe. */
+#pragma once
+
+#include "preload/stacks/script_frames.h"
+
+/* Looks for the interpreter among the loaded modules. Call it again when they change. */
+void python_find(void);
+bool python_is_found(void);
+
+/* The key of the innermost `depth` frames, or 0 if there are none that can be read. */
+uint64_t python_stack_key(int depth);
+
+/* Appends those frames. Returns false if the interpreter has shut down, or the ledger is full. */
+bool python_stack_append(struct script_frames *frames, int depth);

@@ -1,0 +1,146 @@
+#include "preload/stacks/python_runtime.h"
+
+#include "preload/base/arena.h"
+#include "preload/base/elf_lookup.h"
+#include "preload/record/recorder.h"
+#include "preload/stacks/python.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { SHUTDOWN_WAIT_MS = 2000 };
+
+/* PyObjectArenaAllocator, through which the interpreter maps its objects and its frames. */
+struct arena_allocator {
+    void *context;
+    void *(*allocate)(void *context, size_t size);
+    void (*free)(void *context, void *memory, size_t size);
+};
+
+struct runtime {
+    struct python python;
+    const char *(*version)(void);
+    void (*get_allocator)(struct arena_allocator *);
+    void (*set_allocator)(struct arena_allocator *);
+    void (*free_arena)(void *context, void *memory, size_t size);
+    _Atomic bool is_guarded;
+    _Atomic uint32_t remarked_generation;
+    char release[32]; /* "3.12.1" */
+    bool is_free_threaded;
+};
+
+static struct runtime *_Atomic current;
+static _Atomic int readers;
+
+static const struct python_layout *identify(struct runtime *runtime) {
+    const char *version = runtime->version();
+    snprintf(runtime->release, sizeof runtime->release, "%.*s", (int)strcspn(version, " "),
+             version);
+    runtime->is_free_threaded = strstr(version, "free-threading") != NULL;
+    bool is_preview = strpbrk(runtime->release, "ab") != NULL;
+    if (runtime->is_free_threaded || is_preview || strncmp(version, "3.", 2) != 0)
+        return NULL;
+    const struct python_layout *layout = python_layout_of(strtol(version + 2, NULL, 10));
+    const struct python *python = &runtime->python;
+    if (!layout || !python->code_type || !python->this_thread || !python->line_at ||
+        !runtime->get_allocator || !runtime->set_allocator)
+        return NULL;
+    /* A build with larger objects, as with Py_TRACE_REFS, has something else here. */
+    size_t code_size = 0;
+    memcpy(&code_size, python->code_type + PYTHON_TYPE_BASIC_SIZE, sizeof code_size);
+    return code_size == layout->code_size ? layout : NULL;
+}
+
+static struct runtime *runtime_new(void *version) {
+    struct runtime *runtime = arena_alloc(sizeof *runtime);
+    if (!runtime)
+        return NULL;
+    runtime->version = version;
+    runtime->get_allocator = elf_find_beside(version, "PyObject_GetArenaAllocator");
+    runtime->set_allocator = elf_find_beside(version, "PyObject_SetArenaAllocator");
+    runtime->python = (struct python){
+        /* A program that refers to this has the live copy, in place of libpython's. */
+        .code_type = elf_find("PyCode_Type"),
+        .is_initialized = elf_find_beside(version, "Py_IsInitialized"),
+        .this_thread = elf_find_beside(version, "PyGILState_GetThisThreadState"),
+        .line_at = elf_find_beside(version, "PyCode_Addr2Line"),
+    };
+    runtime->python.layout = identify(runtime);
+    return runtime->python.is_initialized ? runtime : NULL;
+}
+
+void python_find(void) {
+    struct runtime *known = atomic_load(&current);
+    void *version = elf_find("Py_GetVersion");
+    if (version != (known ? (void *)known->version : NULL))
+        atomic_compare_exchange_strong(&current, &known, version ? runtime_new(version) : NULL);
+}
+
+bool python_is_found(void) {
+    return atomic_load_explicit(&current, memory_order_relaxed) != NULL;
+}
+
+static struct runtime *_Atomic guarded;
+
+static void free_arena_after_readers(void *context, void *memory, size_t size) {
+    const struct runtime *runtime = atomic_load(&guarded);
+    if (!runtime->python.is_initialized()) {
+        atomic_thread_fence(memory_order_seq_cst);
+        for (int waited = 0; atomic_load(&readers) > 0 && waited < SHUTDOWN_WAIT_MS; waited++)
+            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    }
+    runtime->free_arena(context, memory, size);
+}
+
+static void forget_readers(void) {
+    atomic_store(&readers, 0);
+}
+
+/* Only the one function changes, so a thread that uses the allocator meanwhile finds it whole. */
+static void guard_shutdown(struct runtime *runtime) {
+    struct arena_allocator allocator;
+    runtime->get_allocator(&allocator);
+    runtime->free_arena = allocator.free;
+    allocator.free = free_arena_after_readers;
+    if (!atomic_exchange(&guarded, runtime))
+        pthread_atfork(NULL, NULL, forget_readers);
+    runtime->set_allocator(&allocator);
+}
+
+static void remark_unknown(struct runtime *runtime) {
+    if (atomic_load(&runtime->remarked_generation) == recorder_generation)
+        return;
+    atomic_store(&runtime->remarked_generation, recorder_generation);
+    size_t last = sizeof python_layouts / sizeof *python_layouts - 1;
+    char text[192];
+    snprintf(text, sizeof text,
+             "Stacks have no Python frames: this is %sPython %s, and gpuleak reads the standard "
+             "builds of 3.%d to 3.%d.",
+             runtime->is_free_threaded ? "free-threaded " : "", runtime->release,
+             python_layouts[0].minor, python_layouts[last].minor);
+    record_text_note(NOTE_REMARK, text);
+}
+
+const struct python *python_enter(void) {
+    struct runtime *runtime = atomic_load_explicit(&current, memory_order_acquire);
+    if (!runtime || !runtime->python.is_initialized())
+        return NULL;
+    if (!runtime->python.layout) {
+        remark_unknown(runtime);
+        return NULL;
+    }
+    if (!atomic_load(&runtime->is_guarded) && !atomic_exchange(&runtime->is_guarded, true))
+        guard_shutdown(runtime);
+    atomic_fetch_add(&readers, 1);
+    if (runtime->python.is_initialized())
+        return &runtime->python;
+    python_leave();
+    return NULL;
+}
+
+void python_leave(void) {
+    atomic_fetch_sub(&readers, 1);
+}

@@ -1,0 +1,22 @@
+/* The CPython that the process has loaded, and when its memory may be read. */
+#pragma once
+
+#include "preload/stacks/python_layout.h"
+
+#include <stdbool.h>
+
+struct python {
+    const struct python_layout *layout; /* NULL for a build that can't be read */
+    const char *code_type;
+    int (*is_initialized)(void);
+    const char *(*this_thread)(void);
+    int (*line_at)(const char *code, int offset);
+};
+
+/* Shutdown frees the frames of daemon threads under them. Between these two calls it may still free
+ * them, but not unmap them. So a value read from the interpreter's memory is good if
+ * `is_initialized` still holds after it was read, and only then may it be followed.
+ *
+ * python_enter returns NULL, and needs no python_leave, when there is nothing to read. */
+const struct python *python_enter(void);
+void python_leave(void);

@@ -1,0 +1,22 @@
+#include "preload/stacks/script_frames.h"
+
+#include "preload/record/recorder.h"
+
+ledger_ref script_frame_intern(enum language language, ledger_ref function, ledger_ref file,
+                               int line, bool is_entry) {
+    struct ledger_script_frame frame = {
+        .function = function,
+        .file = file,
+        .line = line > 0 ? (uint32_t)line : 0,
+        .language = (uint16_t)language,
+        .is_entry = is_entry,
+    };
+    return record_intern(LEDGER_SCRIPT_FRAME, (const char *)&frame + sizeof frame.entry,
+                         sizeof frame - sizeof frame.entry);
+}
+
+ledger_ref script_frames_intern(const struct script_frames *frames) {
+    size_t start = offsetof(struct script_frames, truncated);
+    return record_intern(LEDGER_SCRIPT_STACK, (const char *)frames + start,
+                         sizeof *frames - start + frames->count * sizeof *frames->frames);
+}

@@ -1,0 +1,1 @@
+library_sources += files('intern.c', 'writer.c')

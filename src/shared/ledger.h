@@ -1,0 +1,329 @@
+/* The ledger: the file in which the recorder keeps what it knows, so that it outlasts the process.
+ *
+ * A header is followed by entries, from sizeof(struct ledger_header) up to `used`. Entries never
+ * move or go away. They name each other by ledger_ref, an offset in the file, where 0 means none.
+ * An entry is whole before `used` covers it, and a record is published by its last store, so the
+ * file can be read after a kill at any instruction. A reader trusts nothing in it.
+ *
+ * Times are nanoseconds of CLOCK_MONOTONIC since `origin_ns`. Like a core file, a ledger is read by
+ * the version that wrote it. */
+#pragma once
+
+#include "shared/kinds.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define LEDGER_MAGIC "gpuleak" /* eight bytes with its NUL */
+#define LEDGER_VERSION 1
+
+/* A ledger is FOLDER/HOST-PID-START.ledger, where START is the process's `started_ns`, and FOLDER
+ * is GPULEAK_LEDGER_DIR or else gpuleak-UID under /dev/shm, $TMPDIR or /tmp. Where none can be
+ * written it is a memfd of the same name. */
+#define LEDGER_SUFFIX ".ledger"
+
+/* The recorder starts `gpuleak watch GENERATION PATH` in a session of its own, with the ledger open
+ * on this descriptor, the program's standard error on 2, its standard output on 1 if a report is to
+ * go there, /dev/null on the rest of 0 to 2, every signal blocked, and the program's environment
+ * less LD_PRELOAD. PATH is empty for a memfd. The recorder holds flock(LOCK_EX) on the ledger until
+ * the program is gone. (A memfd that cannot be opened a second time is not locked, and `unlocked`
+ * says so.) */
+#define LEDGER_REPORTER_FD 3
+
+typedef uint32_t ledger_ref;
+
+enum ledger_type {
+    LEDGER_STRING = 1,
+    LEDGER_MODULE,
+    LEDGER_NATIVE_STACK,
+    LEDGER_SCRIPT_FRAME,
+    LEDGER_SCRIPT_STACK,
+    LEDGER_SITE,
+    LEDGER_HISTORY,
+    LEDGER_RECORDS,
+    LEDGER_THREAD,
+    LEDGER_NOTE,
+    LEDGER_PHASE,
+};
+
+/* Starts every entry, on an 8-byte boundary. `size` is exact and includes this head; the next entry
+ * starts at the next boundary. */
+struct ledger_entry {
+    uint32_t type;
+    uint32_t size;
+};
+
+/* Bytes of any encoding, without a terminator. */
+struct ledger_string {
+    struct ledger_entry entry;
+    char text[];
+};
+
+struct ledger_module {
+    struct ledger_entry entry;
+    ledger_ref path;     /* absolute, where that could be found out */
+    ledger_ref build_id; /* a string of raw bytes */
+    uint32_t is_program; /* the executable, not a shared library */
+};
+
+/* `address` is a return address less the module's load bias: an address of the ELF file. Code that
+ * belongs to no module, such as a JIT's, has 0 in every field. */
+struct ledger_native_frame {
+    uint64_t address;
+    ledger_ref module;
+    uint32_t interrupted; /* by a signal: the address is that of an instruction, not a return */
+};
+
+/* Innermost first, without the recorder's own frames. */
+struct ledger_native_stack {
+    struct ledger_entry entry;
+    uint64_t truncated;
+    struct ledger_native_frame frames[];
+};
+
+struct ledger_script_frame {
+    struct ledger_entry entry;
+    ledger_ref function;
+    ledger_ref file;
+    uint32_t line;
+    uint16_t language;
+    uint16_t is_entry; /* called from native code: the outermost frame of one interpreter call */
+};
+
+/* Innermost first. */
+struct ledger_script_stack {
+    struct ledger_entry entry;
+    uint32_t truncated;
+    ledger_ref frames[];
+};
+
+struct ledger_trace {
+    ledger_ref native;
+    ledger_ref script;
+};
+
+/* What was live at a site over a run of its own events (each a creation or an end). The minimum,
+ * maximum and last are of the values just after each event. */
+struct ledger_bucket {
+    uint64_t first_ns, last_ns;
+    uint64_t min_bytes, max_bytes, last_bytes;
+    uint32_t min_count, max_count, last_count;
+    uint32_t events; /* saturates */
+};
+
+/* What was live at a site just after one event. */
+struct ledger_event {
+    uint64_t ns, bytes;
+    uint32_t count;
+};
+
+enum { LEDGER_WAITING_EVENTS = 8, LEDGER_COARSE_BUCKETS = 64, LEDGER_FINE_BUCKETS = 32 };
+
+/* A site's past. Its open bucket, when full, goes to the fine ring and is also merged into the last
+ * coarse bucket. Full coarse buckets are merged in pairs, in place: after a kill in the middle of
+ * that, skip the buckets that go back in time. */
+struct ledger_history {
+    struct ledger_entry entry;
+    uint32_t coarse_count;
+    uint32_t coarse_span; /* events in a full coarse bucket; 0 stands for 1 */
+    uint64_t fine_total;  /* ever put in the ring: the next goes to fine_total % its size */
+    struct ledger_bucket coarse[LEDGER_COARSE_BUCKETS], fine[LEDGER_FINE_BUCKETS];
+};
+
+enum ledger_site_flag {
+    SITE_RUNTIME = 1, /* the CUDA runtime asked for this context, module or library itself */
+    SITE_OPENCL = 2,
+    SITE_POOLED_BY_DRIVER = 4, /* stream-ordered or graph memory */
+};
+
+struct ledger_site_key {
+    struct ledger_trace trace;
+    ledger_ref api; /* the wrapped call: the runtime's name when it came through our export */
+    uint8_t kind;
+    uint8_t memory;
+    uint16_t flags;
+};
+
+/* A site may exist with no allocations. Its `live_` fields feed the history, and can be one event
+ * off after a kill: the records are the truth. */
+struct ledger_site {
+    struct ledger_entry entry;
+    struct ledger_site_key key;
+    uint64_t reclaimed_count, reclaimed_bytes; /* ended by a reset or a destroyed context */
+    /* What was live here at the peak, if `peak_epoch` is the header's; otherwise, what is live. */
+    uint64_t bytes_at_peak, count_at_peak, peak_epoch;
+
+    ledger_ref successor; /* the recorder's own */
+
+    /* What events change lies together, and away from the key, which all threads read. */
+    /* Time inside the driver. Every slow call is timed, but only some of the quick ones. */
+    uint64_t timed_creates, create_ns, timed_releases, release_ns;
+    uint64_t allocations;
+    uint64_t allocated_bytes, smallest_bytes, largest_bytes;
+    uint64_t live_bytes, live_count;
+    ledger_ref history;
+    uint32_t open_span;        /* events in a full open bucket */
+    struct ledger_bucket open; /* events that are in no other bucket */
+    /* Newer still. While buckets are narrow, events wait here and go into them together: that
+     * spares a quiet site its history, and a program with many sites most of its cache misses. */
+    uint32_t waiting_count;
+    struct ledger_event waiting[LEDGER_WAITING_EVENTS];
+};
+
+enum ledger_record_flag { RECORD_KEPT = 1 /* the program said that it keeps this on purpose */ };
+
+/* One live handle, or a free slot when `serial` is 0. The serial is stored last and cleared first,
+ * and is never used again: a copy is whole if the serial is the same before and after it. */
+struct ledger_record {
+    _Atomic uint64_t serial;
+    uint64_t handle;
+    uint64_t bytes;
+    uint64_t born_ns;
+    ledger_ref site;
+    ledger_ref thread;
+    ledger_ref parent;   /* the record that this one keeps alive */
+    uint32_t references; /* the program's own; 0 when only holders keep it alive */
+    ledger_ref retains;  /* the newest NOTE_RETAIN of this handle */
+    ledger_ref label;
+    uint32_t holders; /* records whose parent this is */
+    uint32_t scope;   /* the recorder's own */
+    ledger_ref link;  /* the recorder's own */
+    uint16_t device;  /* 1 + an index into the header's devices; 0 when unknown */
+    uint16_t flags;
+};
+
+struct ledger_records {
+    struct ledger_entry entry;
+    struct ledger_record records[];
+};
+
+/* Used again for another thread once this one has ended and has no records left. */
+struct ledger_thread {
+    struct ledger_entry entry;
+    uint32_t id;
+    uint32_t ended;
+    char name[16];
+    uint64_t records;
+    uint8_t padding[64]; /* so that no two threads count in one cache line */
+};
+
+enum ledger_note_type {
+    /* `api` at `trace` failed with `error` (none if it never returned, or claimed success on a dead
+     * handle), for the reason `fault`. `site` made the handle, where that is known. */
+    NOTE_FAILED_RELEASE = 1,
+    /* `api` at `trace` ran out of memory with `error`. `bytes` is the last request; 0 if unknown.
+     */
+    NOTE_ALLOCATION_FAILURE,
+    /* A block of at least LEDGER_LARGE_BYTES from `site` was released at `trace`, and the same
+     * thread's next allocation of memory was at the site `other`. `bytes` is their sum. */
+    NOTE_RELEASE_THEN_CREATE,
+    /* `api` at `trace` retained the handle. `other` is its previous distinct retain. */
+    NOTE_RETAIN,
+    /* `text` says what the recorder could not see, so that the report must not read as clean. */
+    NOTE_BLIND,
+    /* `text` is a remark for the user that leaves the counts exact. */
+    NOTE_REMARK,
+};
+
+enum { LEDGER_LARGE_BYTES = 1 << 20 };
+
+struct ledger_note_key {
+    uint16_t type;
+    uint16_t fault;
+    struct ledger_trace trace;
+    ledger_ref api, site, other;
+    ledger_ref text; /* for a failure, the name of the error */
+    int32_t error;
+};
+
+/* Ignore a note whose count is 0. */
+struct ledger_note {
+    struct ledger_entry entry;
+    struct ledger_note_key key;
+    uint64_t count, bytes, first_ns, last_ns;
+};
+
+/* The program named the time from here to the next phase. */
+struct ledger_phase {
+    struct ledger_entry entry;
+    uint64_t start_ns;
+    ledger_ref name;
+};
+
+struct ledger_device {
+    char name[64];
+    uint8_t uuid[16];     /* all zero when unknown */
+    uint64_t total_bytes; /* 0 when unknown */
+    uint16_t is_opencl;
+    uint16_t shares_host_memory; /* an integrated GPU, as on a Jetson, or a CPU device */
+    int32_t ordinal;
+};
+
+/* The recorder makes a request by raising its counter, then raising `doorbell` and waking that
+ * futex. The reporter answers by storing the value that it saw, and waking the word it stored to.
+ * A recorder that waits gives up when `heartbeat` stands still for a second. */
+struct ledger_request {
+    _Atomic uint32_t asked;
+    _Atomic uint32_t copied;   /* the reporter has its copy of the ledger */
+    _Atomic uint32_t answered; /* every output is written */
+};
+
+enum ledger_gate { GATE_UNANSWERED, GATE_PASSED, GATE_FAILED };
+enum ledger_signal_state { SIGNAL_OFF, SIGNAL_OURS, SIGNAL_TAKEN };
+
+struct ledger_control {
+    /* Raised, with the doorbell, each time that a reporter is started: because the last one did not
+     * answer, or because standard error has changed. An older reporter leaves without a word. */
+    _Atomic uint32_t generation;
+    _Atomic uint32_t doorbell;
+    _Atomic uint32_t heartbeat; /* the reporter raises it every 100 ms while a request is open */
+    _Atomic uint32_t reporter_pid;
+    struct ledger_request snapshot, allocation_failure, exit;
+    /* For the next snapshot: report only what was made after this serial. The reporter clears it.
+     */
+    _Atomic uint64_t since_serial;
+    _Atomic uint32_t gate; /* stored before the exit request is answered */
+    /* The driver's figure for the program, now. It has a futex of its own, `gauge.asked`, so that a
+     * report does not delay it; only `gauge.answered` is stored. UINT64_MAX means unknown. */
+    struct ledger_request gauge;
+    _Atomic uint64_t gauge_bytes;
+};
+
+enum { LEDGER_MAX_DEVICES = 64, LEDGER_REPORTER_AREA_BYTES = 48 * 1024 };
+
+struct ledger_header {
+    char magic[8];
+    uint32_t version;
+    _Atomic uint32_t used;
+
+    int32_t pid;
+    int32_t rank, rank_count; /* -1 when unknown */
+    char host[68];
+    uint64_t started_ns; /* CLOCK_REALTIME at `origin_ns` */
+    uint64_t origin_ns;
+    ledger_ref command;   /* the arguments, each followed by a NUL */
+    ledger_ref directory; /* where the program was started: relative paths start here */
+    uint32_t unlocked;
+    uint32_t signal_number, signal_state;
+
+    /* Set when the program calls exit. */
+    int32_t exit_status;
+    uint64_t exit_ns, exit_cpu_ns;
+
+    struct ledger_control control;
+
+    _Alignas(64) uint64_t live_bytes; /* of counted memory */
+    uint64_t peak_bytes, peak_ns, peak_epoch;
+    uint64_t events, last_event_ns;
+    _Atomic uint64_t dropped; /* creations that could not be recorded */
+    uint64_t pooled_bytes;    /* live in the driver's pools: part of OVERHEAD_POOL_RESERVE */
+
+    /* Valid where bit `1 << overhead` of `overheads_measured` is set. */
+    _Alignas(64) int64_t overhead_bytes[OVERHEAD_COUNT];
+    uint32_t overheads_measured;
+    _Atomic uint32_t device_count;
+    struct ledger_device devices[LEDGER_MAX_DEVICES];
+
+    /* The reporter's samples, and what it passes to its successor. The recorder leaves it zero. */
+    _Alignas(64) uint8_t reporter_area[LEDGER_REPORTER_AREA_BYTES];
+};

@@ -1,0 +1,191 @@
+#include "shared/options.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+static bool parse_integer(const char *text, long low, long high, int *value) {
+    char *end = NULL;
+    int saved_errno = errno;
+    long number = strtol(text, &end, 10);
+    errno = saved_errno;
+    if (end == text || *end || number < low || number > high)
+        return false;
+    *value = (int)number;
+    return true;
+}
+
+static const char *parse_path(const char *text, void *field) {
+    *(const char **)field = text;
+    return NULL;
+}
+
+static const char *parse_switch(const char *text, void *field) {
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *(bool *)field = i % 2;
+            return NULL;
+        }
+    }
+    return "0 or 1";
+}
+
+/* Signals that report a fault, or that the kernel sends as part of normal work, are left out: a
+ * handler of ours would change what the program does. */
+static const struct {
+    const char *name;
+    int number;
+} usable_signals[] = {
+    {"USR1", SIGUSR1}, {"USR2", SIGUSR2},     {"HUP", SIGHUP},   {"INT", SIGINT},
+    {"QUIT", SIGQUIT}, {"TERM", SIGTERM},     {"ALRM", SIGALRM}, {"URG", SIGURG},
+    {"PROF", SIGPROF}, {"WINCH", SIGWINCH},   {"IO", SIGIO},     {"PWR", SIGPWR},
+    {"XCPU", SIGXCPU}, {"VTALRM", SIGVTALRM},
+};
+
+static int signal_from_text(const char *text) {
+    int number = 0;
+    if (strncasecmp(text, "SIG", 3) == 0)
+        text += 3;
+    if (strncasecmp(text, "RTMIN", 5) == 0 &&
+        (!text[5] || (text[5] == '+' && parse_integer(text + 6, 0, SIGRTMAX - SIGRTMIN, &number))))
+        return SIGRTMIN + number;
+    if (strncasecmp(text, "RTMAX", 5) == 0 &&
+        (!text[5] || (text[5] == '-' && parse_integer(text + 6, 0, SIGRTMAX - SIGRTMIN, &number))))
+        return SIGRTMAX - number;
+    if (parse_integer(text, 1, SIGRTMAX, &number) && number >= SIGRTMIN)
+        return number;
+    for (size_t i = 0; i < COUNT_OF(usable_signals); i++)
+        if (number == usable_signals[i].number || strcasecmp(text, usable_signals[i].name) == 0)
+            return usable_signals[i].number;
+    return 0;
+}
+
+static const char *parse_signal(const char *text, void *field) {
+    int number = signal_from_text(text);
+    if (!number && strcasecmp(text, "none") != 0)
+        return "a signal that is free to catch, such as USR2, 12 or RTMIN+1, or none";
+    *(int *)field = number;
+    return NULL;
+}
+
+/* By hand, because strtod follows the program's locale. */
+static const char *parse_duration(const char *text, void *field) {
+    static const struct {
+        const char *suffix;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    const double shortest = 0.01;
+    const double longest = 366 * 86400.0;
+    double value = 0;
+    for (; *text >= '0' && *text <= '9'; text++)
+        value = value * 10 + (*text - '0');
+    if (*text == '.') {
+        double place = 1;
+        for (text++; *text >= '0' && *text <= '9'; text++) {
+            place /= 10;
+            value += place * (*text - '0');
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        double seconds = value * units[i].seconds;
+        if (strcasecmp(text, units[i].suffix) == 0 && seconds >= shortest && seconds <= longest) {
+            *(double *)field = seconds;
+            return NULL;
+        }
+    }
+    return "a time of at least 10ms, such as 30, 30s or 5m";
+}
+
+static const char *parse_depth(const char *text, void *field) {
+    return parse_integer(text, 1, OPTION_MAX_DEPTH, field) ? NULL : "a number from 1 to 1024";
+}
+
+static const char *parse_exit_code(const char *text, void *field) {
+    return parse_integer(text, 0, 255, field) ? NULL : "a number from 0 to 255";
+}
+
+static const char *parse_fail_on(const char *text, void *field) {
+    if (strcasecmp(text, "unreleased") == 0)
+        *(enum fail_on *)field = FAIL_ON_UNRELEASED;
+    else if (strcasecmp(text, "growth") == 0)
+        *(enum fail_on *)field = FAIL_ON_GROWTH;
+    else
+        return "unreleased or growth";
+    return NULL;
+}
+
+#define FIELD(name) offsetof(struct options, name)
+
+const struct option_spec option_specs[] = {
+    {"GPULEAK_OUTPUT", "output", "FILE", "write the text report here, not to standard error",
+     FIELD(output), parse_path},
+    {"GPULEAK_JSON", "json", "FILE", "also write the report as JSON", FIELD(json), parse_path},
+    {"GPULEAK_HTML", "html", "FILE", "also write the report as one HTML page", FIELD(html),
+     parse_path},
+    {"GPULEAK_FOLDED", "folded", "FILE", "also write folded stacks, for flame graph viewers",
+     FIELD(folded), parse_path},
+    {"GPULEAK_METRICS", "metrics", "FILE", "also write OpenMetrics text, for Prometheus",
+     FIELD(metrics), parse_path},
+    {"GPULEAK_LEDGER_DIR", "ledger-dir", "DIR",
+     "keep the ledger here, such as on a volume that outlasts a container", FIELD(ledger_dir),
+     parse_path},
+    {"GPULEAK_SIGNAL", "signal", "SIGNAL",
+     "the snapshot signal, by name or number, or none (default: USR1)", FIELD(signal),
+     parse_signal},
+    {"GPULEAK_INTERVAL", "interval", "TIME", "take a snapshot every so often: 30, 30s, 5m",
+     FIELD(interval), parse_duration},
+    {"GPULEAK_DEPTH", "depth", "N", "frames kept per stack (default: 64)", FIELD(depth),
+     parse_depth},
+    {"GPULEAK_EXIT_CODE", "exit-code", "N", "replace an exit status of 0 when the check fails",
+     FIELD(exit_code), parse_exit_code},
+    {"GPULEAK_FAIL_ON", "fail-on", "CHECK", "the check: unreleased (default) or growth",
+     FIELD(fail_on), parse_fail_on},
+    {"GPULEAK_SUPPRESSIONS", "suppressions", "FILE", "a file of leak:PATTERN lines",
+     FIELD(suppressions), parse_path},
+    {"GPULEAK_POOLS", "pools", NULL, "also track the blocks inside framework pools", FIELD(pools),
+     parse_switch},
+    {"GPULEAK_QUIET", "quiet", NULL, "print only when something is wrong", FIELD(quiet),
+     parse_switch},
+    {"GPULEAK_DEBUGINFOD", "debuginfod", NULL, "fetch missing debug info from DEBUGINFOD_URLS",
+     FIELD(debuginfod), parse_switch},
+    {0},
+};
+
+const char *option_set(struct options *options, const struct option_spec *spec, const char *value) {
+    return spec->parse(value, (char *)options + spec->field);
+}
+
+void options_from_environment(struct options *options, option_complaint *complain, void *context) {
+    *options = (struct options){.signal = SIGUSR1, .depth = OPTION_DEFAULT_DEPTH};
+    for (const struct option_spec *spec = option_specs; spec->variable; spec++) {
+        const char *value = getenv(spec->variable);
+        const char *expected = value && *value ? option_set(options, spec, value) : NULL;
+        if (expected && complain)
+            complain(context, spec, value, expected);
+    }
+}
+
+void options_rank(int *rank, int *rank_count) {
+    /* Inner launchers first: torchrun or mpirun may run inside a Slurm step. */
+    static const char *const launchers[][2] = {
+        {"RANK", "WORLD_SIZE"},        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+        {"PMI_RANK", "PMI_SIZE"},      {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+        {"PMIX_RANK", "SLURM_NTASKS"}, {"SLURM_PROCID", "SLURM_NTASKS"},
+    };
+    *rank = *rank_count = -1;
+    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
+        const char *own = getenv(launchers[i][0]);
+        const char *count = getenv(launchers[i][1]);
+        if (own && parse_integer(own, 0, INT_MAX, rank)) {
+            if (count)
+                parse_integer(count, 1, INT_MAX, rank_count);
+            return;
+        }
+    }
+}

@@ -1,0 +1,11 @@
+reporter_sources += files(
+  'clock.c',
+  'key_index.c',
+  'memory.c',
+  'pattern.c',
+  'ranges.c',
+  'saved_text.c',
+  'stream.c',
+  'suggest.c',
+  'terminal.c',
+)

@@ -1,0 +1,102 @@
+#include "tool/check/call_sites.h"
+
+#include "tool/check/gate.h"
+#include "tool/judge/classify.h"
+#include "tool/model/names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int frame_compare(const struct frame *a, const struct frame *b) {
+    int order = strcmp(a->file, b->file);
+    if (!order)
+        order = ORDER(a->line, b->line);
+    if (!order)
+        order = strcmp(a->function, b->function);
+    if (!order && !a->line)
+        order = strcmp(a->module, b->module);
+    if (!order && !a->line)
+        order = ORDER(a->offset, b->offset);
+    return order;
+}
+
+int call_site_compare(const struct call_site *a, const struct call_site *b) {
+    /* Outermost first, which reads as the program does. */
+    for (size_t i = a->frame_count, j = b->frame_count; i && j; i--, j--) {
+        int order = frame_compare(a->frames[i - 1], b->frames[j - 1]);
+        if (order)
+            return order;
+    }
+    return a->frame_count != b->frame_count ? ORDER(a->frame_count, b->frame_count)
+                                            : ORDER(a->kind, b->kind);
+}
+
+/* Inlined, a lambda or a function of an unnamed namespace loses its qualifiers; and lambdas are
+ * numbered anew when one is added. So of those only the last part counts. */
+static const char *stable_name(struct report *report, const struct frame *frame) {
+    struct short_name name = short_function_name(frame);
+    const char *last_colon = strrchr(name.text, ':');
+    bool is_local =
+        strstr(name.text, "{lambda") || strstr(name.text, "(anonymous") || strstr(name.text, "$_");
+    const char *stable = is_local && last_colon ? last_colon + 1 : name.text;
+    return report_text(report, stable, strlen(stable));
+}
+
+static struct call_site call_site_of(struct report *report, struct site *site) {
+    const struct stack *stack = &site->stack;
+    struct call_site call = {
+        .kind = site->kind, .site_count = 1, .size = site->largest_bytes, .live = site->live};
+    call.sites = report_grow(report, NULL, 0, sizeof(struct site *));
+    call.sites[0] = site;
+    bool has_user_frame = false;
+    for (size_t i = 0; i < stack->count; i++)
+        has_user_frame |= stack->frames[i].is_user;
+    call.frames = report_alloc(report, stack->count + 1, sizeof(struct frame *));
+    for (size_t i = 0; i < stack->count; i++)
+        if (stack->frames[i].is_user || !has_user_frame)
+            call.frames[call.frame_count++] = &stack->frames[i];
+    if (!call.frame_count) {
+        static const struct frame unknown = {.function = "", .file = "", .module = ""};
+        call.frames[call.frame_count++] = &unknown;
+    }
+    call.lines = report_alloc(report, call.frame_count, sizeof *call.lines);
+    call.names = report_alloc(report, call.frame_count, sizeof *call.names);
+    for (size_t i = 0; i < call.frame_count; i++) {
+        call.names[i] = stable_name(report, call.frames[i]);
+        call.lines[i] = call.frames[i]->line;
+    }
+    return call;
+}
+
+static void absorb(struct report *report, struct call_site *call, const struct call_site *same) {
+    call->sites = report_grow(report, call->sites, call->site_count, sizeof(struct site *));
+    call->sites[call->site_count++] = same->sites[0];
+    call->size = same->size > call->size ? same->size : call->size;
+    amount_add(&call->live, same->live);
+}
+
+static int by_code(const void *a, const void *b) {
+    return call_site_compare(a, b);
+}
+
+struct call_sites leaking_call_sites(struct report *report) {
+    struct call_site *items = report_alloc(report, report->site_count, sizeof *items);
+    size_t count = 0;
+    for (size_t i = 0; i < report->site_count; i++) {
+        struct site *site = &report->sites[i];
+        if (gate_site_fails(report, site, FAIL_ON_UNRELEASED) ||
+            gate_site_fails(report, site, FAIL_ON_GROWTH))
+            items[count++] = call_site_of(report, site);
+    }
+    qsort(items, count, sizeof *items, by_code);
+    struct call_sites calls = {.items = items};
+    for (size_t i = 0; i < count; i++) {
+        if (calls.count && call_site_compare(&items[calls.count - 1], &items[i]) == 0)
+            absorb(report, &items[calls.count - 1], &items[i]);
+        else
+            items[calls.count++] = items[i];
+    }
+    return calls;
+}

@@ -1,0 +1,31 @@
+/* A call site is what one `site` rule covers: a kind, and a chain of calls in the user's own code.
+ * Sites that differ only inside libraries share one, so a rule outlives a library's update. */
+#pragma once
+
+#include "tool/model/model.h"
+
+struct call_site {
+    enum kind kind;
+    /* The user's frames, innermost first; all the frames, where none is the user's. */
+    const struct frame **frames;
+    uint32_t *lines;    /* of those frames, side by side: every rule is compared with them */
+    const char **names; /* of their functions, without parameters or template arguments */
+    size_t frame_count;
+    struct site **sites;
+    size_t site_count;
+    uint64_t size; /* of the largest block made here */
+    struct amount live;
+    bool is_covered;
+};
+
+struct call_sites {
+    struct call_site *items;
+    size_t count;
+};
+
+/* The call sites that fail either check of the gate, in an order that is the same from run to run.
+ * They live in the report's arena. */
+struct call_sites leaking_call_sites(struct report *report);
+
+/* Orders call sites by their code, as strcmp orders strings. */
+int call_site_compare(const struct call_site *a, const struct call_site *b);

@@ -1,0 +1,27 @@
+/* The parsed form of a suppression file, shared by the files that read, apply and write it. */
+#pragma once
+
+#include "tool/model/model.h"
+
+#define RULE_ARROW "<-"
+#define ANY_KIND KIND_COUNT
+
+struct rule {
+    const char *text; /* the line, less its comment */
+    size_t line_number;
+    bool is_site;              /* else a `leak:` rule, which has one pattern */
+    struct text_list patterns; /* innermost first */
+    enum kind kind;
+    /* Hints, which only choose among call sites that all match. */
+    uint64_t size;
+    uint64_t *lines;
+    size_t line_count;
+};
+
+struct suppressions {
+    struct report *memory; /* an empty report, for its arena */
+    const char *path;
+    struct rule *rules;
+    size_t rule_count;
+    struct text_list problems;
+};

@@ -1,0 +1,93 @@
+#include "tool/cli/view.h"
+
+#include "shared/options.h"
+#include "tool/base/stream.h"
+#include "tool/base/suggest.h"
+#include "tool/base/terminal.h"
+#include "tool/cli/inputs.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define FORMAT_NAMES "text, json, html, folded or metrics"
+
+const struct flag view_flags[] = {
+    {.name = "format", .letter = 'f', .argument = "FORMAT", .help = FORMAT_NAMES},
+    {.name = "output",
+     .letter = 'o',
+     .argument = "FILE",
+     .help = "write here; .json, .html, .folded or .prom sets the format"},
+    {.name = "verbose", .letter = 'v', .help = "show every site and every frame"},
+    {.name = "suppressions", .argument = "FILE", .help = "apply these in place of the run's own"},
+    {.name = "debuginfod", .help = "fetch missing debug info from DEBUGINFOD_URLS"},
+    {0},
+};
+
+static const struct {
+    const char *name, *extension;
+    void (*render)(FILE *out, const struct report *report);
+} formats[] = {
+    {"text", ".txt", NULL},
+    {"json", ".json", render_json},
+    {"html", ".html", render_html},
+    {"folded", ".folded", render_folded},
+    {"metrics", ".prom", render_metrics},
+};
+
+static bool choose_format(struct view *view, const struct invocation *invocation) {
+    const char *name = flag_value(invocation, "format");
+    const char *extension = view->path ? strrchr(view->path, '.') : NULL;
+    struct suggestion suggestion = {.typed = name ? name : ""};
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
+        if (name ? strcasecmp(name, formats[i].name) == 0
+                 : extension && strcasecmp(extension, formats[i].extension) == 0) {
+            view->render = formats[i].render;
+            return true;
+        }
+        suggestion_consider(&suggestion, formats[i].name);
+    }
+    if (name && suggestion.nearest)
+        usage_error(invocation->command, "unknown format %s; did you mean %s?", name,
+                    suggestion.nearest);
+    else if (name)
+        usage_error(invocation->command, "unknown format %s; expected " FORMAT_NAMES, name);
+    return !name;
+}
+
+bool view_prepare(struct view *view, const struct invocation *invocation) {
+    struct options options;
+    options_from_environment(&options, NULL, NULL);
+    const char *path = flag_value(invocation, "output");
+    *view = (struct view){
+        .path = path && strcmp(path, "-") != 0 ? path : NULL,
+        .style.verbose = flag_value(invocation, "verbose") != NULL,
+        .use_debuginfod = options.debuginfod || flag_value(invocation, "debuginfod"),
+    };
+    return choose_format(view, invocation) &&
+           load_sound_suppressions(flag_value(invocation, "suppressions"), &view->suppressions);
+}
+
+bool view_open(struct view *view) {
+    view->out = view->path ? fopen(view->path, "we") : stdout;
+    if (view->out)
+        view->style.colour = terminal_wants_colour(fileno(view->out));
+    else
+        complain("cannot write %s: %s", view->path, strerror(errno));
+    return view->out != NULL;
+}
+
+void view_show(struct view *view, const struct report *report) {
+    if (!view_open(view))
+        return;
+    if (view->render)
+        view->render(view->out, report);
+    else
+        render_text(view->out, report, view->style);
+}
+
+int view_close(struct view *view) {
+    suppressions_free(view->suppressions);
+    if (!view->out)
+        return STATUS_TROUBLE;
+    return close_output(view->out, view->path ? view->path : "the report");
+}

@@ -1,0 +1,37 @@
+/* What changed between two reports: two snapshots of a process, or two runs of a program. Sites
+ * match across address randomisation and rebuilds, also when their lines have moved. */
+#pragma once
+
+#include "tool/model/model.h"
+#include "tool/render/render.h"
+
+/* A site of either report, or of both. */
+struct site_change {
+    const struct site *before, *after; /* one of them may be NULL */
+    struct amount from, to;            /* what is live in each */
+    int64_t bytes, count;              /* to, less from */
+    size_t stack_count;
+};
+
+/* Both arrays have the most growth first, and the most shrinkage last. */
+struct diff {
+    struct report *storage;
+    const struct report *before, *after;
+    bool same_process;
+    struct site_change *changes; /* of every site */
+    size_t change_count;
+    struct site_change *entries; /* the sums of sites that differ only in library frames */
+    size_t entry_count;
+    size_t grown_count, shrunk_count; /* of the entries */
+};
+
+/* Both reports must outlive the diff. */
+struct diff *diff_new(const struct report *before, const struct report *after);
+void diff_free(struct diff *diff);
+
+void diff_render_text(FILE *out, const struct diff *diff, struct text_style style);
+
+/* The diff as a report, for any other renderer: the sites of `after` and those that are gone, in
+ * the order of `changes`, with `bytes_change` and `count_change` set against `before`. It lives as
+ * long as the diff. */
+const struct report *diff_as_report(const struct diff *diff);

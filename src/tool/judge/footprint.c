@@ -1,0 +1,94 @@
+/* Splits the driver's figure for the process into named parts. */
+#include "tool/judge/classify.h"
+#include "tool/judge/passes.h"
+
+#include <string.h>
+
+static const double longest_warm_up_seconds = 120;
+static const double interpreter_warm_up_bytes = 96 << 20; /* in the later half of a short run */
+
+static const char *in_words(struct report *report, const char *name) {
+    char *words = memcpy(report_alloc(report, strlen(name) + 1, 1), name, strlen(name) + 1);
+    for (char *dash = strchr(words, '-'); dash; dash = strchr(dash, '-'))
+        *dash = ' ';
+    return words;
+}
+
+static void add_part(struct report *report, const char *name, int64_t bytes) {
+    struct footprint *footprint = &report->footprint;
+    footprint->parts =
+        report_grow(report, footprint->parts, footprint->part_count, sizeof *footprint->parts);
+    footprint->parts[footprint->part_count++] = (struct footprint_part){name, bytes};
+}
+
+/* Our own figure for device memory when the driver's was taken, which after a kill is a moment
+ * before the end. Samples do not tell device from host, so the present shares are applied. */
+static int64_t tracked_on_devices(const struct report *report, const struct sample *sample) {
+    double on_devices = 0;
+    double all = 0;
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        all += memory_is_counted(site->memory) ? (double)site->live.bytes : 0;
+        on_devices += site->memory == MEMORY_DEVICE ? (double)site->live.bytes : 0;
+    }
+    double then = sample->bytes[GAUGE_TRACKED] >= 0 ? (double)sample->bytes[GAUGE_TRACKED] : all;
+    double bytes = all > 0 ? on_devices / all * then + 0.5 : then;
+    return bytes < 0x1p62 ? (int64_t)bytes : 0;
+}
+
+static bool has_interpreter(const struct report *report) {
+    for (size_t i = 0; i < report->site_count; i++)
+        for (size_t j = 0; j < report->sites[i].stack.count; j++)
+            if (report->sites[i].stack.frames[j].language != LANGUAGE_NATIVE)
+                return true;
+    return false;
+}
+
+static double gain_since(const struct report *report, enum gauge gauge, double time) {
+    const struct sample *last = latest_sample(report, gauge);
+    const struct sample *first = report->footprint.samples;
+    if (!last)
+        return 0;
+    while (first < last && (first->time < time || first->bytes[gauge] < 0))
+        first++;
+    return (double)last->bytes[gauge] - (double)first->bytes[gauge];
+}
+
+/* A program that is still loading code, or an interpreter that imports and compiles, can raise its
+ * figures evenly for many seconds. */
+static bool is_warming_up(const struct report *report, enum gauge gauge) {
+    double start = report->footprint.samples[0].time;
+    double halfway = (start + report->time) / 2;
+    double gain = gain_since(report, gauge, halfway);
+    return gauge != GAUGE_TRACKED && report->time - start < longest_warm_up_seconds &&
+           (gain_since(report, GAUGE_LIBRARIES, halfway) > gain / 10 ||
+            (gauge != GAUGE_DRIVER && gain < interpreter_warm_up_bytes && has_interpreter(report)));
+}
+
+static struct trend judge_gauge(struct report *report, enum gauge gauge) {
+    struct trend trend = trend_of_gauge(report, gauge);
+    if (trend.verdict != VERDICT_GROWING || !is_warming_up(report, gauge))
+        return trend;
+    return (struct trend){.verdict = VERDICT_UNDECIDED,
+                          .limit = "",
+                          .evidence = "It rose, but the program may still have been warming up."};
+}
+
+void judge_footprint(struct report *report) {
+    struct footprint *footprint = &report->footprint;
+    for (int gauge = 0; gauge < GAUGE_COUNT; gauge++)
+        footprint->trends[gauge] = judge_gauge(report, gauge);
+    const struct sample *sample = latest_sample(report, GAUGE_DRIVER);
+    if (!sample)
+        return;
+    add_part(report, "tracked", tracked_on_devices(report, sample));
+    for (int i = 0; i < OVERHEAD_COUNT; i++)
+        if (footprint->overheads[i] > 0)
+            add_part(report, in_words(report, overhead_names[i]), footprint->overheads[i]);
+    if (footprint->rounding_bytes > 0)
+        add_part(report, "rounding", footprint->rounding_bytes);
+    uint64_t rest = (uint64_t)sample->bytes[GAUGE_DRIVER];
+    for (size_t i = 0; i < footprint->part_count; i++)
+        rest -= (uint64_t)footprint->parts[i].bytes;
+    add_part(report, "unexplained", (int64_t)rest);
+}

@@ -1,0 +1,18 @@
+reporter_sources += files(
+  'area.c',
+  'interleave.c',
+  'json_complete.c',
+  'json_decode.c',
+  'json_reader.c',
+  'library_handles.c',
+  'merge_sites.c',
+  'reader.c',
+  'reader_copy.c',
+  'reader_follow.c',
+  'reader_history.c',
+  'reader_holders.c',
+  'reader_notes.c',
+  'reader_records.c',
+  'reader_stacks.c',
+  'stacks.c',
+)

@@ -1,0 +1,54 @@
+/* What the parts of ledger_read share. */
+#pragma once
+
+#include "tool/load/reader_copy.h"
+
+/* No machine has this much of anything: a larger figure is damage, and would overflow sums. */
+#define LEDGER_LARGEST_FIGURE (UINT64_C(1) << 56)
+
+struct reading {
+    const struct ledger_copy *copy;
+    struct symbols *symbols;
+    struct report *report;
+    struct report *scratch; /* an arena for what the report does not keep */
+    size_t damaged;         /* entries, records and references that made no sense */
+
+    int *site_indexes;            /* by LEDGER_SITE: an index into the report's sites, or NO_SITE */
+    const char **strings;         /* by LEDGER_STRING */
+    struct module_view *modules;  /* by LEDGER_MODULE */
+    struct memo *frames, *stacks; /* what is symbolised so far */
+};
+
+static inline double seconds_of(uint64_t nanoseconds) {
+    return (double)nanoseconds / 1e9;
+}
+
+/* Counts a reference that leads nowhere as damage. One past the end of the copy is not counted: the
+ * program made that entry while we copied, or its loss is already known. */
+void reading_doubt(struct reading *reading, ledger_ref ref);
+
+/* `figure`, or 0 if it is damage. */
+uint64_t reading_figure(struct reading *reading, uint64_t figure);
+
+/* Text that lives as long as the report; "" if there is none. */
+const char *reading_string(struct reading *reading, ledger_ref ref);
+
+/* An index into the report's sites, or NO_SITE. */
+int reading_site(struct reading *reading, ledger_ref ref);
+
+void reading_begin_stacks(struct reading *reading);
+struct stack reading_stack(struct reading *reading, struct ledger_trace trace);
+void reading_end_stacks(struct reading *reading);
+
+void read_records(struct reading *reading, uint64_t since_serial);
+void read_notes(struct reading *reading);
+
+/* The live records of one site, oldest first. */
+struct site_records {
+    const struct ledger_record **items;
+    size_t count;
+};
+
+/* These take one site_records for each of the report's sites. */
+void read_holds(struct reading *reading, const struct site_records *by_site);
+void read_retains(struct reading *reading, const struct site_records *by_site);

@@ -1,0 +1,146 @@
+/* Adds histories up, by a sweep over the two ends of every bucket. */
+#include "tool/trend/trend.h"
+
+#include "tool/trend/floor.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MERGED_BUCKETS = 64, MERGED_RECENT_BUCKETS = 32 };
+
+/* From `time` on, a part holds `held`; it reached `most` meanwhile. */
+struct change {
+    double time;
+    size_t order; /* keeps the changes of one part in turn when their times are equal */
+    size_t part;
+    uint64_t events;
+    struct amount held, most;
+};
+
+static int by_time(const void *left, const void *right) {
+    const struct change *a = left;
+    const struct change *b = right;
+    if (a->time != b->time)
+        return a->time < b->time ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+static uint64_t smaller(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+struct changes {
+    struct change *items;
+    size_t count;
+};
+
+static void add_change(struct report *report, struct changes *changes, struct change change) {
+    if (!isfinite(change.time))
+        return;
+    changes->items = report_grow(report, changes->items, changes->count, sizeof change);
+    change.order = changes->count;
+    changes->items[changes->count++] = change;
+}
+
+/* Between the ends of a bucket a part counts with its minimum, so that no floor is overstated. */
+static void add_part(struct report *report, struct changes *changes, const struct history *history,
+                     size_t part) {
+    struct series series = series_of(report, history);
+    uint64_t count_before = 0;
+    for (size_t i = 0; i < series.count; i++) {
+        const struct bucket *bucket = &series.buckets[i];
+        struct amount least = {bucket->min_bytes, bucket->min_count};
+        struct amount most = {bucket->max_bytes, bucket->max_count};
+        struct amount last = {bucket->last_bytes, bucket->last_count};
+        uint64_t to_least = larger(least.count, count_before) - smaller(least.count, count_before);
+        uint64_t early = bucket->events > 1 ? smaller(larger(to_least, 1), bucket->events - 1) : 0;
+        if (early)
+            add_change(report, changes,
+                       (struct change){bucket->first, 0, part, early, least, least});
+        add_change(report, changes,
+                   (struct change){bucket->last, 0, part, bucket->events - early, last, most});
+        count_before = last.count;
+    }
+}
+
+static void absorb(struct bucket *bucket, const struct bucket *next) {
+    if (!bucket->events) {
+        *bucket = *next;
+        return;
+    }
+    bucket->last = next->last;
+    bucket->events += next->events;
+    bucket->min_bytes = smaller(bucket->min_bytes, next->min_bytes);
+    bucket->max_bytes = larger(bucket->max_bytes, next->max_bytes);
+    bucket->last_bytes = next->last_bytes;
+    bucket->min_count = smaller(bucket->min_count, next->min_count);
+    bucket->max_count = larger(bucket->max_count, next->max_count);
+    bucket->last_count = next->last_count;
+}
+
+/* One bucket of the sum for each change. */
+static struct bucket *sweep(struct report *report, const struct changes *changes, size_t parts) {
+    struct amount *held = report_alloc(report, parts, sizeof *held);
+    struct bucket *steps = report_alloc(report, changes->count, sizeof *steps);
+    struct amount sum = {0};
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct change *change = &changes->items[i];
+        struct amount rest = {sum.bytes - held[change->part].bytes,
+                              sum.count - held[change->part].count};
+        held[change->part] = change->held;
+        sum = (struct amount){rest.bytes + change->held.bytes, rest.count + change->held.count};
+        steps[i] = (struct bucket){
+            .first = change->time,
+            .last = change->time,
+            .events = change->events,
+            .min_bytes = sum.bytes,
+            .max_bytes = rest.bytes + change->most.bytes,
+            .last_bytes = sum.bytes,
+            .min_count = sum.count,
+            .max_count = rest.count + change->most.count,
+            .last_count = sum.count,
+        };
+    }
+    return steps;
+}
+
+/* Gathers steps into at most `most` buckets with about the same number of events. */
+static size_t gather(struct bucket *buckets, size_t most, const struct bucket *steps,
+                     size_t count) {
+    struct series all = {.buckets = steps, .count = count};
+    double width = series_events(&all, 0, count) / (double)most;
+    size_t used = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!used || (used < most && (double)buckets[used - 1].events >= width))
+            used++;
+        absorb(&buckets[used - 1], &steps[i]);
+    }
+    return used;
+}
+
+struct history history_merge(struct report *report, const struct history *parts, size_t count) {
+    if (count == 1)
+        return parts[0];
+    struct changes changes = {0};
+    for (size_t part = 0; part < count; part++)
+        add_part(report, &changes, &parts[part], part);
+    struct history merged = {0};
+    if (!changes.count)
+        return merged;
+    qsort(changes.items, changes.count, sizeof *changes.items, by_time);
+    struct series steps = {.buckets = sweep(report, &changes, count), .count = changes.count};
+
+    merged.buckets = report_alloc(report, MERGED_BUCKETS, sizeof *merged.buckets);
+    merged.count = gather(merged.buckets, MERGED_BUCKETS, steps.buckets, steps.count);
+    if (steps.count > MERGED_BUCKETS) {
+        merged.recent_count = MERGED_RECENT_BUCKETS;
+        merged.recent = report_alloc(report, MERGED_RECENT_BUCKETS, sizeof *merged.recent);
+        for (size_t i = 0; i < MERGED_RECENT_BUCKETS; i++)
+            merged.recent[i] = steps.buckets[steps.count - MERGED_RECENT_BUCKETS + i];
+    }
+    return merged;
+}

@@ -1,0 +1,402 @@
+/* A name in these tables is a promise: add rows freely, but never rename or remove one. After a
+ * change, `ninja -C build update-schema` rewrites docs/report.schema.json. */
+#include "tool/model/json_fields.h"
+
+#include "tool/model/model.h"
+
+#include <string.h>
+
+/* Each table says which struct it describes by defining HOLDER. */
+#define MEMBER(member) (((HOLDER *)NULL)->member)
+#define AT(key, member, text) .name = (key), .offset = offsetof(HOLDER, member), .meaning = (text)
+
+/* The compiler picks the type, so a table can't disagree with the model. */
+#define TYPE_OF(value) \
+    _Generic((value), bool : FIELD_BOOL, int : FIELD_INT, unsigned : FIELD_UINT, int64_t    \
+             : FIELD_INT64, uint64_t : FIELD_UINT64, double : FIELD_REAL, const char *      \
+             : FIELD_TEXT)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type can't be in parentheses. */
+#define ONLY_FOR(c_type, value, field_type) _Generic((value), c_type : (field_type))
+
+#define PLAIN(key, member, text) AT(key, member, text), .type = TYPE_OF(MEMBER(member))
+#define NULLABLE(key, member, text) PLAIN(key, member, text), .nullable = true
+#define SECONDS(key, member, text) \
+    AT(key, member, text), .type = ONLY_FOR(double, MEMBER(member), FIELD_SECONDS)
+#define ADDRESS(key, member, text) \
+    AT(key, member, text), .type = ONLY_FOR(uint64_t, MEMBER(member), FIELD_ADDRESS)
+#define NAMES(table) .names = (table), .name_count = sizeof(table) / sizeof *(table)
+#define NAME(key, member, table, text) \
+    AT(key, member, text), .type = ONLY_FOR(unsigned, +MEMBER(member), FIELD_NAME), NAMES(table)
+#define MEMBERS(fields) .members = (fields), .members_name = #fields
+#define OBJECT(key, member, fields, text) \
+    AT(key, member, text), .type = FIELD_OBJECT, MEMBERS(fields)
+#define ITEMS(member, description) .item = &(description), .item_size = sizeof MEMBER(member)[0]
+#define LIST(key, member, count, description, text)                        \
+    AT(key, member, text), .type = FIELD_LIST, ITEMS(member, description), \
+                           .count_offset = offsetof(HOLDER, count)
+#define MAP(key, member, table, description, text) \
+    AT(key, member, text), .type = FIELD_MAP, ITEMS(member, description), NAMES(table)
+#define OBJECT_OF(fields) ((const struct field){.type = FIELD_OBJECT, MEMBERS(fields)})
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of member names. */
+#define AMOUNT(key, member, text) OBJECT(key, member, amount_fields, text)
+#define TEXTS(key, member, text) LIST(key, member.items, member.count, text_item, text)
+#define RANKS(key, member, text) LIST(key, member.items, member.count, rank_item, text)
+#define FRAMES(text) LIST("frames", stack.frames, stack.count, frame_item, text)
+#define TRUNCATED PLAIN("frames_truncated", stack.truncated, "Outer frames were left out.")
+#define TREND(prefix)                                                                             \
+    {NAME("verdict", prefix verdict, verdict_names, "Whether it is growing."), .promised = true}, \
+        {PLAIN("bytes_per_second", prefix bytes_per_second, "The rate while it grew.")},          \
+        {PLAIN("count_per_second", prefix count_per_second, "The rate while it grew.")},          \
+        {PLAIN("seconds_to_limit", prefix seconds_to_limit, "0 when unknown or not growing.")},   \
+        {PLAIN("limit", prefix limit, "The nearest limit: device, container, host or empty.")}, { \
+        PLAIN("evidence", prefix evidence, "A sentence that backs the verdict.")                  \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static const struct field text_item = {.type = FIELD_TEXT};
+static const struct field rank_item = {.type = FIELD_INT};
+static const struct field bytes_item = {.type = FIELD_INT64, .nullable = true};
+
+#define HOLDER struct amount
+static const struct field amount_fields[] = {
+    {PLAIN("bytes", bytes, "Their size.")},
+    {PLAIN("count", count, "The number of handles.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct frame
+static const struct field frame_fields[] = {
+    {PLAIN("function", function, "Demangled; empty when unknown."), .promised = true},
+    {PLAIN("file", file, "The source file; empty when unknown."), .promised = true},
+    {PLAIN("line", line, "0 when unknown."), .promised = true},
+    {PLAIN("module", module, "The executable or library; empty for an interpreted frame."),
+     .promised = true},
+    {NAME("language", language, language_names, "What runs the frame."), .promised = true},
+    {ADDRESS("offset", offset, "The address in the module's ELF file.")},
+    {PLAIN("inlined", inlined, "It was inlined into the next frame.")},
+    {PLAIN("in_program", in_program, "The module is the executable.")},
+    {PLAIN("is_user", is_user, "It is the user's own code, not a library's.")},
+    {0},
+};
+static const struct field frame_item = {.type = FIELD_OBJECT, MEMBERS(frame_fields)};
+#undef HOLDER
+
+#define HOLDER struct bucket
+static const struct field bucket_fields[] = {
+    {SECONDS("first", first, "The time of the first event.")},
+    {SECONDS("last", last, "The time of the last event.")},
+    {PLAIN("events", events, "Creations and releases.")},
+    {PLAIN("min_bytes", min_bytes, "The fewest live bytes after an event.")},
+    {PLAIN("max_bytes", max_bytes, "The most live bytes after an event.")},
+    {PLAIN("last_bytes", last_bytes, "Live bytes after the last event.")},
+    {PLAIN("min_count", min_count, "The fewest live handles after an event.")},
+    {PLAIN("max_count", max_count, "The most live handles after an event.")},
+    {PLAIN("last_count", last_count, "Live handles after the last event.")},
+    {0},
+};
+static const struct field bucket_item = {.type = FIELD_ROW, MEMBERS(bucket_fields)};
+#undef HOLDER
+
+#define HOLDER struct survivor
+static const struct field survivor_fields[] = {
+    {SECONDS("born", born, "When it was made.")},
+    {ADDRESS("handle", handle, "The pointer or handle.")},
+    {PLAIN("bytes", bytes, "Its size.")},
+    {PLAIN("references", references, "The program's references to it.")},
+    {PLAIN("thread", thread, "The id of the thread that made it.")},
+    {NULLABLE("device", device, "An index into devices.")},
+    {PLAIN("label", label, "What the program called it.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct hold
+static const struct field hold_fields[] = {
+    {PLAIN("holder", holder, "An index into sites."), .required = true},
+    {AMOUNT("held", held, "What the holder keeps alive.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct retain
+static const struct field retain_fields[] = {
+    {PLAIN("api", api, "The call that retained.")},
+    {PLAIN("handles", handles, "How many live handles it retained.")},
+    {FRAMES("The stack of that call.")},
+    {TRUNCATED},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct handover
+static const struct field handover_fields[] = {
+    {PLAIN("next", next, "The site that allocated next: an index into sites."), .required = true},
+    {AMOUNT("released", released, "What was released.")},
+    {FRAMES("The stack of the release.")},
+    {TRUNCATED},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct spread
+static const struct field spread_fields[] = {
+    {PLAIN("min", min, "The least in any process. One without the site counts as 0.")},
+    {PLAIN("median", median, "The median of the processes.")},
+    {PLAIN("max", max, "The most in any process.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct site_spread
+static const struct field site_spread_fields[] = {
+    {PLAIN("live_in", live_in, "In how many processes something is live there.")},
+    {PLAIN("growing_in", growing_in, "In how many processes it is growing.")},
+    {OBJECT("bytes", bytes, spread_fields, "Live bytes.")},
+    {OBJECT("count", count, spread_fields, "Live handles.")},
+    {RANKS("outliers", outliers, "The ranks that stand out, the farthest first.")},
+    {0},
+};
+#undef HOLDER
+
+static bool has_spread(const void *site) {
+    const struct site_spread *spread = &((const struct site *)site)->spread;
+    return spread->live_in || spread->growing_in;
+}
+
+#define HOLDER struct site
+static const struct field site_fields[] = {
+    {PLAIN("api", api, "The call as the user wrote it, where that is known."), .required = true},
+    {NAME("kind", kind, kind_names, "What the call makes."), .required = true, .open = true},
+    {PLAIN("allocations", allocations, "Handles made in all."), .promised = true},
+    {PLAIN("live_count", live.count, "Live handles."), .required = true},
+    {PLAIN("live_bytes", live.bytes, "Live bytes."), .required = true},
+    TREND(trend.),
+    {PLAIN("suppressed", suppressed, "A suppression matches it."), .promised = true},
+    {NAME("owner", owner, owner_names, "Who is to release it.")},
+    {NAME("memory", memory, memory_names, "Where it is. Totals count device, host and managed.")},
+    {PLAIN("library", library, "The pool, framework or library that made it.")},
+    {PLAIN("advice", advice, "What to do about it.")},
+    {NULLABLE("user_frame", user_frame, "The line to fix: an index into frames.")},
+    {NULLABLE("device", device, "Where most of its live bytes are: an index into devices.")},
+    {PLAIN("phase", phase, "The phase in which it first allocated.")},
+    {PLAIN("is_opencl", is_opencl, "OpenCL, not CUDA.")},
+    {PLAIN("made_by_runtime", made_by_runtime, "The recorder took it for a GPU runtime's own.")},
+    {PLAIN("allocated_bytes", allocated_bytes, "Bytes allocated in all.")},
+    {PLAIN("smallest_bytes", smallest_bytes, "The smallest allocation.")},
+    {PLAIN("largest_bytes", largest_bytes, "The largest allocation.")},
+    {SECONDS("call_seconds", call_seconds, "Time inside the driver, to create and to release.")},
+    {PLAIN("bytes_change", bytes_change, "Since the previous report, if there was one.")},
+    {PLAIN("count_change", count_change, "Since the previous report, if there was one.")},
+    {AMOUNT("at_peak", at_peak, "What was live at the process's peak.")},
+    {AMOUNT("reclaimed", reclaimed, "What a reset or a destroyed context ended.")},
+    {AMOUNT("kept", kept, "What is live, and kept on purpose.")},
+    {AMOUNT("of_ended_threads", of_ended_threads, "What is live, and whose threads have ended.")},
+    {OBJECT("spread", spread, site_spread_fields, "In a merged report, if it is live or growing."),
+     .applies = has_spread},
+    {FRAMES("The stack, innermost first, without gpuleak's own frames."), .required = true},
+    {TRUNCATED},
+    {LIST("history", history.buckets, history.count, bucket_item,
+          "What was live over the whole run: a row for each run of the site's own events.")},
+    {LIST("recent_history", history.recent, history.recent_count, bucket_item,
+          "The end of the history once more, in finer steps.")},
+    {LIST("survivors", survivors, survivor_count, OBJECT_OF(survivor_fields),
+          "The oldest and the newest live handle, and an even choice of those between.")},
+    {LIST("holds", holds, hold_count, OBJECT_OF(hold_fields),
+          "Handles that the program has let go of, and that another site's keep alive.")},
+    {LIST("retains", retains, retain_count, OBJECT_OF(retain_fields),
+          "Calls that retained its live handles.")},
+    {LIST("handovers", handovers, handover_count, OBJECT_OF(handover_fields),
+          "Large blocks that were released right before the same thread allocated again.")},
+    {0},
+};
+#undef HOLDER
+
+static bool has_site(const void *finding) {
+    return ((const struct finding *)finding)->site != NO_SITE;
+}
+
+static bool is_failed_release(const void *finding) {
+    return ((const struct finding *)finding)->type == FINDING_FAILED_RELEASE;
+}
+
+#define HOLDER struct finding
+static const struct field finding_fields[] = {
+    {NAME("type", type, finding_names, "What was found."), .required = true},
+    {NULLABLE("site", site, "An index into sites, where one applies."), .applies = has_site},
+    {PLAIN("message", message, "What was found, in words.")},
+    {PLAIN("advice", advice, "What to do about it.")},
+    {PLAIN("suppressed", suppressed, "A suppression matches it.")},
+    {NULLABLE("holder", holder, "The site that holds it: an index into sites.")},
+    {PLAIN("api", api, "The call that failed or released.")},
+    {NAME("fault", fault, fault_names, "Why a release failed."), .applies = is_failed_release},
+    {PLAIN("error", error, "The error that the call returned.")},
+    {PLAIN("error_name", error_name, "Its name.")},
+    {PLAIN("count", count, "The number of calls or handles.")},
+    {PLAIN("bytes", bytes, "The bytes concerned.")},
+    {SECONDS("seconds", seconds, "Churn: the time spent. A failure: when it first happened.")},
+    {FRAMES("The stack of the call that failed or released.")},
+    {TRUNCATED},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct device
+static const struct field device_fields[] = {
+    {PLAIN("name", name, "As the driver gives it.")},
+    {PLAIN("ordinal", ordinal, "Its number in its API.")},
+    {PLAIN("is_opencl", is_opencl, "OpenCL, not CUDA.")},
+    {PLAIN("shares_host_memory", shares_host_memory, "It has no memory of its own.")},
+    {NULLABLE("total_bytes", total_bytes, "Its size.")},
+    {NULLABLE("free_bytes", free_bytes, "What no process uses.")},
+    {PLAIN("live_count", live.count, "Live handles on it.")},
+    {PLAIN("live_bytes", live.bytes, "Live bytes on it.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct thread
+static const struct field thread_fields[] = {
+    {PLAIN("id", id, "The kernel's thread id.")},
+    {PLAIN("name", name, "The thread's name.")},
+    {PLAIN("ended", ended, "It has ended.")},
+    {PLAIN("live_count", live.count, "Live handles that it made.")},
+    {PLAIN("live_bytes", live.bytes, "Live bytes that it allocated.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct phase
+static const struct field phase_fields[] = {
+    {PLAIN("name", name, "What the program called it.")},
+    {SECONDS("start", start, "When it began.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct sample
+static const struct field sample_fields[] = {
+    {SECONDS("time", time, "When it was taken.")},
+    {SECONDS("cpu_seconds", cpu_seconds, "The program's CPU time so far."), .nullable = true},
+    {PLAIN("events", events, "Creations and releases so far, at all sites.")},
+    {MAP("bytes", bytes, gauge_names, bytes_item, "The value of each gauge.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct trend
+static const struct field trend_fields[] = {
+    TREND(),
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct footprint_part
+static const struct field part_fields[] = {
+    {PLAIN("name", name, "What takes the memory.")},
+    {PLAIN("bytes", bytes, "How much.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct footprint
+static const struct field footprint_fields[] = {
+    {LIST("parts", parts, part_count, OBJECT_OF(part_fields),
+          "They add up to the driver's figure, and end with the unexplained.")},
+    {MAP("trends", trends, gauge_names, OBJECT_OF(trend_fields), "A verdict on each gauge.")},
+    {MAP("overheads", overheads, overhead_names, bytes_item,
+         "Device bytes that the driver holds beyond what was asked for.")},
+    {NULLABLE("rounding_bytes", rounding_bytes, "Of CUDA device blocks, up to whole pages.")},
+    {NULLABLE("container_limit_bytes", container_limit_bytes, "The control group's limit.")},
+    {NULLABLE("container_used_bytes", container_used_bytes, "What the control group uses.")},
+    {NULLABLE("host_total_bytes", host_total_bytes, "The host's memory.")},
+    {NULLABLE("host_available_bytes", host_available_bytes, "What the host has left.")},
+    {LIST("samples", samples, sample_count, OBJECT_OF(sample_fields), "In order of time.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct process
+static const struct field process_fields[] = {
+    {PLAIN("pid", pid, "As the process saw it."), .promised = true},
+    {LIST("command", command, command_count, text_item, "The program and its arguments."),
+     .promised = true},
+    {PLAIN("host", host, "The host's name."), .promised = true},
+    {NULLABLE("rank", rank, "As its launcher gave it."), .promised = true},
+    {NULLABLE("rank_count", rank_count, "The number of ranks in the job.")},
+    {PLAIN("started", started, "ISO 8601, UTC."), .promised = true},
+    {NULLABLE("exit_status", exit_status, "The program's own.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct totals
+static const struct field totals_fields[] = {
+    {PLAIN("live_bytes", live_bytes, "Of all owners, suppressed or not."), .required = true},
+    {PLAIN("peak_bytes", peak_bytes, "The most that live_bytes has been."), .promised = true},
+    {PLAIN("live_count", live_count, "Live handles of all kinds.")},
+    {SECONDS("peak_time", peak_time, "When the peak was.")},
+    {PLAIN("allocations", allocations, "Handles made in all.")},
+    {PLAIN("dropped", dropped, "Handles that the recorder had no room for.")},
+    {MAP("by_memory", by_memory, memory_names, OBJECT_OF(amount_fields),
+         "What is live, by place.")},
+    {MAP("by_owner", by_owner, owner_names, OBJECT_OF(amount_fields), "What is live, by owner.")},
+    {AMOUNT("suppressed", suppressed, "What is live at suppressed sites.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct job
+static const struct field job_fields[] = {
+    {PLAIN("process_count", process_count, "How many were merged.")},
+    {OBJECT("live_bytes", live_bytes, spread_fields, "Their live totals.")},
+    {OBJECT("peak_bytes", peak_bytes, spread_fields, "Their peaks, whose sum is in totals.")},
+    {RANKS("outliers", outliers, "The ranks whose live total stands out, the farthest first.")},
+    {RANKS("missing", missing, "The ranks of which there was no report.")},
+    {0},
+};
+#undef HOLDER
+
+static bool is_merged(const void *report) {
+    return ((const struct report *)report)->job.process_count > 0;
+}
+
+#define HOLDER struct report
+const struct field report_fields[] = {
+    {NAME("reason", reason, reason_names, "Why the report was made."), .promised = true},
+    {PLAIN("number", number, "The first report of a process is 1.")},
+    {SECONDS("time", time, "When it was made. All times are seconds since the program started.")},
+    {PLAIN("since_mark", since_mark, "Only what was made since a mark is listed as live.")},
+    {PLAIN("pools_requested", pools_requested, "GPULEAK_POOLS was set.")},
+    {PLAIN("has_previous", has_previous, "previous_time and the sites' changes are valid.")},
+    {SECONDS("previous_time", previous_time, "When the previous report was made.")},
+    {OBJECT("process", process, process_fields, "The watched process."), .promised = true},
+    {OBJECT("totals", totals, totals_fields, "Views and pool blocks are not counted twice."),
+     .required = true},
+    {OBJECT("job", job, job_fields, "Only in a report that merges several."), .applies = is_merged},
+    {TEXTS("diagnosis", diagnosis, "The sentences that open the report.")},
+    {TEXTS("blind_spots", blind_spots, "What could not be seen. With any, no report is clean.")},
+    {TEXTS("remarks", remarks, "Other things worth knowing.")},
+    {TEXTS("unused_suppressions", unused_suppressions, "Rules that matched nothing.")},
+    {LIST("sites", sites, site_count, OBJECT_OF(site_fields),
+          "One for each stack and kind, also when nothing is live there now. The worst is first."),
+     .required = true, .line_each = true},
+    {LIST("findings", findings, finding_count, OBJECT_OF(finding_fields),
+          "What is wrong, other than what is unreleased."),
+     .promised = true, .line_each = true},
+    {LIST("devices", devices, device_count, OBJECT_OF(device_fields), "The devices in use.")},
+    {LIST("threads", threads, thread_count, OBJECT_OF(thread_fields), "Those with live handles.")},
+    {LIST("phases", phases, phase_count, OBJECT_OF(phase_fields), "As the program named them.")},
+    {OBJECT("footprint", footprint, footprint_fields, "The driver's and the host's figures.")},
+    {0},
+};
+#undef HOLDER
+
+const struct field *field_named(const struct field *members, const char *name) {
+    for (const struct field *field = members; field->name; field++) {
+        if (strcmp(field->name, name) == 0)
+            return field;
+    }
+    return NULL;
+}

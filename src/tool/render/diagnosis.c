@@ -1,0 +1,230 @@
+/* The few sentences that open a report: what is wrong, where, how fast, and what to do. */
+#include "tool/base/terminal.h"
+#include "tool/judge/entries.h"
+#include "tool/judge/judge.h"
+#include "tool/judge/passes.h"
+#include "tool/render/wording.h"
+
+#include <string.h>
+
+enum { MAX_LEAKS_NAMED = 3, MAX_FINDINGS_NAMED = 2, MANY_OBJECTS = 10 };
+
+static const int64_t large_host_bytes = 512 << 20;
+
+static void say(struct report *report, const char *sentence) {
+    for (size_t i = 0; i < report->diagnosis.count; i++)
+        if (strcmp(report->diagnosis.items[i], sentence) == 0)
+            return;
+    if (*sentence)
+        report_add_text(report, &report->diagnosis, sentence);
+}
+
+/* Each item of the diagnosis is one problem: its evidence and advice follow it in the same item. */
+static void go_on(struct report *report, const char *sentence) {
+    if (!*sentence || !report->diagnosis.count)
+        return;
+    const char **item = &report->diagnosis.items[report->diagnosis.count - 1];
+    *item = report_format(report, "%s %s", *item, sentence);
+}
+
+static void say_limit(struct report *report, const struct trend *trend) {
+    if (trend->seconds_to_limit <= 0)
+        return;
+    bool is_over = report->reason == REASON_EXIT || report->reason == REASON_ABRUPT;
+    go_on(report, report_format(report, "At this rate the %s %s out of memory in %s.", trend->limit,
+                                is_over ? "would have run" : "runs",
+                                format_duration(trend->seconds_to_limit).text));
+}
+
+/* The stacks of a thin leak have only their innermost line in common. */
+static const char *place_of(struct report *report, const struct entry *entry) {
+    const struct site *last = &report->sites[entry->members[entry->member_count - 1]];
+    const char *place = say_place(report, entry->site);
+    return strcmp(place, say_place(report, last)) == 0 ? place
+                                                       : say_stack_place(report, &last->stack);
+}
+
+static const char *say_state(struct report *report, const struct entry *entry) {
+    const char *state =
+        report->since_mark ? "made since the mark and still live" : "never released";
+    if (entry->standing == STANDING_GROWING)
+        state = report_format(report, "growing by %s",
+                              say_rate(report, entry->site->kind, &entry->trend));
+    else if (entry->release_failed)
+        state = "whose release failed";
+    if (!entry->held_bytes)
+        return state;
+    return report_format(report, "%s, which keeps %s alive", state,
+                         format_bytes(entry->held_bytes).text);
+}
+
+static const char *describe_leak(struct report *report, const struct entry *entry) {
+    const struct site *site = entry->site;
+    const char *place = place_of(report, entry);
+    if (entry->freed_at_shutdown && *entry->freed_at_shutdown->message)
+        return entry->freed_at_shutdown->message;
+    if (site->owner == OWNER_POOL)
+        return report_format(report, "%s's pool keeps growing %s: %s so far, at %s.", site->library,
+                             site->user_frame < 0 ? "in a thread of its own" : place,
+                             format_bytes(entry->live.bytes + entry->held_bytes).text,
+                             say_rate(report, site->kind, &entry->trend));
+    return report_format(report, "Leak %s: %s from %s, %s.", place,
+                         say_amount(report, site->kind, entry->live), site->api,
+                         say_state(report, entry));
+}
+
+static void say_leaks(struct report *report, struct entries entries, enum standing standing,
+                      size_t *named) {
+    for (size_t i = 0; i < entries.count && *named < MAX_LEAKS_NAMED; i++) {
+        const struct entry *entry = &entries.items[i];
+        if (entry->standing != standing)
+            continue;
+        say(report, describe_leak(report, entry));
+        if ((*named)++)
+            continue;
+        say_limit(report, &entry->trend);
+        go_on(report, entry_advice(entry));
+    }
+}
+
+static size_t count_leaks(struct entries entries) {
+    size_t count = 0;
+    while (count < entries.count && entries.items[count].standing <= STANDING_UNRELEASED)
+        count++;
+    return count;
+}
+
+static void say_findings(struct report *report, enum finding_type type) {
+    size_t named = 0;
+    for (size_t i = 0; i < report->finding_count && named < MAX_FINDINGS_NAMED; i++) {
+        const struct finding *finding = &report->findings[i];
+        if (finding->type != type || !finding_matters(report, finding))
+            continue;
+        say(report, finding->message);
+        if (!named++)
+            go_on(report, finding->advice);
+    }
+}
+
+static void say_untracked_growth(struct report *report) {
+    enum gauge gauge = unexplained_growth(report);
+    if (gauge == GAUGE_COUNT)
+        return;
+    const struct trend *trend = &report->footprint.trends[gauge];
+    const char *subject = gauge == GAUGE_DRIVER ? "The driver's figure for this process"
+                          : gauge == GAUGE_HEAP ? "The host's heap"
+                                                : "The host's shared memory";
+    say(report,
+        report_format(report,
+                      "%s is growing by %s, to %s, and tracked GPU memory does not explain it.",
+                      subject, format_byte_rate(trend->bytes_per_second).text,
+                      format_bytes((uint64_t)latest_sample(report, gauge)->bytes[gauge]).text));
+    say_limit(report, trend);
+    go_on(report, gauge == GAUGE_DRIVER
+                      ? "Look for growing streams, graphs or modules, or a graphics or video API."
+                      : "Look for it with heaptrack, or in Python with memray.");
+}
+
+static void say_blind_spots(struct report *report) {
+    for (size_t i = 0; i < report->blind_spots.count; i++)
+        say(report,
+            report_format(report, "This report is incomplete: %s", report->blind_spots.items[i]));
+    if (report->totals.dropped)
+        say(report, report_format(report,
+                                  "This report is incomplete: there was no room to record %s "
+                                  "objects. GPULEAK_LEDGER_DIR can name a larger volume.",
+                                  format_count(report->totals.dropped).text));
+}
+
+static const char *say_healthy(struct report *report, struct entries entries) {
+    if (report->reason == REASON_EXIT || !entries.count)
+        return report->totals.suppressed.count ? "No leaks but those that are suppressed."
+                                               : "No leaks.";
+    const char *sentence = "Nothing is growing.";
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct entry *entry = &entries.items[i];
+        if (entry->trend.verdict != VERDICT_UNDECIDED || entry->site->owner == OWNER_RUNTIME)
+            continue;
+        sentence = "Nothing is seen to grow, but for some sites it is too early to tell.";
+        if (entry->site->live.count >= MANY_OBJECTS && entry->standing == STANDING_IN_USE)
+            return report_format(report, "It is too early to tell whether %s %s leaks: %s so far.",
+                                 entry->site->api, place_of(report, entry),
+                                 say_amount(report, entry->site->kind, entry->live));
+    }
+    return sentence;
+}
+
+/* The answer to "why is it so big?" */
+static void say_where_memory_is(struct report *report, struct entries entries) {
+    const struct entry *largest = NULL;
+    for (size_t i = 0; i < entries.count; i++)
+        if (entries.items[i].live.bytes > (largest ? largest->live.bytes : 0))
+            largest = &entries.items[i];
+    if (largest && largest->site->owner == OWNER_POOL)
+        say(report, report_format(report, "The most is in %s's pool.", largest->site->library));
+    else if (largest)
+        say(report, report_format(report, "The most is held %s: %s from %s.",
+                                  say_callers(report, largest->site),
+                                  say_amount(report, largest->site->kind, largest->live),
+                                  largest->site->api));
+}
+
+static void say_footprint(struct report *report) {
+    const struct footprint *footprint = &report->footprint;
+    const struct sample *sample = latest_sample(report, GAUGE_DRIVER);
+    /* With two parts, only "tracked" has a name. */
+    if (!sample || footprint->part_count <= 2 ||
+        footprint->parts[0].bytes > sample->bytes[GAUGE_DRIVER] / 2)
+        return;
+    /* The figure is stale if the named parts come to far more. */
+    if (footprint->parts[footprint->part_count - 1].bytes < -sample->bytes[GAUGE_DRIVER] / 20)
+        return;
+    const char *parts = "";
+    for (size_t i = 0; i < footprint->part_count; i++)
+        if (footprint->parts[i].bytes > sample->bytes[GAUGE_DRIVER] / 20)
+            parts = say_next(report, parts,
+                             report_format(report, "%s %s", footprint->parts[i].name,
+                                           format_bytes((uint64_t)footprint->parts[i].bytes).text));
+    if (*parts)
+        say(report, report_format(report, "The driver counts %s: %s.",
+                                  format_bytes((uint64_t)sample->bytes[GAUGE_DRIVER]).text, parts));
+}
+
+static void say_host(struct report *report) {
+    const struct sample *sample = latest_sample(report, GAUGE_RESIDENT);
+    if (!sample || sample->bytes[GAUGE_RESIDENT] < large_host_bytes ||
+        (uint64_t)sample->bytes[GAUGE_RESIDENT] / 4 < report->totals.peak_bytes ||
+        sample->bytes[GAUGE_HEAP] < 0 || sample->bytes[GAUGE_LIBRARIES] < 0)
+        return;
+    say(report, report_format(report, "The host holds %s: heap %s, libraries %s.",
+                              format_bytes((uint64_t)sample->bytes[GAUGE_RESIDENT]).text,
+                              format_bytes((uint64_t)sample->bytes[GAUGE_HEAP]).text,
+                              format_bytes((uint64_t)sample->bytes[GAUGE_LIBRARIES]).text));
+}
+
+void write_diagnosis(struct report *report) {
+    struct entries entries = entries_of(report, report);
+    size_t leaks = count_leaks(entries);
+    size_t named = 0;
+    report->diagnosis = (struct text_list){0};
+    say_findings(report, FINDING_ALLOCATION_FAILURE);
+    say_leaks(report, entries, STANDING_GROWING, &named);
+    say_untracked_growth(report);
+    say_findings(report, FINDING_FAILED_RELEASE);
+    say_leaks(report, entries, STANDING_UNRELEASED, &named);
+    if (leaks > named)
+        say(report,
+            report_format(report, "There %s %s more leak%s.", leaks - named == 1 ? "is" : "are",
+                          format_count(leaks - named).text, leaks - named == 1 ? "" : "s"));
+    say_blind_spots(report);
+    bool is_healthy = !report->diagnosis.count;
+    say_findings(report, FINDING_LATE_RELEASE);
+    say_findings(report, FINDING_CHURN);
+    if (!is_healthy)
+        return;
+    say(report, say_healthy(report, entries));
+    if (report->reason != REASON_EXIT)
+        say_where_memory_is(report, entries);
+    say_footprint(report);
+    say_host(report);
+}

@@ -1,0 +1,159 @@
+#include "tool/render/html_data.h"
+
+#include "tool/base/key_index.h"
+#include "tool/judge/judge.h"
+#include "tool/render/json_writer.h"
+#include "tool/render/site_place.h"
+
+#include <sys/param.h>
+
+/* A site is minor when it is not among the first, and never made up a thousandth of the peak. */
+enum { FIRST_SITES = 200, PEAK_PARTS = 1000, MINOR_BUCKETS = 4 };
+
+struct page {
+    FILE *out;
+    const struct report *report;
+    struct report *scratch;
+    struct key_index frame_keys;
+    const struct frame **frames;
+    const struct field *site_fields, *frame_fields, *bucket_field;
+};
+
+static const char *const shown_of_site[] = {"api",
+                                            "kind",
+                                            "memory",
+                                            "owner",
+                                            "library",
+                                            "phase",
+                                            "device",
+                                            "suppressed",
+                                            "advice",
+                                            "allocations",
+                                            "live_count",
+                                            "live_bytes",
+                                            "smallest_bytes",
+                                            "largest_bytes",
+                                            "at_peak",
+                                            "bytes_change",
+                                            "count_change",
+                                            "verdict",
+                                            "bytes_per_second",
+                                            "count_per_second",
+                                            "seconds_to_limit",
+                                            "limit",
+                                            "evidence",
+                                            "user_frame",
+                                            "frames_truncated",
+                                            "retains",
+                                            "spread",
+                                            NULL};
+
+static size_t index_of_frame(struct page *page, const struct frame *frame) {
+    uint64_t key = key_with_text(key_with_text(frame->offset, frame->function), frame->file);
+    key = key_with_number(key_with_text(key, frame->module),
+                          (uint64_t)frame->line << 1 | frame->is_user);
+    size_t known = page->frame_keys.count;
+    size_t index = key_index_add(&page->frame_keys, key);
+    if (index == known) {
+        page->frames = report_grow(page->scratch, page->frames, known, sizeof *page->frames);
+        page->frames[index] = frame;
+    }
+    return index;
+}
+
+static void write_member(FILE *out, const struct field *field, const void *holder) {
+    if (!field || (field->applies && !field->applies(holder)))
+        return;
+    fprintf(out, "\"%s\":", field->name);
+    json_write_field(out, field, holder);
+    fputc(',', out);
+}
+
+static void widen(struct bucket *bucket, const struct bucket *next) {
+    bucket->last = next->last;
+    bucket->events += next->events;
+    bucket->min_bytes = MIN(bucket->min_bytes, next->min_bytes);
+    bucket->max_bytes = MAX(bucket->max_bytes, next->max_bytes);
+    bucket->last_bytes = next->last_bytes;
+    bucket->min_count = MIN(bucket->min_count, next->min_count);
+    bucket->max_count = MAX(bucket->max_count, next->max_count);
+    bucket->last_count = next->last_count;
+}
+
+static bool is_minor(const struct report *report, const struct site *site) {
+    for (size_t i = 0; i < site->history.count; i++) {
+        if (site->history.buckets[i].max_bytes > report->totals.peak_bytes / PEAK_PARTS)
+            return false;
+    }
+    return site - report->sites >= FIRST_SITES;
+}
+
+static void write_history(struct page *page, const struct site *site) {
+    size_t count = site->history.count;
+    size_t step = is_minor(page->report, site) ? (count + MINOR_BUCKETS - 1) / MINOR_BUCKETS : 1;
+    for (size_t i = 0; i < count; i += step) {
+        struct bucket bucket = site->history.buckets[i];
+        for (size_t j = i + 1; j < i + step && j < count; j++)
+            widen(&bucket, &site->history.buckets[j]);
+        fputs(i ? "," : "", page->out);
+        json_write_field(page->out, page->bucket_field, &bucket);
+    }
+}
+
+static void write_site(struct page *page, const struct site *site) {
+    FILE *out = page->out;
+    fputc('{', out);
+    for (const char *const *name = shown_of_site; *name; name++)
+        write_member(out, field_named(page->site_fields, *name), site);
+    fputs("\"labels\":[", out);
+    for (size_t i = 0, written = 0; i < site->survivor_count; i++) {
+        if (!*site->survivors[i].label)
+            continue;
+        fputs(written++ ? "," : "", out);
+        json_write_text(out, site->survivors[i].label);
+    }
+    fputs("],\"frames\":[", out);
+    for (size_t i = 0; i < site->stack.count; i++)
+        fprintf(out, "%s%zu", i ? "," : "", index_of_frame(page, &site->stack.frames[i]));
+    fputs("],\"history\":[", out);
+    write_history(page, site);
+    fputs("]}", out);
+}
+
+static void write_frames(struct page *page) {
+    for (size_t i = 0; i < page->frame_keys.count; i++) {
+        fputs(i ? ",\n{" : "\n{", page->out);
+        for (const struct field *field = page->frame_fields; field->name; field++)
+            write_member(page->out, field, page->frames[i]);
+        fputs("\"place\":", page->out);
+        json_write_text(page->out, frame_place(page->frames[i]).text);
+        fputc('}', page->out);
+    }
+}
+
+void html_write_data(FILE *out, const struct report *report) {
+    const struct field *sites = field_named(report_fields, "sites");
+    struct page page = {
+        .out = out,
+        .report = report,
+        .scratch = report_new(),
+        .site_fields = sites->item->members,
+        .frame_fields = field_named(sites->item->members, "frames")->item->members,
+        .bucket_field = field_named(sites->item->members, "history")->item,
+    };
+    fprintf(out, "{\"needs_attention\":%s,", report_needs_attention(report) ? "true" : "false");
+    for (const struct field *field = report_fields; field->name; field++) {
+        if (field != sites)
+            write_member(out, field, report);
+    }
+    fputs("\"sites\":[", out);
+    for (size_t i = 0; i < report->site_count; i++) {
+        fputs(i ? ",\n" : "\n", out);
+        write_site(&page, &report->sites[i]);
+    }
+    fputs("],\"frames\":[", out);
+    write_frames(&page);
+    fputs("]}", out);
+    key_index_free(&page.frame_keys);
+    report_free(page.scratch);
+}

@@ -1,0 +1,19 @@
+/* JSON values, written as they come: a report can be far larger than a tree of it should be.
+ * All output is ASCII. */
+#pragma once
+
+#include "tool/model/json_fields.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+/* Bytes that are not UTF-8 are spelled as the terminal shows them, so names that differ still do.
+ */
+void json_write_text(FILE *out, const char *text);
+void json_write_unsigned(FILE *out, uint64_t value);
+void json_write_signed(FILE *out, int64_t value);
+void json_write_seconds(FILE *out, double seconds);
+void json_write_real(FILE *out, double value);
+
+/* Writes the value of `field`, which lies in the struct at `holder`. */
+void json_write_field(FILE *out, const struct field *field, const void *holder);

@@ -1,0 +1,23 @@
+reporter_sources += files(
+  'diagnosis.c',
+  'diff_text.c',
+  'folded.c',
+  'html.c',
+  'html_data.c',
+  'json.c',
+  'json_writer.c',
+  'listing.c',
+  'merge_names.c',
+  'merge_text.c',
+  'metrics.c',
+  'site_place.c',
+  'text.c',
+  'text_chart.c',
+  'text_footprint.c',
+  'text_page.c',
+  'text_sites.c',
+  'text_stack.c',
+  'text_totals.c',
+  'wording.c',
+)
+subdir('page')

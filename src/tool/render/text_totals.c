@@ -1,0 +1,223 @@
+/* The sums at the end of the text report: changes, the peak, and who and where the rest is. */
+#include "tool/base/key_index.h"
+#include "tool/model/sites.h"
+
+#include "tool/base/terminal.h"
+#include "tool/render/text_page.h"
+#include "tool/render/wording.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_ROWS = 6 };
+
+struct weighed {
+    struct amount weight;
+    size_t index;
+};
+
+static int heaviest_first(const void *left_item, const void *right_item) {
+    const struct weighed *left = left_item;
+    const struct weighed *right = right_item;
+    int order = larger_first(left->weight.bytes, right->weight.bytes);
+    if (!order)
+        order = larger_first(left->weight.count, right->weight.count);
+    return order ? order : larger_first(right->index, left->index);
+}
+
+/* Sorts the rows, and returns how many of them weigh anything. */
+static size_t rank(struct weighed *rows, size_t count) {
+    qsort(rows, count, sizeof *rows, heaviest_first);
+    while (count && !rows[count - 1].weight.bytes && !rows[count - 1].weight.count)
+        count--;
+    return count;
+}
+
+static void print_rest(struct page *page, size_t count) {
+    if (count > page_limit(page, count, MAX_ROWS))
+        page_line(page, INK_FAINT, "    ... and %s more", format_count(count - MAX_ROWS).text);
+}
+
+static const char *say_site(struct page *page, const struct site *site) {
+    const char *text =
+        report_format(page->arena, "%s %s", site->api, say_callers(page->arena, site));
+    if (site->owner == OWNER_POOL)
+        return report_format(page->arena, "%s (%s's pool)", text, site->library);
+    for (size_t i = 0; i < site->survivor_count && site->live.count == 1; i++)
+        if (*site->survivors[i].label)
+            return report_format(page->arena, "%s \"%s\"", text, site->survivors[i].label);
+    return text;
+}
+
+static uint64_t magnitude(int64_t change) {
+    return change < 0 ? -(uint64_t)change : (uint64_t)change;
+}
+
+void print_changes(struct page *page) {
+    const struct report *report = page->report;
+    if (!report->has_previous || (report->reason == REASON_EXIT && !page->style.verbose))
+        return;
+    struct weighed *rows = report_alloc(page->arena, report->site_count, sizeof *rows);
+    uint64_t total = 0;
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        rows[i] =
+            (struct weighed){{magnitude(site->bytes_change), magnitude(site->count_change)}, i};
+        total += memory_is_counted(site->memory) ? (uint64_t)site->bytes_change : 0;
+    }
+    size_t count = rank(rows, report->site_count);
+    page_heading(page,
+                 report_format(page->arena, "Since the last report, %s ago: %s",
+                               format_duration(report->time - report->previous_time).text,
+                               count ? format_bytes_change((int64_t)total).text : "no change"));
+    for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++) {
+        const struct site *site = &report->sites[rows[i].index];
+        page_line(page, INK_PLAIN, "  %10s  %s%s %s from %s",
+                  site->bytes_change ? format_bytes_change(site->bytes_change).text : "",
+                  site->count_change < 0 ? "-" : "+", format_count(rows[i].weight.count).text,
+                  say_kind(page->arena, site->kind, rows[i].weight.count), say_site(page, site));
+    }
+    print_rest(page, count);
+}
+
+static const char *say_phase_at(struct page *page, double time) {
+    const char *text = "";
+    for (size_t i = 0; i < page->report->phase_count; i++)
+        if (page->report->phases[i].start <= time)
+            text = page->report->phases[i].name;
+    return *text ? report_format(page->arena, ", in the phase \"%s\"", text) : "";
+}
+
+/* Where the peak is about what is live, the sites above have told it. */
+void print_peak(struct page *page) {
+    const struct report *report = page->report;
+    const struct totals *totals = &report->totals;
+    if (!totals->peak_bytes || report->since_mark ||
+        (totals->peak_bytes - totals->peak_bytes / 10 <= totals->live_bytes &&
+         !page->style.verbose))
+        return;
+    struct weighed *rows = report_alloc(page->arena, report->site_count, sizeof *rows);
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        rows[i] =
+            (struct weighed){{memory_is_counted(site->memory) ? site->at_peak.bytes : 0, 0}, i};
+    }
+    size_t count = rank(rows, report->site_count);
+    page_heading(page, report_format(page->arena, "The peak was %s, after %s%s",
+                                     format_bytes(totals->peak_bytes).text,
+                                     format_duration(totals->peak_time).text,
+                                     say_phase_at(page, totals->peak_time)));
+    for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++)
+        page_line(page, INK_PLAIN, "  %10s  %s", format_bytes(rows[i].weight.bytes).text,
+                  say_site(page, &report->sites[rows[i].index]));
+    print_rest(page, count);
+}
+
+static const char *say_owner(struct page *page, const struct site *site) {
+    if (!*site->library)
+        return "kept by the runtime";
+    if (site->owner == OWNER_POOL)
+        return report_format(page->arena, "in %s's pool%s", site->library,
+                             strcmp(site->library, "OpenCV") == 0 ? " or awaiting release" : "");
+    return report_format(page->arena, "%s by %s", site->owner == OWNER_RUNTIME ? "kept" : "managed",
+                         site->library);
+}
+
+static const char *say_size(struct page *page, struct amount amount) {
+    return amount.bytes ? report_format(page->arena, "%s", format_bytes(amount.bytes).text)
+                        : say_objects(page->arena, amount);
+}
+
+const char *say_apart(struct page *page, bool only_with_bytes) {
+    const struct report *report = page->report;
+    uint64_t *keys = report_alloc(page->arena, report->site_count, sizeof *keys);
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        if (site->owner != OWNER_KEPT && site_standing(report, site) == STANDING_APART)
+            keys[i] = key_with_text(key_with_number(0, site->owner), site->library);
+    }
+    struct groups groups = group_by_key(page->arena, keys, report->site_count);
+    const char *list = "";
+    for (size_t group = 0; group < groups.count; group++) {
+        const int *members = group_members(&groups, group);
+        struct amount sum = {0};
+        for (size_t i = 0; i < group_size(&groups, group); i++) {
+            const struct site *site = &report->sites[members[i]];
+            amount_add(&sum, (struct amount){memory_is_counted(site->memory) ? site->live.bytes : 0,
+                                             site->live.count});
+        }
+        if (sum.bytes || !only_with_bytes)
+            list = say_next(page->arena, list,
+                            report_format(page->arena, "%s %s", say_size(page, sum),
+                                          say_owner(page, &report->sites[members[0]])));
+    }
+    struct amount kept = report->totals.by_owner[OWNER_KEPT];
+    if (kept.count)
+        list = say_next(page->arena, list,
+                        report_format(page->arena, "%s kept on purpose", say_size(page, kept)));
+    return list;
+}
+
+static void print_pool_use(struct page *page) {
+    const struct totals *totals = &page->report->totals;
+    struct amount in_use = totals->by_memory[MEMORY_POOLED];
+    uint64_t reserved = 0;
+    for (size_t i = 0; i < page->report->site_count; i++) {
+        const struct site *site = &page->report->sites[i];
+        reserved +=
+            site->owner == OWNER_POOL && site->memory == MEMORY_DEVICE ? site->live.bytes : 0;
+    }
+    if (in_use.count && reserved >= in_use.bytes)
+        print_total(page, "Pools",
+                    report_format(page->arena, "%s in use, of %s reserved",
+                                  format_bytes(in_use.bytes).text, format_bytes(reserved).text));
+    else if (in_use.count)
+        print_total(page, "Pools",
+                    report_format(page->arena, "%s in use, inside what is reserved above",
+                                  format_bytes(in_use.bytes).text));
+}
+
+static void print_devices(struct page *page) {
+    const struct report *report = page->report;
+    for (size_t i = 0; i < report->device_count; i++) {
+        const struct device *device = &report->devices[i];
+        if (page->style.verbose || (report->device_count > 1 && device->live.count))
+            print_total(page, report_format(page->arena, "Device %d", device->ordinal),
+                        report_format(page->arena, "%s on %s",
+                                      say_objects(page->arena, device->live), device->name));
+    }
+}
+
+static void print_threads(struct page *page) {
+    const struct report *report = page->report;
+    if (report->thread_count < 2 && !page->style.verbose)
+        return;
+    struct weighed *rows = report_alloc(page->arena, report->thread_count, sizeof *rows);
+    for (size_t i = 0; i < report->thread_count; i++)
+        rows[i] = (struct weighed){report->threads[i].live, i};
+    size_t count = rank(rows, report->thread_count);
+    for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++) {
+        const struct thread *thread = &report->threads[rows[i].index];
+        print_total(page, i ? "" : "Threads",
+                    report_format(page->arena, "%s from %s (%d%s)", say_size(page, thread->live),
+                                  thread->name, thread->id, thread->ended ? ", ended" : ""));
+    }
+    if (count > page_limit(page, count, MAX_ROWS))
+        print_total(
+            page, "",
+            report_format(page->arena, "... and %s more", format_count(count - MAX_ROWS).text));
+}
+
+void print_totals(struct page *page) {
+    const struct totals *totals = &page->report->totals;
+    print_total(page, "Set apart", say_apart(page, false));
+    print_pool_use(page);
+    if (totals->by_memory[MEMORY_IMPORTED].count)
+        print_total(page, "Imported",
+                    report_format(page->arena, "%s, owned elsewhere and not in the total",
+                                  say_objects(page->arena, totals->by_memory[MEMORY_IMPORTED])));
+    if (totals->suppressed.count)
+        print_total(page, "Suppressed", say_objects(page->arena, totals->suppressed));
+    print_devices(page);
+    print_threads(page);
+}

@@ -1,0 +1,211 @@
+#include "tool/render/wording.h"
+
+#include "tool/base/terminal.h"
+#include "tool/known/libraries.h"
+#include "tool/load/stacks.h"
+#include "tool/model/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct kind_words {
+    const char *noun;                      /* the kind's own name when NULL */
+    const char *opencl, *runtime, *driver; /* the call that releases it, in each API */
+};
+
+static const struct kind_words words[KIND_COUNT] = {
+    [KIND_BUFFER] = {NULL, "clReleaseMemObject", NULL, NULL},
+    [KIND_IMAGE] = {NULL, "clReleaseMemObject", NULL, NULL},
+    [KIND_SUB_BUFFER] = {NULL, "clReleaseMemObject", NULL, NULL},
+    [KIND_PIPE] = {NULL, "clReleaseMemObject", NULL, NULL},
+    [KIND_SVM] = {"SVM block", "clSVMFree", NULL, NULL},
+    [KIND_USM] = {"USM block", "clMemFreeINTEL", NULL, NULL},
+    [KIND_DEVICE] = {"device block", NULL, "cudaFree", "cuMemFree"},
+    [KIND_PINNED] = {"pinned block", NULL, "cudaFreeHost", "cuMemFreeHost"},
+    [KIND_REGISTERED] = {"registered block", NULL, "cudaHostUnregister", "cuMemHostUnregister"},
+    [KIND_MANAGED] = {"managed block", NULL, "cudaFree", "cuMemFree"},
+    [KIND_ARRAY] = {NULL, NULL, "cudaFreeArray", "cuArrayDestroy"},
+    [KIND_VIRTUAL] = {"virtual block", NULL, NULL, "cuMemRelease"},
+    [KIND_GRAPH_MEMORY] = {"graph allocation", NULL, "cudaFreeAsync", "cuMemFreeAsync"},
+    [KIND_IPC_MEMORY] = {"IPC mapping", NULL, "cudaIpcCloseMemHandle", "cuIpcCloseMemHandle"},
+    [KIND_EXTERNAL_MEMORY] = {"external block", NULL, "cudaDestroyExternalMemory",
+                              "cuDestroyExternalMemory"},
+    [KIND_POOL_BLOCK] = {"pool block", NULL, NULL, NULL},
+    [KIND_MAPPING] = {NULL, "clEnqueueUnmapMemObject", NULL, "cuMemUnmap"},
+    [KIND_ADDRESS_RANGE] = {"address range", NULL, NULL, "cuMemAddressFree"},
+    [KIND_EVENT] = {NULL, "clReleaseEvent", "cudaEventDestroy", "cuEventDestroy"},
+    [KIND_STREAM] = {NULL, NULL, "cudaStreamDestroy", "cuStreamDestroy"},
+    [KIND_QUEUE] = {NULL, "clReleaseCommandQueue", NULL, NULL},
+    [KIND_CONTEXT] = {NULL, "clReleaseContext", NULL, "cuCtxDestroy"},
+    [KIND_PROGRAM] = {NULL, "clReleaseProgram", NULL, NULL},
+    [KIND_KERNEL] = {NULL, "clReleaseKernel", NULL, NULL},
+    [KIND_SAMPLER] = {NULL, "clReleaseSampler", NULL, NULL},
+    [KIND_SUB_DEVICE] = {NULL, "clReleaseDevice", NULL, NULL},
+    [KIND_COMMAND_BUFFER] = {"command buffer", "clReleaseCommandBufferKHR", NULL, NULL},
+    [KIND_SEMAPHORE] = {NULL, "clReleaseSemaphoreKHR", "cudaDestroyExternalSemaphore",
+                        "cuDestroyExternalSemaphore"},
+    [KIND_GRAPH] = {NULL, NULL, "cudaGraphDestroy", "cuGraphDestroy"},
+    [KIND_GRAPH_EXEC] = {"graph exec", NULL, "cudaGraphExecDestroy", "cuGraphExecDestroy"},
+    [KIND_MODULE] = {NULL, NULL, NULL, "cuModuleUnload"},
+    [KIND_LIBRARY] = {"library module", NULL, "cudaLibraryUnload", "cuLibraryUnload"},
+    [KIND_LINK_STATE] = {"link state", NULL, NULL, "cuLinkDestroy"},
+    [KIND_TEXTURE] = {NULL, NULL, "cudaDestroyTextureObject", "cuTexObjectDestroy"},
+    [KIND_SURFACE] = {NULL, NULL, "cudaDestroySurfaceObject", "cuSurfObjectDestroy"},
+    [KIND_POOL] = {NULL, NULL, "cudaMemPoolDestroy", "cuMemPoolDestroy"},
+    [KIND_GRAPHICS_RESOURCE] = {"graphics resource", NULL, "cudaGraphicsUnregisterResource",
+                                "cuGraphicsUnregisterResource"},
+    [KIND_EGL_STREAM] = {"EGL stream", NULL, NULL, NULL},
+};
+
+/* Calls whose counterpart is not that of their kind. */
+static const struct {
+    const char *calls, *release;
+} counterparts[] = {
+    {"^cudaMallocAsync|^cudaMallocFromPoolAsync", "cudaFreeAsync"},
+    {"^cuMemAllocAsync|^cuMemAllocFromPoolAsync", "cuMemFreeAsync"},
+    {"^cudaMallocMipmappedArray|^cudaExternalMemoryGetMappedMip", "cudaFreeMipmappedArray"},
+    {"^cuMipmappedArrayCreate|^cuExternalMemoryGetMappedMip", "cuMipmappedArrayDestroy"},
+    {"^cudaExternalMemoryGetMappedBuffer|^cudaMemPoolImportPointer", "cudaFree"},
+    {"^cuExternalMemoryGetMappedBuffer|^cuMemPoolImportPointer", "cuMemFree"},
+    {"^cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease"},
+    {"^cuGreenCtxCreate", "cuGreenCtxDestroy"},
+    {"^cudaGraphicsMapResources", "cudaGraphicsUnmapResources"},
+    {"^cuGraphicsMapResources", "cuGraphicsUnmapResources"},
+    {"^clEnqueueSVMMap", "clEnqueueSVMUnmap"},
+    {"^gpuleak_pool_alloc", "gpuleak_pool_free"},
+};
+
+const char *say_kind(struct report *arena, enum kind kind, uint64_t count) {
+    const char *noun = words[kind].noun ? words[kind].noun : kind_names[kind];
+    return count == 1 ? noun : report_format(arena, "%ss", noun);
+}
+
+static const char *say_bytes_in(struct report *arena, struct amount amount, const char *things) {
+    return report_format(arena, "%s%s%s %s", amount.bytes ? format_bytes(amount.bytes).text : "",
+                         amount.bytes ? " in " : "", format_count(amount.count).text, things);
+}
+
+const char *say_amount(struct report *arena, enum kind kind, struct amount amount) {
+    return say_bytes_in(arena, amount, say_kind(arena, kind, amount.count));
+}
+
+const char *say_objects(struct report *arena, struct amount amount) {
+    return say_bytes_in(arena, amount, amount.count == 1 ? "object" : "objects");
+}
+
+const char *say_times(struct report *arena, uint64_t count) {
+    if (count == 1 || count == 2)
+        return count == 1 ? "once" : "twice";
+    return report_format(arena, "%s times", format_count(count).text);
+}
+
+const char *say_rate(struct report *arena, enum kind kind, const struct trend *trend) {
+    if (trend->bytes_per_second > 0)
+        return report_format(arena, "%s", format_byte_rate(trend->bytes_per_second).text);
+    struct figure rate = format_count_rate(trend->count_per_second);
+    int digits = (int)strcspn(rate.text, "/");
+    return report_format(arena, "%.*s %s%s", digits, rate.text,
+                         say_kind(arena, kind, starts_with(rate.text, "1/") ? 1 : 2),
+                         rate.text + digits);
+}
+
+const char *say_location(struct report *arena, const struct frame *frame) {
+    if (frame->line)
+        return report_format(arena, "%s:%" PRIu32, base_name(frame->file), frame->line);
+    if (!*frame->module)
+        return *frame->file ? base_name(frame->file) : "generated code";
+    return report_format(arena, "%s+0x%" PRIx64, base_name(frame->module), frame->offset);
+}
+
+static const char *say_frame(struct report *arena, const struct frame *frame) {
+    struct short_name name = short_function_name(frame);
+    bool is_named = *name.text && strcmp(name.text, "<module>") != 0;
+    return report_format(arena, "at %s%s%s", say_location(arena, frame), is_named ? " in " : "",
+                         is_named ? name.text : "");
+}
+
+const char *say_stack_place(struct report *arena, const struct stack *stack) {
+    int frame = innermost_user_frame(stack);
+    if (frame >= 0)
+        return say_frame(arena, &stack->frames[frame]);
+    if (!stack->count || !*stack->frames[0].module)
+        return "at an unknown place";
+    return report_format(arena, "inside %s", base_name(stack->frames[0].module));
+}
+
+const char *say_place(struct report *arena, const struct site *site) {
+    int helper = innermost_user_frame(&site->stack);
+    if (site->user_frame < 0 && helper < 0 && *site->library)
+        return report_format(arena, "inside %s", site->library);
+    if (site->user_frame < 0)
+        return say_stack_place(arena, &site->stack);
+    const char *place = say_frame(arena, &site->stack.frames[site->user_frame]);
+    if (helper < 0 || helper == site->user_frame)
+        return place;
+    return report_format(arena, "%s (through %s)", place,
+                         say_location(arena, &site->stack.frames[helper]));
+}
+
+const char *say_callers(struct report *arena, const struct site *site) {
+    enum { MAX_CALLERS = 2 };
+    int first = innermost_user_frame(&site->stack);
+    if (first < 0)
+        return say_place(arena, site);
+    const char *text = say_stack_place(arena, &site->stack);
+    size_t callers = 0;
+    for (size_t i = (size_t)first + 1; i < site->stack.count; i++)
+        if (site->stack.frames[i].is_user && callers++ < MAX_CALLERS)
+            text =
+                report_format(arena, "%s < %s", text, say_location(arena, &site->stack.frames[i]));
+    return text;
+}
+
+/* Whether the user wrote the creating call, and not a wrapper's constructor. */
+static bool is_called_directly(const struct site *site) {
+    if (site->kind == KIND_HANDLE)
+        return true;
+    int user = innermost_user_frame(&site->stack);
+    for (int i = 0; i < user; i++)
+        if (has_mark(site->stack.frames[i].file, ".hpp$|/thrust/") ||
+            has_mark(site->stack.frames[i].function, "thrust::|^cl::"))
+            return false;
+    return !*site->library ||
+           (user >= 0 && site->stack.frames[user].language == LANGUAGE_JAVA && site->is_opencl);
+}
+
+const char *release_call(const struct site *site) {
+    const struct kind_words *calls = &words[site->kind];
+    if (!is_called_directly(site))
+        return NULL;
+    if (site->kind == KIND_HANDLE) {
+        const struct handle_call *call =
+            site->stack.count ? handle_call_named(short_function_name(site->stack.frames).text)
+                              : NULL;
+        return call ? call->destroy : NULL;
+    }
+    for (size_t i = 0; i < sizeof counterparts / sizeof *counterparts; i++)
+        if (site->kind != KIND_EVENT && has_mark(site->api, counterparts[i].calls))
+            return counterparts[i].release;
+    if (starts_with(site->api, "cl"))
+        return calls->opencl;
+    return starts_with(site->api, "cuda") ? calls->runtime : calls->driver;
+}
+
+const char *say_how_to_release(struct report *arena, const struct site *site) {
+    const char *call = release_call(site);
+    const char *noun = say_kind(arena, site->kind, 1);
+    if (call && site->kind == KIND_EVENT && starts_with(site->api, "clEnqueue"))
+        return "Call clReleaseEvent on each event, or pass NULL for one that you do not need.";
+    if (call)
+        return report_format(arena, "Release %s %s with %s.",
+                             site->live.count == 1 ? "the" : "each", noun, call);
+    if (site->kind == KIND_POOL_BLOCK && strcmp(site->library, "PyTorch") == 0)
+        return "Find what keeps these tensors. To keep only a value, store x.item() or "
+               "x.detach().cpu().";
+    return report_format(arena, "Find what keeps the object that owns %s %s, and let it go.",
+                         site->live.count == 1 ? "the" : "each", noun);
+}
+
+const char *say_next(struct report *arena, const char *list, const char *item) {
+    return *list ? report_format(arena, "%s, %s", list, item) : item;
+}

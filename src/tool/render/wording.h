@@ -1,0 +1,42 @@
+/* The words that the findings, the diagnosis and the text report share. Results are raw bytes, and
+ * live as long as `arena`. */
+#pragma once
+
+#include "tool/model/model.h"
+
+/* "pinned block", or with a count other than 1, "pinned blocks". */
+const char *say_kind(struct report *arena, enum kind kind, uint64_t count);
+
+/* "8 MiB in 2 buffers", or without bytes, "1,000 events". */
+const char *say_amount(struct report *arena, enum kind kind, struct amount amount);
+
+/* The same of objects of any kind: "8 MiB in 5 objects". */
+const char *say_objects(struct report *arena, struct amount amount);
+
+/* "once", "twice", "1,000 times". */
+const char *say_times(struct report *arena, uint64_t count);
+
+/* "8 MiB/s", or for objects without a size, "30 events/s". */
+const char *say_rate(struct report *arena, enum kind kind, const struct trend *trend);
+
+/* "camera.c:42", or without a line, "camera+0x1a2b". */
+const char *say_location(struct report *arena, const struct frame *frame);
+
+/* "at camera.c:42 in grab", of the user's innermost frame; failing that, "inside libfoo.so". */
+const char *say_stack_place(struct report *arena, const struct stack *stack);
+
+/* The same of a site's frame to fix, with the helper that it went through, if any. */
+const char *say_place(struct report *arena, const struct site *site);
+
+/* The same with the next callers, to tell the users of one helper apart: "at a.c:3 in f < b.c:9".
+ */
+const char *say_callers(struct report *arena, const struct site *site);
+
+/* How to give back what the site makes, as a sentence. */
+const char *say_how_to_release(struct report *arena, const struct site *site);
+
+/* The call that releases what the site makes, or NULL where the user does not call one. */
+const char *release_call(const struct site *site);
+
+/* Appends `item` to a list such as "a, b". */
+const char *say_next(struct report *arena, const char *list, const char *item);

@@ -1,0 +1,18 @@
+/* From a ledger to a finished report. */
+#pragma once
+
+#include "tool/check/suppressions.h"
+#include "tool/load/reader.h"
+
+/* The report of an open ledger, with every conclusion drawn: a snapshot if its program is running,
+ * and otherwise its last report. On failure returns NULL, and says why. The file is not changed.
+ *
+ * One `symbols` may serve any number of ledgers, and makes the later ones quick. `suppressions` may
+ * be NULL. */
+struct report *ledger_report(int descriptor, struct symbols *symbols,
+                             const struct suppressions *suppressions, const char **error);
+
+/* Opens the ledger of a running process, also one in a container. Only its own user or root can.
+ * On failure returns -1, says why, and sets errno: ESRCH if there is no such process, EACCES if it
+ * is another user's, and ENOENT if it has no ledger. */
+int ledger_find(int pid, const char **error);

@@ -1,0 +1,210 @@
+#include "tool/watch/outputs.h"
+
+#include "tool/base/clock.h"
+#include "tool/base/memory.h"
+#include "tool/base/terminal.h"
+#include "tool/render/render.h"
+#include "tool/watch/descriptors.h"
+#include "tool/watch/path_pattern.h"
+#include "tool/watch/report_file.h"
+#include "tool/watch/run_start.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* How long the program is kept waiting. A stream's reader may be a person at a pager. */
+#define FILE_PATIENCE (25 * SECOND)
+#define STREAM_PATIENCE (3 * SECOND)
+#define STREAM_PATIENCE_PER_BYTE (SECOND / 100000)
+
+#define FIFO_PATIENCE SECOND
+
+struct format {
+    const char *variable;
+    size_t option;
+    void (*render)(FILE *out, const struct report *report); /* NULL for the text */
+};
+
+/* The text comes last: whoever has seen it can count on the files. */
+static const struct format formats[] = {
+    {"GPULEAK_JSON", offsetof(struct options, json), render_json},
+    {"GPULEAK_HTML", offsetof(struct options, html), render_html},
+    {"GPULEAK_FOLDED", offsetof(struct options, folded), render_folded},
+    {"GPULEAK_METRICS", offsetof(struct options, metrics), render_metrics},
+    {"GPULEAK_OUTPUT", offsetof(struct options, output), NULL},
+};
+enum { FORMAT_COUNT = sizeof formats / sizeof *formats, TEXT_FORMAT = FORMAT_COUNT - 1 };
+_Static_assert((int)FORMAT_COUNT <= (int)AREA_OUTPUTS, "each output needs a place in the area");
+
+struct output {
+    const struct format *format;
+    const char *pattern; /* NULL if it is not wanted */
+    int stream;          /* one of the program's own descriptors, or -1 */
+    struct report_file file;
+};
+
+struct outputs {
+    struct program *program;
+    struct output items[FORMAT_COUNT];
+};
+
+static char *path_of(const struct program *program, const struct output *output, unsigned number,
+                     char **problem) {
+    const struct ledger_header *header = &program->first;
+    struct path_values values = {
+        .pid = header->pid, .rank = header->rank, .host = header->host, .number = number};
+    char *path = path_expand(output->pattern, &values, problem);
+    char *absolute = program_path(program, path);
+    free(path);
+    return absolute;
+}
+
+static void complain_once(struct output *output, const char *path, int error) {
+    if (!output->file.memory->has_complained)
+        complain("%s: cannot write %s: %s", output->format->variable, path,
+                 error == ENXIO || error == ETIMEDOUT ? "nothing reads from it" : strerror(error));
+    output->file.memory->has_complained = true;
+}
+
+/* A device or a FIFO, which is written to and not replaced. */
+static bool is_special(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+static void open_file(struct program *program, struct output *output) {
+    char *problem = NULL;
+    char *path = path_of(program, output, 1, &problem);
+    if (problem && !program->area->has_checked_options)
+        complain("%s=%s: %s", output->format->variable, output->pattern, problem);
+    int error = report_file_check(path);
+    if (error)
+        complain_once(output, path, error);
+    output->file.run_start_ns = run_start_ns(program, output->format->variable);
+    output->file.program_start_ns = (int64_t)program->first.started_ns;
+    if (descriptor_is_file(STDERR_FILENO, path))
+        output->stream = STDERR_FILENO;
+    else if (!error && !is_special(path))
+        report_file_claim(&output->file, path);
+    free(problem);
+    free(path);
+}
+
+struct outputs *outputs_open(struct program *program, const struct options *options) {
+    struct outputs *outputs = memory_alloc(1, sizeof *outputs);
+    outputs->program = program;
+    for (size_t i = 0; i < FORMAT_COUNT; i++) {
+        struct output *output = &outputs->items[i];
+        *output = (struct output){
+            .format = &formats[i],
+            .pattern = *(const char *const *)((const char *)options + formats[i].option),
+            .stream = -1,
+            .file = {.memory = &program->area->outputs[i], .pid = program->first.pid, .claim = -1},
+        };
+        int number = output->pattern ? descriptor_named(output->pattern) : -1;
+        if (number >= 0 && (output->stream = descriptor_borrow(program, number)) < 0) {
+            complain_once(output, output->pattern, errno);
+            output->pattern = NULL;
+        } else if (number < 0 && output->pattern) {
+            open_file(program, output);
+        }
+    }
+    return outputs;
+}
+
+/* To memory first, so that the report is written in one piece, and locks are held briefly. */
+static struct text render(const struct format *format, const struct report *report, bool colour) {
+    struct text text = {0};
+    FILE *out = memory_stream(&text.bytes, &text.size);
+    if (format->render)
+        format->render(out, report);
+    else
+        render_text(out, report, (struct text_style){.colour = colour});
+    fclose(out);
+    return text;
+}
+
+static int write_stream(struct program *program, const struct format *format, int descriptor,
+                        const struct report *report, struct delivery delivery) {
+    if (!format->render && delivery.is_unwelcome)
+        return 0;
+    struct text text = render(format, report, terminal_wants_colour(descriptor));
+    program_may_wait(program, STREAM_PATIENCE + (int64_t)text.size * STREAM_PATIENCE_PER_BYTE);
+    int error = stream_write(descriptor, text, delivery.is_last);
+    program_may_wait(program, FILE_PATIENCE);
+    free(text.bytes);
+    return error;
+}
+
+static int write_special(struct program *program, const struct format *format, const char *path,
+                         const struct report *report, struct delivery delivery) {
+    int64_t deadline = now_ns() + FIFO_PATIENCE;
+    int descriptor = -1;
+    while ((descriptor = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)) < 0) {
+        if (errno != ENXIO || now_ns() > deadline)
+            return errno;
+        sleep_ns(10 * MILLISECOND);
+    }
+    int error = write_stream(program, format, descriptor, report, delivery);
+    close(descriptor);
+    return error;
+}
+
+static int write_file(struct program *program, struct output *output, const char *path,
+                      const struct report *report, struct delivery delivery) {
+    char *first = path_of(program, output, 1, NULL);
+    report_file_claim(&output->file, first);
+    free(first);
+    uint32_t variant = output->file.memory->variant;
+    struct text text = render(output->format, report, false);
+    int error = report_file_write(&output->file, path, text);
+    free(text.bytes);
+    if (!error && output->file.memory->variant != variant && !delivery.is_unwelcome) {
+        char *name = report_file_name(&output->file, path);
+        complain("%s: another process has that name, so this one writes %s",
+                 output->format->variable, name);
+        free(name);
+    }
+    return error;
+}
+
+static bool write_output(struct program *program, struct output *output,
+                         const struct report *report, struct delivery delivery) {
+    char *path = path_of(program, output, report->number, NULL);
+    int error = 0;
+    if (output->stream >= 0)
+        error = write_stream(program, output->format, output->stream, report, delivery);
+    else if (is_special(path))
+        error = write_special(program, output->format, path, report, delivery);
+    else
+        error = write_file(program, output, path, report, delivery);
+    if (error)
+        complain_once(output, output->stream >= 0 ? output->pattern : path, error);
+    free(path);
+    return !error;
+}
+
+bool outputs_write(struct outputs *outputs, const struct report *report, struct delivery delivery) {
+    bool written[FORMAT_COUNT];
+    bool any = false;
+    program_may_wait(outputs->program, FILE_PATIENCE);
+    for (size_t i = 0; i < FORMAT_COUNT; i++) {
+        struct output *output = &outputs->items[i];
+        written[i] = output->pattern && write_output(outputs->program, output, report, delivery);
+        any |= written[i];
+    }
+    if (!written[TEXT_FORMAT])
+        any |=
+            !write_stream(outputs->program, &formats[TEXT_FORMAT], STDERR_FILENO, report, delivery);
+    return any;
+}
+
+void outputs_close(struct outputs *outputs) {
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        report_file_release(&outputs->items[i].file);
+    free(outputs);
+}

@@ -1,0 +1,16 @@
+# Each NAME_test.c is a program that exits with 0 when it passes. test_unit.py runs them.
+unit_tests = run_command('find', meson.current_source_dir(), '-name', '*_test.c', check: true)
+foreach path : unit_tests.stdout().split('\n')
+  if path != ''
+    executable(fs.stem(path), path, dependencies: reporter_core)
+  endif
+endforeach
+
+# tool/trend/test_verdicts.py runs it.
+executable('verdict_corpus',
+  'tool/trend/corpus/healthy.c',
+  'tool/trend/corpus/leaking.c',
+  'tool/trend/corpus/main.c',
+  'tool/trend/corpus/simulation.c',
+  dependencies: reporter_core,
+)

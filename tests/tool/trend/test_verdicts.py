@@ -1,0 +1,106 @@
+"""Verdicts: on the generated corpus, on shapes of a real program, and on healthy programs."""
+
+import re
+import shutil
+import sys
+
+import pytest
+from cases import CUDA_ENDINGS, check_tight_cuda_loop, growing, snapshot
+from harness import ROOT, source_path
+from standin import StandIn
+
+VERDICTS = {
+    "tight_leak": "growing",
+    "leak": "growing",
+    "leak_then_sleep": "growing",
+    "leak_then_teardown": "growing",
+    "rare_leak": "growing",
+    "late_leak": "growing",
+    "rising_sawtooth": "growing",
+    "bursts": "growing",
+    "enlarged_buffer": "growing",
+    "weights_then_compute": "steady",
+    "weights_then_requests": "steady",
+    "cache_that_fills_among_requests": "levelled",
+    "evicting_cache": "levelled",
+    "used_then_freed": "steady",
+    "freed_at_once": "steady",
+    "sawtooth": "steady",
+    "one_late_allocation": "steady",
+}
+
+
+@pytest.fixture
+def shapes(gpuleak):
+    return gpuleak.compile("growth_shapes.c", "-lOpenCL")
+
+
+def test_the_published_accuracy_is_that_of_the_held_out_corpus(gpuleak):
+    corpus = gpuleak.build_dir / "tests" / "verdict_corpus"
+    if not corpus.exists():
+        pytest.skip("needs a build folder, not a bundle")
+    run = gpuleak.run(corpus, "held-out", preload=False)
+    assert run.status == 0, run.stderr
+    (row,) = [line for line in run.stdout.splitlines() if line.startswith("| `growing`")]
+    precision, recall = map(float, re.findall(r"([\d.]+)%", row))
+    assert precision >= 95
+    assert recall >= 95
+    assert run.stdout in (ROOT / "docs" / "verdicts.md").read_text()
+
+
+@pytest.mark.parametrize("shape", VERDICTS)
+def test_the_verdict_at_exit(gpuleak, shapes, shape):
+    report = gpuleak.run(shapes, shape).report
+    site = report.site_at("growth_shapes.c", "keep")
+    assert site["verdict"] == VERDICTS[shape], site["evidence"]
+    assert growing(report) in ([], [site])
+    assert report.findings("freed-at-shutdown") == []
+
+
+@pytest.mark.parametrize("shape", ["leak_then_sleep", "weights_then_compute", "sawtooth"])
+def test_the_verdict_at_a_snapshot_and_after_a_kill(gpuleak, shapes, shape):
+    process = gpuleak.start(shapes, shape, "wait")
+    assert process.stdout.readline() == "ready\n"
+    reports = [snapshot(gpuleak, process)]
+    process.kill()
+    reports.append(gpuleak.finish(process).report)
+    for report, reason in zip(reports, ["snapshot", "abrupt"]):
+        site = report.site_at("growth_shapes.c", "keep")
+        assert (report["reason"], site["verdict"]) == (reason, VERDICTS[shape]), site["evidence"]
+
+
+def test_a_growing_site_has_its_rate_and_evidence(gpuleak, shapes):
+    site = gpuleak.run(shapes, "leak_then_sleep").report.site_at("growth_shapes.c", "keep")
+    assert site["bytes_per_second"] == pytest.approx(4096 * site["count_per_second"], rel=1e-3)
+    assert 0 < site["count_per_second"] <= 1 / 0.0002
+    assert "from 4 KiB to 800 KiB" in site["evidence"]
+
+
+def test_growth_that_is_freed_at_shutdown_is_a_finding(gpuleak, shapes):
+    report = gpuleak.run(shapes, "freed_at_shutdown").report
+    site = report.site_at("growth_shapes.c", "keep")
+    (finding,) = report.findings("freed-at-shutdown")
+    assert report["sites"][finding["site"]] == site
+    assert (site["verdict"], site["live_count"]) == ("growing", 0)
+    assert (finding["count"], finding["bytes"]) == (200, 200 * 4096)
+
+
+def test_clpeak_has_no_growing_site(gpuleak):
+    if not shutil.which("clpeak"):
+        pytest.skip("needs clpeak")
+    report = gpuleak.run("clpeak", "--kernel-latency").report
+    assert report["totals"]["allocations"] > 1000
+    assert growing(report) == []
+
+
+def test_a_healthy_opencv_loop_has_no_growing_site(gpuleak):
+    pytest.importorskip("cv2")
+    program = source_path("opencv_healthy.py")
+    report = gpuleak.run(sys.executable, program, OPENCV_OPENCL_DEVICE=":CPU:").report
+    assert report["totals"]["allocations"] >= 300
+    assert growing(report) == []
+
+
+@pytest.mark.parametrize("ending", CUDA_ENDINGS)
+def test_the_end_of_a_cuda_program_is_not_work(gpuleak, ending):
+    check_tight_cuda_loop(gpuleak, StandIn(gpuleak), ending)
