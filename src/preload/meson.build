@@ -5,7 +5,6 @@
 subdir('base')
 subdir('store')
 subdir('stacks')
-subdir('link')
 subdir('record')
 subdir('process')
 subdir('hook')

@@ -42,15 +42,17 @@
     X(POOL, "pool")                           \
     X(GRAPHICS_RESOURCE, "graphics-resource") \
     X(EGL_STREAM, "egl-stream")               \
+    X(DESCRIPTOR, "descriptor")               \
     X(HANDLE, "handle") /* a library's handle, such as cuBLAS's: made by the analysis alone */
 
 /* Where a site's bytes are. The first three make up the totals; the others would count twice. */
-#define MEMORIES(X)                                                     \
-    X(DEVICE, "device")                                                 \
-    X(HOST, "host")         /* pinned, registered or host-accessible */ \
-    X(MANAGED, "managed")   /* migrates between host and device */      \
-    X(IMPORTED, "imported") /* another process or API owns the bytes */ \
-    X(POOLED, "pooled")     /* a block inside a pool's segment */       \
+#define MEMORIES(X)                                                                           \
+    X(DEVICE, "device")                                                                       \
+    X(HOST, "host")         /* pinned, registered or host-accessible */                       \
+    X(MANAGED, "managed")   /* migrates between host and device */                            \
+    X(IMPORTED, "imported") /* another process or API owns the bytes */                       \
+    X(BORROWED, "borrowed") /* the program's own host memory, which a buffer was made over */ \
+    X(POOLED, "pooled")     /* a block inside a pool's segment */                             \
     X(NONE, "none")         /* a view, or an object without a size: always 0 bytes */
 
 #define LANGUAGES(X)    \

@@ -9,13 +9,15 @@
  * the version that wrote it. */
 #pragma once
 
-#include "shared/kinds.h"
+#include "shared/apis.h"
+#include "shared/notices.h"
+#include "shared/options.h"
 
 #include <stdatomic.h>
 #include <stdint.h>
 
 #define LEDGER_MAGIC "gpuleak" /* eight bytes with its NUL */
-#define LEDGER_VERSION 1
+#define LEDGER_VERSION 2
 
 /* A ledger is FOLDER/HOST-PID-START.ledger, where START is the process's `started_ns`, and FOLDER
  * is GPULEAK_LEDGER_DIR or else gpuleak-UID under /dev/shm, $TMPDIR or /tmp. Where none can be
@@ -25,9 +27,9 @@
 /* The recorder starts `gpuleak watch GENERATION PATH` in a session of its own, with the ledger open
  * on this descriptor, the program's standard error on 2, its standard output on 1 if a report is to
  * go there, /dev/null on the rest of 0 to 2, every signal blocked, and the program's environment
- * less LD_PRELOAD. PATH is empty for a memfd. The recorder holds flock(LOCK_EX) on the ledger until
- * the program is gone. (A memfd that cannot be opened a second time is not locked, and `unlocked`
- * says so.) */
+ * less LD_PRELOAD, with the options as they were at load. PATH is empty for a memfd. The recorder
+ * holds flock(LOCK_EX) on the ledger until the program is gone. (A memfd that cannot be opened a
+ * second time is not locked, and `unlocked` says so.) */
 #define LEDGER_REPORTER_FD 3
 
 typedef uint32_t ledger_ref;
@@ -132,8 +134,10 @@ struct ledger_history {
 
 enum ledger_site_flag {
     SITE_RUNTIME = 1, /* the CUDA runtime asked for this context, module or library itself */
-    SITE_OPENCL = 2,
-    SITE_POOLED_BY_DRIVER = 4, /* stream-ordered or graph memory */
+    SITE_POOLED_BY_DRIVER = 2, /* stream-ordered or graph memory */
+    /* The twin of the site with the same key but for this flag. A record moves here when the
+     * program has released it and the driver has not, as while a queued command needs it. */
+    SITE_RELEASED = 4,
 };
 
 struct ledger_site_key {
@@ -141,7 +145,8 @@ struct ledger_site_key {
     ledger_ref api; /* the wrapped call: the runtime's name when it came through our export */
     uint8_t kind;
     uint8_t memory;
-    uint16_t flags;
+    uint8_t gpu_api;
+    uint8_t flags;
 };
 
 /* A site may exist with no allocations. Its `live_` fields feed the history, and can be one event
@@ -154,6 +159,7 @@ struct ledger_site {
     uint64_t bytes_at_peak, count_at_peak, peak_epoch;
 
     ledger_ref successor; /* the recorder's own */
+    uint32_t abandoned;   /* user events that were released before they were completed */
 
     /* What events change lies together, and away from the key, which all threads read. */
     /* Time inside the driver. Every slow call is timed, but only some of the quick ones. */
@@ -170,7 +176,11 @@ struct ledger_site {
     struct ledger_event waiting[LEDGER_WAITING_EVENTS];
 };
 
-enum ledger_record_flag { RECORD_KEPT = 1 /* the program said that it keeps this on purpose */ };
+enum ledger_record_flag {
+    RECORD_KEPT = 1,          /* the program said that it keeps this on purpose */
+    RECORD_AWAITS_DRIVER = 2, /* it lasts until the driver says that it is gone */
+    RECORD_UNFINISHED = 4,    /* a user event without its status */
+};
 
 /* One live handle, or a free slot when `serial` is 0. The serial is stored last and cleared first,
  * and is never used again: a copy is whole if the serial is the same before and after it. */
@@ -179,6 +189,7 @@ struct ledger_record {
     uint64_t handle;
     uint64_t bytes;
     uint64_t born_ns;
+    uint64_t address; /* of borrowed memory */
     ledger_ref site;
     ledger_ref thread;
     ledger_ref parent;   /* the record that this one keeps alive */
@@ -191,6 +202,12 @@ struct ledger_record {
     uint16_t device;  /* 1 + an index into the header's devices; 0 when unknown */
     uint16_t flags;
 };
+
+/* Whether the recorder can tell by itself that a record is not the program's to release. It counts
+ * the others for gpuleak.h and for the bare list. Only the reporter calls anything a leak. */
+static inline bool ledger_is_set_apart(unsigned site_flags, unsigned record_flags) {
+    return site_flags & (SITE_RUNTIME | SITE_RELEASED) || record_flags & RECORD_KEPT;
+}
 
 struct ledger_records {
     struct ledger_entry entry;
@@ -219,10 +236,8 @@ enum ledger_note_type {
     NOTE_RELEASE_THEN_CREATE,
     /* `api` at `trace` retained the handle. `other` is its previous distinct retain. */
     NOTE_RETAIN,
-    /* `text` says what the recorder could not see, so that the report must not read as clean. */
-    NOTE_BLIND,
-    /* `text` is a remark for the user that leaves the counts exact. */
-    NOTE_REMARK,
+    /* `fault` is a notice_type, `text` its subject and `error` its number. */
+    NOTE_NOTICE,
 };
 
 enum { LEDGER_LARGE_BYTES = 1 << 20 };
@@ -254,7 +269,7 @@ struct ledger_device {
     char name[64];
     uint8_t uuid[16];     /* all zero when unknown */
     uint64_t total_bytes; /* 0 when unknown */
-    uint16_t is_opencl;
+    uint16_t gpu_api;
     uint16_t shares_host_memory; /* an integrated GPU, as on a Jetson, or a CPU device */
     int32_t ordinal;
 };
@@ -279,14 +294,25 @@ struct ledger_control {
     _Atomic uint32_t heartbeat; /* the reporter raises it every 100 ms while a request is open */
     _Atomic uint32_t reporter_pid;
     struct ledger_request snapshot, allocation_failure, exit;
-    /* For the next snapshot: report only what was made after this serial. The reporter clears it.
+    /* For the next snapshot: report only what has this serial or a later one. The reporter clears
+     * it.
      */
     _Atomic uint64_t since_serial;
     _Atomic uint32_t gate; /* stored before the exit request is answered */
-    /* The driver's figure for the program, now. It has a futex of its own, `gauge.asked`, so that a
-     * report does not delay it; only `gauge.answered` is stored. UINT64_MAX means unknown. */
-    struct ledger_request gauge;
-    _Atomic uint64_t gauge_bytes;
+    /* The driver's figure for the program, now. It has a futex of its own, `driver.asked`, so that
+     * a report does not delay it; only `driver.answered` is stored. UINT64_MAX means unknown. */
+    struct ledger_request driver;
+    _Atomic uint64_t driver_bytes;
+
+    /* A recorder that can no longer open its file has the reporter grow it to `wanted_size`. This
+     * too has a futex of its own. `granted_size` is stored before the answer. */
+    struct ledger_request growth;
+    _Atomic uint64_t wanted_size, granted_size;
+};
+
+/* Which file a descriptor is open on. All zero for none. */
+struct file_identity {
+    uint64_t device, inode;
 };
 
 enum { LEDGER_MAX_DEVICES = 64, LEDGER_REPORTER_AREA_BYTES = 48 * 1024 };
@@ -301,10 +327,12 @@ struct ledger_header {
     char host[68];
     uint64_t started_ns; /* CLOCK_REALTIME at `origin_ns` */
     uint64_t origin_ns;
-    ledger_ref command;   /* the arguments, each followed by a NUL */
+    ledger_ref command;   /* the program and its script, each followed by a NUL */
     ledger_ref directory; /* where the program was started: relative paths start here */
     uint32_t unlocked;
     uint32_t signal_number, signal_state;
+    /* For an output such as /dev/fd/3: what that descriptor was when the program started. */
+    struct file_identity output_files[OUTPUT_COUNT];
 
     /* Set when the program calls exit. */
     int32_t exit_status;

@@ -1,3 +1,3 @@
-shared_sources = files('history.c', 'options.c')
+shared_sources = files('history.c', 'ledger_file.c', 'options.c')
 library_sources += shared_sources
 reporter_sources += shared_sources

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -124,14 +125,15 @@ static const char *parse_fail_on(const char *text, void *field) {
 
 const struct option_spec option_specs[] = {
     {"GPULEAK_OUTPUT", "output", "FILE", "write the text report here, not to standard error",
-     FIELD(output), parse_path},
-    {"GPULEAK_JSON", "json", "FILE", "also write the report as JSON", FIELD(json), parse_path},
-    {"GPULEAK_HTML", "html", "FILE", "also write the report as one HTML page", FIELD(html),
+     FIELD(outputs[OUTPUT_TEXT]), parse_path},
+    {"GPULEAK_JSON", "json", "FILE", "also write the report as JSON", FIELD(outputs[OUTPUT_JSON]),
      parse_path},
+    {"GPULEAK_HTML", "html", "FILE", "also write the report as one HTML page",
+     FIELD(outputs[OUTPUT_HTML]), parse_path},
     {"GPULEAK_FOLDED", "folded", "FILE", "also write folded stacks, for flame graph viewers",
-     FIELD(folded), parse_path},
+     FIELD(outputs[OUTPUT_FOLDED]), parse_path},
     {"GPULEAK_METRICS", "metrics", "FILE", "also write OpenMetrics text, for Prometheus",
-     FIELD(metrics), parse_path},
+     FIELD(outputs[OUTPUT_METRICS]), parse_path},
     {"GPULEAK_LEDGER_DIR", "ledger-dir", "DIR",
      "keep the ledger here, such as on a volume that outlasts a container", FIELD(ledger_dir),
      parse_path},
@@ -154,6 +156,10 @@ const struct option_spec option_specs[] = {
      parse_switch},
     {"GPULEAK_DEBUGINFOD", "debuginfod", NULL, "fetch missing debug info from DEBUGINFOD_URLS",
      FIELD(debuginfod), parse_switch},
+    {"GPULEAK_ARGUMENTS", "arguments", NULL, "keep all the program's arguments in reports",
+     FIELD(arguments), parse_switch},
+    {"GPULEAK_FOLLOW", "follow", NULL,
+     "watch children that are given another environment (default: 1)", FIELD(follow), parse_switch},
     {0},
 };
 
@@ -161,31 +167,72 @@ const char *option_set(struct options *options, const struct option_spec *spec, 
     return spec->parse(value, (char *)options + spec->field);
 }
 
-void options_from_environment(struct options *options, option_complaint *complain, void *context) {
-    *options = (struct options){.signal = SIGUSR1, .depth = OPTION_DEFAULT_DEPTH};
+const char *environment_value(char *const *environment, const char *name) {
+    size_t length = strlen(name);
+    for (char *const *entry = environment; entry && *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
+void options_from(char *const *environment, struct options *options, option_complaint *complain,
+                  void *context) {
+    *options = (struct options){.signal = SIGUSR1, .depth = OPTION_DEFAULT_DEPTH, .follow = true};
     for (const struct option_spec *spec = option_specs; spec->variable; spec++) {
-        const char *value = getenv(spec->variable);
+        const char *value = environment_value(environment, spec->variable);
         const char *expected = value && *value ? option_set(options, spec, value) : NULL;
         if (expected && complain)
             complain(context, spec, value, expected);
     }
 }
 
-void options_rank(int *rank, int *rank_count) {
+static int number_in(char *const *environment, const char *name) {
+    const char *text = name ? environment_value(environment, name) : NULL;
+    int number = -1;
+    return text && parse_integer(text, 0, INT_MAX, &number) ? number : -1;
+}
+
+void options_rank(char *const *environment, int *rank, int *rank_count) {
     /* Inner launchers first: torchrun or mpirun may run inside a Slurm step. */
-    static const char *const launchers[][2] = {
-        {"RANK", "WORLD_SIZE"},        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-        {"PMI_RANK", "PMI_SIZE"},      {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
-        {"PMIX_RANK", "SLURM_NTASKS"}, {"SLURM_PROCID", "SLURM_NTASKS"},
+    static const struct {
+        const char *rank, *counts[2];
+        /* Without this number, rank 0 is no rank: sbatch gives that to the script itself. */
+        const char *step;
+    } launchers[] = {
+        {.rank = "RANK", .counts = {"WORLD_SIZE"}},
+        {.rank = "OMPI_COMM_WORLD_RANK", .counts = {"OMPI_COMM_WORLD_SIZE"}},
+        {.rank = "PMI_RANK", .counts = {"PMI_SIZE"}},
+        {.rank = "MV2_COMM_WORLD_RANK", .counts = {"MV2_COMM_WORLD_SIZE"}},
+        {.rank = "PALS_RANKID", .counts = {"PMI_SIZE"}},
+        {.rank = "FLUX_TASK_RANK", .counts = {"FLUX_JOB_SIZE"}},
+        {.rank = "PMIX_RANK", .counts = {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"}},
+        {.rank = "SLURM_PROCID",
+         .counts = {"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"},
+         .step = "SLURM_STEP_ID"},
     };
     *rank = *rank_count = -1;
-    for (size_t i = 0; i < COUNT_OF(launchers); i++) {
-        const char *own = getenv(launchers[i][0]);
-        const char *count = getenv(launchers[i][1]);
-        if (own && parse_integer(own, 0, INT_MAX, rank)) {
-            if (count)
-                parse_integer(count, 1, INT_MAX, rank_count);
-            return;
+    for (size_t i = 0; i < COUNT_OF(launchers) && *rank < 0; i++) {
+        int own = number_in(environment, launchers[i].rank);
+        if (own < 0 ||
+            (own == 0 && launchers[i].step && number_in(environment, launchers[i].step) < 0))
+            continue;
+        *rank = own;
+        for (size_t j = 0; j < COUNT_OF(launchers[i].counts) && *rank_count < 0; j++) {
+            int count = number_in(environment, launchers[i].counts[j]);
+            *rank_count = count > 0 ? count : -1;
         }
     }
+}
+
+int option_descriptor(const char *path) {
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    int number = -1;
+    if (strcmp(path, "/dev/stdout") == 0 || strcmp(path, "-") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+            parse_integer(path + strlen(folders[i]), 0, INT_MAX, &number);
+    return number;
 }

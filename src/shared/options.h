@@ -7,11 +7,23 @@
 
 enum { OPTION_DEFAULT_DEPTH = 64, OPTION_MAX_DEPTH = 1024 };
 
-enum fail_on { FAIL_ON_UNRELEASED, FAIL_ON_GROWTH };
+enum fail_on { FAIL_ON_UNRELEASED, FAIL_ON_GROWTH, FAIL_ON_COUNT };
+
+#define OPTION_PREFIX "GPULEAK_"
+
+/* The text comes last: whoever has seen it can count on the files. */
+enum output_format {
+    OUTPUT_JSON,
+    OUTPUT_HTML,
+    OUTPUT_FOLDED,
+    OUTPUT_METRICS,
+    OUTPUT_TEXT,
+    OUTPUT_COUNT
+};
 
 /* Strings point at the text that was parsed, and are NULL when unset. */
 struct options {
-    const char *output, *json, *html, *folded, *metrics;
+    const char *outputs[OUTPUT_COUNT];
     const char *ledger_dir;
     const char *suppressions;
     int signal;      /* 0 for none */
@@ -22,6 +34,8 @@ struct options {
     bool pools;
     bool quiet;
     bool debuginfod;
+    bool arguments;
+    bool follow;
 };
 
 struct option_spec {
@@ -44,12 +58,19 @@ extern const struct option_spec option_specs[];
 typedef void option_complaint(void *context, const struct option_spec *spec, const char *value,
                               const char *expected);
 
-/* Reads the environment. An empty variable is unset. A bad value leaves the default, and is passed
- * to `complain` unless that is NULL. */
-void options_from_environment(struct options *options, option_complaint *complain, void *context);
+/* A variable's value in an environment, which may be NULL. */
+const char *environment_value(char *const *environment, const char *name);
+
+/* An empty variable is unset. A bad value leaves the default, and is passed to `complain` unless
+ * that is NULL. */
+void options_from(char *const *environment, struct options *options, option_complaint *complain,
+                  void *context);
 
 /* Parses one value. Returns NULL, or what a good value looks like. */
 const char *option_set(struct options *options, const struct option_spec *spec, const char *value);
 
-/* This process's rank, and the number of ranks, as its launcher gives them; -1 when unknown. */
-void options_rank(int *rank, int *rank_count);
+/* A process's rank, and the number of ranks, as its launcher gives them; -1 when unknown. */
+void options_rank(char *const *environment, int *rank, int *rank_count);
+
+/* The descriptor that an output's path, such as /dev/stdout, stands for; or -1. */
+int option_descriptor(const char *path);

@@ -13,8 +13,11 @@ pytestmark = [pytest.mark.quick, pytest.mark.old_glibc]
 OWN = {
     "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE",
     "__asan_default_options",
-    "dlclose",
-    "dlsym",
+    *["dlclose", "dlmopen", "dlopen", "dlsym"],
+    *["sigaction", "signal", "__sysv_signal"],
+    *["close", "dup", "dup2", "dup3", "freopen", "freopen64"],
+    *["execl", "execle", "execlp", "execv", "execve", "execvp", "execvpe", "fexecve"],
+    *["popen", "posix_spawn", "posix_spawnp", "system"],
     "gpuleak_check_since",
     "gpuleak_is_active",
     "gpuleak_keep",

@@ -1,4 +1,4 @@
-"""Stored reports for tests: made up with only the contract's fields, or from a real run."""
+"""Stored reports for tests: made up with few fields, or from a real run."""
 
 import json
 
@@ -24,10 +24,11 @@ AWKWARD = [
 
 def frame(function, line=1, file="/src/app.c", **more):
     fields = {"function": function, "file": file, "line": line, "module": "/bin/app"}
-    return {**fields, "language": "native", **more}
+    return {**fields, "language": "native", "is_user": bool(line), **more}
 
 
 def site(frames, count=1, size=MIB, **more):
+    user_frames = [index for index, each in enumerate(frames) if each["is_user"]]
     return {
         "api": "clCreateBuffer",
         "kind": "buffer",
@@ -37,6 +38,8 @@ def site(frames, count=1, size=MIB, **more):
         "verdict": "steady",
         "suppressed": False,
         "frames": frames,
+        "user_frame": user_frames[0] if user_frames else None,
+        "memory": "device" if size else "none",
         **more,
     }
 

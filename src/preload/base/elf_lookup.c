@@ -1,8 +1,8 @@
 #include "preload/base/elf_lookup.h"
 
 #include "preload/base/elf_tables.h"
+#include "preload/base/libc.h"
 #include "preload/base/modules.h"
-#include "preload/hook/loader.h"
 
 #include <string.h>
 
@@ -146,7 +146,7 @@ void *elf_find_next(const void *caller, const char *name) {
     struct elf_definition global = search.found;
     if (!search.first_was_there_at_start) {
         /* Only the loader knows which of the later modules are global. */
-        void *address = loader_next_global(name);
+        void *address = libc_next_global(name);
         global = address ? find(address, name) : (struct elf_definition){0};
     }
     struct elf_definition own = find_in_dependencies(caller, name);

@@ -4,7 +4,8 @@ library_sources += files(
   'elf_lookup.c',
   'elf_tables.c',
   'fork_guard.c',
+  'libc.c',
   'lock.c',
   'modules.c',
-  'stderr.c',
+  'startup.c',
 )

@@ -3,10 +3,10 @@
 #include "preload/base/arena.h"
 #include "preload/base/compiler.h"
 #include "preload/base/fork_guard.h"
-#include "preload/process/launch.h"
-#include "preload/record/recorder.h"
+#include "preload/base/startup.h"
 
 #include <errno.h>
+#include <gnu/lib-names.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,6 +20,7 @@ _Atomic uint64_t modules_state = 1;
 static _Atomic uint32_t adoptions;
 static unsigned long long unloads_seen;
 static size_t count_at_start;
+static bool is_loaded_late;
 static char path_buffer[2 * PATH_MAX];
 
 struct visitor {
@@ -135,7 +136,7 @@ static const char *absolute_path(const struct module *module) {
         snprintf(path_buffer + length, sizeof path_buffer - length, "/%s", name);
         path = path_buffer;
     }
-    return path ? path : launch_absolute(name ? name : "", path_buffer, sizeof path_buffer);
+    return path ? path : startup_absolute(name ? name : "", path_buffer, sizeof path_buffer);
 }
 
 static void *copy_of(const void *bytes, size_t size) {
@@ -238,32 +239,38 @@ void modules_unload_end(void) {
     atomic_fetch_sub(&modules_state, ONE_UNLOAD);
 }
 
-ledger_ref module_ref(struct module *module) {
-    uint64_t cached = atomic_load_explicit(&module->cached_ref, memory_order_relaxed);
-    if (cached >> 32 == recorder_generation)
-        return (ledger_ref)cached;
-    struct ledger_module entry = {.path = record_string(module->path),
-                                  .is_program = module->is_program};
-    if (module->build_id_size)
-        entry.build_id = record_intern(LEDGER_STRING, module->build_id, module->build_id_size);
-    ledger_ref ref =
-        entry.path ? record_intern(LEDGER_MODULE, &entry.path, sizeof entry - sizeof entry.entry)
-                   : 0;
-    if (ref)
-        atomic_store(&module->cached_ref, (uint64_t)recorder_generation << 32 | ref);
-    return ref;
+const struct module *module_of_ours(void) {
+    return module_at((uintptr_t)&adoptions);
 }
 
-static int count_module(struct dl_phdr_info *info, size_t size, void *context) {
+static int count_module(struct dl_phdr_info *info, size_t size, void *count) {
     (void)size;
-    (void)context;
     (void)info;
-    count_at_start++;
+    ++*(size_t *)count;
     return 0;
 }
 
+size_t modules_count(void) {
+    size_t count = 0;
+    modules_walk(count_module, &count);
+    return count;
+}
+
+static int find_ours_or_libc(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    (void)context;
+    if (module_is_ours(info))
+        return 1;
+    return strcmp(module_name(info->dlpi_name), LIBC_SO) == 0 ? -1 : 0;
+}
+
 void modules_note_start(void) {
-    modules_walk(count_module, NULL);
+    count_at_start = modules_count();
+    is_loaded_late = modules_walk(find_ours_or_libc, NULL) < 0;
+}
+
+bool modules_we_came_late(void) {
+    return is_loaded_late;
 }
 
 size_t modules_at_start(void) {

@@ -1,10 +1,10 @@
 /* The modules that are loaded, as the unwinder needs them. */
 #pragma once
 
-#include "shared/ledger.h"
-
 #include <link.h>
+#include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 struct module {
     uintptr_t start, end; /* of its loaded segments */
@@ -16,7 +16,7 @@ struct module {
     size_t build_id_size;
     bool is_program, is_ours;
     _Atomic bool is_loaded;
-    _Atomic uint64_t cached_ref;
+    _Atomic uint64_t cached_ref; /* for record_module */
     struct module *next;
 };
 
@@ -38,8 +38,8 @@ uint32_t modules_changes(void);
 /* The module that holds `address`, or NULL. The struct is never freed. */
 struct module *module_at(uintptr_t address);
 
-/* Its LEDGER_MODULE; 0 without room. */
-ledger_ref module_ref(struct module *module);
+/* This library; NULL without memory. */
+const struct module *module_of_ours(void);
 
 /* Bracket a dlclose. */
 void modules_unload_begin(void);
@@ -48,6 +48,11 @@ void modules_unload_end(void);
 /* Call at start-up. The modules that are loaded then come first in every list, and stay. */
 void modules_note_start(void);
 size_t modules_at_start(void);
+size_t modules_count(void);
+
+/* Whether this library comes after libc, as when it is opened with dlopen. Its exports then stand
+ * in front of nothing. */
+bool modules_we_came_late(void);
 
 /* dl_iterate_phdr, made safe against fork. It may be nested. */
 int modules_walk(int (*visit)(struct dl_phdr_info *info, size_t size, void *context),

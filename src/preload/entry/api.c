@@ -5,7 +5,7 @@
 #include "preload/pools/blocks.h"
 
 int gpuleak_is_active(void) {
-    return 1;
+    return !modules_we_came_late();
 }
 
 void gpuleak_snapshot(void) {
@@ -26,12 +26,12 @@ int gpuleak_keep(const void *handle) {
 
 void gpuleak_pool_alloc(const void *block, size_t bytes) {
     static struct api api = {.name = "gpuleak_pool_alloc"};
-    pool_block_made(&api, block, bytes, 0);
+    pool_block_made(&api, (struct key){(uintptr_t)block, SCOPE_OWN_BLOCK}, bytes, 0);
 }
 
 void gpuleak_pool_free(const void *block) {
     static struct api api = {.name = "gpuleak_pool_free"};
-    pool_block_freed(&api, block);
+    pool_block_freed(&api, (struct key){(uintptr_t)block, SCOPE_OWN_BLOCK});
 }
 
 uint64_t gpuleak_mark(void) {

@@ -1,1 +1,1 @@
-library_sources += files('api.c')
+library_sources += files('api.c', 'bare_report.c', 'load_and_exit.c')

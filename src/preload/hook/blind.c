@@ -1,186 +1,217 @@
 #include "preload/hook/blind.h"
 
 #include "preload/base/elf_lookup.h"
-#include "preload/base/elf_tables.h"
-#include "preload/base/lock.h"
+#include "preload/hook/bypass.h"
 #include "preload/hook/hook.h"
-#include "preload/hook/loader.h"
+#include "preload/process/lifecycle.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { TEXT_BYTES = 320, CHECKED_PLUGINS = 256 };
+enum { CHECKED_PLUGINS = 256, NAME_BYTES = 96, MOST_NAMED = 4 };
 
-static _Atomic bool seen[API_COUNT];
-static _Atomic bool is_watching;
-static char pending[TEXT_BYTES]; /* the first blind spot from before the recorder started */
-static _Atomic bool has_pending;
+static _Atomic bool seen[API_COUNT], lacks_device[API_COUNT];
+static _Atomic bool is_watching, has_namespaces, has_blind_spot;
+
+/* The modules from this index on came with the latest dlopen, which was RTLD_DEEPBIND; or 0. */
+static _Atomic size_t first_deeply_bound;
 
 void blind_saw(enum gpu_api api) {
     if (!atomic_load_explicit(&seen[api], memory_order_relaxed))
         atomic_store(&seen[api], true);
 }
 
-void blind_spot(const char *format, ...) {
-    char text[TEXT_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if (recorder_is_started())
-        record_text_note(NOTE_BLIND, text);
-    else if (!atomic_exchange(&has_pending, true))
-        memcpy(pending, text, sizeof text);
+void blind_saw_no_device(enum gpu_api api) {
+    lacks_device[api] = true;
 }
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+const char *blind_api_without_device(void) {
+    for (int api = 0; api < API_COUNT; api++)
+        if (lacks_device[api])
+            return api_traits[api].title;
+    return NULL;
 }
 
-static bool is_api_library(const char *path) {
-    const char *name = module_name(path);
-    return starts_with(name, "libOpenCL") || starts_with(name, "libcuda.so");
+void blind_spot(enum notice_type type, const char *subject, int number) {
+    has_blind_spot = true;
+    if (!inside_recorder && recorder_start())
+        record_notice(type, subject, number);
+    else if (recorder_is_started())
+        count_dropped();
 }
 
-static bool is_opencl_vendor(const struct dl_phdr_info *info) {
-    struct elf_tables tables = elf_tables_of(info);
-    return !module_is_ours(info) && !is_api_library(info->dlpi_name) &&
-           (elf_definition_in(&tables, "clIcdGetPlatformIDsKHR").address ||
-            (elf_definition_in(&tables, "clGetExtensionFunctionAddress").address &&
-             !elf_definition_in(&tables, "clCreateBuffer").address));
-}
-
-struct loaded {
-    bool cuda_driver, opencl_vendor;
-};
-
-static int note_loaded(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
-    struct loaded *loaded = context;
-    loaded->cuda_driver |= starts_with(module_name(info->dlpi_name), "libcuda.so");
-    loaded->opencl_vendor |= is_opencl_vendor(info);
-    return 0;
-}
-
-static int find_api_library(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
-    return is_api_library(info->dlpi_name) && (!context || module_holds(info, context));
-}
-
-static bool names_api_library(const struct dl_phdr_info *info) {
-    for (int i = 0; i < info->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-        const void *start = (const void *)(info->dlpi_addr + segment->p_vaddr);
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_R && !(segment->p_flags & PF_W) &&
-            (memmem(start, segment->p_filesz, "libcuda.so", strlen("libcuda.so")) ||
-             memmem(start, segment->p_filesz, "libOpenCL.so", strlen("libOpenCL.so"))))
-            return true;
-    }
-    return false;
-}
-
-/* Whether the loader has bound this module to a GPU library, or to libc's dlsym, and not to us. */
-static bool goes_round_us(const struct dl_phdr_info *info) {
-    struct elf_tables tables = elf_tables_of(info);
-    for (size_t list = 0; list < COUNT_OF(tables.relocations); list++) {
-        for (size_t i = 0; i < tables.relocations[list].count; i++) {
-            const ElfW(Rela) *relocation = &tables.relocations[list].items[i];
-            const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(relocation->r_info)];
-            if (symbol->st_shndx != SHN_UNDEF || !symbol->st_name)
-                continue;
-            const char *name = tables.strings + symbol->st_name;
-            bool is_dlsym = name[0] == 'd' && strcmp(name, "dlsym") == 0;
-            if (!is_dlsym && !hook_named(name))
-                continue;
-            void *target = NULL;
-            memcpy(&target, (const void *)(tables.bias + relocation->r_offset), sizeof target);
-            if (is_dlsym ? target == loader_libc_dlsym() && names_api_library(info)
-                         : target && modules_walk(find_api_library, target))
-                return true;
-        }
-    }
-    return false;
-}
-
+/* The recorder cannot be started under the loader's lock, so names are gathered first. */
 struct check {
     const struct link_map *only; /* NULL for all that were loaded after start-up */
-    size_t index;
+    size_t first, index;
+    char names[MOST_NAMED][NAME_BYTES];
+    size_t name_count;
 };
+
+static void add_name(struct check *check, const char *path) {
+    if (check->name_count < MOST_NAMED)
+        snprintf(check->names[check->name_count++], NAME_BYTES, "%s", module_name(path));
+}
+
+static void admit(const struct check *check, enum notice_type type) {
+    for (size_t i = 0; i < check->name_count; i++)
+        blind_spot(type, check->names[i], 0);
+}
 
 static int check_module(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     struct check *check = context;
-    const char *name = module_name(info->dlpi_name);
-    if (check->index++ < modules_at_start() ||
-        (check->only && check->only->l_addr != info->dlpi_addr) || is_api_library(name) ||
-        starts_with(name, "libnvidia-") || is_opencl_vendor(info))
-        return 0;
-    if (goes_round_us(info))
-        blind_spot("%s reaches the GPU without passing through gpuleak, as a library loaded with "
-                   "RTLD_DEEPBIND does: what it makes and releases was not seen",
-                   name);
+    size_t index = check->index++;
+    if (index >= check->first && (!check->only || check->only->l_addr == info->dlpi_addr) &&
+        !is_api_library(info->dlpi_name) &&
+        strncmp(module_name(info->dlpi_name), "libnvidia-", strlen("libnvidia-")) != 0 &&
+        !is_opencl_vendor(info) &&
+        module_bypasses_us(info, first_deeply_bound && index >= first_deeply_bound))
+        add_name(check, info->dlpi_name);
     return 0;
 }
 
-static void check_modules(const void *only) {
-    if (modules_walk(find_api_library, NULL))
-        modules_walk(check_module, &(struct check){.only = only});
+static void check_modules(const void *only, size_t first) {
+    struct check check = {.only = only, .first = first};
+    if (first_deeply_bound || any_api_library_is_loaded())
+        modules_walk(check_module, &check);
+    admit(&check, BLIND_DEEPLY_BOUND);
+}
+
+static int check_handle(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)info;
+    (void)size;
+    struct check *check = context;
+    if (namespace_bypasses_us(check->only))
+        add_name(check, check->only->l_name);
+    return 1;
 }
 
 /* Checked as early as this, a blind spot is in the report after a kill too. */
+static void check_plugin(void *handle) {
+    if (first_deeply_bound)
+        check_modules(NULL, first_deeply_bound);
+    if (is_watching)
+        check_modules(handle, modules_at_start());
+    if (has_namespaces) {
+        struct check check = {.only = handle};
+        modules_walk(check_handle, &check);
+        admit(&check, BLIND_OTHER_NAMESPACE);
+    }
+}
+
+static void *_Atomic checked[CHECKED_PLUGINS];
+
+UNSANITIZED static void *_Atomic *check_mark_of(const void *handle) {
+    return &checked[(uintptr_t)handle / 16 % CHECKED_PLUGINS];
+}
+
 UNSANITIZED void blind_check_plugin(void *handle) {
-    static void *_Atomic checked[CHECKED_PLUGINS];
-    if (is_watching && !inside_recorder &&
-        atomic_exchange(&checked[(uintptr_t)handle / 16 % CHECKED_PLUGINS], handle) != handle)
-        check_modules(handle);
+    if ((is_watching || has_namespaces || first_deeply_bound) && !inside_recorder &&
+        atomic_exchange(check_mark_of(handle), handle) != handle)
+        check_plugin(handle);
 }
 
 void blind_check_before_close(void *handle) {
-    if (handle && !inside_recorder)
-        check_modules(handle);
+    if (!handle || inside_recorder)
+        return;
+    check_plugin(handle);
+    check_modules(handle, modules_at_start());
+    *check_mark_of(handle) = NULL; /* the next plugin may get the same handle */
+    first_deeply_bound = 0;
+}
+
+UNSANITIZED void blind_note_load(bool is_deeply_bound) {
+    if (inside_recorder)
+        return;
+    if (first_deeply_bound)
+        check_modules(NULL, first_deeply_bound);
+    first_deeply_bound = is_deeply_bound ? modules_count() : 0;
+}
+
+UNSANITIZED void blind_note_namespace(void) {
+    has_namespaces = true;
+}
+
+void blind_check_at_load(void) {
+    /* A second copy, beside one that was preloaded, misses nothing. */
+    if (modules_we_came_late() && !elf_find("gpuleak_is_active"))
+        blind_spot(BLIND_LOADED_LATE, NULL, 0);
 }
 
 void blind_check_at_start(void) {
+    int saved_errno = errno;
     is_watching = true;
-    if (atomic_load(&has_pending))
-        record_text_note(NOTE_BLIND, pending);
-    check_modules(NULL);
+    check_modules(NULL, modules_at_start());
+    errno = saved_errno;
 }
 
-/* The driver maps its device when it is initialised, not when it is merely loaded. */
-static bool cuda_device_is_mapped(void) {
-    enum { OVERLAP = 32 };
-    static char text[4096];
+/* What only the kernel's list of mappings tells. */
+struct mappings {
+    bool has_cuda_device; /* which the driver maps when it is initialised, not when it is loaded */
+    struct check foreign; /* GPU libraries of other namespaces */
+};
+
+static void read_mapping(const char *line, struct mappings *mappings) {
+    const char *path = strchr(line, '/');
+    if (!path)
+        return;
+    mappings->has_cuda_device |=
+        strcmp(path, "/dev/nvidia-uvm") == 0 || strcmp(path, "/dev/nvmap") == 0;
+    if (has_namespaces && is_api_library(path) && strstr(line, " r-xp ") &&
+        !module_at(strtoull(line, NULL, 16)))
+        add_name(&mappings->foreign, path);
+}
+
+static void read_mappings(struct mappings *mappings) {
+    static char text[8192];
     int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    bool found = false;
-    ssize_t length = 0;
-    while (!found && fd >= 0 && (length = read(fd, text + OVERLAP, sizeof text - OVERLAP)) > 0) {
-        size_t size = OVERLAP + (size_t)length;
-        found = memmem(text, size, "/dev/nvidia-uvm", strlen("/dev/nvidia-uvm")) ||
-                memmem(text, size, "/dev/nvmap", strlen("/dev/nvmap"));
-        memmove(text, text + length, OVERLAP);
+    size_t size = 0;
+    for (ssize_t length; fd >= 0 && (length = read(fd, text + size, sizeof text - size)) > 0;) {
+        char *line = text;
+        char *end = text + size + length;
+        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
+             line = newline + 1) {
+            *newline = '\0';
+            read_mapping(line, mappings);
+        }
+        size = (size_t)(end - line);
+        memmove(text, line, size);
     }
     if (fd >= 0)
         close(fd);
-    return found;
+}
+
+static int note_driver(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    bool *is_loaded = context;
+    const char *prefix = api_traits[API_CUDA].library_prefix;
+    is_loaded[API_CUDA] |= strncmp(module_name(info->dlpi_name), prefix, strlen(prefix)) == 0;
+    is_loaded[API_OPENCL] |= is_opencl_vendor(info);
+    return 0;
 }
 
 void blind_check_at_exit(void) {
     /* A forked child has its parent's libraries, and may never have used them. */
-    if (recorder_is_forked() && !recorder_is_started())
+    if ((recorder_is_forked() && !recorder_is_started()) || modules_we_came_late())
         return;
-    struct loaded loaded = {0};
-    modules_walk(note_loaded, &loaded);
-    check_modules(NULL);
-    if (loaded.opencl_vendor && !seen[API_OPENCL] && !has_pending)
-        blind_spot("an OpenCL driver is loaded, but no OpenCL call passed through gpuleak");
-    if (loaded.cuda_driver && !seen[API_CUDA] && !seen[API_OPENCL] && !has_pending &&
-        cuda_device_is_mapped())
-        blind_spot(cuda_hooks[0] ? "CUDA is in use, but no CUDA call passed through gpuleak"
-                                 : "CUDA is in use, but this gpuleak was built without CUDA");
-    if (has_pending)
-        recorder_start();
+    check_modules(NULL, modules_at_start());
+    bool is_loaded[API_COUNT] = {0};
+    if (!has_blind_spot)
+        modules_walk(note_driver, is_loaded);
+    /* NVIDIA's OpenCL loads libcuda too. */
+    bool doubts_cuda = is_loaded[API_CUDA] && !seen[API_CUDA] && !seen[API_OPENCL];
+    struct mappings mappings = {0};
+    if (doubts_cuda || (has_namespaces && !has_blind_spot))
+        read_mappings(&mappings);
+    admit(&mappings.foreign, BLIND_OTHER_NAMESPACE);
+    if (is_loaded[API_OPENCL] && !seen[API_OPENCL])
+        blind_spot(BLIND_NO_CALL_SEEN, api_traits[API_OPENCL].title, 0);
+    if (doubts_cuda && mappings.has_cuda_device)
+        blind_spot(cuda_hooks[0] ? BLIND_NO_CALL_SEEN : BLIND_API_NOT_BUILT,
+                   api_traits[API_CUDA].title, 0);
 }

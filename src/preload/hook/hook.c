@@ -53,7 +53,6 @@ void *hook_thunk(struct hook *hook, void *real) {
     if (!thunk)
         thunk = claim(hook, real, true);
     if (!thunk)
-        blind_spot("%s has too many implementations in this process; calls to one were not seen",
-                   hook->symbol);
+        blind_spot(BLIND_TOO_MANY_COPIES, hook->symbol, 0);
     return thunk ? thunk : real;
 }

@@ -5,14 +5,14 @@
 #pragma once
 
 #include "preload/hook/binding.h"
-#include "preload/record/recorder.h"
+#include "preload/hook/bracket.h"
 
 enum { HOOK_THUNKS = 4 };
 
 enum hook_flag {
-    TIMED = 1,      /* it allocates or frees memory */
-    PER_THREAD = 2, /* stream 0 means the per-thread default stream */
-    OPENCL = 4,
+    TIMED = 1,         /* it allocates or frees memory */
+    PER_THREAD = 2,    /* stream 0 means the per-thread default stream */
+    MAKES_NOTHING = 4, /* nor ends anything: counts are exact without it */
 };
 
 struct hook {

@@ -1,46 +1,16 @@
 /* Most GPU programs find their entry points with dlsym, so that is where the wrappers go in. */
-#include "preload/hook/loader.h"
 
 #include "preload/base/compiler.h"
 #include "preload/base/elf_lookup.h"
+#include "preload/base/libc.h"
 #include "preload/hook/blind.h"
 #include "preload/hook/hook.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
-#if defined(__x86_64__)
-#define OLDEST_GLIBC "GLIBC_2.2.5"
-#else
-#define OLDEST_GLIBC "GLIBC_2.17"
-#endif
-
-typedef void *dlsym_function(void *handle, const char *name);
-
-UNSANITIZED void *loader_libc_dlsym(void) {
-    static void *_Atomic known;
-    if (!known)
-        known = dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
-    return known;
-}
-
 UNSANITIZED static void *ask_libc(void *handle, const char *name) {
-    return ((dlsym_function *)loader_libc_dlsym())(handle, name);
-}
-
-/* libc's, or that of another interposer after us. */
-UNSANITIZED static dlsym_function *next_dlsym(void) {
-    static dlsym_function *_Atomic known;
-    if (!known)
-        known = ask_libc(RTLD_NEXT, "dlsym");
-    return known;
-}
-
-void *loader_next_global(const char *name) {
-    void *found = ask_libc(RTLD_NEXT, name);
-    if (!found)
-        dlerror();
-    return found;
+    return libc_dlsym()(handle, name);
 }
 
 static bool is_ours(const void *address) {
@@ -69,7 +39,7 @@ static void *find_behind_us(void *handle, const char *name, const void *caller) 
 /* In two registers: the answer or, if `jump_to` is set, the function that is to give it. */
 struct route {
     void *answer;
-    dlsym_function *jump_to;
+    void *jump_to;
 };
 
 static struct route route_hooked(struct hook *hook, void *handle, const char *name,
@@ -77,10 +47,10 @@ static struct route route_hooked(struct hook *hook, void *handle, const char *na
     void *found = NULL;
     if (handle == RTLD_NEXT) {
         if (!elf_next_is_ours(caller, name))
-            return (struct route){.jump_to = next_dlsym()};
+            return (struct route){.jump_to = NEXT(dlsym)};
         found = find_behind_us(handle, name, caller);
     } else {
-        found = handle == RTLD_DEFAULT ? ask_libc(handle, name) : next_dlsym()(handle, name);
+        found = handle == RTLD_DEFAULT ? ask_libc(handle, name) : NEXT(dlsym)(handle, name);
         if (is_ours(found) || (!found && handle == RTLD_DEFAULT))
             found = find_behind_us(handle, name, caller);
     }
@@ -88,72 +58,102 @@ static struct route route_hooked(struct hook *hook, void *handle, const char *na
 }
 
 UNSANITIZED __attribute__((used)) struct route route_dlsym(void *handle, const char *name,
-                                                           const void *caller) {
+                                                           const void *unused, const void *caller) {
+    (void)unused;
     struct hook *hook = name ? hook_named(name) : NULL;
     if (hook)
         return route_hooked(hook, handle, name, caller);
     if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
         blind_check_plugin(handle);
-    return (struct route){.jump_to = next_dlsym()};
+    return (struct route){.jump_to = NEXT(dlsym)};
 }
 
-/* What dlsym finds depends on its return address. For a name that we do not wrap it must see the
- * caller's, and C cannot promise a tail call. */
-__asm__(".pushsection .text\n"
-        ".globl dlsym\n"
-        ".type dlsym, %function\n"
-        ".p2align 4\n"
-        "dlsym:\n"
-        ".cfi_startproc\n"
+UNSANITIZED __attribute__((used)) struct route route_dlopen(const char *file, int flags) {
+    if (file && !(flags & RTLD_NOLOAD))
+        blind_note_load(flags & RTLD_DEEPBIND);
+    return (struct route){.jump_to = NEXT(dlopen)};
+}
+
+UNSANITIZED __attribute__((used)) struct route route_dlmopen(Lmid_t namespace, const char *file,
+                                                             int flags) {
+    if (namespace == LM_ID_BASE)
+        route_dlopen(file, flags);
+    else
+        blind_note_namespace();
+    return (struct route){.jump_to = NEXT(dlmopen)};
+}
+
+/* What these functions find depends on their return address: the caller's scope, and its RUNPATH.
+ * So the real one must see the caller's, and C cannot promise a tail call. Each calls route_NAME
+ * with its three arguments and that address, and then returns the answer or jumps. */
+/* clang-format off */
 #if defined(__x86_64__)
-        "endbr64\n"
-        "mov (%rsp), %rdx\n"
-        "sub $24, %rsp\n"
-        ".cfi_adjust_cfa_offset 24\n"
-        "mov %rdi, (%rsp)\n"
-        "mov %rsi, 8(%rsp)\n"
-        "call route_dlsym\n"
-        "mov (%rsp), %rdi\n"
-        "mov 8(%rsp), %rsi\n"
-        "add $24, %rsp\n"
-        ".cfi_adjust_cfa_offset -24\n"
-        "test %rdx, %rdx\n"
-        "jz 1f\n"
-        "jmp *%rdx\n"
+#define ROUTE_THEN_JUMP(name)               \
+    "endbr64\n"                             \
+    "mov (%rsp), %rcx\n"                    \
+    "sub $24, %rsp\n"                       \
+    ".cfi_adjust_cfa_offset 24\n"           \
+    "mov %rdi, (%rsp)\n"                    \
+    "mov %rsi, 8(%rsp)\n"                   \
+    "mov %rdx, 16(%rsp)\n"                  \
+    "call route_" name "\n"                 \
+    "mov %rdx, %r11\n"                      \
+    "mov (%rsp), %rdi\n"                    \
+    "mov 8(%rsp), %rsi\n"                   \
+    "mov 16(%rsp), %rdx\n"                  \
+    "add $24, %rsp\n"                       \
+    ".cfi_adjust_cfa_offset -24\n"          \
+    "test %r11, %r11\n"                     \
+    "jz 1f\n"                               \
+    "jmp *%r11\n"
 #else
-        "hint 34\n" /* bti c */
-        "stp x29, x30, [sp, #-32]!\n"
-        ".cfi_adjust_cfa_offset 32\n"
-        ".cfi_offset x29, -32\n"
-        ".cfi_offset x30, -24\n"
-        "mov x29, sp\n"
-        "stp x0, x1, [sp, #16]\n"
-        "mov x2, x30\n"
-        "bl route_dlsym\n"
-        "mov x16, x1\n"
-        "ldp x2, x1, [sp, #16]\n"
-        "ldp x29, x30, [sp], #32\n"
-        ".cfi_adjust_cfa_offset -32\n"
-        ".cfi_restore x29\n"
-        ".cfi_restore x30\n"
-        "cbz x16, 1f\n"
-        "mov x0, x2\n"
-        "br x16\n"
+#define ROUTE_THEN_JUMP(name)               \
+    "hint 34\n" /* bti c */                 \
+    "stp x29, x30, [sp, #-48]!\n"           \
+    ".cfi_adjust_cfa_offset 48\n"           \
+    ".cfi_offset x29, -48\n"                \
+    ".cfi_offset x30, -40\n"                \
+    "mov x29, sp\n"                         \
+    "stp x0, x1, [sp, #16]\n"               \
+    "str x2, [sp, #32]\n"                   \
+    "mov x3, x30\n"                         \
+    "bl route_" name "\n"                   \
+    "mov x16, x1\n"                         \
+    "ldp x3, x1, [sp, #16]\n"               \
+    "ldr x2, [sp, #32]\n"                   \
+    "ldp x29, x30, [sp], #48\n"             \
+    ".cfi_adjust_cfa_offset -48\n"          \
+    ".cfi_restore x29\n"                    \
+    ".cfi_restore x30\n"                    \
+    "cbz x16, 1f\n"                         \
+    "mov x0, x3\n"                          \
+    "br x16\n"
 #endif
-        "1: ret\n"
-        ".cfi_endproc\n"
-        ".size dlsym, . - dlsym\n"
-        ".popsection\n");
+
+#define EXPORT_ROUTED(name)                 \
+    __asm__(".pushsection .text\n"          \
+            ".globl " name "\n"             \
+            ".type " name ", %function\n"   \
+            ".p2align 4\n"                  \
+            name ":\n"                      \
+            ".cfi_startproc\n"              \
+            ROUTE_THEN_JUMP(name)           \
+            "1: ret\n"                      \
+            ".cfi_endproc\n"                \
+            ".size " name ", . - " name "\n" \
+            ".popsection\n")
+/* clang-format on */
+
+EXPORT_ROUTED("dlsym");
+EXPORT_ROUTED("dlopen");
+EXPORT_ROUTED("dlmopen");
 
 /* Unlike dlopen, dlclose does not depend on its caller. Hearing of it here spares every recorded
  * call from asking the loader, under its lock, whether anything was unloaded. */
 EXPORTED int dlclose(void *handle) {
-    static int (*_Atomic next)(void *);
-    if (!next)
-        next = ask_libc(RTLD_NEXT, "dlclose");
     blind_check_before_close(handle);
     modules_unload_begin();
-    int result = next(handle);
+    int result = NEXT(dlclose)(handle);
     modules_unload_end();
     return result;
 }

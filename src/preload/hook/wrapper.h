@@ -1,6 +1,7 @@
 /* Makes a hook from a row of a table. A row gives the parameters' types alone: they are named a1,
  * a2 and so on, as the vendors' references count them. Its effect is `(MACRO, arguments...)`, where
- * MACRO takes the forwarded call first, and is the whole body of the wrapper. */
+ * MACRO takes the forwarded call first, and is the whole body of the wrapper. The file that
+ * includes the table defines WRAPPED_API as its enum gpu_api. */
 #pragma once
 
 #include "preload/base/compiler.h"
@@ -86,9 +87,7 @@
     THUNK(type, function, parameters, leading_arguments, 2)                                        \
     THUNK(type, function, parameters, leading_arguments, 3)                                        \
     static struct hook hook_##function = {                                                         \
-        .api = {.name = #call_name,                                                                \
-                .site_flags = (hook_flags)&OPENCL ? SITE_OPENCL : 0,                               \
-                .is_timed = (hook_flags)&TIMED},                                                   \
+        .api = {.name = #call_name, .gpu_api = WRAPPED_API, .is_timed = (hook_flags)&TIMED},       \
         .thunks = {thunk_0_##function, thunk_1_##function, thunk_2_##function,                     \
                    thunk_3_##function},                                                            \
         .symbol = #function,                                                                       \

@@ -41,23 +41,20 @@ static void explain_autograd_thread(void) {
     is_checked = true;
     char name[16] = "";
     if (prctl(PR_GET_NAME, name) == 0 && strncmp(name, prefix, sizeof prefix - 1) == 0)
-        record_text_note(NOTE_REMARK,
-                         "Tensors made during backward() have no Python line, as PyTorch makes "
-                         "them on a thread of its own. To get one, call "
-                         "torch.autograd.set_multithreading_enabled(False).");
+        record_notice(REMARK_AUTOGRAD_THREAD, NULL, 0);
 }
 
 void pytorch_report_usage(void *block, int64_t bytes, size_t allocated, size_t reserved,
                           uint64_t device) {
     static struct api allocate = {.name = "CUDACachingAllocator::allocate"};
     static struct api release = {.name = "CUDACachingAllocator::free"};
-    if ((uint8_t)device == TORCH_CUDA && recorder_options()->pools) {
+    if ((uint8_t)device == TORCH_CUDA && startup_options()->pools) {
         if (bytes > 0) {
-            pool_block_made(&allocate, block, (uint64_t)bytes,
-                            recorder_cuda_device((int8_t)(device >> 8)));
+            pool_block_made(&allocate, (struct key){(uintptr_t)block, SCOPE_POOL_BLOCK},
+                            (uint64_t)bytes, recorder_device(API_CUDA, (int8_t)(device >> 8)));
             explain_autograd_thread();
         } else {
-            pool_block_freed(&release, block);
+            pool_block_freed(&release, (struct key){(uintptr_t)block, SCOPE_POOL_BLOCK});
         }
     }
     report_usage *original = find_original(__builtin_return_address(0));

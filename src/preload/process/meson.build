@@ -1,1 +1,12 @@
-library_sources += files('bare_report.c', 'launch.c', 'lifecycle.c', 'snapshot_signal.c')
+library_sources += files(
+  'children.c',
+  'command.c',
+  'launch.c',
+  'lifecycle.c',
+  'preloadable.c',
+  'raw_child.c',
+  'reporter.c',
+  'snapshot_signal.c',
+  'spawn.c',
+  'streams.c',
+)

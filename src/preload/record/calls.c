@@ -12,15 +12,7 @@ enum { QUICK_NS = 10000, QUICK_STREAK = 256, UNTIMED_STRIDE = 31 };
 
 THREAD_LOCAL struct front *current_front;
 
-static struct thread_state *ready_thread(uint64_t subject) {
-    if (inside_recorder) {
-        if (is_started())
-            count_dropped();
-        return NULL;
-    }
-    /* What a child releases before it has made anything is its parent's. */
-    if ((subject && !is_started() && recorder_has_inherited_handles()) || !recorder_start())
-        return NULL;
+static struct thread_state *ready_thread(void) {
     struct thread_state *thread = this_thread;
     if (!thread || thread->generation != recorder_generation)
         thread = thread_attach();
@@ -50,10 +42,13 @@ static inline void enter(struct call *call, struct thread_state *thread, struct 
                        ? UINT64_MAX
                        : atomic_load_explicit(&recorder.serial, memory_order_relaxed);
     thread->call = call;
+    /* The table's cache misses then fall in the time of the driver's own. */
+    if (subject && UNLIKELY(atomic_load_explicit(&handles_are_many, memory_order_relaxed)))
+        record_prefetch(subject);
 }
 
-OUT_OF_LINE static void begin_slowly(struct call *call, struct api *api, uint64_t subject) {
-    struct thread_state *thread = ready_thread(subject);
+OUT_OF_LINE void call_enter(struct call *call, struct api *api, uint64_t subject) {
+    struct thread_state *thread = ready_thread();
     struct call *outer = thread ? thread->call : NULL;
     call->thread = NULL;
     if (!thread || (outer && outer->api == api && outer->subject == subject))
@@ -65,17 +60,13 @@ OUT_OF_LINE static void begin_slowly(struct call *call, struct api *api, uint64_
     }
 }
 
-FLAT void call_begin(struct call *call, struct api *api, uint64_t subject) {
+bool call_try_enter(struct call *call, struct api *api, uint64_t subject) {
     struct thread_state *thread = this_thread;
     if (UNLIKELY(!thread || thread->generation != started_generation() || inside_recorder ||
                  thread->call || is_to_be_timed(thread, api)))
-        begin_slowly(call, api, subject);
-    else
-        enter(call, thread, api, subject);
-    /* The table's cache misses then fall in the time of the driver's own. */
-    if (subject && UNLIKELY(atomic_load_explicit(&handles_are_many, memory_order_relaxed)) &&
-        call->thread)
-        record_prefetch(subject);
+        return false;
+    enter(call, thread, api, subject);
+    return true;
 }
 
 void call_end(struct call *call) {

@@ -1,5 +1,5 @@
-/* What the wrappers learn beside the handles: devices, the driver's overheads, and small values
- * that they need again later. */
+/* What the wrappers tell and ask beside the life of a handle: devices, the driver's overheads,
+ * small values that they need again later, and what a record holds. */
 #include "preload/record/handles.h"
 #include "preload/record/state.h"
 
@@ -39,7 +39,7 @@ uint16_t record_device(struct call *call, struct key key, const struct ledger_de
         if (device->ordinal < 0) {
             ledger->devices[count].ordinal = 0;
             for (uint32_t i = 0; i < count; i++)
-                ledger->devices[count].ordinal += ledger->devices[i].is_opencl == device->is_opencl;
+                ledger->devices[count].ordinal += ledger->devices[i].gpu_api == device->gpu_api;
         }
         *place = count + 1;
         atomic_store(&ledger->device_count, count + 1);
@@ -49,10 +49,10 @@ uint16_t record_device(struct call *call, struct key key, const struct ledger_de
     return number;
 }
 
-uint16_t recorder_cuda_device(int ordinal) {
-    uint32_t count = is_started() ? atomic_load(&ledger->device_count) : 0;
+uint16_t recorder_device(enum gpu_api api, int ordinal) {
+    uint32_t count = recorder_is_started() ? atomic_load(&ledger->device_count) : 0;
     for (uint32_t i = 0; i < count; i++)
-        if (!ledger->devices[i].is_opencl && ledger->devices[i].ordinal == ordinal)
+        if (ledger->devices[i].gpu_api == api && ledger->devices[i].ordinal == ordinal)
             return (uint16_t)(i + 1);
     return 0;
 }
@@ -69,4 +69,36 @@ uint64_t record_live_bytes(void) {
     uint64_t bytes = ledger->live_bytes;
     recorder_unlock();
     return bytes;
+}
+
+/* A copy of a handle's record, or one that is all zero. */
+static struct ledger_record look_up(struct call *call, struct key key, struct key *parent) {
+    struct ledger_record copy = {0};
+    if (!call->thread)
+        return copy;
+    recorder_lock();
+    const struct ledger_record *record = record_lookup(key);
+    if (record)
+        copy = *record;
+    if (parent && copy.parent) {
+        record = ledger_at(copy.parent);
+        *parent = (struct key){record->handle, record->scope};
+    }
+    recorder_unlock();
+    return copy;
+}
+
+uint32_t record_references(struct call *call, struct key key) {
+    return look_up(call, key, NULL).references;
+}
+
+uint64_t record_serial(struct call *call, struct key key) {
+    struct ledger_record record = look_up(call, key, NULL);
+    return record.serial;
+}
+
+struct key record_parent(struct call *call, struct key key) {
+    struct key parent = {0};
+    look_up(call, key, &parent);
+    return parent;
 }

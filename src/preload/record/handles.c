@@ -12,15 +12,15 @@ static void recycle(void *memory, size_t size);
 #define HASH_NONFATAL_OOM 1
 #define uthash_malloc(size) arena_alloc(size)
 #define uthash_free(memory, size) recycle(memory, size)
+#define uthash_nonfatal_oom(node) is_added = false
 #include <uthash.h>
-
-/* Each step along a chain is a cache miss in a large table, so grow earlier than uthash would. */
-#undef HASH_BKT_CAPACITY_THRESH
-#define HASH_BKT_CAPACITY_THRESH 7U
 
 /* uthash's part comes first, so that what a search reads lies together at the end. */
 struct node {
-    UT_hash_handle hh;
+    union {
+        UT_hash_handle hh;
+        struct node *next_free;
+    };
     uint64_t handle;
     uint32_t scope;
     uint32_t value;
@@ -32,18 +32,12 @@ enum {
     /* uthash rehashes a whole table at once. Many small ones keep that pause short. */
     SHARD_BITS = 9,
     RECENT_BITS = 10,
+    GUESS_COUNT = 1 << 20,
     MANY_NODES = 1 << 14, /* more than the nearer caches hold */
 };
 
-static struct shard {
-    struct node *head;
-    /* Copies of what uthash would reach through two cache misses. */
-    const UT_hash_table *table;
-    const UT_hash_bucket *buckets;
-    unsigned mask;
-} shards[1 << SHARD_BITS];
-
-static struct node *free_nodes; /* linked by hh.next */
+static struct node *shards[1 << SHARD_BITS];
+static struct node *free_nodes;
 static size_t node_count;
 
 /* The nodes that were used last, found without a search. Drivers give the same address out again at
@@ -57,11 +51,15 @@ static struct recent {
 
 _Atomic bool handles_are_many;
 
+/* With many handles, each step of a search misses the cache. This has the node that was last added
+ * with each hash, which is most often the one that is wanted. It may since have been used again. */
+static struct node **guesses;
+
 /* Outgrown bucket arrays become nodes, since the arena takes nothing back. */
 static void recycle(void *memory, size_t size) {
     struct node *nodes = memory;
     for (size_t i = size / sizeof *nodes; i-- > 0;) {
-        nodes[i].hh.next = free_nodes;
+        nodes[i].next_free = free_nodes;
         free_nodes = &nodes[i];
     }
 }
@@ -74,7 +72,7 @@ static struct node *new_node(uint64_t handle, uint32_t scope) {
         recycle(memory, NODES_PER_REFILL * sizeof(struct node));
     }
     struct node *node = free_nodes;
-    free_nodes = node->hh.next;
+    free_nodes = node->next_free;
     node->handle = handle;
     node->scope = scope;
     node->value = 0;
@@ -87,12 +85,23 @@ static unsigned hash_of(uint64_t handle, uint32_t scope) {
     return (unsigned)((mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9 >> 32);
 }
 
-static struct shard *shard_of(unsigned hash) {
+static struct node **shard_of(unsigned hash) {
     return &shards[hash >> (32 - SHARD_BITS)];
 }
 
 static struct recent *recent_of(uint64_t handle, uint32_t scope) {
     return &recents[(handle + scope) * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+}
+
+static struct node *guess_at(unsigned hash) {
+    return guesses ? guesses[hash % GUESS_COUNT] : NULL;
+}
+
+static void set_guess(struct node *node, unsigned hash) {
+    if (!guesses && node_count == MANY_NODES)
+        guesses = arena_alloc(GUESS_COUNT * sizeof *guesses);
+    if (guesses)
+        guesses[hash % GUESS_COUNT] = node;
 }
 
 /* uthash's macros count as this file's complexity. */
@@ -101,7 +110,7 @@ static struct recent *recent_of(uint64_t handle, uint32_t scope) {
 static struct node *find(uint64_t handle, uint32_t scope, unsigned hash) {
     struct node key = {.handle = handle, .scope = scope};
     struct node *found = NULL;
-    HASH_FIND_BYHASHVALUE(hh, shard_of(hash)->head, &key.handle, KEY_BYTES, hash, found);
+    HASH_FIND_BYHASHVALUE(hh, *shard_of(hash), &key.handle, KEY_BYTES, hash, found);
     return found;
 }
 
@@ -109,22 +118,23 @@ OUT_OF_LINE static struct node *add(uint64_t handle, uint32_t scope, unsigned ha
     struct node *node = new_node(handle, scope);
     if (!node)
         return NULL;
-    struct shard *shard = shard_of(hash);
-    HASH_ADD_KEYPTR_BYHASHVALUE(hh, shard->head, &node->handle, KEY_BYTES, hash, node);
-    const UT_hash_table *table = node->hh.tbl;
-    if (!table) {
+    bool is_added = true;
+    struct node **shard = shard_of(hash);
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, *shard, &node->handle, KEY_BYTES, hash, node);
+    if (!is_added) {
         recycle(node, sizeof *node);
         return NULL;
     }
-    *shard = (struct shard){shard->head, table, table->buckets, table->num_buckets - 1};
+    set_guess(node, hash);
     if (++node_count == MANY_NODES)
         atomic_store_explicit(&handles_are_many, true, memory_order_relaxed);
     return node;
 }
 
 OUT_OF_LINE static void delete_node(struct node *node) {
-    struct shard *shard = shard_of(node->hh.hashv);
-    HASH_DELETE(hh, shard->head, node);
+    struct node **shard = shard_of(hash_of(node->handle, node->scope));
+    HASH_DELETE(hh, *shard, node);
+    node->scope = 0;
     recycle(node, sizeof *node);
     if (--node_count == MANY_NODES / 2)
         atomic_store_explicit(&handles_are_many, false, memory_order_relaxed);
@@ -141,9 +151,11 @@ static void make_recent(struct recent *recent, struct node *node) {
 OUT_OF_LINE static uint32_t *search(struct recent *recent, uint64_t handle, uint32_t scope,
                                     bool adds) {
     unsigned hash = hash_of(handle, scope);
-    struct node *node = find(handle, scope, hash);
+    struct node *node = adds ? NULL : guess_at(hash);
+    if (!node || node->handle != handle || node->scope != scope)
+        node = find(handle, scope, hash);
     /* uthash frees a table when it is empty, so each has a permanent entry, in no real scope. */
-    if (!node && adds && (shard_of(hash)->head || add(0, 0, hash)))
+    if (!node && adds && (*shard_of(hash) || add(0, 0, hash)))
         node = add(handle, scope, hash);
     if (!node)
         return NULL;
@@ -176,24 +188,15 @@ void handles_remove(uint32_t *value) {
 }
 
 uint32_t handles_guess(uint64_t handle) {
-    unsigned hash = hash_of(handle, 0);
-    const struct shard *shard = shard_of(hash);
-    if (!shard->buckets)
-        return 0;
-    __builtin_prefetch(shard->head);
-    __builtin_prefetch(shard->table);
-    const struct node *node = (const void *)shard->buckets[hash & shard->mask].hh_head;
-    node = node ? node : shard->head;
-    uintptr_t next = (uintptr_t)node->hh.hh_next;
-    __builtin_prefetch((const void *)(next + offsetof(struct node, hh.hh_next)));
-    __builtin_prefetch((const void *)(next + offsetof(struct node, value)));
-    return node->value;
+    const struct node *node = guess_at(hash_of(handle, 0));
+    return node ? node->value : 0;
 }
 
 void handles_forget(void) {
     memset(shards, 0, sizeof shards);
     memset(recents, 0, sizeof recents);
     atomic_store(&handles_are_many, false);
+    guesses = NULL;
     free_nodes = NULL;
     node_count = 0;
 }

@@ -18,8 +18,7 @@ void handles_remove(uint32_t *value);
 /* Whether a search is likely to miss the cache. It may be read without the lock. */
 extern _Atomic bool handles_are_many;
 
-/* Starts to fetch what a search for this handle will read, in whichever scope. Returns the first
- * value that the search will come to, which may be another handle's. */
+/* The value that this handle probably has, in whichever scope. It may be another handle's, or 0. */
 uint32_t handles_guess(uint64_t handle);
 
 /* For a forked child. */

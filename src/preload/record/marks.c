@@ -1,8 +1,11 @@
 /* What a program says about itself through gpuleak.h. */
-#include "preload/link/requests.h"
 #include "preload/record/state.h"
+#include "preload/store/requests.h"
 
+#include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 
 /* A program may name a phase on every frame. Beyond this many, the last one stands. */
 enum { MAX_PHASES = 16384 };
@@ -13,7 +16,7 @@ static unsigned phase_count;
 static void add_phase(const char *name, uint64_t start_ns) {
     ledger_ref name_ref = phase_count < MAX_PHASES ? record_string(name) : 0;
     if (phase_count == MAX_PHASES)
-        record_text_note(NOTE_REMARK, "only the first 16384 phases were recorded");
+        record_notice(REMARK_PHASES_CUT, NULL, MAX_PHASES);
     recorder_lock();
     struct ledger_phase *phase = name_ref ? ledger_reserve(LEDGER_PHASE, sizeof *phase) : NULL;
     if (phase) {
@@ -34,7 +37,7 @@ void marks_begin_ledger(void) {
 void record_phase(const char *name) {
     if (!name || inside_recorder)
         return;
-    if (is_started()) {
+    if (recorder_is_started()) {
         add_phase(name, clock_exact());
         return;
     }
@@ -44,7 +47,7 @@ void record_phase(const char *name) {
 }
 
 static bool annotate(uint64_t handle, const char *label, uint16_t flags) {
-    if (!is_started() || inside_recorder)
+    if (!recorder_is_started() || inside_recorder)
         return false;
     ledger_ref label_ref = record_string(label);
     recorder_lock();
@@ -67,35 +70,91 @@ bool record_keep(uint64_t handle) {
 }
 
 uint64_t record_mark(void) {
-    return atomic_load(&recorder.serial);
+    return atomic_load(&recorder.serial) + 1; /* never 0, which stands for no mark */
 }
+
+struct span {
+    uint64_t start, end;
+    bool is_block;
+};
 
 struct tally {
     uint64_t mark, count, bytes;
+    uint64_t opaque_bytes; /* the part of `bytes` whose addresses we do not know */
+    uint64_t block_bytes;
+    struct span *spans;
+    size_t span_count;
 };
 
 static void add_if_newer(struct ledger_record *record, void *context) {
     struct tally *tally = context;
     const struct ledger_site *site = ledger_at(record->site);
-    if (atomic_load(&record->serial) > tally->mark && !(record->flags & RECORD_KEPT) &&
-        !(site->key.flags & SITE_RUNTIME)) {
-        tally->count++;
-        tally->bytes += record->bytes;
-    }
+    if (atomic_load(&record->serial) < tally->mark ||
+        ledger_is_set_apart(site->key.flags, record->flags))
+        return;
+    bool is_block = site->key.memory == MEMORY_POOLED;
+    bool has_address = is_block || record->scope == SCOPE_CUDA_MEMORY ||
+                       record->scope == SCOPE_CUDA_REGISTERED ||
+                       record->scope == SCOPE_OPENCL_POINTER;
+    tally->count++;
+    *(is_block ? &tally->block_bytes : &tally->bytes) += record->bytes;
+    tally->opaque_bytes += has_address ? 0 : record->bytes;
+    if (has_address && tally->spans)
+        tally->spans[tally->span_count++] =
+            (struct span){record->handle, record->handle + record->bytes, is_block};
 }
 
+static int outer_first(const void *left, const void *right) {
+    const struct span *a = left;
+    const struct span *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return a->end != b->end ? (a->end > b->end ? -1 : 1) : a->is_block - b->is_block;
+}
+
+static uint64_t bytes_of_outermost_blocks(struct span *spans, size_t count) {
+    uint64_t bytes = 0;
+    uint64_t reached = 0;
+    qsort(spans, count, sizeof *spans, outer_first);
+    for (size_t i = 0; i < count; i++) {
+        if (spans[i].end <= reached)
+            continue;
+        bytes += spans[i].is_block ? spans[i].end - spans[i].start : 0;
+        reached = spans[i].end;
+    }
+    return bytes;
+}
+
+/* A pool's block adds its bytes only where what it lies in is older than the mark. One that lies in
+ * no known address range is taken to be in a buffer without an address, if there is one. */
 void record_live_since(uint64_t mark, uint64_t *count, uint64_t *bytes) {
     struct tally tally = {.mark = mark};
-    if (is_started() && !inside_recorder) {
+    size_t size = 0;
+    int saved_errno = errno;
+    if (recorder_is_started() && !inside_recorder) {
         recorder_lock();
         records_visit(add_if_newer, &tally);
+        size = tally.block_bytes ? tally.count * sizeof(struct span) : 0;
+        void *spans =
+            size ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                 : MAP_FAILED;
+        if (spans != MAP_FAILED) {
+            tally = (struct tally){.mark = mark, .spans = spans};
+            records_visit(add_if_newer, &tally);
+        }
         recorder_unlock();
     }
+    if (tally.spans) {
+        tally.block_bytes = bytes_of_outermost_blocks(tally.spans, tally.span_count);
+        munmap(tally.spans, size);
+    }
+    errno = saved_errno;
     *count = tally.count;
-    *bytes = tally.bytes;
+    *bytes = tally.bytes +
+             (tally.block_bytes > tally.opaque_bytes ? tally.block_bytes - tally.opaque_bytes : 0);
 }
 
 void recorder_snapshot(uint64_t mark) {
-    if (is_started() && !inside_recorder)
+    if (recorder_is_started() && !inside_recorder)
         request_snapshot_and_wait(mark);
 }

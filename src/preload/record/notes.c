@@ -1,21 +1,10 @@
-/* What is worth telling beyond the records: failed calls, late releases and blind spots. */
-#include "preload/link/requests.h"
+/* What is worth telling beyond the records: failed calls and late releases. */
 #include "preload/record/state.h"
-#include "preload/store/intern.h"
+#include "preload/store/requests.h"
 
 /* Frameworks probe and retry, so after a report the next failure has to wait, and longer each time.
  */
 #define FIRST_FAILURE_PAUSE_NS UINT64_C(10000000000)
-
-OUT_OF_LINE struct ledger_note *note_add(const struct ledger_note_key *key, uint64_t count) {
-    ledger_ref ref = intern(LEDGER_NOTE, key, sizeof *key,
-                            sizeof(struct ledger_note) - sizeof(struct ledger_entry));
-    if (!ref)
-        return NULL;
-    struct ledger_note *note = ledger_at(ref);
-    note->count += count;
-    return note;
-}
 
 static struct ledger_note *note_event(struct call *call, const struct ledger_note_key *key) {
     struct ledger_note *note = note_add(key, 1);
@@ -141,15 +130,4 @@ OUT_OF_LINE void note_handovers(struct thread_state *thread, ledger_ref next_sit
             note->bytes += release->bytes;
     }
     thread->large_release_count = 0;
-}
-
-void record_text_note(enum ledger_note_type type, const char *text) {
-    if (!is_started())
-        return;
-    struct ledger_note_key key = {.type = (uint16_t)type, .text = record_string(text)};
-    recorder_lock();
-    bool noted = key.text && note_add(&key, 1);
-    recorder_unlock();
-    if (!noted && type == NOTE_BLIND)
-        count_dropped();
 }

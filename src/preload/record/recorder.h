@@ -14,9 +14,8 @@
  * release leaves alone any record that is newer than its own call. */
 #pragma once
 
-#include "preload/base/compiler.h"
-#include "shared/ledger.h"
-#include "shared/options.h"
+#include "preload/base/startup.h"
+#include "preload/store/store.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -25,7 +24,7 @@
 /* A wrapped call's name, as the user writes it. Define one per call, with static storage. */
 struct api {
     const char *name;
-    uint16_t site_flags;
+    enum gpu_api gpu_api;
     bool is_timed;         /* it allocates or frees memory, so its time is wanted for `churn` */
     _Atomic uint8_t timer; /* its place in each thread's `quick_streaks`; 0 until it is timed */
     _Atomic uint64_t cached_ref;
@@ -47,7 +46,9 @@ enum scope {
     SCOPE_OPENCL_OBJECT,
     SCOPE_OPENCL_POINTER,
     SCOPE_OPENCL_SVM_MAPPING,
-    SCOPE_POOL_BLOCK,
+    SCOPE_DESCRIPTOR,
+    SCOPE_POOL_BLOCK, /* a framework's */
+    SCOPE_OWN_BLOCK,  /* from gpuleak.h, where a block may start at the address of one around it */
     SCOPE_PARENT, /* unique within its parent, where the same handle may be live many times over */
 
     /* For record_remember and record_device: these hold no records. */
@@ -87,13 +88,15 @@ struct creation {
     enum kind kind;
     enum memory memory;
     uint64_t bytes;
-    uint16_t device;     /* from record_device, or 0 for that of the parent */
-    uint16_t site_flags; /* beyond those of the api */
-    struct key parent;   /* what it keeps alive; a handle of 0 for nothing */
-    struct key beside;   /* a handle whose device, if it is known, is the better answer */
-    uint32_t context;    /* what ends it, through record_end_context; or 0 */
-    ledger_ref site;     /* from record_site, when it was asked for somewhere else; or 0 */
-    bool is_counted;     /* making a live handle again adds a reference to it */
+    uint16_t device; /* from record_device, or 0 for that of the parent */
+    uint8_t site_flags;
+    uint16_t record_flags;
+    uint64_t address;  /* of borrowed memory */
+    struct key parent; /* what it keeps alive; a handle of 0 for nothing */
+    struct key beside; /* a handle whose device, if it is known, is the better answer */
+    uint32_t context;  /* what ends it, through record_end_context; or 0 */
+    ledger_ref site;   /* from record_site, when it was asked for somewhere else; or 0 */
+    bool is_counted;   /* making a live handle again adds a reference to it */
 };
 
 struct failure {
@@ -102,22 +105,11 @@ struct failure {
     bool lacks_context;
 };
 
-/* The options, as they were at first use. Does not start the recorder. */
-const struct options *recorder_options(void);
-
-/* Makes the ledger and starts the reporter, once per process. Returns whether there is a ledger.
- * call_begin does this. */
-bool recorder_start(void);
-bool recorder_is_started(void);
-bool recorder_is_forked(void);
-
-/* Raised in each forked child, whose ledger is a new one: a ledger_ref that was cached under
- * another generation is void. Never 0. */
-extern uint32_t recorder_generation;
-
-/* `subject` is the handle that the call acts on, or 0. A call nested in the same call on the same
- * subject (through another interposer, say) is not recorded a second time. */
-void call_begin(struct call *call, struct api *api, uint64_t subject);
+/* The quick start of a call: it returns false, and does nothing, unless this thread has recorded
+ * before and the call is neither nested nor to be timed. hook/bracket.h has the whole of it. */
+bool call_try_enter(struct call *call, struct api *api, uint64_t subject);
+/* The same for any call, once the recorder is started. */
+void call_enter(struct call *call, struct api *api, uint64_t subject);
 void call_end(struct call *call);
 
 void record_create(struct call *call, const struct creation *creation);
@@ -128,6 +120,15 @@ bool record_release(struct call *call, struct key key);
 
 /* Releases the newest record of a handle that was made with SCOPE_PARENT. */
 void record_release_within(struct call *call, struct key parent, uint64_t handle);
+
+/* Releases every handle of the scope in [start, start + bytes). It looks at all records. */
+void record_release_range(struct call *call, struct key start, uint64_t bytes);
+
+/* The serial of a live handle's record; 0 if there is none. */
+uint64_t record_serial(struct call *call, struct key key);
+
+/* Clears flags of a record, if it has this serial or `serial` is 0. It may end as a result. */
+void record_clear_flags(struct call *call, struct key key, uint64_t serial, uint16_t flags);
 
 /* Ends all that was made with this `context` before the call began. */
 void record_end_context(struct call *call, uint32_t context);
@@ -140,6 +141,9 @@ void record_imported_size(struct call *call, struct key key, uint64_t bytes);
 
 /* The program's references to a handle; 0 if it is not live. */
 uint32_t record_references(struct call *call, struct key key);
+
+/* What a handle keeps alive; a handle of 0 for nothing. */
+struct key record_parent(struct call *call, struct key key);
 
 /* When the real call returned. Only for a call that is being recorded. */
 uint64_t call_time(struct call *call);
@@ -166,19 +170,12 @@ uint32_t record_recall(struct call *call, struct key key);
  * negative ordinal stands for the next free one. */
 uint16_t record_device(struct call *call, struct key key, const struct ledger_device *device);
 
-/* The number of the CUDA device with this ordinal; 0 before anything has been made on it. */
-uint16_t recorder_cuda_device(int ordinal);
+/* The number of an API's device with this ordinal; 0 before anything has been made on it. */
+uint16_t recorder_device(enum gpu_api api, int ordinal);
 
 /* Only from within a call that is being recorded. */
 void record_overhead(enum overhead overhead, int64_t change);
 uint64_t record_live_bytes(void);
-
-/* The ledger's one copy of these bytes, as the part of an entry after its head. 0 without room. */
-ledger_ref record_intern(enum ledger_type type, const void *bytes, size_t size);
-ledger_ref record_string(const char *text);
-
-/* Adds a NOTE_BLIND or NOTE_REMARK, once for each text. */
-void record_text_note(enum ledger_note_type type, const char *text);
 
 /* For gpuleak.h. Each does nothing before the recorder has started, but a phase is remembered. */
 void record_phase(const char *name);

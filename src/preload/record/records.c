@@ -10,7 +10,6 @@ struct chunk {
     struct chunk *next;
 };
 
-struct recorder_state recorder;
 static struct chunk *chunks;
 
 static uint64_t serial_of(const struct ledger_record *record) {
@@ -78,7 +77,7 @@ struct ledger_record *record_lookup(struct key key) {
 
 OUT_OF_LINE void record_prefetch(uint64_t handle) {
     recorder_lock();
-    uintptr_t record = (uintptr_t)ledger + handles_guess(handle);
+    uintptr_t record = (uintptr_t)ledger_at(handles_guess(handle));
     recorder_unlock();
     prefetch_to_write((const void *)record);
     prefetch_to_write((const void *)(record + sizeof(struct ledger_record) - 1));
@@ -86,16 +85,19 @@ OUT_OF_LINE void record_prefetch(uint64_t handle) {
 
 struct ledger_record *record_lookup_anywhere(uint64_t handle) {
     /* A pool's first block has the address of its segment, and is the more exact answer. */
-    struct ledger_record *record = record_lookup((struct key){handle, SCOPE_POOL_BLOCK});
+    struct ledger_record *record = record_lookup((struct key){handle, SCOPE_OWN_BLOCK});
+    if (!record)
+        record = record_lookup((struct key){handle, SCOPE_POOL_BLOCK});
     for (int scope = 1; !record && scope < SCOPE_PARENT; scope++)
         record = record_lookup((struct key){handle, scope});
     return record;
 }
 
-/* Within a parent the same handle can be live many times over. The table has the newest, and each
+/* In these scopes the same handle can be live many times over. The table has the newest, and each
  * has the one before it in its `link`. */
 static bool is_stacked(uint32_t scope) {
-    return scope == SCOPE_PARENT || scope >= sizeof(struct ledger_header);
+    return scope == SCOPE_PARENT || scope == SCOPE_OWN_BLOCK ||
+           scope >= sizeof(struct ledger_header);
 }
 
 static uint32_t scope_within(const struct ledger_record *parent) {
@@ -123,9 +125,17 @@ static uint32_t *place_of(const struct ledger_record *record) {
     return place && *place == ledger_ref_of(record) ? place : NULL;
 }
 
+COLD static bool outlasts_release(struct ledger_record *record, uint64_t now) {
+    if (record->flags & RECORD_UNFINISHED)
+        ((struct ledger_site *)ledger_at(record->site))->abandoned++;
+    return record->flags & RECORD_AWAITS_DRIVER && site_hand_to_driver(record, now);
+}
+
 /* Ends a record that nothing keeps alive, and then whatever only it kept alive. */
 static inline void end_if_unused(struct ledger_record *record, uint32_t *place, uint64_t now) {
     while (!record->references && !record->holders) {
+        if (UNLIKELY(record->flags) && outlasts_release(record, now))
+            return;
         record = end_one(record, place, now);
         if (!record)
             return;
@@ -166,7 +176,9 @@ static void fill(struct ledger_record *record, struct call *call, const struct c
     record->thread = call->thread->entry;
     record->parent = parent ? ledger_ref_of(parent) : 0;
     record->references = 1;
-    record->retains = record->label = record->holders = record->flags = 0;
+    record->retains = record->label = record->holders = 0;
+    record->flags = creation->record_flags;
+    record->address = creation->address;
     record->device = neighbour ? neighbour->device : creation->device;
     if (parent)
         parent->holders++;
@@ -188,6 +200,15 @@ static void publish(struct ledger_record *record, struct call *call, uint64_t no
         note_handovers(call->thread, record->site);
 }
 
+/* Whether a new handle leaves alive an earlier one with the same value. A pool inside a block of
+ * another pool asks from another place, and for no more than that block has. */
+static bool lies_on_top(const struct ledger_record *earlier, const struct creation *creation,
+                        ledger_ref site) {
+    if (earlier->scope == SCOPE_OWN_BLOCK)
+        return earlier->site != site && creation->bytes <= earlier->bytes;
+    return is_stacked(earlier->scope);
+}
+
 static bool create(struct call *call, const struct creation *creation, ledger_ref site,
                    uint64_t now) {
     struct ledger_record *parent = record_lookup(creation->parent);
@@ -203,11 +224,12 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
         add_reference(earlier, key->trace, key->api);
         return true;
     }
-    if (UNLIKELY(earlier) && !is_stacked(scope)) {
-        /* The address was given out again, so its last owner is gone, or is about to be. */
-        earlier->references = 0;
+    /* The address was given out again, so its last owner is gone, or is about to be. */
+    for (; UNLIKELY(earlier) && !lies_on_top(earlier, creation, site);
+         earlier = record_at(*place)) {
+        *place = is_stacked(scope) ? earlier->link : 0;
+        earlier->references = earlier->flags = 0;
         end_if_unused(earlier, NULL, now);
-        *place = 0;
         parent = record_lookup(creation->parent);
     }
     struct ledger_record *record = new_record(call->thread);
@@ -309,6 +331,39 @@ void record_release_within(struct call *call, struct key parent, uint64_t handle
     recorder_unlock();
 }
 
+struct range_end {
+    struct call *call;
+    struct key start;
+    uint64_t bytes;
+};
+
+static void release_if_inside(struct ledger_record *record, void *context) {
+    const struct range_end *end = context;
+    if (record->scope == end->start.scope && record->handle - end->start.handle < end->bytes)
+        release(end->call, place_of(record), call_time(end->call));
+}
+
+void record_release_range(struct call *call, struct key start, uint64_t bytes) {
+    if (!call->thread)
+        return;
+    recorder_lock();
+    records_visit(release_if_inside, &(struct range_end){call, start, bytes});
+    recorder_unlock();
+}
+
+void record_clear_flags(struct call *call, struct key key, uint64_t serial, uint16_t flags) {
+    if (!call->thread)
+        return;
+    recorder_lock();
+    struct ledger_record *record = record_lookup(key);
+    if (record && (!serial || serial_of(record) == serial)) {
+        record->flags &= ~flags;
+        if (!record->references)
+            end_if_unused(record, place_of(record), call_time(call));
+    }
+    recorder_unlock();
+}
+
 struct context_end {
     uint32_t context;
     uint64_t serial, now;
@@ -347,14 +402,4 @@ void record_imported_size(struct call *call, struct key key, uint64_t bytes) {
         record->bytes = bytes;
     }
     recorder_unlock();
-}
-
-uint32_t record_references(struct call *call, struct key key) {
-    if (!call->thread)
-        return 0;
-    recorder_lock();
-    const struct ledger_record *record = record_lookup(key);
-    uint32_t references = record ? record->references : 0;
-    recorder_unlock();
-    return references;
 }

@@ -20,7 +20,8 @@ OUT_OF_LINE static ledger_ref find_or_add(struct ledger_site_key key, _Atomic le
 
 static bool is_same(const struct ledger_site_key *a, struct ledger_site_key b) {
     return a->trace.native == b.trace.native && a->trace.script == b.trace.script &&
-           a->api == b.api && a->kind == b.kind && a->memory == b.memory && a->flags == b.flags;
+           a->api == b.api && a->kind == b.kind && a->memory == b.memory &&
+           a->gpu_api == b.gpu_api && a->flags == b.flags;
 }
 
 static void prefetch_accounts(const struct ledger_site *site) {
@@ -31,9 +32,12 @@ static void prefetch_accounts(const struct ledger_site *site) {
 }
 
 ledger_ref site_of(struct call *call, const struct creation *creation, struct ledger_trace trace) {
-    struct ledger_site_key key = {trace, call_api(call), (uint8_t)creation->kind,
+    struct ledger_site_key key = {trace,
+                                  call_api(call),
+                                  (uint8_t)creation->kind,
                                   (uint8_t)creation->memory,
-                                  call->api->site_flags | creation->site_flags};
+                                  (uint8_t)call->api->gpu_api,
+                                  creation->site_flags};
     _Atomic ledger_ref *guess =
         &guesses[(trace.native / 512 + trace.script / 8 + key.kind * 1021) % COUNT_OF(guesses)];
     ledger_ref ref = atomic_load_explicit(guess, memory_order_acquire);
@@ -123,4 +127,19 @@ void site_enlarge(struct ledger_site *site, uint64_t bytes, uint64_t now) {
 
 uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now) {
     return change(site, -(int64_t)bytes, -1, now);
+}
+
+COLD bool site_hand_to_driver(struct ledger_record *record, uint64_t now) {
+    struct ledger_site *site = ledger_at(record->site);
+    struct ledger_site_key key = site->key;
+    if (key.flags & SITE_RELEASED)
+        return true;
+    key.flags |= SITE_RELEASED;
+    ledger_ref twin = intern(LEDGER_SITE, &key, sizeof key, sizeof *site - sizeof site->entry);
+    if (twin) {
+        site_lose(site, record->bytes, now);
+        record->site = twin;
+        site_gain(ledger_at(twin), record->bytes, now);
+    }
+    return twin;
 }

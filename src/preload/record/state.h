@@ -2,46 +2,7 @@
 #pragma once
 
 #include "preload/base/clock.h"
-#include "preload/base/lock.h"
 #include "preload/record/recorder.h"
-#include "preload/store/writer.h"
-
-/* What every recorded call touches, in one cache line. */
-struct recorder_state {
-    _Alignas(64) struct lock lock; /* never held across a driver call or an unwind */
-    ledger_ref free_records;       /* linked by `link` */
-    _Atomic uint64_t serial;       /* of the newest record */
-};
-
-extern struct recorder_state recorder;
-
-/* Points at a word that holds recorder_generation once this process has a ledger, and 0 before. The
- * kernel clears it in a child, also in one that was made without fork's handlers. */
-extern const _Atomic uint32_t *_Atomic recorder_started;
-
-static inline uint32_t started_generation(void) {
-    return atomic_load_explicit(atomic_load_explicit(&recorder_started, memory_order_acquire),
-                                memory_order_acquire);
-}
-
-static inline bool is_started(void) {
-    return started_generation();
-}
-
-/* Whether this is a forked child of a process that had a ledger. */
-bool recorder_has_inherited_handles(void);
-
-static inline void recorder_lock(void) {
-    lock_take(&recorder.lock);
-}
-
-static inline void recorder_unlock(void) {
-    lock_drop(&recorder.lock);
-}
-
-static inline void count_dropped(void) {
-    atomic_fetch_add_explicit(&ledger->dropped, 1, memory_order_relaxed);
-}
 
 /* Large blocks that a thread has released since its last allocation. */
 struct large_release {
@@ -87,6 +48,8 @@ void sites_forget(void);
 uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now);
 void site_enlarge(struct ledger_site *site, uint64_t bytes, uint64_t now);
 uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now);
+/* Moves a record to its site's twin: see SITE_RELEASED. Returns false without room. */
+bool site_hand_to_driver(struct ledger_record *record, uint64_t now);
 
 /* records.c. Starts to fetch what a release of this handle will need; it takes the lock itself. */
 void record_prefetch(uint64_t handle);
@@ -106,8 +69,6 @@ ledger_ref ended_site(uint64_t handle);
 void ended_forget(void);
 
 /* notes.c */
-struct ledger_note *note_add(const struct ledger_note_key *key,
-                             uint64_t count); /* under the lock */
 void note_large_release(struct call *call, ledger_ref site, uint64_t bytes);
 void note_handovers(struct thread_state *thread, ledger_ref next_site); /* under the lock */
 

@@ -79,7 +79,7 @@ static struct thread_state *new_state(void) {
 
 struct thread_state *thread_attach(void) {
     int saved_errno = errno;
-    int depth = recorder_options()->depth;
+    int depth = startup_options()->depth;
     recorder_lock();
     struct thread_state *thread = this_thread ? this_thread : new_state();
     if (thread) {

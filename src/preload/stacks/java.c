@@ -1,7 +1,7 @@
 #include "preload/stacks/java.h"
 
 #include "preload/base/elf_lookup.h"
-#include "preload/record/recorder.h"
+#include "preload/store/store.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -60,7 +60,7 @@ static struct java_interface *open_jvmti(struct java_interface *vm) {
         return jvmti;
     if (CALL2(vm, VM_GET_ENV, &jvmti, JAVA_JVMTI_VERSION) != 0) {
         turn_off();
-        record_text_note(NOTE_REMARK, "Stacks have no Java frames: this JVM doesn't offer JVMTI.");
+        record_notice(REMARK_NO_JVMTI, NULL, 0);
         return NULL;
     }
     ((add_capabilities *)jvmti->functions[JVMTI_ADD_CAPABILITIES])(jvmti, &wanted);

@@ -1,6 +1,6 @@
 #include "preload/stacks/key_cache.h"
 
-#include "preload/record/recorder.h"
+#include "preload/store/store.h"
 
 enum { CACHE_SETS = 8192, CACHE_WAYS = 4 };
 

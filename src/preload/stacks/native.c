@@ -7,9 +7,9 @@
 #include "preload/base/arena.h"
 #include "preload/base/compiler.h"
 #include "preload/base/elf_lookup.h"
-#include "preload/record/recorder.h"
 #include "preload/stacks/key_cache.h"
 #include "preload/stacks/unwind.h"
+#include "preload/store/store.h"
 
 #include <string.h>
 
@@ -152,7 +152,7 @@ bool native_stack_is_in_exit(void) {
     struct module *libc = module_at(exit_address);
     for (size_t i = 0; libc && i < walk.frame_count; i++) {
         struct ledger_native_frame frame = unwind_describe(frames[i]);
-        if (frame.module == module_ref(libc) &&
+        if (frame.module == record_module(libc) &&
             frame.address + libc->bias - exit_address <= EXIT_BYTES)
             return true;
     }

@@ -2,7 +2,7 @@
  * objects alive, so the GIL is not needed. The exception is shutdown: see python_runtime.h. */
 #include "preload/stacks/python.h"
 
-#include "preload/record/recorder.h"
+#include "preload/store/store.h"
 #include "preload/stacks/python_runtime.h"
 
 #include <string.h>

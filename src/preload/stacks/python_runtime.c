@@ -2,8 +2,8 @@
 
 #include "preload/base/arena.h"
 #include "preload/base/elf_lookup.h"
-#include "preload/record/recorder.h"
 #include "preload/stacks/python.h"
+#include "preload/store/store.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -114,14 +114,10 @@ static void remark_unknown(struct runtime *runtime) {
     if (atomic_load(&runtime->remarked_generation) == recorder_generation)
         return;
     atomic_store(&runtime->remarked_generation, recorder_generation);
-    size_t last = sizeof python_layouts / sizeof *python_layouts - 1;
-    char text[192];
-    snprintf(text, sizeof text,
-             "Stacks have no Python frames: this is %sPython %s, and gpuleak reads the standard "
-             "builds of 3.%d to 3.%d.",
-             runtime->is_free_threaded ? "free-threaded " : "", runtime->release,
-             python_layouts[0].minor, python_layouts[last].minor);
-    record_text_note(NOTE_REMARK, text);
+    char name[64];
+    snprintf(name, sizeof name, "%sPython %s", runtime->is_free_threaded ? "free-threaded " : "",
+             runtime->release);
+    record_notice(REMARK_UNKNOWN_PYTHON, name, python_layouts[COUNT_OF(python_layouts) - 1].minor);
 }
 
 const struct python *python_enter(void) {

@@ -1,6 +1,6 @@
 #include "preload/stacks/script_frames.h"
 
-#include "preload/record/recorder.h"
+#include "preload/store/store.h"
 
 ledger_ref script_frame_intern(enum language language, ledger_ref function, ledger_ref file,
                                int line, bool is_entry) {

@@ -4,6 +4,7 @@
 #include "preload/base/compiler.h"
 #include "preload/stacks/cfi.h"
 #include "preload/stacks/key_cache.h"
+#include "preload/store/store.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -282,5 +283,5 @@ struct ledger_native_frame unwind_describe(frame_id frame) {
     if (!known)
         return (struct ledger_native_frame){0};
     return (struct ledger_native_frame){known->pc + !interrupted - known->module->bias,
-                                        module_ref(known->module), interrupted};
+                                        record_module(known->module), interrupted};
 }

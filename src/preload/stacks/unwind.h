@@ -4,6 +4,7 @@
 #pragma once
 
 #include "preload/base/modules.h"
+#include "shared/ledger.h"
 
 #include <stdbool.h>
 #include <stddef.h>

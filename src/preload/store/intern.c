@@ -1,7 +1,7 @@
 #include "preload/store/intern.h"
 
 #include "preload/base/arena.h"
-#include "preload/record/state.h"
+#include "preload/base/compiler.h"
 #include "preload/store/writer.h"
 
 #include <string.h>
@@ -84,17 +84,4 @@ ledger_ref intern(enum ledger_type type, const void *key, size_t key_size, size_
 
 void intern_forget(void) {
     memset(&table, 0, sizeof table);
-}
-
-OUT_OF_LINE ledger_ref record_intern(enum ledger_type type, const void *bytes, size_t size) {
-    if (!recorder_is_started())
-        return 0;
-    recorder_lock();
-    ledger_ref ref = intern(type, bytes, size, size);
-    recorder_unlock();
-    return ref;
-}
-
-OUT_OF_LINE ledger_ref record_string(const char *text) {
-    return text ? record_intern(LEDGER_STRING, text, strlen(text)) : 0;
 }

@@ -1,1 +1,1 @@
-library_sources += files('intern.c', 'writer.c')
+library_sources += files('intern.c', 'requests.c', 'store.c', 'writer.c')

@@ -1,5 +1,9 @@
 #include "preload/store/writer.h"
 
+#include "preload/base/startup.h"
+#include "preload/store/requests.h"
+#include "shared/ledger_file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -17,32 +21,31 @@
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
-#define STEP (256 * KIB)          /* the program waits while this much is allocated */
-#define LARGEST_FILE (4095 * MIB) /* what a ledger_ref can reach */
+#define STEP (256 * KIB) /* the program waits while this much is allocated */
 #define LARGEST_IN_MEMORY (1024 * MIB)
 #define ROOMY_FOLDER (16 * MIB)
 
 /* After the file could not grow, this many requests fail before it is tried again. */
 enum { RETRY_AFTER = 4096 };
+enum { MAX_VIEWS = 16 }; /* each is twice the last, from STEP up to 4 GiB */
 
-struct ledger_header *ledger;
+struct ledger_header *_Atomic ledger;
+_Atomic size_t ledger_view_size;
 
 static struct {
     char path[PATH_MAX];
     dev_t device;
     ino_t inode;
-    size_t size;   /* that is backed by the file, and safe to touch */
-    size_t mapped; /* the most that it can grow to */
+    size_t size;  /* that is backed by the file, and safe to touch */
+    size_t limit; /* the most that it can grow to */
+    struct view {
+        char *start;
+        size_t size;
+    } views[MAX_VIEWS];
+    _Atomic size_t view_count;
     int spare_fd;
     unsigned refusals_left;
 } file = {.spare_fd = -1};
-
-/* Going past the limit would raise SIGXFSZ. */
-static size_t largest_file_allowed(void) {
-    struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < LARGEST_FILE ? limit.rlim_cur
-                                                                                 : LARGEST_FILE;
-}
 
 /* A program under `ulimit -v` needs its address space. */
 static size_t address_space_to_take(size_t wanted) {
@@ -52,48 +55,63 @@ static size_t address_space_to_take(size_t wanted) {
     return wanted < STEP ? STEP : wanted;
 }
 
-static size_t free_bytes(const struct statvfs *space) {
-    return space->f_blocks ? space->f_bavail * space->f_frsize : SIZE_MAX;
+/* Unlocked, so that after mlockall the views take nothing from what the program may lock. */
+static void add_view(char *start, size_t size) {
+    munlock(start, size);
+    madvise(start, size, MADV_DONTFORK);
+    madvise(start, size, MADV_DONTDUMP);
+    file.views[file.view_count] = (struct view){start, size};
+    file.view_count++;
+    ledger = (struct ledger_header *)start;
+    ledger_view_size = size;
 }
 
-/* Blocks are allocated, not left sparse: a store to a hole on a full file system raises SIGBUS. The
- * ledger leaves at least as much room as it takes, because the program may need it. */
-static int extend(int fd, size_t from, size_t to) {
-    struct statvfs space;
-    if (to > largest_file_allowed())
-        return EFBIG;
-    if (fstatvfs(fd, &space) == 0 && free_bytes(&space) < 2 * to - from)
-        return ENOSPC;
-    int error = 0;
-    do
-        error = posix_fallocate(fd, (off_t)from, (off_t)(to - from));
-    while (error == EINTR);
-    return error;
+/* `fd` is -1 for anonymous memory, which gets its size from its first mapping. */
+static int map_first_view(int fd, size_t largest) {
+    file.limit = address_space_to_take(largest);
+    size_t size = fd < 0 ? file.limit : STEP;
+    int flags = MAP_SHARED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0);
+    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, fd, 0);
+    if (start == MAP_FAILED)
+        return errno;
+    if (size > STEP)
+        munmap(start + STEP, size - STEP);
+    add_view(start, STEP);
+    ledger->version = LEDGER_VERSION;
+    atomic_store(&ledger->used, sizeof *ledger);
+    return 0;
 }
 
-/* Maps all that the ledger may ever need, so that it never moves. */
-static int map(int fd, size_t wanted, int flags) {
-    for (size_t size = address_space_to_take(wanted); size >= STEP; size /= 2) {
-        void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, fd, 0);
-        if (start == MAP_FAILED)
-            continue;
-        madvise(start, size, MADV_DONTFORK);
-        madvise(start, size, MADV_DONTDUMP);
-        file.mapped = size;
-        ledger = start;
-        ledger->version = LEDGER_VERSION;
-        atomic_store(&ledger->used, sizeof *ledger);
-        return 0;
-    }
-    return errno;
+/* Without a descriptor, mremap from a size of 0 maps the same file once more. */
+static bool map_larger_view(int fd, size_t needed) {
+    struct view old = file.views[file.view_count - 1];
+    size_t size = 2 * old.size;
+    while (size < needed)
+        size *= 2;
+    munlock(old.start, old.size);
+    char *start = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (start == MAP_FAILED)
+        start = mremap(old.start, 0, size, MREMAP_MAYMOVE);
+    if (start == MAP_FAILED)
+        return false;
+    add_view(start, size);
+    madvise(old.start, old.size, MADV_DONTNEED); /* or its pages would be resident twice */
+    return true;
+}
+
+COLD ledger_ref ledger_ref_in_any_view(const void *entry) {
+    const struct view *view = file.views;
+    while ((uintptr_t)entry - (uintptr_t)view->start >= view->size)
+        view++;
+    return (ledger_ref)((const char *)entry - view->start);
 }
 
 /* The lock belongs to the open file, which the mapping keeps after the descriptor is closed. */
 static int adopt_file(int fd) {
     struct stat status;
     bool locked = flock(fd, LOCK_EX) == 0;
-    int error = fstat(fd, &status) ? errno : extend(fd, 0, STEP);
-    if (error || (error = map(fd, LARGEST_FILE, MAP_SHARED)))
+    int error = fstat(fd, &status) ? errno : ledger_extend(fd, 0, STEP);
+    if (error || (error = map_first_view(fd, ledger_largest_size())))
         return error;
     ledger->unlocked = !locked;
     file.device = status.st_dev;
@@ -130,12 +148,13 @@ static bool make_private_folder(const char *folder) {
 
 int ledger_create_in_private_folder(const char *name) {
     static char folder[PATH_MAX];
-    const char *const places[] = {"/dev/shm", getenv("TMPDIR"), "/tmp"};
+    const char *const places[] = {"/dev/shm", environment_value(startup_environment(), "TMPDIR"),
+                                  "/tmp"};
     int error = ENOSPC;
     for (size_t i = 0; error && i < sizeof places / sizeof *places; i++) {
         struct statvfs space;
         if (!places[i] || places[i][0] != '/' || statvfs(places[i], &space) ||
-            free_bytes(&space) < ROOMY_FOLDER)
+            ledger_free_bytes(&space) < ROOMY_FOLDER)
             continue;
         snprintf(folder, sizeof folder, "%s/gpuleak-%u", places[i], geteuid());
         error = make_private_folder(folder) ? ledger_create_in(folder, name) : EACCES;
@@ -147,19 +166,19 @@ int ledger_create_in_private_folder(const char *name) {
  * of, so here holes are safe. */
 int ledger_create_in_memory(const char *name) {
     size_t size = address_space_to_take(LARGEST_IN_MEMORY);
-    if (size > largest_file_allowed())
-        size = largest_file_allowed();
+    if (size > ledger_largest_size())
+        size = ledger_largest_size();
     if (size < STEP)
         return EFBIG;
     int fd = (int)syscall(SYS_memfd_create, name, MFD_CLOEXEC);
     if (fd < 0)
         return errno;
-    int error = fchmod(fd, 0600) || ftruncate(fd, (off_t)size) ? errno : map(fd, size, MAP_SHARED);
+    int error = fchmod(fd, 0600) || ftruncate(fd, (off_t)size) ? errno : map_first_view(fd, size);
     if (error) {
         close(fd);
         return error;
     }
-    file.size = file.mapped;
+    file.size = file.limit;
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
     file.spare_fd = open(link, O_RDWR | O_CLOEXEC);
@@ -172,8 +191,8 @@ int ledger_create_in_memory(const char *name) {
 }
 
 int ledger_create_unshared(void) {
-    int error = map(-1, LARGEST_IN_MEMORY, MAP_PRIVATE | MAP_ANONYMOUS);
-    file.size = file.mapped;
+    int error = map_first_view(-1, LARGEST_IN_MEMORY);
+    file.size = file.limit;
     return error;
 }
 
@@ -197,34 +216,44 @@ static int reopen(void) {
     return fd;
 }
 
-int ledger_open_for_reporter(void) {
+int ledger_take_descriptor(void) {
     int fd = file.spare_fd;
     file.spare_fd = -1;
-    return fd >= 0 ? fd : reopen();
+    return fd;
 }
 
-static bool grow(size_t needed) {
+/* The file cannot be opened after a change of user or root, or at the limit on descriptors. The
+ * reporter still has it open. */
+static bool make_room(size_t needed) {
+    size_t size = (needed + STEP) / STEP * STEP;
+    if (size > file.limit)
+        size = file.limit;
+    if (size < needed)
+        return false;
+    int fd = reopen();
+    if (needed > file.size &&
+        (fd >= 0 ? ledger_extend(fd, file.size, size) == 0 : request_growth(size)))
+        file.size = size;
+    bool has_room =
+        needed <= file.size && (needed <= ledger_view_size || map_larger_view(fd, needed));
+    if (fd >= 0)
+        close(fd);
+    return has_room;
+}
+
+COLD static bool grow(size_t needed) {
     if (file.refusals_left) {
         file.refusals_left--;
         return false;
     }
-    size_t size = (needed + STEP) / STEP * STEP;
-    if (size > file.mapped)
-        size = file.mapped;
     int saved_errno = errno;
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    int fd = size >= needed ? reopen() : -1;
-    bool grown = fd >= 0 && extend(fd, file.size, size) == 0;
-    if (fd >= 0)
-        close(fd);
+    bool has_room = make_room(needed);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
-    if (grown)
-        file.size = size;
-    else
-        file.refusals_left = RETRY_AFTER;
-    return grown;
+    file.refusals_left = has_room ? 0 : RETRY_AFTER;
+    return has_room;
 }
 
 static size_t padded(size_t size) {
@@ -233,7 +262,8 @@ static size_t padded(size_t size) {
 
 void *ledger_reserve(enum ledger_type type, size_t size) {
     size_t used = atomic_load_explicit(&ledger->used, memory_order_relaxed);
-    if (used + padded(size) > file.size && !grow(used + padded(size)))
+    size_t end = used + padded(size);
+    if ((end > file.size || end > ledger_view_size) && !grow(end))
         return NULL;
     struct ledger_entry *entry = ledger_at((ledger_ref)used);
     *entry = (struct ledger_entry){.type = type, .size = (uint32_t)size};
@@ -250,7 +280,8 @@ ledger_ref ledger_publish(const void *entry) {
 void ledger_forget(void) {
     ledger = NULL;
     file.path[0] = '\0';
-    file.size = file.mapped = 0;
+    ledger_view_size = file.view_count = 0;
+    file.size = file.limit = 0;
     file.spare_fd = -1;
     file.refusals_left = 0;
 }

@@ -29,22 +29,21 @@ size_t key_index_add(struct key_index *index, uint64_t key) {
     HASH_ADD(hh, index->nodes, key, sizeof key, node);
     return node->number;
 }
-/* NOLINTEND(readability-function-cognitive-complexity) */
 
 bool key_index_has(const struct key_index *index, uint64_t key) {
     return find(index, key) != NULL;
 }
 
 void key_index_free(struct key_index *index) {
-    struct key_node *node = index->nodes;
-    HASH_CLEAR(hh, index->nodes);
-    while (node) {
-        struct key_node *next = node->hh.next;
+    struct key_node *node = NULL;
+    struct key_node *next = NULL;
+    HASH_ITER(hh, index->nodes, node, next) {
+        HASH_DEL(index->nodes, node);
         free(node);
-        node = next;
     }
     index->count = 0;
 }
+/* NOLINTEND(readability-function-cognitive-complexity) */
 
 uint64_t key_with_number(uint64_t key, uint64_t number) {
     const uint64_t odd = 0x9e3779b97f4a7c15;

@@ -4,8 +4,14 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
+
+struct text {
+    char *bytes;
+    size_t size;
+};
 
 _Noreturn void memory_exhausted(void);
 

@@ -1,5 +1,6 @@
 reporter_sources += files(
   'clock.c',
+  'figures.c',
   'key_index.c',
   'memory.c',
   'pattern.c',

@@ -29,7 +29,9 @@ bool pattern_matches(const char *pattern, const char *text) {
     }
 }
 
-bool pattern_matches_frame(const char *pattern, const struct frame *frame) {
-    return pattern_matches(pattern, frame->function) || pattern_matches(pattern, frame->file) ||
-           pattern_matches(pattern, frame->module);
+bool matches_any(const char *text, const char *const *patterns) {
+    for (; patterns && *patterns; patterns++)
+        if (pattern_matches(*patterns, text))
+            return true;
+    return false;
 }

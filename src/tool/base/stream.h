@@ -1,13 +1,7 @@
 /* Writing to what is shared and may be slow: a terminal, a pipe, a log. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-
-struct text {
-    char *bytes;
-    size_t size;
-};
+#include "tool/base/memory.h"
 
 /* Writes the text in one piece as far as other reporters are concerned. Unless `is_patient`, it
  * gives up on a reader that takes nothing for a while. Returns 0 or an errno. */

@@ -1,7 +1,6 @@
 #include "tool/check/call_sites.h"
 
-#include "tool/check/gate.h"
-#include "tool/judge/classify.h"
+#include "tool/known/libraries.h"
 #include "tool/model/names.h"
 
 #include <stdlib.h>
@@ -44,18 +43,28 @@ static const char *stable_name(struct report *report, const struct frame *frame)
     return report_text(report, stable, strlen(stable));
 }
 
-static struct call_site call_site_of(struct report *report, struct site *site) {
+static bool is_python_package(const struct frame *frame) {
+    return frame->language == LANGUAGE_PYTHON && facts_of_frame(frame).origin == ORIGIN_PACKAGE;
+}
+
+static struct call_site call_site_of(struct report *report, struct site *site, bool with_packages) {
     const struct stack *stack = &site->stack;
-    struct call_site call = {
-        .kind = site->kind, .site_count = 1, .size = site->largest_bytes, .live = site->live};
+    struct call_site call = {.kind = site->kind,
+                             .site_count = 1,
+                             .size = site->largest_bytes,
+                             .leaked = site->judged.leaked};
     call.sites = report_grow(report, NULL, 0, sizeof(struct site *));
     call.sites[0] = site;
     bool has_user_frame = false;
-    for (size_t i = 0; i < stack->count; i++)
+    size_t outermost = 0; /* what lies beyond the user's code, such as a test runner, is left out */
+    for (size_t i = 0; i < stack->count; i++) {
         has_user_frame |= stack->frames[i].is_user;
+        outermost = stack->frames[i].is_user ? i : outermost;
+    }
     call.frames = report_alloc(report, stack->count + 1, sizeof(struct frame *));
     for (size_t i = 0; i < stack->count; i++)
-        if (stack->frames[i].is_user || !has_user_frame)
+        if (stack->frames[i].is_user || !has_user_frame ||
+            (with_packages && i < outermost && is_python_package(&stack->frames[i])))
             call.frames[call.frame_count++] = &stack->frames[i];
     if (!call.frame_count) {
         static const struct frame unknown = {.function = "", .file = "", .module = ""};
@@ -65,7 +74,7 @@ static struct call_site call_site_of(struct report *report, struct site *site) {
     call.names = report_alloc(report, call.frame_count, sizeof *call.names);
     for (size_t i = 0; i < call.frame_count; i++) {
         call.names[i] = stable_name(report, call.frames[i]);
-        call.lines[i] = call.frames[i]->line;
+        call.lines[i] = call.frames[i]->line ? call.frames[i]->line : call.frames[i]->offset;
     }
     return call;
 }
@@ -74,21 +83,23 @@ static void absorb(struct report *report, struct call_site *call, const struct c
     call->sites = report_grow(report, call->sites, call->site_count, sizeof(struct site *));
     call->sites[call->site_count++] = same->sites[0];
     call->size = same->size > call->size ? same->size : call->size;
-    amount_add(&call->live, same->live);
+    amount_add(&call->leaked, same->leaked);
 }
 
 static int by_code(const void *a, const void *b) {
     return call_site_compare(a, b);
 }
 
-struct call_sites leaking_call_sites(struct report *report) {
+struct call_sites leaking_call_sites(struct report *report, bool with_packages) {
     struct call_site *items = report_alloc(report, report->site_count, sizeof *items);
     size_t count = 0;
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
-        if (gate_site_fails(report, site, FAIL_ON_UNRELEASED) ||
-            gate_site_fails(report, site, FAIL_ON_GROWTH))
-            items[count++] = call_site_of(report, site);
+        bool fails = false;
+        for (enum fail_on check = 0; check < FAIL_ON_COUNT; check++)
+            fails |= site->judged.fails[check];
+        if (fails && !site->judged.suppressed)
+            items[count++] = call_site_of(report, site, with_packages);
     }
     qsort(items, count, sizeof *items, by_code);
     struct call_sites calls = {.items = items};

@@ -8,13 +8,13 @@ struct call_site {
     enum kind kind;
     /* The user's frames, innermost first; all the frames, where none is the user's. */
     const struct frame **frames;
-    uint32_t *lines;    /* of those frames, side by side: every rule is compared with them */
+    uint64_t *lines;    /* of those frames, or without lines their offsets */
     const char **names; /* of their functions, without parameters or template arguments */
     size_t frame_count;
     struct site **sites;
     size_t site_count;
     uint64_t size; /* of the largest block made here */
-    struct amount live;
+    struct amount leaked;
     bool is_covered;
 };
 
@@ -24,8 +24,10 @@ struct call_sites {
 };
 
 /* The call sites that fail either check of the gate, in an order that is the same from run to run.
- * They live in the report's arena. */
-struct call_sites leaking_call_sites(struct report *report);
+ * They live in the report's arena. `with_packages` counts the frames of installed Python packages
+ * in the chain too, other than the known frameworks': one call into a package may hide many leaks.
+ */
+struct call_sites leaking_call_sites(struct report *report, bool with_packages);
 
 /* Orders call sites by their code, as strcmp orders strings. */
 int call_site_compare(const struct call_site *a, const struct call_site *b);

@@ -4,6 +4,7 @@
 #include "tool/model/model.h"
 
 #define RULE_ARROW "<-"
+#define RULE_FILE " @ "
 #define ANY_KIND KIND_COUNT
 
 struct rule {
@@ -11,7 +12,10 @@ struct rule {
     size_t line_number;
     bool is_site;              /* else a `leak:` rule, which has one pattern */
     struct text_list patterns; /* innermost first */
+    struct text_list files;    /* for each pattern, one that its file's name must match; or "" */
     enum kind kind;
+    bool has_budget;
+    struct amount budget; /* the most that it accepts; UINT64_MAX for any amount */
     /* Hints, which only choose among call sites that all match. */
     uint64_t size;
     uint64_t *lines;

@@ -1,10 +1,11 @@
 /* Suppression files. There are two forms of rule:
  *
  *     leak:PATTERN
- *     site kind=buffer size=4096 lines=12,40: ^make_buffer$ <- ^main$
+ *     site kind=buffer bytes=8192 count=2 size=4096 lines=12,40: ^make$ @ ^a.c$ <- ^main$ @ ^a.c$
  *
  * The first is LeakSanitizer's, and covers every site with a frame that matches. The second covers
- * one call site, by the whole chain of the user's own frames. docs/ci.md describes both. */
+ * one call site, by the whole chain of the user's own frames, up to a budget. docs/ci.md describes
+ * both. */
 #pragma once
 
 #include "tool/model/model.h"
@@ -23,7 +24,7 @@ void suppressions_free(struct suppressions *suppressions);
 struct text_list suppressions_problems(const struct suppressions *suppressions);
 
 /* Marks the sites and findings that the rules cover, lists the unused rules, and adds the problems
- * to the report's remarks. Call it once, between `analyse` and `analysis_summarise`. */
+ * to the report's remarks. Call it once, on a classified report. It classifies the report again. */
 void suppressions_apply(const struct suppressions *suppressions, struct report *report);
 
 /* Writes a `site` rule for each call site that would fail either check of the gate in one of the

@@ -4,6 +4,7 @@
 #include "tool/check/rules.h"
 #include "tool/check/suppressions.h"
 #include "tool/judge/classify.h"
+#include "tool/model/names.h"
 
 static bool leak_rule_matches(const struct rule *rule, const char *api, const struct stack *stack) {
     const char *pattern = rule->patterns.items[0];
@@ -19,9 +20,9 @@ static bool apply_leak_rule(const struct rule *rule, struct report *report) {
     bool used = false;
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
-        if ((site->live.count || site->trend.verdict == VERDICT_GROWING) &&
+        if ((site->live.count || site->judged.trend.verdict == VERDICT_GROWING) &&
             leak_rule_matches(rule, site->api, &site->stack))
-            used = site->suppressed = true;
+            used = site->judged.suppressed = true;
     }
     for (size_t i = 0; i < report->finding_count; i++) {
         struct finding *finding = &report->findings[i];
@@ -29,7 +30,7 @@ static bool apply_leak_rule(const struct rule *rule, struct report *report) {
         if (finding->type != FINDING_ALLOCATION_FAILURE &&
             (leak_rule_matches(rule, finding->api, &finding->stack) ||
              (site && leak_rule_matches(rule, site->api, &site->stack))))
-            used = finding->suppressed = true;
+            used = finding->judged.suppressed = true;
     }
     return used;
 }
@@ -43,6 +44,10 @@ static bool site_rule_matches(const struct rule *rule, const struct call_site *c
         bool is_lone_star = pattern[0] == '*' && !pattern[1]; /* also a frame without any name */
         if (!is_lone_star && !pattern_matches(pattern, call->names[i]) &&
             !pattern_matches_frame(pattern, call->frames[i]))
+            return false;
+        /* A build without debug info has no files, and is taken to be the same program. */
+        const char *file = base_name(call->frames[i]->file);
+        if (*rule->files.items[i] && *file && !pattern_matches(rule->files.items[i], file))
             return false;
     }
     return true;
@@ -66,7 +71,10 @@ enum round { SAME_SIZE_AND_LINES, SAME_SIZE, SAME_FUNCTIONS, ROUND_COUNT };
 static struct call_site *nearest_uncovered(const struct rule *rule, struct call_sites calls,
                                            enum round round) {
     struct call_site *nearest = NULL;
-    uint64_t to_beat = round == SAME_SIZE_AND_LINES ? 1 : UINT64_MAX;
+    /* A site that differs from a baseline in both size and place is another leak. */
+    bool needs_same_lines =
+        round == SAME_SIZE_AND_LINES || (round == SAME_FUNCTIONS && rule->has_budget);
+    uint64_t to_beat = needs_same_lines ? 1 : UINT64_MAX;
     for (size_t i = 0; i < calls.count && to_beat; i++) {
         struct call_site *call = &calls.items[i];
         if (call->is_covered || (round != SAME_FUNCTIONS && call->size != rule->size))
@@ -80,34 +88,48 @@ static struct call_site *nearest_uncovered(const struct rule *rule, struct call_
     return nearest;
 }
 
-static void cover(struct call_site *call) {
-    call->is_covered = true;
-    for (size_t i = 0; i < call->site_count; i++)
-        call->sites[i]->suppressed = true;
+static uint64_t excess(uint64_t amount, uint64_t budget) {
+    return amount > budget ? amount - budget : 0;
 }
 
-static void apply_site_rules(const struct suppressions *file, struct report *report, bool *used) {
-    struct call_sites calls = leaking_call_sites(report);
+/* Over its budget, a call site is left for a later rule with a larger one. */
+static void cover(const struct rule *rule, struct call_site *call) {
+    struct amount over = {excess(call->leaked.bytes, rule->budget.bytes),
+                          excess(call->leaked.count, rule->budget.count)};
+    call->is_covered = !over.bytes && !over.count;
+    for (size_t i = 0; i < call->site_count; i++) {
+        call->sites[i]->judged.suppressed = call->is_covered;
+        call->sites[i]->judged.over_baseline = over;
+    }
+}
+
+static struct call_sites apply_site_rules(const struct suppressions *file, struct report *report,
+                                          bool with_packages, bool *used) {
+    struct call_sites calls = leaking_call_sites(report, with_packages);
     for (enum round round = 0; round < ROUND_COUNT; round++) {
         for (size_t i = 0; i < file->rule_count; i++) {
             const struct rule *rule = &file->rules[i];
             struct call_site *call =
                 rule->is_site && !used[i] ? nearest_uncovered(rule, calls, round) : NULL;
             if (call)
-                cover(call);
+                cover(rule, call);
             used[i] |= call != NULL;
         }
     }
+    return calls;
+}
+
+static void remark_on_shared_rule(const struct suppressions *file, struct report *report,
+                                  struct call_sites calls) {
     for (size_t i = 0; i < file->rule_count; i++) {
         const struct rule *rule = &file->rules[i];
-        if (rule->is_site && nearest_uncovered(rule, calls, SAME_FUNCTIONS)) {
-            report_add_text(report, &report->remarks,
-                            report_format(report,
-                                          "%s:%zu covers one call site, and more now leak through "
-                                          "the same functions. It went to the nearest in size and "
-                                          "line; the new leak may be any of them.",
-                                          file->path, rule->line_number));
-            return;
+        for (size_t j = 0; rule->is_site && j < calls.count; j++) {
+            const struct call_site *call = &calls.items[j];
+            struct amount over = call->sites[0]->judged.over_baseline;
+            if (!call->is_covered && !over.bytes && !over.count && site_rule_matches(rule, call)) {
+                report_add_notice(report, REMARK_RULE_SHARED, file->path, rule->line_number);
+                return;
+            }
         }
     }
 }
@@ -115,7 +137,8 @@ static void apply_site_rules(const struct suppressions *file, struct report *rep
 /* A suppressed event still holds its queue, and that its context: they are the same leak. */
 static void suppress_what_is_only_held(struct report *report) {
     for (size_t i = 0; i < report->site_count; i++)
-        report->sites[i].suppressed |= site_to_blame(report, &report->sites[i])->suppressed;
+        report->sites[i].judged.suppressed |=
+            site_to_blame(report, &report->sites[i])->judged.suppressed;
 }
 
 /* A `site` rule accepts a leak, and so what describes that leak; not a faulty call beside it. */
@@ -123,8 +146,8 @@ static void suppress_findings_of_suppressed_sites(struct report *report) {
     for (size_t i = 0; i < report->finding_count; i++) {
         struct finding *finding = &report->findings[i];
         if ((finding->type == FINDING_HELD || finding->type == FINDING_FREED_AT_SHUTDOWN) &&
-            finding->site != NO_SITE && report->sites[finding->site].suppressed)
-            finding->suppressed = true;
+            finding->site != NO_SITE && report->sites[finding->site].judged.suppressed)
+            finding->judged.suppressed = true;
     }
 }
 
@@ -135,15 +158,19 @@ void suppressions_apply(const struct suppressions *suppressions, struct report *
     for (size_t i = 0; i < suppressions->rule_count; i++)
         if (!suppressions->rules[i].is_site)
             used[i] = apply_leak_rule(&suppressions->rules[i], report);
-    apply_site_rules(suppressions, report, used);
+    suppress_what_is_only_held(report);
+    /* A rule may name the frames of packages, or leave all of them out. */
+    apply_site_rules(suppressions, report, true, used);
+    remark_on_shared_rule(suppressions, report,
+                          apply_site_rules(suppressions, report, false, used));
     suppress_what_is_only_held(report);
     suppress_findings_of_suppressed_sites(report);
 
     for (size_t i = 0; i < suppressions->rule_count; i++)
         if (!used[i])
-            report_add_text(report, &report->unused_suppressions,
+            report_add_text(report, &report->judged.unused_suppressions,
                             report_format(report, "%s", suppressions->rules[i].text));
     for (size_t i = 0; i < suppressions->problems.count; i++)
-        report_add_text(report, &report->remarks,
-                        report_format(report, "%s", suppressions->problems.items[i]));
+        report_add_notice(report, REMARK_STORED, suppressions->problems.items[i], 0);
+    classify(report);
 }

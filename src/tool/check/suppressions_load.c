@@ -95,7 +95,15 @@ static const char *parse_setting(struct report *memory, struct rule *rule, char 
         return parse_lines(memory, rule, value);
     if (value && strcasecmp(name, "size") == 0)
         return parse_number(value, &rule->size) ? NULL : "size= takes a number of bytes";
-    return report_format(memory, "expected kind=, size= or lines=, not \"%.40s\"", name);
+    bool is_bytes = strcasecmp(name, "bytes") == 0;
+    if (value && (is_bytes || strcasecmp(name, "count") == 0)) {
+        rule->has_budget = true;
+        return parse_number(value, is_bytes ? &rule->budget.bytes : &rule->budget.count)
+                   ? NULL
+                   : "bytes= and count= take a number";
+    }
+    return report_format(memory, "expected kind=, bytes=, count=, size= or lines=, not \"%.40s\"",
+                         name);
 }
 
 static const char *add_pattern(struct report *memory, struct rule *rule, char *pattern) {
@@ -120,6 +128,10 @@ static const char *parse_site(struct report *memory, struct rule *rule, char *se
         char *arrow = strstr(chain, " " RULE_ARROW);
         if (arrow)
             *arrow = '\0';
+        char *file = strstr(chain, RULE_FILE);
+        if (file)
+            *file = '\0';
+        report_add_text(memory, &rule->files, file ? trim(file + strlen(RULE_FILE)) : "");
         error = add_pattern(memory, rule, chain);
         chain = arrow ? arrow + strlen(" " RULE_ARROW) : NULL;
     }
@@ -150,7 +162,8 @@ static void parse_file(struct suppressions *file, char *text) {
             continue;
         struct rule rule = {.text = report_text(memory, line, strlen(line)),
                             .line_number = number,
-                            .kind = ANY_KIND};
+                            .kind = ANY_KIND,
+                            .budget = {UINT64_MAX, UINT64_MAX}};
         const char *error = parse_rule(memory, &rule, line);
         if (!error) {
             file->rules = report_grow(memory, file->rules, file->rule_count, sizeof rule);
@@ -172,7 +185,7 @@ static void parse_file(struct suppressions *file, char *text) {
 static const char *read_and_parse(struct suppressions *file) {
     if (strcmp(file->path, "-") == 0)
         return "each process reads them anew, so they must be in a file";
-    struct saved_text saved;
+    struct text saved;
     int error = saved_text_load(&saved, file->path, (size_t)MAX_FILE_MIB << 20);
     if (error == EFBIG)
         return report_format(file->memory, "it is larger than %d MiB", MAX_FILE_MIB);
@@ -180,10 +193,10 @@ static const char *read_and_parse(struct suppressions *file) {
         return strerror(error);
     char *text = memcpy(report_alloc(file->memory, saved.size + 1, 1), saved.bytes, saved.size);
     bool is_text = strlen(text) == saved.size;
-    saved_text_free(&saved);
+    free(saved.bytes);
     if (is_text)
         parse_file(file, text);
-    return is_text ? NULL : "it is not text, or it mixes UTF-8 with UTF-16";
+    return is_text ? NULL : "it is not text in UTF-8, or in UTF-16 with a byte order mark";
 }
 
 struct suppressions *suppressions_load(const char *path) {

@@ -2,17 +2,20 @@
 #include "tool/check/call_sites.h"
 #include "tool/check/rules.h"
 #include "tool/check/suppressions.h"
+#include "tool/model/names.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A star takes the place of whatever the reader would take for something else, a terminal would
  * obey, or an editor might recode. */
 static void write_name(FILE *out, const char *name, size_t length) {
     for (size_t i = 0; i < length; i++) {
         bool is_plain = name[i] >= ' ' && name[i] <= '~';
-        bool starts_syntax = name[i] == ' ' && (name[i + 1] == '#' || name[i + 1] == RULE_ARROW[0]);
+        bool starts_syntax = name[i] == ' ' && (name[i + 1] == '#' || name[i + 1] == '@' ||
+                                                name[i + 1] == RULE_ARROW[0]);
         fputc(is_plain && !starts_syntax ? name[i] : '*', out);
     }
 }
@@ -31,6 +34,11 @@ static void write_pattern(FILE *out, const struct frame *frame, const char *func
     } else {
         fputc('*', out);
     }
+    if (*frame->file) {
+        fputs(RULE_FILE "^", out);
+        write_name(out, base_name(frame->file), strlen(base_name(frame->file)));
+        fputc('$', out);
+    }
 }
 
 static void write_rule(FILE *out, const struct call_site *call) {
@@ -41,13 +49,14 @@ static void write_rule(FILE *out, const struct call_site *call) {
     write_name(out, api, strlen(api));
     fputs(*file ? " in " : "", out);
     write_name(out, file, strlen(file));
-    fprintf(out, ": %" PRIu64 " live, %" PRIu64 " bytes\n", call->live.count, call->live.bytes);
-
-    fprintf(out, "site kind=%s", kind_names[call->kind]);
+    fprintf(out, "\nsite kind=%s", kind_names[call->kind]);
+    if (call->leaked.bytes)
+        fprintf(out, " bytes=%" PRIu64, call->leaked.bytes);
+    fprintf(out, " count=%" PRIu64, call->leaked.count);
     if (call->size)
         fprintf(out, " size=%" PRIu64, call->size);
-    for (size_t i = 0; i < call->frame_count && innermost->line; i++)
-        fprintf(out, "%s%" PRIu32, i ? "," : " lines=", call->lines[i]);
+    for (size_t i = 0; i < call->frame_count && call->lines[0]; i++)
+        fprintf(out, "%s%" PRIu64, i ? "," : " lines=", call->lines[i]);
     for (size_t i = 0; i < call->frame_count; i++) {
         fputs(i ? " " RULE_ARROW " " : ": ", out);
         write_pattern(out, call->frames[i], call->names[i]);
@@ -63,7 +72,7 @@ size_t suppressions_write(FILE *out, struct report *const *reports, size_t repor
     struct report *memory = report_new();
     struct call_sites all = {0};
     for (size_t i = 0; i < report_count; i++) {
-        struct call_sites own = leaking_call_sites(reports[i]);
+        struct call_sites own = leaking_call_sites(reports[i], true);
         for (size_t j = 0; j < own.count; j++) {
             all.items = report_grow(memory, all.items, all.count, sizeof *all.items);
             all.items[all.count++] = own.items[j];
@@ -72,11 +81,14 @@ size_t suppressions_write(FILE *out, struct report *const *reports, size_t repor
     if (all.count)
         qsort(all.items, all.count, sizeof *all.items, by_code);
     size_t written = 0;
-    for (size_t i = 0; i < all.count; i++) {
-        if (i == 0 || call_site_compare(&all.items[i - 1], &all.items[i]) != 0) {
-            write_rule(out, &all.items[i]);
-            written++;
+    for (size_t i = 0; i < all.count; written++) {
+        /* Each process is checked by itself, so the budget is that of the worst. */
+        struct call_site call = all.items[i];
+        for (; i < all.count && call_site_compare(&call, &all.items[i]) == 0; i++) {
+            call.leaked.bytes = MAX(call.leaked.bytes, all.items[i].leaked.bytes);
+            call.leaked.count = MAX(call.leaked.count, all.items[i].leaked.count);
         }
+        write_rule(out, &call);
     }
     report_free(memory);
     return written;

@@ -1,7 +1,9 @@
 #include "tool/cli/child.h"
 
 #include "tool/base/stream.h"
+#include "tool/cli/target.h"
 #include "tool/cli/witness.h"
+#include "tool/probe/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +25,7 @@ struct relay {
     pid_t child;
     struct witness witness;
     bool was_asked_to_stop;
+    int snapshot_signal;
 };
 
 /* The program waits at this pipe until the witness is there, or a signal to the group in between
@@ -72,7 +75,7 @@ static void let_go_of_streams(void) {
 
 /* Does to us what the signal does by default. Returns if that was to stop, and we were continued.
  */
-static void suffer(int number) {
+static void take_default_action(int number) {
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
@@ -91,6 +94,12 @@ static void pass_on(struct relay *relay, const siginfo_t *signal) {
     bool is_from_program = signal->si_code <= SI_USER && signal->si_pid == relay->child;
     if (is_delivered || is_from_program)
         return;
+    /* A program that is not preloaded, or not yet, would die of it. */
+    if (number == relay->snapshot_signal) {
+        target_snapshot_descendants(getpid(), relay->child);
+        if (!process_expects_signal(relay->child, number))
+            return;
+    }
     if (signal->si_code == SI_QUEUE)
         sigqueue(relay->child, number, signal->si_value);
     else
@@ -107,12 +116,12 @@ static bool reap(const struct relay *relay, int *wait_status) {
             return true;
         /* Not for a SIGSTOP aimed at the program alone: whoever sent it will not continue us. */
         if (relay->was_asked_to_stop || is_job_control_stop(WSTOPSIG(*wait_status)))
-            suffer(WSTOPSIG(*wait_status));
+            take_default_action(WSTOPSIG(*wait_status));
     }
     return false;
 }
 
-int child_run(char *const *words) {
+int child_run(char *const *words, int snapshot_signal) {
     sigset_t all;
     sigfillset(&all);
     struct inheritance inheritance = {.parent = getpid()};
@@ -120,7 +129,7 @@ int child_run(char *const *words) {
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance.on_child);
 
     struct barrier barrier = barrier_new();
-    struct relay relay = {.child = fork()};
+    struct relay relay = {.child = fork(), .snapshot_signal = snapshot_signal};
     if (relay.child == 0)
         become_program(words, &inheritance, barrier);
     if (relay.child < 0) {
@@ -150,6 +159,6 @@ int child_imitate(int wait_status) {
     /* A core file of ours would replace the program's. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     prctl(PR_SET_DUMPABLE, 0);
-    suffer(WTERMSIG(wait_status));
+    take_default_action(WTERMSIG(wait_status));
     return 128 + WTERMSIG(wait_status); /* PID 1 cannot kill itself */
 }

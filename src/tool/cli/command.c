@@ -1,4 +1,3 @@
-/* Not getopt_long: it accepts abbreviations, which a later flag would break. */
 #include "tool/cli/command.h"
 
 #include "shared/options.h"
@@ -6,6 +5,7 @@
 #include "tool/base/suggest.h"
 
 #include <errno.h>
+#include <getopt.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -72,15 +72,9 @@ const char *flag_value(const struct invocation *invocation, const char *name) {
     return NULL;
 }
 
-static bool word_names_flag(const char *word, size_t length, const struct flag *flag) {
-    if (word[1] != '-')
-        return length == 2 && word[1] == flag->letter;
-    return length == 2 + strlen(flag->name) && strncmp(word + 2, flag->name, length - 2) == 0;
-}
-
-static int reject_flag(const struct invocation *invocation, const char *word, size_t length) {
+static int reject_flag(const struct invocation *invocation, const char *word) {
     char typed[LONGEST_MESSAGE / 4];
-    snprintf(typed, sizeof typed, "%.*s", (int)length, word);
+    snprintf(typed, sizeof typed, "%.*s", (int)strcspn(word, "="), word);
     struct suggestion suggestion = {.typed = typed + strspn(typed, "-")};
     for (size_t i = 0; i < invocation->flag_count; i++) {
         const struct flag *flag = &invocation->flags[i];
@@ -97,53 +91,67 @@ static int reject_flag(const struct invocation *invocation, const char *word, si
                        suggestion.nearest);
 }
 
-/* Takes the flag at `**words`, and moves on to its value if that is the next word. */
-static int take_flag(struct invocation *invocation, char ***words) {
-    const char *word = **words;
-    size_t length = strcspn(word, "=");
-    size_t i = 0;
-    while (i < invocation->flag_count && !word_names_flag(word, length, &invocation->flags[i]))
-        i++;
-    if (i == invocation->flag_count)
-        return reject_flag(invocation, word, length);
+/* getopt_long gives this plus a flag's index for its long form, and 1 for an operand. */
+enum { FIRST_FLAG = 256, OPERAND = 1 };
 
+static void describe_flags(const struct invocation *invocation, struct option *options,
+                           char *letters) {
+    letters = stpcpy(letters, invocation->command->takes_program ? "+:" : "-:");
+    for (size_t i = 0; i < invocation->flag_count; i++) {
+        const struct flag *flag = &invocation->flags[i];
+        int switch_takes = flag->variable ? optional_argument : no_argument;
+        options[i] = (struct option){flag->name, flag->argument ? required_argument : switch_takes,
+                                     NULL, FIRST_FLAG + (int)i};
+        if (flag->letter)
+            letters += sprintf(letters, "%c%s", flag->letter, flag->argument ? ":" : "");
+    }
+}
+
+static int take_flag(struct invocation *invocation, const char *word, int found) {
+    int code = found == ':' || found == '?' ? optopt : found;
+    size_t i = 0;
+    while (i < invocation->flag_count && code != FIRST_FLAG + (int)i &&
+           (!code || code != invocation->flags[i].letter))
+        i++;
     const struct flag *flag = &invocation->flags[i];
-    const char *next = (*words)[1];
-    if (word[length] && !flag->argument && !flag->variable)
+    /* An abbreviation is refused, because a later flag would break it. */
+    if (i == invocation->flag_count ||
+        (code >= FIRST_FLAG && strcspn(word + 2, "=") != strlen(flag->name)) ||
+        (code < FIRST_FLAG && strlen(word) > 2))
+        return reject_flag(invocation, word);
+    if (found == '?')
         return usage_error(invocation->command, "--%s takes no value", flag->name);
-    if (word[length])
-        invocation->values[i] = word + length + 1;
-    else if (!flag->argument)
-        invocation->values[i] = "1";
-    else if (next && strncmp(next, "--", 2) != 0)
-        invocation->values[i] = *++*words;
-    else
+    if (found == ':' || (optarg && !strchr(word, '=') && strncmp(optarg, "--", 2) == 0))
         return usage_error(invocation->command, "--%s needs a value: --%s %s", flag->name,
                            flag->name, flag->argument);
+    invocation->values[i] = optarg ? optarg : "1";
     return 0;
 }
 
-static int parse(struct invocation *invocation, char **words) {
-    bool flags_ended = false;
+/* The operands are gathered at the front of `words`, over what has been read. */
+static int parse(struct invocation *invocation, int count, char **words) {
+    struct option options[MAX_FLAGS + 1] = {0};
+    char letters[2 * MAX_FLAGS + 3];
+    describe_flags(invocation, options, letters);
     invocation->operands = words;
-    for (; *words; words++) {
-        if (flags_ended || (*words)[0] != '-' || !(*words)[1]) {
-            invocation->operands[invocation->operand_count++] = *words;
-            flags_ended |= invocation->command->takes_program;
-        } else if (strcmp(*words, "--") == 0) {
-            flags_ended = true;
-        } else if (take_flag(invocation, &words) != 0) {
+    const char *word = words[optind];
+    for (int found; (found = getopt_long(count, words, letters, options, NULL)) != -1;
+         word = words[optind]) {
+        if (found == OPERAND)
+            words[invocation->operand_count++] = optarg;
+        else if (take_flag(invocation, word, found) != 0)
             return STATUS_TROUBLE;
-        }
     }
-    invocation->operands[invocation->operand_count] = NULL;
+    while (optind < count)
+        words[invocation->operand_count++] = words[optind++];
+    words[invocation->operand_count] = NULL;
     return 0;
 }
 
-int command_main(const struct command *command, char **words) {
+int command_main(const struct command *command, int count, char **words) {
     struct invocation invocation = {.command = command};
     gather_flags(&invocation);
-    if (parse(&invocation, words) != 0)
+    if (parse(&invocation, count, words) != 0)
         return STATUS_TROUBLE;
     if (flag_value(&invocation, help_flag.name)) {
         print_help(&invocation);

@@ -45,8 +45,9 @@ struct invocation {
     int operand_count;
 };
 
-/* Parses the words after the command's name, and performs it or prints its help. */
-int command_main(const struct command *command, char **words);
+/* Parses the words, of which the first is the command's name, and performs it or prints its help.
+ */
+int command_main(const struct command *command, int count, char **words);
 
 /* The value given to a flag: "1" for a switch, and NULL if it is absent. */
 const char *flag_value(const struct invocation *invocation, const char *name);

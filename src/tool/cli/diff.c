@@ -16,6 +16,7 @@ static struct side load_side(const struct view *view, const char *path) {
                             .use_debuginfod = view->use_debuginfod};
     struct side side = {0};
     inputs_add(&inputs, path);
+    inputs_drop_earlier_runs(&inputs);
     if (inputs.count == 1) {
         side.report = side.single = inputs_load(&inputs, 0);
     } else if (inputs.count) {

@@ -1,6 +1,6 @@
 /* The user's program: its file, or a process that runs it. */
+#include "tool/base/figures.h"
 #include "tool/base/memory.h"
-#include "tool/base/terminal.h"
 #include "tool/cli/doctor.h"
 #include "tool/cli/library_path.h"
 #include "tool/cli/target.h"
@@ -105,8 +105,8 @@ static void check_recording(pid_t pid, int ledger) {
     }
     doctor_say(HEALTH_OK, "process %d is watched; handles made so far: %s", pid,
                format_count(report->totals.allocations).text);
-    for (size_t i = 0; i < report->blind_spots.count; i++)
-        doctor_say(HEALTH_PROBLEM, "%s", report->blind_spots.items[i]);
+    for (size_t i = 0; i < report->judged.blind_spots.count; i++)
+        doctor_say(HEALTH_PROBLEM, "%s", report->judged.blind_spots.items[i]);
     report_free(report);
 
     const char *name = doctor_signal_name((int)header.signal_number);

@@ -1,7 +1,7 @@
 /* The installation, the environment and the folders that gpuleak needs. */
+#include "tool/base/figures.h"
 #include "tool/base/memory.h"
 #include "tool/base/suggest.h"
-#include "tool/base/terminal.h"
 #include "tool/check/suppressions.h"
 #include "tool/cli/doctor.h"
 #include "tool/cli/library_path.h"
@@ -66,7 +66,7 @@ static void check_suppressions(const char *path) {
 }
 
 static void check_options(struct options *options) {
-    options_from_environment(options, on_bad_value, NULL);
+    options_from(environ, options, on_bad_value, NULL);
     find_unknown_variables(on_unknown_variable, NULL);
     for (const struct option_spec *spec = option_specs; spec->variable; spec++) {
         const char *value = getenv(spec->variable);

@@ -3,9 +3,10 @@
 #include "tool/base/memory.h"
 #include "tool/base/stream.h"
 #include "tool/compare/merge.h"
-#include "tool/judge/judge.h"
+#include "tool/judge/classify.h"
 #include "tool/load/json_reader.h"
 #include "tool/probe/executable.h"
+#include "tool/render/explain.h"
 #include "tool/watch/ledger_report.h"
 
 #include <dirent.h>
@@ -29,6 +30,59 @@ static int is_report(const struct dirent *entry) {
 static void add_path(struct inputs *inputs, char *path) {
     inputs->paths = memory_grow(inputs->paths, inputs->count, sizeof *inputs->paths);
     inputs->paths[inputs->count++] = path;
+}
+
+/* For leaks.4242.json or leaks.4242-2.json, "leaks.json" and the pid; otherwise NULL. */
+static char *name_asked_for(const char *path, int *pid) {
+    const char *name = basename(path);
+    const char *extension = strrchr(name, '.');
+    const char *dot = extension ? memrchr(name, '.', (size_t)(extension - name)) : NULL;
+    if (!dot || dot + 1 + strspn(dot + 1, "0123456789-") != extension)
+        return NULL;
+    *pid = (int)strtol(dot + 1, NULL, 10);
+    return memory_format("%.*s%s", (int)(dot - path), path, extension);
+}
+
+/* 0 for a file that cannot be read, or that is not that process's report. */
+static double time_of_report(const char *path, int pid, bool wants_end) {
+    struct read_error error;
+    struct report *report = json_read_report(path, &error);
+    double time = 0;
+    if (report && (!pid || report->process.pid == pid))
+        time = report->process.start_time + (wants_end ? report->time : 0);
+    report_free(report);
+    return time;
+}
+
+/* The first process of a run gets the name that was asked for, and the others a variant with their
+ * pid. So a variant that was written before that process began is an earlier run's. */
+void inputs_drop_earlier_runs(struct inputs *inputs) {
+    double *starts = memory_alloc(inputs->count + 1, sizeof *starts);
+    bool *is_stale = memory_alloc(inputs->count + 1, sizeof *is_stale);
+    for (size_t i = 0; i < inputs->count; i++) {
+        int pid = 0;
+        char *first = name_asked_for(inputs->paths[i], &pid);
+        for (size_t j = 0; first && pid > 0 && j < inputs->count; j++) {
+            if (strcmp(inputs->paths[j], first) != 0)
+                continue;
+            starts[j] = starts[j] ? starts[j] : time_of_report(first, 0, false);
+            double end = time_of_report(inputs->paths[i], pid, true);
+            is_stale[i] = end > 0 && end < starts[j];
+        }
+        free(first);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (is_stale[i]) {
+            complain("%s is left out: it is from an earlier run", inputs->paths[i]);
+            free(inputs->paths[i]);
+        } else {
+            inputs->paths[kept++] = inputs->paths[i];
+        }
+    }
+    inputs->count = kept;
+    free(is_stale);
+    free(starts);
 }
 
 void inputs_add(struct inputs *inputs, const char *path) {
@@ -80,10 +134,13 @@ static struct report *load_ledger(struct inputs *inputs, const char *path, int d
 
 void forget_suppressions(struct report *report) {
     for (size_t i = 0; i < report->site_count; i++)
-        report->sites[i].suppressed = false;
+        report->sites[i].judged.suppressed = false;
+    for (size_t i = 0; i < report->site_count; i++)
+        report->sites[i].judged.over_baseline = (struct amount){0};
     for (size_t i = 0; i < report->finding_count; i++)
-        report->findings[i].suppressed = false;
-    report->unused_suppressions = (struct text_list){0};
+        report->findings[i].judged.suppressed = false;
+    report->judged.unused_suppressions = (struct text_list){0};
+    classify(report);
 }
 
 static struct report *load_json(const struct inputs *inputs, const char *path) {
@@ -95,11 +152,16 @@ static struct report *load_json(const struct inputs *inputs, const char *path) {
         if (strchr(path, '/') && executable_inspect(path, &executable) == 0 && executable.is_elf)
             complain("it is a program; make its report with `gpuleak run --json leaks.json -- %s`",
                      path);
-    } else if (inputs->suppressions) {
+        return NULL;
+    }
+    classify(report);
+    if (inputs->suppressions) {
         forget_suppressions(report);
         suppressions_apply(inputs->suppressions, report);
-        analysis_summarise(report);
     }
+    explain_notices(report);
+    if (inputs->suppressions || !report->judged.diagnosis.count)
+        explain_diagnosis(report);
     return report;
 }
 

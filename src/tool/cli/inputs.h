@@ -18,6 +18,9 @@ struct inputs {
 /* Adds a file, or the .json and .ledger files of a folder in the order of their names. */
 void inputs_add(struct inputs *inputs, const char *path);
 
+/* After all are added: leaves out what an earlier run left beside a later run's report. */
+void inputs_drop_earlier_runs(struct inputs *inputs);
+
 /* Returns a report for report_free; or complains, and returns NULL. */
 struct report *inputs_load(struct inputs *inputs, size_t index);
 
@@ -30,5 +33,5 @@ void inputs_free(struct inputs *inputs);
  * is broken; `*suppressions` is then NULL. */
 bool load_sound_suppressions(const char *path, struct suppressions **suppressions);
 
-/* Undoes suppressions_apply, but for the totals. */
+/* Undoes suppressions_apply. */
 void forget_suppressions(struct report *report);

@@ -26,11 +26,12 @@ static void print_overview(FILE *out) {
           out);
 }
 
-static int dispatch(const char *name, char **words) {
+static int dispatch(int count, char **words) {
+    const char *name = words[0];
     struct suggestion suggestion = {.typed = name};
     for (const struct command *const *command = commands; *command; command++) {
         if (strcmp(name, (*command)->name) == 0)
-            return command_main(*command, words);
+            return command_main(*command, count, words);
         suggestion_consider(&suggestion, (*command)->name);
     }
     suggestion_consider(&suggestion, "--help");
@@ -63,9 +64,9 @@ int main(int argc, char **argv) {
         return close_output(stdout, "the version");
     }
     if (strcmp(name, "--help") != 0 && strcmp(name, "-h") != 0 && strcmp(name, "help") != 0)
-        return dispatch(name, argv + 2);
+        return dispatch(argc - 1, argv + 1);
     if (argc > 2)
-        return dispatch(argv[2], (char *[]){"--help", NULL});
+        return dispatch(2, (char *[]){argv[2], "--help", NULL});
     print_overview(stdout);
     return close_output(stdout, "the help");
 }

@@ -28,6 +28,7 @@ static int report(const struct invocation *invocation) {
                             .use_debuginfod = view.use_debuginfod};
     for (char **operand = invocation->operands; *operand; operand++)
         inputs_add(&inputs, *operand);
+    inputs_drop_earlier_runs(&inputs);
     if (inputs.count == 1)
         show_one(&view, &inputs);
     else

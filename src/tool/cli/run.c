@@ -108,7 +108,8 @@ static char *find_obstacle(const char *program, int folder_error) {
     return NULL;
 }
 
-static int run_and_judge(char *const *program, int exit_code) {
+static int run_and_judge(char *const *program, const struct options *options) {
+    int exit_code = options->exit_code;
     struct verdicts *verdicts = verdicts_open();
     char *obstacle = find_obstacle(program[0], !verdicts && exit_code ? errno : 0);
     if (obstacle && !exit_code)
@@ -117,7 +118,7 @@ static int run_and_judge(char *const *program, int exit_code) {
     if (exit_code)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    int wait_status = child_run(program);
+    int wait_status = child_run(program, options->signal);
     verdicts_await(verdicts, exit_code && wait_status == 0);
     bool passed = !exit_code || (verdicts_judge(verdicts) && !obstacle);
     if (obstacle && exit_code)
@@ -131,7 +132,7 @@ static int run(const struct invocation *invocation) {
     if (export_flags(invocation) != 0 || !preload_library())
         return STATUS_TROUBLE;
     struct options options;
-    options_from_environment(&options, NULL, NULL);
+    options_from(environ, &options, NULL, NULL);
     complain_of_unknown_variables(stderr);
     /* Each report names the bad lines too, but the first may be hours away. */
     struct suppressions *suppressions = NULL;
@@ -140,7 +141,7 @@ static int run(const struct invocation *invocation) {
     if (flag_value(invocation, "fail-on") && !options.exit_code)
         complain("--fail-on changes nothing without --exit-code");
     anchor_paths(&options);
-    return run_and_judge(invocation->operands, options.exit_code);
+    return run_and_judge(invocation->operands, &options);
 }
 
 const struct command run_command = {

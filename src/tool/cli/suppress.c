@@ -10,7 +10,8 @@
 
 static const char preamble[] =
     "# Known leaks, for GPULEAK_SUPPRESSIONS. Each rule covers one call site, by its chain of\n"
-    "# functions. Lines may move: size= and lines= only choose among sites with the same chain.\n";
+    "# functions, for as much as bytes= and count= say.\n"
+    "# Lines may move: size= and lines= only choose among sites with the same chain.\n";
 
 static const struct flag flags[] = {
     {.name = "output",
@@ -66,12 +67,13 @@ static int suppress(const struct invocation *invocation) {
     struct inputs inputs = {.suppressions = existing};
     for (char **operand = invocation->operands; *operand; operand++)
         inputs_add(&inputs, *operand);
+    inputs_drop_earlier_runs(&inputs);
     struct report **reports = memory_alloc(inputs.count + 1, sizeof *reports);
     for (size_t i = 0; i < inputs.count; i++) {
         struct report *report = reports[i] = inputs_load(&inputs, i);
         if (report && !existing)
             forget_suppressions(report);
-        if (report && (report->blind_spots.count || report->totals.dropped))
+        if (report && report->judged.is_incomplete)
             complain("%s: not everything could be seen, and no rule makes the gate accept that",
                      inputs.paths[i]);
     }
@@ -92,8 +94,8 @@ const struct command suppress_command = {
     .summary = "write suppressions for today's leaks",
     .description =
         "Writes a rule for each call site that leaks in these reports, so that the gate passes\n"
-        "today, and fails for any new leak, also one through the same helper. FILE is a JSON\n"
-        "report, a ledger, or a folder of them.\n"
+        "today, and fails for a larger or a new leak, also one through the same helper. FILE is a\n"
+        "JSON report, a ledger, or a folder of them.\n"
         "\n"
         "    gpuleak run --json leaks.json -- ./app\n"
         "    gpuleak suppress leaks.json -o gpuleak.supp\n"

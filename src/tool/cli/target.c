@@ -1,26 +1,29 @@
 #include "tool/cli/target.h"
 
+#include "tool/base/clock.h"
 #include "tool/base/memory.h"
 #include "tool/base/stream.h"
 #include "tool/cli/library_path.h"
+#include "tool/probe/ledger_find.h"
 #include "tool/probe/process.h"
 #include "tool/watch/ledger_report.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_DESCENDANTS_NAMED = 8 };
+enum { MOST_DESCENDANTS_NAMED = 8, MOST_DESCENDANTS = 4096 };
 
-static size_t find_watched_descendants(pid_t ancestor, pid_t found[MOST_DESCENDANTS_NAMED]) {
+static size_t find_watched_descendants(pid_t ancestor, pid_t *found, size_t most) {
     DIR *processes = opendir("/proc");
     if (!processes)
         return 0;
     size_t count = 0;
-    for (const struct dirent *entry;
-         count < MOST_DESCENDANTS_NAMED && (entry = readdir(processes));) {
+    for (const struct dirent *entry; count < most && (entry = readdir(processes));) {
         pid_t pid = 0;
         if (process_parse_id(entry->d_name, &pid) && process_descends_from(pid, ancestor) &&
             process_has_mapped(pid, LEDGER_SUFFIX) && process_has_mapped(pid, LIBRARY_NAME))
@@ -28,6 +31,35 @@ static size_t find_watched_descendants(pid_t ancestor, pid_t found[MOST_DESCENDA
     }
     closedir(processes);
     return count;
+}
+
+/* Through the ledger, and not by a signal: that might run a handler of the descendant's own. */
+static void ask_for_snapshot(pid_t pid) {
+    const char *error = NULL;
+    struct ledger_header copy;
+    int ledger = ledger_find(pid, &error);
+    if (ledger < 0)
+        return;
+    char *path = memory_format("/proc/self/fd/%d", ledger);
+    int writable = ledger_read_header(ledger, &copy) ? -1 : open(path, O_RDWR | O_CLOEXEC);
+    struct ledger_header *header =
+        mmap(NULL, sizeof *header, PROT_READ | PROT_WRITE, MAP_SHARED, writable, 0);
+    if (header != MAP_FAILED) {
+        header->control.snapshot.asked++;
+        word_raise_and_wake(&header->control.doorbell);
+        munmap(header, sizeof *header);
+    }
+    close(writable);
+    close(ledger);
+    free(path);
+}
+
+void target_snapshot_descendants(pid_t ancestor, pid_t skipped) {
+    static pid_t descendants[MOST_DESCENDANTS];
+    size_t count = find_watched_descendants(ancestor, descendants, MOST_DESCENDANTS);
+    for (size_t i = 0; i < count; i++)
+        if (descendants[i] != skipped)
+            ask_for_snapshot(descendants[i]);
 }
 
 static const char *ask_for_a_choice(const pid_t *pids, size_t count) {
@@ -43,7 +75,7 @@ int target_find_ledger(pid_t *pid, const char **error) {
     if (ledger >= 0 || errno != ENOENT)
         return ledger;
     pid_t descendants[MOST_DESCENDANTS_NAMED];
-    size_t count = find_watched_descendants(*pid, descendants);
+    size_t count = find_watched_descendants(*pid, descendants, MOST_DESCENDANTS_NAMED);
     if (count == 1) {
         *pid = descendants[0];
         return ledger_find(*pid, error);

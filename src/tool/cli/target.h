@@ -17,6 +17,9 @@ struct target {
  * that has a ledger; then `*pid` becomes the descendant's. Fails as ledger_find does. */
 int target_find_ledger(pid_t *pid, const char **error);
 
+/* Has the reporter of each watched descendant, other than `skipped`, take a snapshot. */
+void target_snapshot_descendants(pid_t ancestor, pid_t skipped);
+
 /* Opens the process that the first operand names. Complains, and returns false, if it cannot. */
 bool target_open(struct target *target, const struct invocation *invocation, bool use_debuginfod);
 void target_close(struct target *target);

@@ -1,8 +1,9 @@
 #include "tool/cli/top_table.h"
 
+#include "tool/base/figures.h"
 #include "tool/base/memory.h"
 #include "tool/base/terminal.h"
-#include "tool/judge/classify.h"
+#include "tool/model/sites.h"
 #include "tool/render/site_place.h"
 
 #include <stdlib.h>
@@ -19,13 +20,13 @@ const char *const top_order_names[] = {"size", "growth", "count"};
 
 static void sort_keys(const struct site_change *row, enum top_order order, double keys[SORT_KEYS]) {
     const struct site *site = row->after;
-    bool grows = site->trend.verdict == VERDICT_GROWING;
+    bool grows = site->judged.trend.verdict == VERDICT_GROWING;
     double bytes = (double)site->live.bytes;
     double count = (double)site->live.count;
     const double by_order[][SORT_KEYS] = {
         [BY_SIZE] = {bytes, count},
         [BY_COUNT] = {count, bytes},
-        [BY_GROWTH] = {grows ? 1 + site->trend.bytes_per_second : 0, (double)row->bytes,
+        [BY_GROWTH] = {grows ? 1 + site->judged.trend.bytes_per_second : 0, (double)row->bytes,
                        (double)row->count, bytes},
     };
     memcpy(keys, by_order[order], sizeof by_order[order]);
@@ -98,8 +99,8 @@ static char *describe_totals(const struct report *report) {
 }
 
 static char *describe_gaps(const struct report *report) {
-    if (report->blind_spots.count)
-        return memory_format("not seen: %s", report->blind_spots.items[0]);
+    if (report->judged.blind_spots.count)
+        return memory_format("not seen: %s", report->judged.blind_spots.items[0]);
     if (report->totals.dropped)
         return memory_format("not seen: %s handles that there was no room to record",
                              format_count(report->totals.dropped).text);
@@ -153,9 +154,10 @@ static char *describe_place(const struct top_table *table, const struct site *si
         if (&site->stack.frames[parting] > shown)
             shown = &site->stack.frames[parting];
     }
-    if (!site->suppressed && site->owner == OWNER_USER)
+    if (!site->judged.suppressed && site->judged.owner == OWNER_USER)
         return memory_copy(frame_place(shown).text);
-    return memory_format("[%s] %s", site->suppressed ? "suppressed" : owner_names[site->owner],
+    return memory_format("[%s] %s",
+                         site->judged.suppressed ? "suppressed" : owner_names[site->judged.owner],
                          frame_place(shown).text);
 }
 
@@ -168,12 +170,13 @@ static char *describe_row(const struct top_table *table, const struct site_chang
     struct figure change = format_bytes_change(row->bytes);
     if (!has_size)
         snprintf(change.text, sizeof change.text, "%+jd", (intmax_t)row->count);
-    struct figure rate = has_size ? format_byte_rate(site->trend.bytes_per_second)
-                                  : format_count_rate(site->trend.count_per_second);
+    struct figure rate = has_size ? format_byte_rate(site->judged.trend.bytes_per_second)
+                                  : format_count_rate(site->judged.trend.count_per_second);
     char trend[sizeof rate.text + 1];
-    bool grows = site->trend.verdict == VERDICT_GROWING;
+    bool grows = site->judged.trend.verdict == VERDICT_GROWING;
+    grows &= site->judged.trend.bytes_per_second > 0 || site->judged.trend.count_per_second > 0;
     snprintf(trend, sizeof trend, "%s%s", grows ? "+" : "",
-             grows ? rate.text : verdict_names[site->trend.verdict]);
+             grows ? rate.text : verdict_names[site->judged.trend.verdict]);
     char *place = describe_place(table, site);
     char *line = join_cells((struct cells){has_size ? live.text : "-", count.text,
                                            row->bytes || row->count ? change.text : "", trend,
@@ -188,7 +191,7 @@ static void print_rows(FILE *out, const struct top_table *table, size_t room, si
     size_t shown = 0;
     for (size_t i = first; i < table->row_count && shown < room; i++, shown++) {
         const struct site *site = table->rows[i]->after;
-        bool is_alarming = site_standing(table->diff->after, site) == STANDING_GROWING;
+        bool is_alarming = site->judged.standing == STANDING_GROWING;
         const char *look = table->colour && is_alarming ? RED : "";
         print_line(out, describe_row(table, table->rows[i], columns),
                    table->is_interactive && i == table->selected ? REVERSE : look, columns);
@@ -202,7 +205,9 @@ static void print_rows(FILE *out, const struct top_table *table, size_t room, si
 /* Fills exactly `room` rows. A long stack starts at the user's own line. */
 static void print_stack(FILE *out, const struct top_table *table, size_t room, size_t columns) {
     const struct site *site = table->rows[table->selected]->after;
-    size_t next = site->stack.count >= room && site->user_frame > 0 ? (size_t)site->user_frame : 0;
+    size_t next = site->stack.count >= room && site->judged.user_frame > 0
+                      ? (size_t)site->judged.user_frame
+                      : 0;
     print_line(out, memory_format("%s, from:", site->api), table->colour ? BOLD : "", columns);
     for (size_t row = 1; row < room; row++, next++) {
         const struct frame *frame = next < site->stack.count ? &site->stack.frames[next] : NULL;

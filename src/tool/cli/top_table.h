@@ -4,6 +4,8 @@
 #include "tool/cli/screen.h"
 #include "tool/compare/diff.h"
 
+#include <stdio.h>
+
 enum top_order { BY_SIZE, BY_GROWTH, BY_COUNT, TOP_ORDER_COUNT };
 
 extern const char *const top_order_names[TOP_ORDER_COUNT];

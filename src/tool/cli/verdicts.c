@@ -1,15 +1,18 @@
 #include "tool/cli/verdicts.h"
 
+#include "shared/options.h"
 #include "tool/base/clock.h"
 #include "tool/base/memory.h"
 #include "tool/base/stream.h"
-#include "tool/check/gate.h"
 #include "tool/probe/process.h"
+#include "tool/watch/gate_file.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,8 +24,12 @@
 
 enum { MOST_FAILURES_SHOWN = 8 };
 
+/* A file that no process of the run has a reason to touch. If it goes, verdicts may have gone too.
+ */
+#define CANARY "intact"
+
 struct verdicts {
-    char *path;
+    char *outer_path, *path;
     DIR *folder;
 };
 
@@ -34,21 +41,37 @@ struct descendant {
     struct gate_answer answer;
 };
 
+/* A descendant may change its user, so anyone may write in the folder. Its name is known only to
+ * this run, because the folder around it cannot be listed. */
+static DIR *make_folder(struct verdicts *verdicts, const char *base) {
+    verdicts->outer_path = memory_format("%s/gpuleak-run-XXXXXX", base);
+    if (!mkdtemp(verdicts->outer_path))
+        return NULL;
+    verdicts->path = memory_format("%s/XXXXXX", verdicts->outer_path);
+    DIR *folder = mkdtemp(verdicts->path) ? opendir(verdicts->path) : NULL;
+    if (folder) {
+        mknodat(dirfd(folder), CANARY, S_IFREG | 0600, 0);
+        chmod(verdicts->outer_path, 0711);
+        chmod(verdicts->path, 0733 | S_ISVTX);
+    }
+    return folder;
+}
+
 struct verdicts *verdicts_open(void) {
-    const char *bases[] = {getenv("TMPDIR"), "/tmp", "/dev/shm"};
+    /* TMPDIR comes last, because jobs empty theirs. */
+    const char *bases[] = {"/dev/shm", "/tmp", getenv("TMPDIR")};
     unsetenv(OPTION_RUN_FOLDER);
     for (size_t i = 0; i < sizeof bases / sizeof *bases; i++) {
         if (!bases[i] || bases[i][0] != '/')
             continue;
-        char *path = memory_format("%s/gpuleak-run-XXXXXX", bases[i]);
-        DIR *folder = mkdtemp(path) ? opendir(path) : NULL;
-        if (folder) {
-            struct verdicts *verdicts = memory_alloc(1, sizeof *verdicts);
-            *verdicts = (struct verdicts){.path = path, .folder = folder};
-            setenv(OPTION_RUN_FOLDER, path, true);
+        struct verdicts *verdicts = memory_alloc(1, sizeof *verdicts);
+        if ((verdicts->folder = make_folder(verdicts, bases[i]))) {
+            setenv(OPTION_RUN_FOLDER, verdicts->path, true);
             return verdicts;
         }
-        free(path);
+        int error = errno;
+        verdicts_close(verdicts);
+        errno = error;
     }
     return NULL;
 }
@@ -140,17 +163,26 @@ bool verdicts_judge(struct verdicts *verdicts) {
     }
     if (failures > MOST_FAILURES_SHOWN)
         complain("the check failed for %zu processes in all", failures);
-    return failures == 0;
+    bool is_intact = faccessat(dirfd(verdicts->folder), CANARY, F_OK, 0) == 0;
+    if (!is_intact)
+        complain("the check failed: something removed the results in %s", verdicts->outer_path);
+    return failures == 0 && is_intact;
 }
 
 void verdicts_close(struct verdicts *verdicts) {
     if (!verdicts)
         return;
-    rewinddir(verdicts->folder);
-    for (const struct dirent *entry; (entry = readdir(verdicts->folder));)
-        unlinkat(dirfd(verdicts->folder), entry->d_name, 0);
-    closedir(verdicts->folder);
-    rmdir(verdicts->path);
+    if (verdicts->folder) {
+        rewinddir(verdicts->folder);
+        for (const struct dirent *entry; (entry = readdir(verdicts->folder));)
+            unlinkat(dirfd(verdicts->folder), entry->d_name, 0);
+        closedir(verdicts->folder);
+    }
+    if (verdicts->path) {
+        rmdir(verdicts->path);
+        rmdir(verdicts->outer_path);
+    }
+    free(verdicts->outer_path);
     free(verdicts->path);
     free(verdicts);
 }

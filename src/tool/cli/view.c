@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #define FORMAT_NAMES "text, json, html, folded or metrics"
 
@@ -56,7 +57,7 @@ static bool choose_format(struct view *view, const struct invocation *invocation
 
 bool view_prepare(struct view *view, const struct invocation *invocation) {
     struct options options;
-    options_from_environment(&options, NULL, NULL);
+    options_from(environ, &options, NULL, NULL);
     const char *path = flag_value(invocation, "output");
     *view = (struct view){
         .path = path && strcmp(path, "-") != 0 ? path : NULL,

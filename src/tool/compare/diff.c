@@ -1,15 +1,12 @@
 #include "tool/compare/diff.h"
 
-#include "tool/base/terminal.h"
 #include "tool/compare/keys.h"
 #include "tool/compare/match.h"
-#include "tool/judge/classify.h"
-#include "tool/render/listing.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static int64_t difference(uint64_t before, uint64_t after) {
+int64_t difference(uint64_t before, uint64_t after) {
     uint64_t distance = after > before ? after - before : before - after;
     int64_t clamped = distance > INT64_MAX ? INT64_MAX : (int64_t)distance;
     return after > before ? clamped : -clamped;
@@ -71,7 +68,7 @@ static void find_entries(struct diff *diff) {
     for (size_t i = 0; i < diff->change_count; i++) {
         const struct site_change *change = &diff->changes[i];
         const struct site *site = change->after ? change->after : change->before;
-        uint64_t key = key_with_number(key_of_entry(site), site->suppressed);
+        uint64_t key = key_with_number(key_of_entry(site), site->judged.suppressed);
         struct site_change *entry = &diff->entries[key_index_add(&keys, key)];
         entry->before = entry->before ? entry->before : change->before;
         entry->after = entry->after ? entry->after : change->after;
@@ -126,55 +123,10 @@ static void list_sites(const struct diff *diff) {
         } else {
             site_copy_identity(site, change->before);
         }
-        site->bytes_change = change->bytes;
-        site->count_change = change->count;
+        site->judged.bytes_change = change->bytes;
+        site->judged.count_change = change->count;
     }
     renumber(report, new_index);
-}
-
-static void say_totals(const struct diff *diff) {
-    struct report *report = diff->storage;
-    const struct totals *before = &diff->before->totals, *after = &diff->after->totals;
-    double seconds = diff->after->time - diff->before->time;
-    const char *span = diff->same_process && seconds > 0
-                           ? report_format(report, " in %s", format_duration(seconds).text)
-                           : "";
-    int64_t change = difference(before->live_bytes, after->live_bytes);
-    const char *sentence =
-        change ? report_format(report, "Live memory %s by %s%s, from %s to %s.",
-                               change > 0 ? "grew" : "shrank", format_bytes(llabs(change)).text,
-                               span, format_bytes(before->live_bytes).text,
-                               format_bytes(after->live_bytes).text)
-               : report_format(report, "Live memory stayed at %s.",
-                               format_bytes(after->live_bytes).text);
-    const char *sites =
-        diff->grown_count || diff->shrunk_count
-            ? report_format(report, "%s site%s grew, and %s shrank.",
-                            format_count(diff->grown_count).text, plural_ending(diff->grown_count),
-                            format_count(diff->shrunk_count).text)
-            : "No site changed.";
-    report_add_text(report, &report->diagnosis, report_format(report, "%s %s", sentence, sites));
-}
-
-static int64_t last_sampled(const struct report *report, enum gauge gauge) {
-    const struct sample *latest = latest_sample(report, gauge);
-    return latest ? latest->bytes[gauge] : UNKNOWN_BYTES;
-}
-
-/* Figures that are never quite the same twice are mentioned from a twentieth on. */
-static void say_figure(const struct diff *diff, const char *what, int64_t before, int64_t after) {
-    if (before < 0 || after < 0 || llabs(after - before) <= before / 20)
-        return;
-    report_add_text(diff->storage, &diff->storage->diagnosis,
-                    report_format(diff->storage, "%s went from %s to %s.", what,
-                                  format_bytes(before).text, format_bytes(after).text));
-}
-
-static void add_blind_spots(struct report *report, const struct report *from, const char *which) {
-    for (size_t i = 0; i < from->blind_spots.count; i++)
-        report_add_text(
-            report, &report->blind_spots,
-            report_format(report, "In the %s report: %s", which, from->blind_spots.items[i]));
 }
 
 static void build_report(const struct diff *diff) {
@@ -185,22 +137,11 @@ static void build_report(const struct diff *diff) {
     report->arena = arena;
     report->sites = NULL;
     report->site_count = 0;
-    report->diagnosis = report->blind_spots = report->remarks = (struct text_list){0};
-    report->has_previous = true;
-    report->previous_time = before->time;
+    report->judged.diagnosis = report->judged.blind_spots = report->judged.remarks =
+        (struct text_list){0};
+    report->judged.has_previous = true;
+    report->judged.previous_time = before->time;
     list_sites(diff);
-
-    say_totals(diff);
-    say_figure(diff, "The peak", difference(0, before->totals.peak_bytes),
-               difference(0, after->totals.peak_bytes));
-    say_figure(diff, "The driver's figure", last_sampled(before, GAUGE_DRIVER),
-               last_sampled(after, GAUGE_DRIVER));
-    say_figure(diff, "The host's resident size", last_sampled(before, GAUGE_RESIDENT),
-               last_sampled(after, GAUGE_RESIDENT));
-    add_blind_spots(report, before, "first");
-    add_blind_spots(report, after, "second");
-    if (diff->same_process && after->time < before->time)
-        report_add_text(report, &report->remarks, "The second report is the older of the two.");
 }
 
 struct diff *diff_new(const struct report *before, const struct report *after) {
@@ -221,8 +162,4 @@ struct diff *diff_new(const struct report *before, const struct report *after) {
 void diff_free(struct diff *diff) {
     if (diff)
         report_free(diff->storage);
-}
-
-const struct report *diff_as_report(const struct diff *diff) {
-    return diff->storage;
 }

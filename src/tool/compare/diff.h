@@ -3,7 +3,6 @@
 #pragma once
 
 #include "tool/model/model.h"
-#include "tool/render/render.h"
 
 /* A site of either report, or of both. */
 struct site_change {
@@ -15,6 +14,8 @@ struct site_change {
 
 /* Both arrays have the most growth first, and the most shrinkage last. */
 struct diff {
+    /* Its memory, and itself as a report: the sites of `after` and those that are gone, in the
+     * order of `changes`, with `bytes_change` and `count_change` set against `before`. */
     struct report *storage;
     const struct report *before, *after;
     bool same_process;
@@ -29,9 +30,5 @@ struct diff {
 struct diff *diff_new(const struct report *before, const struct report *after);
 void diff_free(struct diff *diff);
 
-void diff_render_text(FILE *out, const struct diff *diff, struct text_style style);
-
-/* The diff as a report, for any other renderer: the sites of `after` and those that are gone, in
- * the order of `changes`, with `bytes_change` and `count_change` set against `before`. It lives as
- * long as the diff. */
-const struct report *diff_as_report(const struct diff *diff);
+/* `after` less `before`, kept within the range of the result. */
+int64_t difference(uint64_t before, uint64_t after);

@@ -1,10 +1,9 @@
 #include "tool/compare/keys.h"
 
-#include "tool/load/stacks.h"
 #include "tool/model/names.h"
 
 uint64_t key_of_functions(const struct site *site, bool user_frames_only) {
-    uint64_t key = key_with_text(site->kind, site->api);
+    uint64_t key = key_with_number(key_with_text(site->kind, site->api), site->is_released);
     bool has_frames = false;
     for (size_t i = 0; i < site->stack.count; i++) {
         const struct frame *frame = &site->stack.frames[i];
@@ -42,9 +41,9 @@ uint64_t key_of_offsets(const struct site *site) {
 }
 
 uint64_t key_of_entry(const struct site *site) {
-    uint64_t key = key_with_number(key_with_text(site->kind, site->api), site->owner);
+    uint64_t key = key_with_number(key_with_text(site->kind, site->api), site->judged.owner);
     for (size_t i = 0; i < site->stack.count; i++) {
-        if (site->stack.frames[i].is_user || site->user_frame < 0)
+        if (site->stack.frames[i].is_user || site->judged.user_frame < 0)
             key = key_with_frame(key, &site->stack.frames[i]);
     }
     return key;
@@ -60,9 +59,10 @@ void site_copy_identity(struct site *to, const struct site *from) {
     to->kind = from->kind;
     to->memory = from->memory;
     to->stack = from->stack;
-    to->is_opencl = from->is_opencl;
-    to->owner = from->owner;
-    to->library = from->library;
-    to->user_frame = from->user_frame;
-    to->suppressed = from->suppressed;
+    to->gpu_api = from->gpu_api;
+    to->is_released = from->is_released;
+    to->judged.owner = from->judged.owner;
+    to->judged.library = from->judged.library;
+    to->judged.user_frame = from->judged.user_frame;
+    to->judged.suppressed = from->judged.suppressed;
 }

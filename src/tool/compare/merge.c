@@ -1,8 +1,7 @@
 /* Takes from each report the little that a merge needs. */
 #include "tool/compare/keys.h"
 #include "tool/compare/merge_state.h"
-#include "tool/judge/classify.h"
-#include "tool/load/stacks.h"
+#include "tool/model/names.h"
 
 #include <string.h>
 
@@ -68,22 +67,22 @@ static struct tally *tally_of(struct merge *merge, const struct site *site) {
     tally->stack_key = key_with_stack(0, &site->stack);
     site_copy_identity(&tally->site, site);
     tally->site.api = copy_text(merge, site->api);
-    tally->site.library = copy_text(merge, site->library);
+    tally->site.judged.library = copy_text(merge, site->judged.library);
     tally->site.stack = copy_stack(merge, site->stack);
-    tally->site.advice = "";
+    tally->site.judged.advice = "";
     HASH_ADD(hh, merge->tallies, key, sizeof key, tally);
     return tally;
 }
 
 static void add_site(struct merge *merge, const struct site *site) {
     struct tally *tally = tally_of(merge, site);
-    tally->site.suppressed &= site->suppressed;
-    if (!*tally->site.advice)
-        tally->site.advice = copy_text(merge, site->advice);
+    tally->site.judged.suppressed &= site->judged.suppressed;
+    if (!*tally->site.judged.advice)
+        tally->site.judged.advice = copy_text(merge, site->judged.advice);
     tally->stacks_differ |= key_with_stack(0, &site->stack) != tally->stack_key;
     /* Some ranks may lack the evidence that an inner frame is only a helper. */
     int helpers = 0;
-    for (int i = 0; i < site->user_frame; i++)
+    for (int i = 0; i < site->judged.user_frame; i++)
         helpers += site->stack.frames[i].is_user;
     if (helpers > tally->helper_frames)
         tally->helper_frames = helpers;
@@ -98,10 +97,10 @@ static void add_site(struct merge *merge, const struct site *site) {
     share->member = member;
     amount_add(&share->live, site->live);
     share->allocations += site->allocations;
-    share->bytes_per_second += (float)site->trend.bytes_per_second;
-    share->count_per_second += (float)site->trend.count_per_second;
-    if (site->trend.verdict > share->verdict)
-        share->verdict = site->trend.verdict;
+    share->bytes_per_second += (float)site->judged.trend.bytes_per_second;
+    share->count_per_second += (float)site->judged.trend.count_per_second;
+    if (site->judged.trend.verdict > share->verdict)
+        share->verdict = site->judged.trend.verdict;
 }
 
 /* Adds the newest member to the note with this key. A new note gets this text. */
@@ -130,9 +129,9 @@ static void add_finding(struct merge *merge, const struct report *report,
         finding->site == NO_SITE ? NULL : tally_of(merge, &report->sites[finding->site]);
     uint64_t key = key_with_stack(key_with_text(0, finding->api), &finding->stack);
     key = key_with_number(key_with_number(key, finding->type), site ? site->key : 0);
-    struct note *note = add_note(merge, NOTE_FINDING, key, finding->message);
+    struct note *note = add_note(merge, NOTE_FINDING, key, finding->judged.message);
     if (note->finding.api) {
-        note->finding.suppressed &= finding->suppressed;
+        note->finding.judged.suppressed &= finding->judged.suppressed;
         return;
     }
     note->site = site;
@@ -141,20 +140,20 @@ static void add_finding(struct merge *merge, const struct report *report,
     note->finding = *finding;
     note->finding.api = copy_text(merge, finding->api);
     note->finding.error_name = copy_text(merge, finding->error_name);
-    note->finding.advice = copy_text(merge, finding->advice);
+    note->finding.judged.advice = copy_text(merge, finding->judged.advice);
     note->finding.stack = copy_stack(merge, finding->stack);
 }
 
 static void add_notes(struct merge *merge, const struct report *report) {
-    enum gauge growing = unexplained_growth(report);
+    enum gauge growing = report->judged.unexplained_growth;
     if (report->reason == REASON_ABRUPT)
-        add_sentence(merge, NOTE_DIAGNOSIS, "Ended abruptly (killed, crashed, _exit or exec)");
+        add_sentence(merge, NOTE_ABRUPT, "");
     if (growing == GAUGE_DRIVER)
-        add_sentence(merge, NOTE_DIAGNOSIS, "The driver's figure grows by more than ours");
+        add_sentence(merge, NOTE_DRIVER_GROWS, "");
     else if (growing != GAUGE_COUNT)
-        add_sentence(merge, NOTE_DIAGNOSIS, "Host memory that we don't track grows");
-    for (size_t i = 0; i < report->blind_spots.count; i++)
-        add_sentence(merge, NOTE_BLIND_SPOT, report->blind_spots.items[i]);
+        add_sentence(merge, NOTE_HOST_GROWS, "");
+    for (size_t i = 0; i < report->judged.blind_spots.count; i++)
+        add_sentence(merge, NOTE_BLIND_SPOT, report->judged.blind_spots.items[i]);
     for (size_t i = 0; i < report->finding_count; i++)
         add_finding(merge, report, &report->findings[i]);
 }
@@ -200,9 +199,4 @@ void merge_free(struct merge *merge) {
     HASH_CLEAR(hh, merge->tallies);
     HASH_CLEAR(hh, merge->notes);
     report_free(merge->report);
-}
-
-const struct report *merge_as_report(struct merge *merge) {
-    merge_finish(merge);
-    return merge->report;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "tool/model/model.h"
-#include "tool/render/render.h"
 
 struct merge;
 
@@ -14,9 +13,5 @@ void merge_free(struct merge *merge);
  * process, the latest counts. */
 void merge_add(struct merge *merge, const struct report *report);
 
-/* After either of these two, no report may be added. */
-void merge_render_text(FILE *out, struct merge *merge, struct text_style style);
-
-/* The merge as a report, for any other renderer: each site is summed over the ranks, and carries
- * its spread. It lives as long as the merge. */
-const struct report *merge_as_report(struct merge *merge);
+/* Sums each site over the ranks, and gives it its spread. After this no report may be added. */
+void merge_finish(struct merge *merge);

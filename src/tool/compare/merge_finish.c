@@ -1,10 +1,7 @@
 /* Turns what a merge has gathered into a report. */
-#include "tool/base/terminal.h"
 #include "tool/compare/merge_state.h"
 #include "tool/judge/classify.h"
-#include "tool/judge/judge.h"
-#include "tool/render/listing.h"
-#include "tool/render/site_place.h"
+#include "tool/model/sites.h"
 
 #include <stdlib.h>
 
@@ -33,14 +30,12 @@ static void list_current(struct merge *merge) {
     }
     if (current->count)
         qsort_r(current->items, current->count, sizeof(unsigned), by_rank, merge->members);
-    merge->noun = "ranks";
     struct member *previous = NULL;
     for (size_t i = 0; i < current->count; i++) {
         struct member *member = &merge->members[current->items[i]];
         if (previous && previous->rank == member->rank)
             previous->shares_rank = member->shares_rank = true;
-        if (member->shares_rank || member->rank < 0)
-            merge->noun = "processes";
+        merge->has_non_ranks |= member->shares_rank || member->rank < 0;
         previous = member;
     }
     merge->report->job.process_count = current->count;
@@ -99,14 +94,14 @@ static bool sum_shares(struct merge *merge, struct tally *tally, struct workspac
         space.live[share->member] = share->live;
         amount_add(&site->live, share->live);
         site->allocations += share->allocations;
-        site->spread.live_in += share->live.count > 0;
-        if (share->verdict > site->trend.verdict)
-            site->trend.verdict = share->verdict;
+        site->judged.spread.live_in += share->live.count > 0;
+        if (share->verdict > site->judged.trend.verdict)
+            site->judged.trend.verdict = share->verdict;
         if (share->verdict != VERDICT_GROWING)
             continue;
         member_list_add(merge, &tally->growing, share->member);
-        site->trend.bytes_per_second += share->bytes_per_second;
-        site->trend.count_per_second += share->count_per_second;
+        site->judged.trend.bytes_per_second += share->bytes_per_second;
+        site->judged.trend.count_per_second += share->count_per_second;
     }
     return is_present;
 }
@@ -117,29 +112,26 @@ static void spread_site(struct merge *merge, struct tally *tally, struct workspa
     struct distribution count = spread_of_live(merge, space, true);
     tally->by_count = !site->live.bytes;
     tally->live = tally->by_count ? count : bytes;
-    site->spread.bytes = bytes.spread;
-    site->spread.count = count.spread;
-    site->spread.growing_in = tally->growing.count;
-    site->spread.outliers = ranks_of(merge, &tally->live);
+    site->judged.spread.bytes = bytes.spread;
+    site->judged.spread.count = count.spread;
+    site->judged.spread.growing_in = tally->growing.count;
+    site->judged.spread.outliers = ranks_of(merge, &tally->live);
     site->device = -1;
-    site->phase = site->trend.limit = site->trend.evidence = "";
-    if (tally->growing.count)
-        site->trend.evidence =
-            report_format(merge->report, "Growing on %s.", member_names(merge, tally->growing));
+    site->phase = site->judged.trend.limit = site->judged.trend.evidence = "";
 }
 
 /* Keeps the frames that all the tally's stacks share, and finds the one to fix among them. */
 static void settle_stack(struct tally *tally) {
     struct site *site = &tally->site;
-    if (site->user_frame < 0)
+    if (site->judged.user_frame < 0)
         return;
     size_t kept = 0;
     int user_frames = 0;
-    site->user_frame = -1;
+    site->judged.user_frame = -1;
     for (size_t i = 0; i < site->stack.count; i++) {
         struct frame frame = site->stack.frames[i];
         if (frame.is_user && user_frames++ <= tally->helper_frames)
-            site->user_frame = (int)kept;
+            site->judged.user_frame = (int)kept;
         if (frame.is_user || !tally->stacks_differ)
             site->stack.frames[kept++] = frame;
     }
@@ -147,18 +139,18 @@ static void settle_stack(struct tally *tally) {
 }
 
 static int urgency(const struct tally *tally) {
-    if (tally->site.suppressed || (!tally->site.live.count && !tally->growing.count))
+    if (tally->site.judged.standing >= STANDING_SUPPRESSED)
         return 0;
-    if (tally->growing.count)
+    if (tally->site.judged.standing == STANDING_GROWING)
         return 4;
-    if (tally->site.owner == OWNER_RUNTIME)
+    if (tally->site.judged.owner == OWNER_RUNTIME)
         return 1;
     return tally->live.outlier_count ? 3 : 2;
 }
 
 static int worst_first(const void *left, const void *right) {
     const struct tally *a = *(struct tally *const *)left, *b = *(struct tally *const *)right;
-    const struct site_spread *x = &a->site.spread, *y = &b->site.spread;
+    const struct site_spread *x = &a->site.judged.spread, *y = &b->site.judged.spread;
     if (urgency(a) != urgency(b))
         return urgency(b) - urgency(a);
     if (x->bytes.max != y->bytes.max)
@@ -171,18 +163,24 @@ static int worst_first(const void *left, const void *right) {
 static void list_sites(struct merge *merge, struct workspace space) {
     size_t count = 0;
     merge->sorted = report_alloc(merge->report, HASH_COUNT(merge->tallies), sizeof *merge->sorted);
-    for (struct tally *tally = merge->tallies; tally; tally = tally->hh.next) {
+    struct tally *tally = NULL;
+    struct tally *next = NULL;
+    HASH_ITER(hh, merge->tallies, tally, next) {
         tally->index = NO_SITE;
         if (!sum_shares(merge, tally, space))
             continue;
         settle_stack(tally);
         spread_site(merge, tally, space);
         merge->sorted[count++] = tally;
+        *report_add_site(merge->report) = tally->site;
     }
+    classify(merge->report);
+    for (size_t i = 0; i < count; i++)
+        merge->sorted[i]->site = merge->report->sites[i];
     qsort(merge->sorted, count, sizeof *merge->sorted, worst_first);
     for (size_t i = 0; i < count; i++) {
         merge->sorted[i]->index = (int)i;
-        *report_add_site(merge->report) = merge->sorted[i]->site;
+        merge->report->sites[i] = merge->sorted[i]->site;
     }
 }
 
@@ -201,61 +199,8 @@ static struct distribution sum_totals(struct merge *merge, struct workspace spac
     struct distribution live = spread_of_live(merge, space, false);
     report->job.live_bytes = live.spread;
     report->job.outliers = ranks_of(merge, &live);
-    analysis_summarise(report);
+    sum_sites(report);
     return live;
-}
-
-#define SAY(report, ...) \
-    report_add_text(report, &(report)->diagnosis, report_format(report, __VA_ARGS__))
-
-static void say_totals(struct merge *merge, const struct distribution *live) {
-    struct report *report = merge->report;
-    struct rank_list missing = report->job.missing;
-    report->diagnosis = (struct text_list){0};
-    struct spread each = live->spread;
-    const char *range = report_format(report, "%s each", format_bytes(each.max).text);
-    if (each.min != each.max)
-        range = report_format(report, "from %s to %s, median %s", format_bytes(each.min).text,
-                              range, format_bytes(each.median).text);
-    SAY(report, "%s is live on %s: %s.", format_bytes(report->totals.live_bytes).text,
-        member_names(merge, merge->current), range);
-    if (live->outlier_count)
-        SAY(report, "Standing out: %s.", outlier_names(merge, live, false));
-    if (missing.count)
-        SAY(report, "Missing: no report from rank%s %s.", plural_ending(missing.count),
-            rank_ranges(merge, missing));
-    if (report->site_count && urgency(merge->sorted[0]) && merge->sorted[0]->growing.count)
-        SAY(report, "%s at %s is growing on %s.", report->sites[0].api,
-            frame_place(site_main_frame(&report->sites[0])).text,
-            member_names(merge, merge->sorted[0]->growing));
-    size_t older = merge->member_count - merge->current.count;
-    if (older)
-        report_add_text(report, &report->remarks,
-                        report_format(report,
-                                      "Only the latest report of each process counts: "
-                                      "%s left out.",
-                                      format_count(older).text));
-}
-
-static void say_note(struct merge *merge, const struct note *note) {
-    struct report *report = merge->report;
-    const char *who = member_names(merge, note->members);
-    if (!*who)
-        return;
-    if (note->type == NOTE_DIAGNOSIS) {
-        SAY(report, "%s on %s.", note->text, who);
-        return;
-    }
-    const char *text = report_format(report, "On %s: %s", who, note->text);
-    if (note->type == NOTE_BLIND_SPOT) {
-        report_add_text(report, &report->blind_spots, text);
-        return;
-    }
-    struct finding *finding = report_add_finding(report, note->finding.type);
-    *finding = note->finding;
-    finding->message = text;
-    finding->site = note->site ? note->site->index : NO_SITE;
-    finding->holder = note->holder ? note->holder->index : NO_SITE;
 }
 
 void merge_finish(struct merge *merge) {
@@ -269,8 +214,5 @@ void merge_finish(struct merge *merge) {
     list_current(merge);
     find_missing(merge);
     list_sites(merge, space);
-    struct distribution live = sum_totals(merge, space);
-    say_totals(merge, &live);
-    for (const struct note *note = merge->notes; note; note = note->hh.next)
-        say_note(merge, note);
+    merge->live = sum_totals(merge, space);
 }

@@ -1,5 +1,5 @@
 /* What a merge keeps: each stack once, and a few figures for each process that has it. For the
- * files of the merge alone. */
+ * files that make and render a merge. */
 #pragma once
 
 #include "tool/compare/distribution.h"
@@ -52,7 +52,7 @@ struct tally {
     struct member_list growing;
 };
 
-enum note_type { NOTE_DIAGNOSIS, NOTE_BLIND_SPOT, NOTE_FINDING };
+enum note_type { NOTE_ABRUPT, NOTE_DRIVER_GROWS, NOTE_HOST_GROWS, NOTE_BLIND_SPOT, NOTE_FINDING };
 
 /* Something that one member or more have to say. */
 struct note {
@@ -75,23 +75,9 @@ struct merge {
     /* Conclusions. */
     bool is_finished;
     struct member_list current; /* those that count, by rank */
-    const char *noun;           /* what they are: "ranks" or "processes" */
+    bool has_non_ranks;         /* some have no rank, or share one */
+    struct distribution live;   /* of their live bytes */
     struct tally **sorted;      /* as the report's sites are */
 };
 
 void member_list_add(struct merge *merge, struct member_list *list, unsigned member);
-
-/* Draws the conclusions, once. */
-void merge_finish(struct merge *merge);
-
-/* "rank 3", or "pid 4242 on node7". */
-const char *member_name(struct merge *merge, unsigned member);
-
-/* "all 512 ranks", "ranks 3, 8-15" or "12 processes"; "" if none of them counts. */
-const char *member_names(struct merge *merge, struct member_list members);
-
-/* "rank 17 (1.2 GiB), rank 3 (900 MiB) and 2 more". */
-const char *outlier_names(struct merge *merge, const struct distribution *of, bool is_count);
-
-/* "3, 8-15, 40 and 9 more" for sorted, distinct ranks. */
-const char *rank_ranges(struct merge *merge, struct rank_list ranks);

@@ -1,4 +1,5 @@
 reporter_sources += files(
+  'changes.c',
   'diff.c',
   'distribution.c',
   'keys.c',

@@ -1,6 +1,9 @@
 #include "tool/judge/classify.h"
 
 #include "tool/known/libraries.h"
+#include "tool/model/sites.h"
+
+#include <string.h>
 
 /* The longest real chain is mapping, image, sub-buffer, buffer, context, sub-device. */
 enum { MAX_HOLD_CHAIN = 8 };
@@ -19,7 +22,7 @@ static const double churn_slow_pair_seconds = 5e-5;
 static const double least_untracked_bytes = 16 << 20;
 static const double least_untracked_seconds = 3;
 
-bool site_is_merely_held(const struct site *site) {
+static bool site_is_merely_held(const struct site *site) {
     uint64_t held = 0;
     for (size_t i = 0; i < site->hold_count; i++)
         held += site->holds[i].held.count;
@@ -37,8 +40,8 @@ static const struct site *main_holder(const struct report *report, const struct 
         if (site->holds[i].holder == NO_SITE)
             continue;
         const struct site *holder = &report->sites[site->holds[i].holder];
-        int rank =
-            2 * (holder->owner == OWNER_USER && !holder->suppressed) + !site_is_merely_held(holder);
+        int rank = 2 * (holder->judged.owner == OWNER_USER && !holder->judged.suppressed) +
+                   !site_is_merely_held(holder);
         if (holder != site && rank > best_rank) {
             best = holder;
             best_rank = rank;
@@ -57,28 +60,53 @@ const struct site *site_to_blame(const struct report *report, const struct site 
     return site;
 }
 
-struct amount site_unreleased(const struct site *site) {
-    if (site->kept.count >= site->live.count || site->kept.bytes > site->live.bytes)
-        return (struct amount){0};
-    return (struct amount){site->live.bytes - site->kept.bytes,
-                           site->live.count - site->kept.count};
-}
-
-enum standing site_standing(const struct report *report, const struct site *site) {
-    bool grows = site->trend.verdict == VERDICT_GROWING;
+static enum standing standing_of(const struct report *report, const struct site *site) {
+    bool grows = site->judged.trend.verdict == VERDICT_GROWING;
     if (!site->live.count && !grows)
         return STANDING_RELEASED;
     const struct site *blamed = site_to_blame(report, site);
-    if (site->suppressed || blamed->suppressed)
+    if (site->judged.suppressed || blamed->judged.suppressed)
         return STANDING_SUPPRESSED;
-    if (blamed->owner == OWNER_RUNTIME || blamed->owner == OWNER_KEPT)
+    if (blamed->judged.owner == OWNER_RUNTIME || blamed->judged.owner == OWNER_KEPT)
         return STANDING_APART;
-    if (grows || blamed->trend.verdict == VERDICT_GROWING)
+    if (grows || blamed->judged.trend.verdict == VERDICT_GROWING)
         return STANDING_GROWING;
-    if (blamed->owner != OWNER_USER)
+    if (blamed->judged.owner != OWNER_USER)
         return STANDING_APART;
     bool is_due = report->reason == REASON_EXIT || report->since_mark;
     return is_due ? STANDING_UNRELEASED : STANDING_IN_USE;
+}
+
+static bool is_at_fault(const struct site *site, enum fail_on check) {
+    if (site->judged.standing >= STANDING_APART)
+        return false;
+    /* A pool may keep its reserve, but one that never stops growing hides a leak. */
+    if (check == FAIL_ON_GROWTH)
+        return site->judged.trend.verdict == VERDICT_GROWING;
+    return site->judged.owner == OWNER_USER && site_unreleased(site).count;
+}
+
+static void classify_sites(struct report *report) {
+    for (size_t i = 0; i < report->site_count; i++) {
+        struct site *site = &report->sites[i];
+        site->judged.standing = standing_of(report, site);
+        site->judged.is_leak = site->judged.standing <= STANDING_UNRELEASED;
+        site->judged.leaked = site_unreleased(site);
+    }
+    for (size_t i = 0; i < report->finding_count; i++) {
+        const struct finding *finding = &report->findings[i];
+        if (finding->type == FINDING_FREED_AT_SHUTDOWN && finding->site != NO_SITE)
+            amount_add(&report->sites[finding->site].judged.leaked,
+                       (struct amount){finding->bytes, finding->count});
+    }
+    /* What is merely held does not fail beside its holder. */
+    for (size_t i = 0; i < report->site_count; i++) {
+        struct site *site = &report->sites[i];
+        const struct site *blamed = site_to_blame(report, site);
+        for (enum fail_on check = 0; check < FAIL_ON_COUNT; check++)
+            site->judged.fails[check] =
+                is_at_fault(site, check) && (blamed == site || !is_at_fault(blamed, check));
+    }
 }
 
 static bool churn_is_costly(const struct report *report, const struct finding *churn) {
@@ -103,17 +131,21 @@ static bool pool_recovered(const struct report *report, const struct finding *fa
     return false;
 }
 
-bool finding_matters(const struct report *report, const struct finding *finding) {
-    if (finding->suppressed)
+/* Churn or a late release that costs little does not, nor a hold in a running program, nor a failed
+ * allocation from which a pool recovered. */
+static bool matters(const struct report *report, const struct finding *finding) {
+    if (finding->judged.suppressed)
         return false;
     switch (finding->type) {
     case FINDING_CHURN:
         return churn_is_costly(report, finding);
     case FINDING_LATE_RELEASE:
         return late_release_is_costly(report, finding);
+    case FINDING_QUEUED:
+        return finding->bytes >= LARGE_LATE_BYTES &&
+               finding->bytes >= report->totals.peak_bytes / 4;
     case FINDING_HELD:
-        return finding->holder != NO_SITE &&
-               site_standing(report, &report->sites[finding->holder]) <= STANDING_UNRELEASED;
+        return finding->holder != NO_SITE && report->sites[finding->holder].judged.is_leak;
     case FINDING_ALLOCATION_FAILURE:
         return !pool_recovered(report, finding);
     default:
@@ -121,34 +153,68 @@ bool finding_matters(const struct report *report, const struct finding *finding)
     }
 }
 
-const struct sample *latest_sample(const struct report *report, enum gauge gauge) {
-    for (size_t i = report->footprint.sample_count; i-- > 0;)
-        if (report->footprint.samples[i].bytes[gauge] >= 0)
-            return &report->footprint.samples[i];
-    return NULL;
-}
-
 static bool grows_by_itself(const struct report *report, enum gauge gauge) {
     const struct footprint *footprint = &report->footprint;
     const struct sample *last = latest_sample(report, gauge);
-    if (footprint->trends[gauge].verdict != VERDICT_GROWING || !last)
+    if (footprint->judged.trends[gauge].verdict != VERDICT_GROWING || !last)
         return false;
     const struct sample *first = footprint->samples;
     while (first->bytes[gauge] < 0)
         first++;
     double gain = (double)last->bytes[gauge] - (double)first->bytes[gauge];
     double tracked = (double)last->bytes[GAUGE_TRACKED] - (double)first->bytes[GAUGE_TRACKED];
-    bool follows_ours = footprint->trends[GAUGE_TRACKED].verdict == VERDICT_GROWING &&
-                        footprint->trends[GAUGE_TRACKED].bytes_per_second * MOST_OVERHEAD >=
-                            footprint->trends[gauge].bytes_per_second;
+    bool follows_ours = footprint->judged.trends[GAUGE_TRACKED].verdict == VERDICT_GROWING &&
+                        footprint->judged.trends[GAUGE_TRACKED].bytes_per_second * MOST_OVERHEAD >=
+                            footprint->judged.trends[gauge].bytes_per_second;
     return !follows_ours && last->time - first->time >= least_untracked_seconds &&
            gain - (tracked > 0 ? tracked : 0) >= least_untracked_bytes;
 }
 
-enum gauge unexplained_growth(const struct report *report) {
+static enum gauge find_unexplained_growth(const struct report *report) {
     static const enum gauge suspects[] = {GAUGE_DRIVER, GAUGE_HEAP, GAUGE_SHARED};
     for (size_t i = 0; i < sizeof suspects / sizeof *suspects; i++)
         if (grows_by_itself(report, suspects[i]))
             return suspects[i];
     return GAUGE_COUNT;
+}
+
+static void sum_by_owner(struct report *report) {
+    struct totals *totals = &report->totals;
+    memset(&totals->judged, 0, sizeof totals->judged);
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        struct amount live = site_counted(site, site->live);
+        struct amount owned = site_counted(site, site_unreleased(site));
+        amount_add(&totals->judged.by_owner[site->judged.owner], owned);
+        amount_add(&totals->judged.by_owner[OWNER_KEPT],
+                   (struct amount){live.bytes - owned.bytes, live.count - owned.count});
+        if (site->judged.suppressed)
+            amount_add(&totals->judged.suppressed, site_counted(site, site->judged.leaked));
+    }
+}
+
+static bool shows_a_fault(const struct report *report) {
+    /* After an abrupt end, nothing tells what was in use from what was forgotten. */
+    enum standing worrying =
+        report->reason == REASON_ABRUPT ? STANDING_IN_USE : STANDING_UNRELEASED;
+    for (size_t i = 0; i < report->site_count; i++)
+        if (report->sites[i].judged.standing <= worrying)
+            return true;
+    for (size_t i = 0; i < report->finding_count; i++)
+        if (report->findings[i].judged.matters)
+            return true;
+    return report->judged.unexplained_growth != GAUGE_COUNT;
+}
+
+void classify(struct report *report) {
+    struct report_judgement *judged = &report->judged;
+    classify_sites(report);
+    sum_by_owner(report);
+    for (size_t i = 0; i < report->finding_count; i++)
+        report->findings[i].judged.matters = matters(report, &report->findings[i]);
+    judged->unexplained_growth = find_unexplained_growth(report);
+    judged->is_incomplete = report->totals.dropped > 0;
+    for (size_t i = 0; i < report->notice_count; i++)
+        judged->is_incomplete |= notice_is_blind_spot(report->notices[i].type);
+    judged->needs_attention = judged->is_incomplete || shows_a_fault(report);
 }

@@ -1,6 +1,7 @@
 #include "tool/judge/entries.h"
 
-#include "tool/load/stacks.h"
+#include "tool/base/key_index.h"
+#include "tool/model/names.h"
 #include "tool/model/sites.h"
 
 #include <stdlib.h>
@@ -9,13 +10,13 @@
 enum { LEAST_STACKS_TO_FOLD = 8 };
 
 static uint64_t key_of_sort(const struct site *site, enum standing standing) {
-    uint64_t key = key_with_text(key_with_text(0, site->api), site->library);
-    key = key_with_number(key_with_number(key, standing), site->owner);
+    uint64_t key = key_with_text(key_with_text(0, site->api), site->judged.library);
+    key = key_with_number(key_with_number(key, standing), site->judged.owner);
     return key_with_number(key_with_number(key, site->kind), !site->live.count);
 }
 
 static uint64_t key_of_user_frames(uint64_t key, const struct site *site) {
-    if (innermost_user_frame(&site->stack) < 0 && !*site->library)
+    if (innermost_user_frame(&site->stack) < 0 && !*site->judged.library)
         return key_with_stack(key, &site->stack);
     for (size_t i = 0; i < site->stack.count; i++)
         if (site->stack.frames[i].is_user)
@@ -25,7 +26,7 @@ static uint64_t key_of_user_frames(uint64_t key, const struct site *site) {
 
 /* A framework's mappings come and go with its memory, which has an entry of its own. */
 static bool is_plumbing(const struct site *site, uint64_t held_bytes) {
-    return *site->library && !site->is_opencl && !held_bytes &&
+    return *site->judged.library && api_traits[site->gpu_api].maps_device_memory && !held_bytes &&
            (site->kind == KIND_ADDRESS_RANGE || site->kind == KIND_MAPPING);
 }
 
@@ -35,7 +36,7 @@ static struct groups group_sites(struct report *arena, const struct report *repo
     uint64_t *lines = report_alloc(arena, report->site_count, sizeof *lines);
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
-        enum standing standing = site_standing(report, site);
+        enum standing standing = site->judged.standing;
         if (standing >= STANDING_SUPPRESSED || site_to_blame(report, site) != site ||
             is_plumbing(site, held_bytes[i]))
             continue;
@@ -78,15 +79,16 @@ static struct entry entry_of(const struct report *report, const int *members, si
     struct entry entry = {.site = worst,
                           .members = members,
                           .member_count = count,
-                          .standing = site_standing(report, worst),
-                          .trend = worst->trend};
+                          .standing = worst->judged.standing,
+                          .trend = worst->judged.trend};
     entry.trend.bytes_per_second = entry.trend.count_per_second = 0;
     for (size_t i = 0; i < count; i++) {
         const struct site *site = &report->sites[members[i]];
-        amount_add(&entry.live, site->owner == OWNER_KEPT ? site->live : site_unreleased(site));
+        amount_add(&entry.live,
+                   site->judged.owner == OWNER_KEPT ? site->live : site_unreleased(site));
         entry.held_bytes += held_bytes[members[i]];
-        entry.trend.bytes_per_second += site->trend.bytes_per_second;
-        entry.trend.count_per_second += site->trend.count_per_second;
+        entry.trend.bytes_per_second += site->judged.trend.bytes_per_second;
+        entry.trend.count_per_second += site->judged.trend.count_per_second;
     }
     return entry;
 }
@@ -121,5 +123,6 @@ struct entries entries_of(struct report *arena, const struct report *report) {
 const char *entry_advice(const struct entry *entry) {
     if (entry->release_failed)
         return "";
-    return entry->freed_at_shutdown ? entry->freed_at_shutdown->advice : entry->site->advice;
+    return entry->freed_at_shutdown ? entry->freed_at_shutdown->judged.advice
+                                    : entry->site->judged.advice;
 }

@@ -1,6 +1,6 @@
 /* Splits the driver's figure for the process into named parts. */
-#include "tool/judge/classify.h"
 #include "tool/judge/passes.h"
+#include "tool/model/sites.h"
 
 #include <string.h>
 
@@ -16,9 +16,10 @@ static const char *in_words(struct report *report, const char *name) {
 
 static void add_part(struct report *report, const char *name, int64_t bytes) {
     struct footprint *footprint = &report->footprint;
-    footprint->parts =
-        report_grow(report, footprint->parts, footprint->part_count, sizeof *footprint->parts);
-    footprint->parts[footprint->part_count++] = (struct footprint_part){name, bytes};
+    footprint->judged.parts =
+        report_grow(report, footprint->judged.parts, footprint->judged.part_count,
+                    sizeof *footprint->judged.parts);
+    footprint->judged.parts[footprint->judged.part_count++] = (struct footprint_part){name, bytes};
 }
 
 /* Our own figure for device memory when the driver's was taken, which after a kill is a moment
@@ -69,15 +70,14 @@ static struct trend judge_gauge(struct report *report, enum gauge gauge) {
     struct trend trend = trend_of_gauge(report, gauge);
     if (trend.verdict != VERDICT_GROWING || !is_warming_up(report, gauge))
         return trend;
-    return (struct trend){.verdict = VERDICT_UNDECIDED,
-                          .limit = "",
-                          .evidence = "It rose, but the program may still have been warming up."};
+    return (struct trend){
+        .verdict = VERDICT_UNDECIDED, .limit = "", .basis.ground = STILL_WARMING_UP};
 }
 
 void judge_footprint(struct report *report) {
     struct footprint *footprint = &report->footprint;
     for (int gauge = 0; gauge < GAUGE_COUNT; gauge++)
-        footprint->trends[gauge] = judge_gauge(report, gauge);
+        footprint->judged.trends[gauge] = judge_gauge(report, gauge);
     const struct sample *sample = latest_sample(report, GAUGE_DRIVER);
     if (!sample)
         return;
@@ -88,7 +88,7 @@ void judge_footprint(struct report *report) {
     if (footprint->rounding_bytes > 0)
         add_part(report, "rounding", footprint->rounding_bytes);
     uint64_t rest = (uint64_t)sample->bytes[GAUGE_DRIVER];
-    for (size_t i = 0; i < footprint->part_count; i++)
-        rest -= (uint64_t)footprint->parts[i].bytes;
+    for (size_t i = 0; i < footprint->judged.part_count; i++)
+        rest -= (uint64_t)footprint->judged.parts[i].bytes;
     add_part(report, "unexplained", (int64_t)rest);
 }

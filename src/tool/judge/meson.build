@@ -1,10 +1,11 @@
 reporter_sources += files(
   'classify.c',
   'entries.c',
-  'findings_faults.c',
-  'findings_patterns.c',
   'footprint.c',
+  'holds.c',
   'judge.c',
+  'order.c',
   'owners.c',
+  'patterns.c',
   'verdicts.c',
 )

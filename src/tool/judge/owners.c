@@ -1,121 +1,97 @@
 /* Who is to release what a site made, and which of the user's lines answers for it. */
 #include "tool/judge/classify.h"
 #include "tool/judge/passes.h"
+#include "tool/known/libraries.h"
 #include "tool/model/names.h"
+#include "tool/model/sites.h"
 
 #include <string.h>
 
 /* How many of the user's frames may be helpers that every allocation goes through. */
 enum { MAX_HELPER_DEPTH = 8 };
 
-/* OpenCV releases the last UMats of a run only at its next allocation, which never comes. */
-enum { MAX_PENDING_UMATS = 2 };
-
 enum { BIN_LEADING_BITS = 5, LEAST_BIN_BYTES = 255 };
-
-static bool is_code_or_context(enum kind kind) {
-    return kind == KIND_CONTEXT || kind == KIND_MODULE || kind == KIND_LIBRARY;
-}
-
-/* The runtime sets itself up inside whichever of its calls comes first. */
-static bool is_runtime_setup(const struct site *site, struct stack_reading reading) {
-    if (site->made_by_runtime)
-        return true;
-    return is_code_or_context(site->kind) && reading.runtime_call &&
-           !has_mark(reading.runtime_call, "^cudaLibraryLoad|^cudaGreenCtx");
-}
 
 static bool can_be_reserve(const struct site *site) {
     return memory_is_counted(site->memory) || site->kind == KIND_ADDRESS_RANGE ||
-           (site->kind == KIND_MAPPING && !site->is_opencl);
+           (site->kind == KIND_MAPPING && api_traits[site->gpu_api].maps_device_memory);
 }
 
-/* PyOpenCL's module is stripped, but its pool gives itself away: it rounds each size up to one that
- * has a few leading bits and then only ones. */
+/* A size with a few leading bits, and then only ones. */
 static bool is_bin_size(uint64_t bytes) {
     uint64_t next = bytes + 1;
     return bytes >= LEAST_BIN_BYTES && next &&
            next >> __builtin_ctzll(next) < 1U << BIN_LEADING_BITS;
 }
 
-static bool is_pyopencl_pool(const struct site *site) {
-    return strcmp(site->library, "PyOpenCL") == 0 && is_bin_size(site->largest_bytes) &&
+static bool has_bin_sizes(const struct site *site) {
+    return library_of_site(site)->pool_has_bins && is_bin_size(site->largest_bytes) &&
            (site->smallest_bytes < LEAST_BIN_BYTES || is_bin_size(site->smallest_bytes));
 }
 
-static enum owner owner_by_maker(const struct site *site, struct stack_reading reading) {
+static enum owner owner_by_maker(const struct site *site) {
+    const struct library *maker = library_of_site(site);
+    if (site->made_by_runtime || site->is_released)
+        return OWNER_RUNTIME;
+    if (!*site->maker)
+        return OWNER_USER;
     if (site->kind == KIND_POOL_BLOCK)
         return OWNER_FRAMEWORK;
-    if ((reading.in_pool || is_pyopencl_pool(site)) && can_be_reserve(site) &&
-        reading.handle_frame < 0)
+    if ((site->in_pool || has_bin_sizes(site)) && can_be_reserve(site) && !site->in_handle_call)
         return OWNER_POOL;
-    if (reading.maker->role == ROLE_TOOLKIT)
-        return OWNER_RUNTIME;
-    enum kind kind = reading.handle_frame >= 0 ? KIND_HANDLE : site->kind;
-    if (reading.maker->role == ROLE_BINDING && !(reading.maker->cached_kinds & kind_bit(kind)))
+    if (maker->role == ROLE_TOOLKIT)
+        return site->kind == KIND_HANDLE ? OWNER_USER : OWNER_RUNTIME;
+    enum kind kind = site->in_handle_call ? KIND_HANDLE : site->kind;
+    if (maker->role == ROLE_BINDING && !(maker->cached_kinds & kind_bit(kind)))
         return OWNER_USER;
     return OWNER_FRAMEWORK;
 }
 
-/* Which of the user's lines happened to set the runtime up is of no account, and would only be
- * mistaken for a leak at that line. */
-static void drop_user_frames(struct stack *stack) {
-    size_t count = 0;
-    while (count < stack->count && !stack->frames[count].is_user)
-        count++;
-    if (count && count < stack->count)
-        *stack = (struct stack){stack->frames, count, false};
+void assign_owners(struct report *report) {
+    for (size_t i = 0; i < report->site_count; i++) {
+        struct site *site = &report->sites[i];
+        site->judged.library = site->maker;
+        site->judged.owner = owner_by_maker(site);
+    }
 }
 
-void attribute_site(struct site *site, struct stack_reading reading) {
-    if (is_runtime_setup(site, reading)) {
-        site->owner = OWNER_RUNTIME;
-        site->made_by_runtime = true;
-        drop_user_frames(&site->stack);
-        return;
-    }
-    if (reading.runtime_call && !site->is_opencl && site->kind != KIND_POOL_BLOCK)
-        site->api = reading.runtime_call;
-    if (reading.maker) {
-        site->library = reading.maker->name;
-        site->owner = owner_by_maker(site, reading);
-    }
-    if (site->owner == OWNER_RUNTIME && is_code_or_context(site->kind) && reading.handle_frame < 0)
-        drop_user_frames(&site->stack);
-}
-
-/* OpenCV's pool is small, and off on most devices. */
-static bool are_leaked_umats(const struct site *site) {
-    return strcmp(site->library, "OpenCV") == 0 &&
-           (site->trend.verdict == VERDICT_GROWING ||
-            (site->live.count > MAX_PENDING_UMATS && site->live.count == site->allocations));
+/* Such a pool is small, and off on most devices. */
+static bool exceeds_small_pool(const struct site *site) {
+    const struct library *library = library_of_site(site);
+    return library->pools_all_buffers &&
+           (site->judged.trend.verdict == VERDICT_GROWING ||
+            (site->live.count > library->most_pending && site->live.count == site->allocations));
 }
 
 /* What a library keeps for itself has a bound: what grows, it holds for the user. And while the
  * program runs, a framework's blocks outside its reserve are the user's arrays. */
 static bool is_users_after_all(const struct report *report, const struct site *site) {
-    if (site->owner == OWNER_POOL)
-        return are_leaked_umats(site);
-    bool is_running = report->reason != REASON_EXIT && report->reason != REASON_ABRUPT;
-    bool is_array =
-        site->owner == OWNER_FRAMEWORK && site->memory != MEMORY_NONE && site->kind != KIND_HANDLE;
-    return site->trend.verdict == VERDICT_GROWING || (is_running && is_array);
+    if (site->is_released)
+        return report->reason == REASON_EXIT && site->live.count &&
+               site_that_abandoned_an_event(report);
+    if (site->judged.owner == OWNER_POOL)
+        return exceeds_small_pool(site);
+    bool is_running = !report_has_ended(report);
+    bool is_array = site->judged.owner == OWNER_FRAMEWORK && site->memory != MEMORY_NONE &&
+                    site->kind != KIND_HANDLE;
+    return site->judged.trend.verdict == VERDICT_GROWING || (is_running && is_array);
 }
 
 void settle_owners(struct report *report) {
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
         if (site->live.count && site->kept.count >= site->live.count)
-            site->owner = OWNER_KEPT;
+            site->judged.owner = OWNER_KEPT;
         else if (is_users_after_all(report, site))
-            site->owner = OWNER_USER;
+            site->judged.owner = OWNER_USER;
     }
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
         const struct site *holder = site_to_blame(report, site);
-        if (holder->owner != OWNER_USER && holder != site && site->owner == OWNER_USER) {
-            site->owner = holder->owner;
-            site->library = holder->library;
+        if (holder->judged.owner != OWNER_USER && holder != site &&
+            site->judged.owner == OWNER_USER) {
+            site->judged.owner = holder->judged.owner;
+            site->judged.library = holder->judged.library;
         }
     }
 }
@@ -142,28 +118,24 @@ static struct callers callers_of(const struct site *site) {
     return callers;
 }
 
-static bool is_suspect(const struct report *report, const struct site *site) {
-    return site_standing(report, site) <= STANDING_UNRELEASED;
-}
-
 void choose_user_frames(struct report *report) {
     struct key_index healthy = {0};
     for (size_t i = 0; i < report->site_count; i++) {
         struct callers callers = callers_of(&report->sites[i]);
-        for (size_t j = 0; j < callers.count && !is_suspect(report, &report->sites[i]); j++)
+        for (size_t j = 0; j < callers.count && !report->sites[i].judged.is_leak; j++)
             key_index_add(&healthy, callers.keys[j]);
     }
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
-        site->user_frame = innermost_user_frame(&site->stack);
-        if (!is_suspect(report, site))
+        site->judged.user_frame = innermost_user_frame(&site->stack);
+        if (!site->judged.is_leak)
             continue;
         struct callers callers = callers_of(site);
         size_t depth = 0;
         while (depth < callers.count && key_index_has(&healthy, callers.keys[depth]))
             depth++;
         if (depth < callers.count)
-            site->user_frame = callers.frames[depth];
+            site->judged.user_frame = callers.frames[depth];
     }
     key_index_free(&healthy);
 }

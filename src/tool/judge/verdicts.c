@@ -1,7 +1,8 @@
 /* Verdicts for sites, alone and in groups, and the time until memory runs out. */
-#include "tool/base/terminal.h"
-#include "tool/judge/classify.h"
+#include "tool/base/key_index.h"
 #include "tool/judge/passes.h"
+#include "tool/known/libraries.h"
+#include "tool/model/names.h"
 #include "tool/model/sites.h"
 
 #include <math.h>
@@ -15,16 +16,15 @@ static const double farthest_limit_seconds = 365 * 86400.0;
 
 /* Lazy loading and fixed sets look like growth in a short run, but cannot go on. */
 static bool is_bounded(const struct site *site) {
-    const struct library *library = library_named(site->library);
-    if (site->owner == OWNER_RUNTIME)
+    const struct library *library = library_of_site(site);
+    if (site->judged.owner == OWNER_RUNTIME)
         return site->made_by_runtime || site->kind == KIND_MODULE || site->kind == KIND_LIBRARY;
-    return library && (library->bounded_kinds & kind_bit(site->kind));
+    return library->bounded_kinds & kind_bit(site->kind);
 }
 
 /* A framework makes dozens of events, streams and modules as it starts up, often in one call. */
 static bool may_be_frameworks_setup(const struct site *site) {
-    const struct library *library = library_named(site->library);
-    return library && library->role == ROLE_FRAMEWORK && site->memory == MEMORY_NONE &&
+    return library_of_site(site)->role == ROLE_FRAMEWORK && site->memory == MEMORY_NONE &&
            site_greatest(site).count <= MOST_SETUP_OBJECTS;
 }
 
@@ -32,23 +32,21 @@ static struct trend judge_site(struct report *report, const struct workload *wor
                                const struct site *site) {
     struct trend trend = trend_of_site(report, workload, site);
     if (trend.verdict == VERDICT_GROWING && is_bounded(site))
-        return (struct trend){.verdict = VERDICT_LEVELLED,
-                              .limit = "",
-                              .evidence = "A library makes only a fixed set of these."};
+        return (struct trend){.verdict = VERDICT_LEVELLED, .limit = "", .basis.ground = FIXED_SET};
     if (trend.verdict == VERDICT_GROWING && may_be_frameworks_setup(site))
-        return (struct trend){.verdict = VERDICT_UNDECIDED,
-                              .limit = "",
-                              .evidence = "It rose, but no further than a framework's set-up may."};
+        return (struct trend){
+            .verdict = VERDICT_UNDECIDED, .limit = "", .basis.ground = FRAMEWORK_SET_UP};
     return trend;
 }
 
 static bool may_share_a_leak(const struct site *site) {
-    return site->live.count && site->trend.verdict != VERDICT_GROWING && !is_bounded(site) &&
-           site->history.count && (site->owner == OWNER_USER || site->owner == OWNER_POOL);
+    return site->live.count && site->judged.trend.verdict != VERDICT_GROWING && !is_bounded(site) &&
+           site->history.count &&
+           (site->judged.owner == OWNER_USER || site->judged.owner == OWNER_POOL);
 }
 
 static uint64_t key_of_kind(const struct site *site) {
-    return key_with_text(key_with_number(0, site->kind), site->library);
+    return key_with_text(key_with_number(0, site->kind), site->judged.library);
 }
 
 static uint64_t key_of_line(const struct site *site) {
@@ -83,15 +81,15 @@ static void judge_group(struct report *report, const struct workload *workload, 
     struct trend trend = trend_of_site(report, workload, &sum);
     if (trend.verdict != VERDICT_GROWING || !sum.history.count)
         return;
-    trend.evidence = report_format(report, "Spread over %s call stacks, and judged together. %s",
-                                   format_count(count).text, trend.evidence);
+    trend.basis.stacks = count;
     for (size_t i = 0; i < count; i++) {
         struct site *site = &report->sites[members[i]];
         if (came_first(site, &sum))
             continue;
-        site->trend = trend;
-        site->trend.bytes_per_second *= (double)site->live.bytes / fmax((double)sum.live.bytes, 1);
-        site->trend.count_per_second *= (double)site->live.count / (double)sum.live.count;
+        site->judged.trend = trend;
+        site->judged.trend.bytes_per_second *=
+            (double)site->live.bytes / fmax((double)sum.live.bytes, 1);
+        site->judged.trend.count_per_second *= (double)site->live.count / (double)sum.live.count;
     }
 }
 
@@ -113,29 +111,29 @@ static void judge_groups(struct report *report, const struct workload *workload,
 static void follow_growing_pools(struct report *report) {
     struct key_index growing = {0};
     for (size_t i = 0; i < report->site_count; i++)
-        if (report->sites[i].owner == OWNER_POOL &&
-            report->sites[i].trend.verdict == VERDICT_GROWING)
+        if (report->sites[i].judged.owner == OWNER_POOL &&
+            report->sites[i].judged.trend.verdict == VERDICT_GROWING)
             key_index_add(&growing, key_of_line(&report->sites[i]));
     for (size_t i = 0; growing.count && i < report->site_count; i++) {
         struct site *site = &report->sites[i];
-        if (site->owner != OWNER_POOL || site->trend.verdict != VERDICT_UNDECIDED ||
+        if (site->judged.owner != OWNER_POOL || site->judged.trend.verdict != VERDICT_UNDECIDED ||
             site->survivor_count < LEAST_SEGMENTS || !key_index_has(&growing, key_of_line(site)))
             continue;
         double span = site->survivors[site->survivor_count - 1].born - site->survivors[0].born;
         double rate = span > 0 ? (double)(site->live.count - 1) / span : 0;
-        site->trend = (struct trend){
-            .verdict = VERDICT_GROWING,
-            .bytes_per_second = rate * (double)site->live.bytes / (double)site->live.count,
-            .count_per_second = rate,
-            .limit = "",
-            .evidence = "It rose along with the same pool's other stacks at this line."};
+        site->judged.trend = (struct trend){.verdict = VERDICT_GROWING,
+                                            .bytes_per_second = rate * (double)site->live.bytes /
+                                                                (double)site->live.count,
+                                            .count_per_second = rate,
+                                            .limit = "",
+                                            .basis.ground = ROSE_WITH_POOL};
     }
     key_index_free(&growing);
 }
 
 void judge_sites(struct report *report, const struct workload *workload) {
     for (size_t i = 0; i < report->site_count; i++)
-        report->sites[i].trend = judge_site(report, workload, &report->sites[i]);
+        report->sites[i].judged.trend = judge_site(report, workload, &report->sites[i]);
     follow_growing_pools(report);
     judge_groups(report, workload, key_of_line, LEAST_STACKS_OF_A_LINE);
     judge_groups(report, workload, key_of_kind, LEAST_STACKS_OF_A_KIND);
@@ -173,7 +171,7 @@ static bool fills_the_host(const struct report *report, const struct site *site)
 }
 
 static bool is_filling(const struct site *site) {
-    return site->trend.verdict == VERDICT_GROWING && site->live.bytes &&
+    return site->judged.trend.verdict == VERDICT_GROWING && site->live.bytes &&
            memory_is_counted(site->memory);
 }
 
@@ -185,20 +183,20 @@ void estimate_limits(struct report *report) {
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
         if (is_filling(site) && fills_the_host(report, site))
-            host_rate += site->trend.bytes_per_second;
+            host_rate += site->judged.trend.bytes_per_second;
         else if (is_filling(site) && site->device >= 0)
-            device_rates[site->device] += site->trend.bytes_per_second;
+            device_rates[site->device] += site->judged.trend.bytes_per_second;
     }
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
         if (is_filling(site) && fills_the_host(report, site))
-            consider_host(footprint, &site->trend, host_rate);
+            consider_host(footprint, &site->judged.trend, host_rate);
         else if (is_filling(site) && site->device >= 0)
-            consider_limit(&site->trend, "device", room_on(&report->devices[site->device]),
+            consider_limit(&site->judged.trend, "device", room_on(&report->devices[site->device]),
                            device_rates[site->device]);
     }
     for (int gauge = GAUGE_DRIVER; gauge < GAUGE_COUNT; gauge++) {
-        struct trend *trend = &footprint->trends[gauge];
+        struct trend *trend = &footprint->judged.trends[gauge];
         if (trend->verdict == VERDICT_GROWING && gauge != GAUGE_DRIVER)
             consider_host(footprint, trend, trend->bytes_per_second);
         else if (trend->verdict == VERDICT_GROWING && report->device_count == 1)

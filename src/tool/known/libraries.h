@@ -4,20 +4,34 @@
 #include "tool/model/model.h"
 
 enum library_role {
+    ROLE_NONE,
     ROLE_TOOLKIT,   /* one of NVIDIA's: it keeps some things for good */
     ROLE_FRAMEWORK, /* it manages the lifetime of all that it makes */
     ROLE_BINDING,   /* what it makes is the user's, but for the kinds that it caches */
 };
 
+/* All that the command knows of one library. Other code asks for a trait, and never for a name. */
 struct library {
     const char *name;
     enum library_role role;
-    const char *paths;       /* marks (see names.h) of its modules and Python files */
-    const char *functions;   /* marks of its functions, for Java and for static linking */
-    const char *pool;        /* marks of the paths and functions through which its pool grows */
-    const char *pool_advice; /* the one setting that shows what is inside */
-    uint64_t cached_kinds;   /* of a binding, as bits */
-    uint64_t bounded_kinds;  /* as bits: those of which it makes a fixed set, all at once */
+    const char *const *paths;     /* patterns of its modules and Python files */
+    const char *const *functions; /* of its functions, for Java and for static linking */
+    uint64_t cached_kinds;        /* of a binding, as bits */
+    uint64_t bounded_kinds;       /* as bits: those of which it makes a fixed set, all at once */
+
+    /* Its pool. */
+    const char *const *pool;  /* patterns of the paths and functions through which it grows */
+    bool pool_has_bins;       /* where it is stripped, the sizes that it asks for give it away */
+    bool pools_all_buffers;   /* every buffer goes through it, whether it is on or not */
+    unsigned most_pending;    /* of those, so many may await a release that never comes */
+    const char *pool_advice;  /* the one setting that shows what is inside */
+    const char *block_api;    /* under which the recorder notes its blocks */
+    const char *block_advice; /* for blocks that leak */
+
+    /* A function that frees old blocks only when it is next asked for a new one. */
+    const char *late_allocator;
+    unsigned late_allocator_frames; /* between it and the driver, where the library is stripped */
+    const char *late_advice;
 };
 
 enum origin {
@@ -29,7 +43,7 @@ enum origin {
 
 /* A call of a toolkit library that makes a handle. */
 struct handle_call {
-    const char *functions; /* marks */
+    const char *const *functions; /* patterns */
     const char *library;
     const char *destroy;
 };
@@ -46,8 +60,10 @@ struct frame_facts {
 /* This compares many strings: cache its result. */
 struct frame_facts facts_of_frame(const struct frame *frame);
 
-/* Each gives NULL for a name that is not in its table. */
-const struct library *library_named(const char *name);
+/* The library that a site belongs to. For none, one whose name is "" and that has no traits. */
+const struct library *library_of_site(const struct site *site);
+
+/* NULL for a function that makes no handle. */
 const struct handle_call *handle_call_named(const char *function);
 
 static inline uint64_t kind_bit(enum kind kind) {

@@ -4,9 +4,9 @@
 #pragma once
 
 #include "shared/ledger.h"
-#include "tool/model/model.h"
+#include "tool/probe/host.h"
 
-enum { AREA_SAMPLES = 600, AREA_RECENT_SAMPLES = 120, AREA_OUTPUTS = 8 };
+enum { AREA_SAMPLES = 600, AREA_RECENT_SAMPLES = 120 };
 
 /* Figures are UNKNOWN_BYTES, or for `cpu_ns` negative, when they could not be taken. */
 struct stored_sample {
@@ -14,10 +14,6 @@ struct stored_sample {
     int64_t cpu_ns;
     uint64_t events;
     int64_t bytes[GAUGE_COUNT];
-};
-
-struct host_limits {
-    int64_t container_limit, container_used, host_total, host_available;
 };
 
 /* Which file an output has settled on. */
@@ -32,7 +28,7 @@ struct output_memory {
 struct area {
     uint32_t report_count;
     uint8_t has_checked_options, pools_requested;
-    struct output_memory outputs[AREA_OUTPUTS];
+    struct output_memory outputs[OUTPUT_COUNT];
     uint64_t has_limits;
     struct host_limits limits;
     uint64_t measured_devices; /* a bit for each of the header's devices */

@@ -27,7 +27,7 @@ static bool prefix_place(struct decoder *decoder, const char *step) {
     return false;
 }
 
-bool decode_failed_in(struct decoder *decoder, const char *name) {
+static bool decode_failed_in(struct decoder *decoder, const char *name) {
     prefix_place(decoder, name);
     return prefix_place(decoder, ".");
 }
@@ -135,22 +135,18 @@ static bool decode_map(struct decoder *decoder, const struct field *field, char 
     return true;
 }
 
-bool decode_next_item(struct decoder *decoder, const struct field *list, void *holder,
-                      json_t *json) {
-    char **items = (char **)((char *)holder + list->offset);
-    size_t *count = (size_t *)((char *)holder + list->count_offset);
-    size_t index = (*count)++;
-    *items = report_grow(decoder->report, *items, index, list->item_size);
-    return decode_field(decoder, list->item, *items + index * list->item_size, json) ||
-           failed_at(decoder, index);
-}
-
 static bool decode_list(struct decoder *decoder, const struct field *list, void *holder,
                         json_t *json) {
     if (json && !json_is_array(json))
         return fail(decoder, "should be an array");
     size_t count = json_array_size(json);
-    char *items = count ? report_alloc(decoder->report, count, list->item_size) : NULL;
+    char *items = NULL;
+    /* With the capacity that report_grow counts on, since texts are added later. */
+    size_t capacity = 1;
+    while (capacity < count)
+        capacity *= 2;
+    if (count)
+        items = report_alloc(decoder->report, capacity, list->item_size);
     *(char **)((char *)holder + list->offset) = items;
     *(size_t *)((char *)holder + list->count_offset) = count;
     for (size_t i = 0; i < count; i++) {
@@ -178,6 +174,10 @@ static bool decode_scalar(struct decoder *decoder, const struct field *field, vo
     switch (field->type) {
     case FIELD_BOOL:
         *(bool *)value = json_is_true(json);
+        return json_is_boolean(json) || fail(decoder, "should be true or false");
+    case FIELD_EQUALS:
+        if (json_is_true(json))
+            *(unsigned *)value = field->constant;
         return json_is_boolean(json) || fail(decoder, "should be true or false");
     case FIELD_ADDRESS:
         return decode_address(decoder, value, json);

@@ -19,10 +19,3 @@ struct decoder {
 
 /* Fills in `field` of the struct at `holder`. A NULL `json` stands for a field that is absent. */
 bool decode_field(struct decoder *decoder, const struct field *field, void *holder, json_t *json);
-
-/* Appends one item to a list that was empty before the first. */
-bool decode_next_item(struct decoder *decoder, const struct field *list, void *holder,
-                      json_t *json);
-
-/* Puts the name of the member in which a failure lies in front of its place. Returns false. */
-bool decode_failed_in(struct decoder *decoder, const char *name);

@@ -9,7 +9,7 @@ struct read_error {
     char message[4608];
 };
 
-/* Returns a report that is ready to render, for the caller to pass to report_free; or NULL, and
- * fills in `error`. `path` may be a pipe, and "-" is standard input. Every index in the report is
- * valid. What a report with only the contract's fields lacks is derived from those. */
+/* Returns a report with its stored conclusions, yet to be classified, for the caller to pass to
+ * report_free; or NULL, and fills in `error`. `path` may be a pipe, and "-" is standard input.
+ * Every index in the report is valid. A field that is absent is unknown. */
 struct report *json_read_report(const char *path, struct read_error *error);

@@ -3,8 +3,7 @@
  *
  * Some pieces are temporary. Others are made by the first call alone and never released: those are
  * the library's own, and stay sites of their own. */
-#include "tool/judge/classify.h"
-#include "tool/judge/passes.h"
+#include "tool/load/identify.h"
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
 
@@ -224,8 +223,6 @@ static void gather(struct report *report, struct pieces *pieces, const int *hand
     handle.stack = from_frame(anchor->stack, handle_frames[place]);
     handle.api = handle_api(report, &handle.stack.frames[0]);
     handle.hold_count = handle.retain_count = handle.handover_count = 0;
-    if (handle.owner == OWNER_RUNTIME)
-        handle.owner = OWNER_USER;
     report->sites[place] = handle;
 }
 

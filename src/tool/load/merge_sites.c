@@ -1,17 +1,12 @@
 /* The recorder tells sites apart by their addresses. An unrolled loop, or a function that was
  * inlined twice, gives several that read alike: here they become one. */
-#include "tool/judge/classify.h"
-#include "tool/judge/judge.h"
-#include "tool/judge/passes.h"
+#include "tool/base/key_index.h"
+#include "tool/load/identify.h"
+#include "tool/model/names.h"
 #include "tool/model/sites.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-uint64_t site_identity(const struct site *site) {
-    uint64_t key = key_with_text(key_with_text(0, site->api), kind_names[site->kind]);
-    return key_with_stack(key_with_text(key, memory_names[site->memory]), &site->stack);
-}
 
 static void add_figures(struct site *sum, const struct site *part) {
     if (part->live.bytes > sum->live.bytes || sum->device < 0)
@@ -21,6 +16,7 @@ static void add_figures(struct site *sum, const struct site *part) {
     if (part->largest_bytes > sum->largest_bytes)
         sum->largest_bytes = part->largest_bytes;
     sum->allocations += part->allocations;
+    sum->abandoned += part->abandoned;
     sum->allocated_bytes += part->allocated_bytes;
     sum->call_seconds += part->call_seconds;
     amount_add(&sum->live, part->live);

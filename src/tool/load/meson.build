@@ -1,8 +1,9 @@
 reporter_sources += files(
   'area.c',
+  'identify.c',
   'interleave.c',
-  'json_complete.c',
   'json_decode.c',
+  'json_indexes.c',
   'json_reader.c',
   'library_handles.c',
   'merge_sites.c',

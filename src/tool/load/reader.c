@@ -1,6 +1,6 @@
+#include "tool/load/identify.h"
 #include "tool/load/reader_parts.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
@@ -62,6 +62,7 @@ static void read_process(struct reading *reading) {
         process->exit_status = header->exit_status & 0xff;
     read_command(reading);
 
+    process->start_time = seconds_of(header->started_ns);
     time_t started = (time_t)(header->started_ns / 1000000000);
     struct tm parts;
     char text[32];
@@ -83,7 +84,7 @@ static void read_devices(struct reading *reading) {
         report->devices[report->device_count++] = (struct device){
             .name = report_text(report, device->name, strnlen(device->name, sizeof device->name)),
             .ordinal = device->ordinal,
-            .is_opencl = device->is_opencl,
+            .gpu_api = device->gpu_api % API_COUNT,
             .shares_host_memory = device->shares_host_memory,
             .total_bytes = total ? (int64_t)total : UNKNOWN_BYTES,
             .free_bytes = UNKNOWN_BYTES,
@@ -130,7 +131,9 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
     site->kind = entry->key.kind;
     site->memory = entry->key.memory;
     site->stack = reading_stack(reading, entry->key.trace);
-    site->is_opencl = entry->key.flags & SITE_OPENCL;
+    site->gpu_api = entry->key.gpu_api;
+    site->is_released = entry->key.flags & SITE_RELEASED;
+    site->abandoned = entry->abandoned;
     site->made_by_runtime = entry->key.flags & SITE_RUNTIME;
     site->allocations = reading_figure(reading, entry->allocations);
     site->allocated_bytes = entry->allocated_bytes;
@@ -165,7 +168,8 @@ static void read_sites(struct reading *reading) {
     size_t phases_begun = 0;
     for (size_t i = 0; i < refs->count; i++) {
         const struct ledger_site *entry = ledger_nth(reading->copy, LEDGER_SITE, i);
-        if (entry->key.kind >= KIND_COUNT || entry->key.memory >= MEMORY_COUNT) {
+        if (entry->key.kind >= KIND_COUNT || entry->key.memory >= MEMORY_COUNT ||
+            entry->key.gpu_api >= API_COUNT) {
             reading->site_indexes[i] = NO_SITE;
             reading->damaged++;
             continue;
@@ -213,15 +217,9 @@ static void reconcile(struct report *report) {
 static void admit_damage(const struct reading *reading) {
     struct report *report = reading->report;
     if (reading->copy->lost_bytes)
-        report_add_text(report, &report->blind_spots,
-                        report_format(report,
-                                      "The ledger is truncated or damaged: its last %" PRIu64
-                                      " bytes could not be read.",
-                                      reading->copy->lost_bytes));
+        report_add_notice(report, BLIND_LEDGER_CUT, "", reading->copy->lost_bytes);
     if (reading->damaged)
-        report_add_text(report, &report->blind_spots,
-                        "The ledger is damaged, perhaps by a stray write of the program's: what "
-                        "made no sense is left out.");
+        report_add_notice(report, BLIND_LEDGER_DAMAGED, "", 0);
 }
 
 struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbols,
@@ -248,5 +246,6 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
     reconcile(report);
     admit_damage(&reading);
     report_free(reading.scratch);
+    identify_sites(report);
     return report;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "shared/ledger.h"
+#include "tool/base/memory.h"
 #include "tool/model/model.h"
 #include "tool/symbols/symbols.h"
 
@@ -18,7 +19,7 @@ void ledger_copy_free(struct ledger_copy *copy);
 const struct ledger_header *ledger_copy_header(const struct ledger_copy *copy);
 
 /* Makes a report of the facts: all but its reason, number and samples, and the conclusions. Its
- * time is that of the last event. Only records newer than `since_serial` count as live. */
+ * time is that of the last event. Only records from `since_serial` on count as live. */
 struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbols,
                            uint64_t since_serial);
 
@@ -28,6 +29,7 @@ struct history ledger_read_history(struct report *report, const struct ledger_si
 
 /* Returns a LEDGER_STRING of a ledger file, to be freed; "" if there is none at `ref`. */
 char *ledger_read_string(int descriptor, ledger_ref ref);
+struct text ledger_read_bytes(int descriptor, ledger_ref ref); /* the same, with any NULs in it */
 
 /* Follows a live ledger, so that modules are opened before they can be replaced, and addresses are
  * looked up before anyone waits for them. Start it zeroed. */

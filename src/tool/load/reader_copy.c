@@ -48,7 +48,8 @@ const char *ledger_read_header(int descriptor, struct ledger_header *header) {
         memcmp(header->magic, LEDGER_MAGIC, sizeof header->magic) != 0)
         return "it does not start as a ledger does";
     if (size >= offsetof(struct ledger_header, used) && header->version != LEDGER_VERSION)
-        return "the ledger was written by another version of gpuleak, which must read it too";
+        return "the ledger was written by another version of gpuleak: with that version, `gpuleak "
+               "report LEDGER -o report.json` gives JSON that this one reads";
     if (size < sizeof *header)
         return "the ledger is truncated";
     if (header->used < sizeof *header)

@@ -21,11 +21,16 @@ static void *read_entry(int descriptor, uint64_t ref, enum ledger_type type) {
     return entry;
 }
 
-char *ledger_read_string(int descriptor, ledger_ref ref) {
+struct text ledger_read_bytes(int descriptor, ledger_ref ref) {
     struct ledger_string *string = read_entry(descriptor, ref, LEDGER_STRING);
-    char *text = memory_copy(string ? string->text : "");
+    struct text text = {.size = string ? LEDGER_ITEM_COUNT(string, text) : 0};
+    text.bytes = memcpy(memory_alloc(text.size + 1, 1), string ? string->text : "", text.size);
     free(string);
     return text;
+}
+
+char *ledger_read_string(int descriptor, ledger_ref ref) {
+    return ledger_read_bytes(descriptor, ref).bytes;
 }
 
 static struct symbol_module *open_module(int descriptor, uint64_t ref, struct symbols *symbols) {

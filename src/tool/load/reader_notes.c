@@ -47,11 +47,12 @@ static void read_note(struct reading *reading, const struct ledger_note *note) {
     case NOTE_RELEASE_THEN_CREATE:
         add_handover(reading, note);
         break;
-    case NOTE_BLIND:
-        report_add_text(report, &report->blind_spots, reading_string(reading, note->key.text));
-        break;
-    case NOTE_REMARK:
-        report_add_text(report, &report->remarks, reading_string(reading, note->key.text));
+    case NOTE_NOTICE:
+        if (note->key.fault < NOTICE_COUNT)
+            report_add_notice(report, note->key.fault, reading_string(reading, note->key.text),
+                              (uint32_t)note->key.error);
+        else
+            reading->damaged++;
         break;
     case NOTE_RETAIN: /* reached from the records */
         break;

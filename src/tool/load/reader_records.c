@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CUDA_PAGE_BYTES = 2 << 20 };
-
 static void add(struct amount *amount, uint64_t bytes) {
     amount->bytes += bytes;
     amount->count++;
@@ -22,7 +20,7 @@ static void sort_into_sites(struct reading *reading, struct site_records *by_sit
         const struct ledger_records *block = ledger_nth(copy, LEDGER_RECORDS, i);
         for (size_t slot = 0; slot < LEDGER_ITEM_COUNT(block, records); slot++) {
             const struct ledger_record *record = &block->records[slot];
-            if (record->serial <= since_serial)
+            if (!record->serial || record->serial < since_serial)
                 continue;
             if (!record->site || record->bytes > LEDGER_LARGEST_FIGURE - total_bytes) {
                 reading->damaged++;
@@ -154,31 +152,53 @@ static uint64_t covered_length(struct ranges *ranges) {
     return length;
 }
 
+static void forget_bytes(struct bucket *buckets, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        buckets[i].min_bytes = buckets[i].max_bytes = buckets[i].last_bytes = 0;
+}
+
+/* Many buffers may be made over the same memory. Then only their number says whether they grow. */
+static void count_borrowed_once(struct site *site, struct site_records records) {
+    struct ranges ranges = {0};
+    for (size_t i = 0; i < records.count; i++)
+        ranges_add(&ranges, records.items[i]->address,
+                   records.items[i]->address + records.items[i]->bytes, 0);
+    uint64_t bytes = covered_length(&ranges);
+    ranges_free(&ranges);
+    if (bytes >= site->live.bytes)
+        return;
+    site->live.bytes = bytes;
+    site->kept.bytes = site->kept.bytes < bytes ? site->kept.bytes : bytes;
+    forget_bytes(site->history.buckets, site->history.count);
+    forget_bytes(site->history.recent, site->history.recent_count);
+}
+
 /* The driver takes device memory in whole pages, and packs small blocks into them. */
 static int64_t rounding_bytes(const struct reading *reading, const struct site_records *by_site) {
     const struct report *report = reading->report;
     struct ranges pages = {0};
     uint64_t bytes = 0;
-    bool uses_cuda = false;
+    bool has_pages = false;
     for (size_t i = 0; i < reading->copy->entries[LEDGER_SITE].count; i++) {
         const struct ledger_site *entry = ledger_nth(reading->copy, LEDGER_SITE, i);
         int index = reading->site_indexes[i];
-        if (index == NO_SITE || report->sites[index].is_opencl)
+        uint64_t page = index == NO_SITE ? 0 : api_traits[report->sites[index].gpu_api].page_bytes;
+        if (!page)
             continue;
-        uses_cuda = true;
+        has_pages = true;
         if (entry->key.kind != KIND_DEVICE || entry->key.memory != MEMORY_DEVICE ||
             (entry->key.flags & SITE_POOLED_BY_DRIVER))
             continue;
         for (size_t n = 0; n < by_site[index].count; n++) {
             const struct ledger_record *record = by_site[index].items[n];
-            uint64_t end = record->handle + record->bytes + CUDA_PAGE_BYTES - 1;
-            ranges_add(&pages, record->handle / CUDA_PAGE_BYTES, end / CUDA_PAGE_BYTES, 0);
+            uint64_t end = record->handle + record->bytes + page - 1;
+            ranges_add(&pages, record->handle / page * page, end / page * page, 0);
             bytes += record->bytes;
         }
     }
-    uint64_t taken = covered_length(&pages) * CUDA_PAGE_BYTES;
+    uint64_t taken = covered_length(&pages);
     ranges_free(&pages);
-    return uses_cuda && taken >= bytes ? (int64_t)(taken - bytes) : UNKNOWN_BYTES;
+    return has_pages && taken >= bytes ? (int64_t)(taken - bytes) : UNKNOWN_BYTES;
 }
 
 void read_records(struct reading *reading, uint64_t since_serial) {
@@ -189,6 +209,8 @@ void read_records(struct reading *reading, uint64_t since_serial) {
     for (size_t i = 0; i < report->site_count; i++) {
         total_site(reading, &report->sites[i], by_site[i], by_thread);
         choose_survivors(reading, &report->sites[i], by_site[i]);
+        if (report->sites[i].memory == MEMORY_BORROWED)
+            count_borrowed_once(&report->sites[i], by_site[i]);
     }
     list_threads(reading, by_thread);
     read_holds(reading, by_site);

@@ -170,11 +170,7 @@ void reading_end_stacks(struct reading *reading) {
     for (size_t i = 0; i < reading->copy->entries[LEDGER_MODULE].count; i++) {
         const struct module_view *module = &reading->modules[i];
         if (module->symbols && (module->is_rebuilt || symbols_module_is_lost(module->symbols)))
-            report_add_text(report, &report->remarks,
-                            report_format(report,
-                                          "%s cannot be read, or has changed since the program "
-                                          "loaded it, so its frames may have no names.",
-                                          module->path));
+            report_add_notice(report, REMARK_MODULE_CHANGED, module->path, 0);
     }
     HASH_CLEAR(hh, reading->frames);
     HASH_CLEAR(hh, reading->stacks);

@@ -95,29 +95,3 @@ struct stack_reading read_stack(struct stack_reader *reader, struct stack *stack
                &reading);
     return reading;
 }
-
-int innermost_user_frame(const struct stack *stack) {
-    int found = -1;
-    for (size_t i = 0; i < stack->count; i++) {
-        if (stack->frames[i].is_user && stack->frames[i].line)
-            return (int)i;
-        if (stack->frames[i].is_user && found < 0)
-            found = (int)i;
-    }
-    return found;
-}
-
-uint64_t key_with_frame(uint64_t key, const struct frame *frame) {
-    key = key_with_text(key, frame->function);
-    if (frame->line)
-        return key_with_number(key_with_text(key, base_name(frame->file)), frame->line);
-    if (!frame->in_program)
-        key = key_with_text(key, base_name(frame->module));
-    return frame->is_user || !*frame->function ? key_with_number(key, frame->offset) : key;
-}
-
-uint64_t key_with_stack(uint64_t key, const struct stack *stack) {
-    for (size_t i = 0; i < stack->count; i++)
-        key = key_with_frame(key, &stack->frames[i]);
-    return key;
-}

@@ -23,11 +23,3 @@ struct stack_reading {
 
 /* Also sets `is_user` in each frame. */
 struct stack_reading read_stack(struct stack_reader *reader, struct stack *stack);
-
-/* The innermost of the user's frames that has a line, or else the innermost of them, or else -1. */
-int innermost_user_frame(const struct stack *stack);
-
-/* Adds a frame, or a stack, to a key (see key_index.h) as a reader would tell it from others: by
- * its function, file and line, and only for want of those by its address. */
-uint64_t key_with_frame(uint64_t key, const struct frame *frame);
-uint64_t key_with_stack(uint64_t key, const struct stack *stack);

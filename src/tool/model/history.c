@@ -1,14 +1,57 @@
-/* Adds histories up, by a sweep over the two ends of every bucket. */
-#include "tool/trend/trend.h"
-
-#include "tool/trend/floor.h"
+#include "tool/model/history.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MERGED_BUCKETS = 64, MERGED_RECENT_BUCKETS = 32 };
 
-/* From `time` on, a part holds `held`; it reached `most` meanwhile. */
+/* What is left of a coarse bucket when `fine` buckets take over from the end of the first of them.
+ * An extreme that they account for may not have been reached by then. */
+static struct bucket part_before(struct bucket whole, const struct bucket *fine, size_t count,
+                                 uint64_t events) {
+    struct bucket part = whole;
+    for (const struct bucket *later = fine + 1; later < fine + count; later++) {
+        if (later->first > whole.last)
+            break;
+        if (later->max_count == whole.max_count)
+            part.max_count = fine->max_count;
+        if (later->max_bytes == whole.max_bytes)
+            part.max_bytes = fine->max_bytes;
+    }
+    part.events = events;
+    part.last = fine->last;
+    part.last_bytes = fine->last_bytes;
+    part.last_count = fine->last_count;
+    return part;
+}
+
+struct history history_in_one_row(struct report *report, const struct history *history) {
+    const struct bucket *fine = history->recent;
+    size_t fine_count = history->recent_count;
+    uint64_t fine_events = 0;
+    for (size_t i = 0; i < fine_count; i++)
+        fine_events += fine[i].events;
+    if (!fine_events || !history->count)
+        return (struct history){.buckets = history->buckets, .count = history->count};
+
+    size_t count = history->count;
+    while (count && history->buckets[count - 1].events <= fine_events)
+        fine_events -= history->buckets[--count].events;
+    struct bucket *buckets = report_alloc(report, count + fine_count, sizeof *buckets);
+    memcpy(buckets, history->buckets, count * sizeof *buckets);
+    if (count && fine_events) {
+        struct bucket *last = &buckets[count - 1];
+        *last = part_before(*last, fine, fine_count, last->events - fine_events + fine->events);
+        fine++;
+        fine_count--;
+    }
+    memcpy(buckets + count, fine, fine_count * sizeof *buckets);
+    return (struct history){.buckets = buckets, .count = count + fine_count};
+}
+
+/* Histories are added up by a sweep over the two ends of every bucket. From `time` on, a part holds
+ * `held`; it reached `most` meanwhile. */
 struct change {
     double time;
     size_t order; /* keeps the changes of one part in turn when their times are equal */
@@ -49,7 +92,7 @@ static void add_change(struct report *report, struct changes *changes, struct ch
 /* Between the ends of a bucket a part counts with its minimum, so that no floor is overstated. */
 static void add_part(struct report *report, struct changes *changes, const struct history *history,
                      size_t part) {
-    struct series series = series_of(report, history);
+    struct history series = history_in_one_row(report, history);
     uint64_t count_before = 0;
     for (size_t i = 0; i < series.count; i++) {
         const struct bucket *bucket = &series.buckets[i];
@@ -111,8 +154,10 @@ static struct bucket *sweep(struct report *report, const struct changes *changes
 /* Gathers steps into at most `most` buckets with about the same number of events. */
 static size_t gather(struct bucket *buckets, size_t most, const struct bucket *steps,
                      size_t count) {
-    struct series all = {.buckets = steps, .count = count};
-    double width = series_events(&all, 0, count) / (double)most;
+    double width = 0;
+    for (size_t i = 0; i < count; i++)
+        width += (double)steps[i].events;
+    width /= (double)most;
     size_t used = 0;
     for (size_t i = 0; i < count; i++) {
         if (!used || (used < most && (double)buckets[used - 1].events >= width))
@@ -132,7 +177,7 @@ struct history history_merge(struct report *report, const struct history *parts,
     if (!changes.count)
         return merged;
     qsort(changes.items, changes.count, sizeof *changes.items, by_time);
-    struct series steps = {.buckets = sweep(report, &changes, count), .count = changes.count};
+    struct history steps = {.buckets = sweep(report, &changes, count), .count = changes.count};
 
     merged.buckets = report_alloc(report, MERGED_BUCKETS, sizeof *merged.buckets);
     merged.count = gather(merged.buckets, MERGED_BUCKETS, steps.buckets, steps.count);

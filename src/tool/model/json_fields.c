@@ -27,6 +27,11 @@
 #define NAMES(table) .names = (table), .name_count = sizeof(table) / sizeof *(table)
 #define NAME(key, member, table, text) \
     AT(key, member, text), .type = ONLY_FOR(unsigned, +MEMBER(member), FIELD_NAME), NAMES(table)
+#define GPU_API                                                                \
+    {NAME("gpu_api", gpu_api, api_names, "The API.")}, {                       \
+        AT("is_opencl", gpu_api, "The API is OpenCL."), .type = FIELD_EQUALS,  \
+                                                        .constant = API_OPENCL \
+    }
 #define MEMBERS(fields) .members = (fields), .members_name = #fields
 #define OBJECT(key, member, fields, text) \
     AT(key, member, text), .type = FIELD_OBJECT, MEMBERS(fields)
@@ -161,7 +166,7 @@ static const struct field site_spread_fields[] = {
 #undef HOLDER
 
 static bool has_spread(const void *site) {
-    const struct site_spread *spread = &((const struct site *)site)->spread;
+    const struct site_spread *spread = &((const struct site *)site)->judged.spread;
     return spread->live_in || spread->growing_in;
 }
 
@@ -172,28 +177,36 @@ static const struct field site_fields[] = {
     {PLAIN("allocations", allocations, "Handles made in all."), .promised = true},
     {PLAIN("live_count", live.count, "Live handles."), .required = true},
     {PLAIN("live_bytes", live.bytes, "Live bytes."), .required = true},
-    TREND(trend.),
-    {PLAIN("suppressed", suppressed, "A suppression matches it."), .promised = true},
-    {NAME("owner", owner, owner_names, "Who is to release it.")},
+    {PLAIN("leak", judged.is_leak, "The report calls it a leak.")},
+    {NAME("standing", judged.standing, standing_names,
+          "How much it matters. The first two are leaks.")},
+    TREND(judged.trend.),
+    {AMOUNT("over_baseline", judged.over_baseline,
+            "By how much it exceeds the budget of its suppression.")},
+    {PLAIN("suppressed", judged.suppressed, "A suppression matches it."), .promised = true},
+    {NAME("owner", judged.owner, owner_names, "Who is to release it.")},
     {NAME("memory", memory, memory_names, "Where it is. Totals count device, host and managed.")},
-    {PLAIN("library", library, "The pool, framework or library that made it.")},
-    {PLAIN("advice", advice, "What to do about it.")},
-    {NULLABLE("user_frame", user_frame, "The line to fix: an index into frames.")},
+    {PLAIN("library", judged.library, "The pool, framework or library that made it.")},
+    {PLAIN("advice", judged.advice, "What to do about it.")},
+    {NULLABLE("user_frame", judged.user_frame, "The line to fix: an index into frames.")},
     {NULLABLE("device", device, "Where most of its live bytes are: an index into devices.")},
     {PLAIN("phase", phase, "The phase in which it first allocated.")},
-    {PLAIN("is_opencl", is_opencl, "OpenCL, not CUDA.")},
+    GPU_API,
     {PLAIN("made_by_runtime", made_by_runtime, "The recorder took it for a GPU runtime's own.")},
+    {PLAIN("released", is_released, "The program has released these, and the driver had not yet.")},
+    {PLAIN("abandoned", abandoned, "User events that were released before they were completed.")},
     {PLAIN("allocated_bytes", allocated_bytes, "Bytes allocated in all.")},
     {PLAIN("smallest_bytes", smallest_bytes, "The smallest allocation.")},
     {PLAIN("largest_bytes", largest_bytes, "The largest allocation.")},
     {SECONDS("call_seconds", call_seconds, "Time inside the driver, to create and to release.")},
-    {PLAIN("bytes_change", bytes_change, "Since the previous report, if there was one.")},
-    {PLAIN("count_change", count_change, "Since the previous report, if there was one.")},
+    {PLAIN("bytes_change", judged.bytes_change, "Since the previous report, if there was one.")},
+    {PLAIN("count_change", judged.count_change, "Since the previous report, if there was one.")},
     {AMOUNT("at_peak", at_peak, "What was live at the process's peak.")},
     {AMOUNT("reclaimed", reclaimed, "What a reset or a destroyed context ended.")},
     {AMOUNT("kept", kept, "What is live, and kept on purpose.")},
     {AMOUNT("of_ended_threads", of_ended_threads, "What is live, and whose threads have ended.")},
-    {OBJECT("spread", spread, site_spread_fields, "In a merged report, if it is live or growing."),
+    {OBJECT("spread", judged.spread, site_spread_fields,
+            "In a merged report, if it is live or growing."),
      .applies = has_spread},
     {FRAMES("The stack, innermost first, without gpuleak's own frames."), .required = true},
     {TRUNCATED},
@@ -225,9 +238,9 @@ static bool is_failed_release(const void *finding) {
 static const struct field finding_fields[] = {
     {NAME("type", type, finding_names, "What was found."), .required = true},
     {NULLABLE("site", site, "An index into sites, where one applies."), .applies = has_site},
-    {PLAIN("message", message, "What was found, in words.")},
-    {PLAIN("advice", advice, "What to do about it.")},
-    {PLAIN("suppressed", suppressed, "A suppression matches it.")},
+    {PLAIN("message", judged.message, "What was found, in words.")},
+    {PLAIN("advice", judged.advice, "What to do about it.")},
+    {PLAIN("suppressed", judged.suppressed, "A suppression matches it.")},
     {NULLABLE("holder", holder, "The site that holds it: an index into sites.")},
     {PLAIN("api", api, "The call that failed or released.")},
     {NAME("fault", fault, fault_names, "Why a release failed."), .applies = is_failed_release},
@@ -246,7 +259,7 @@ static const struct field finding_fields[] = {
 static const struct field device_fields[] = {
     {PLAIN("name", name, "As the driver gives it.")},
     {PLAIN("ordinal", ordinal, "Its number in its API.")},
-    {PLAIN("is_opencl", is_opencl, "OpenCL, not CUDA.")},
+    GPU_API,
     {PLAIN("shares_host_memory", shares_host_memory, "It has no memory of its own.")},
     {NULLABLE("total_bytes", total_bytes, "Its size.")},
     {NULLABLE("free_bytes", free_bytes, "What no process uses.")},
@@ -302,9 +315,10 @@ static const struct field part_fields[] = {
 
 #define HOLDER struct footprint
 static const struct field footprint_fields[] = {
-    {LIST("parts", parts, part_count, OBJECT_OF(part_fields),
+    {LIST("parts", judged.parts, judged.part_count, OBJECT_OF(part_fields),
           "They add up to the driver's figure, and end with the unexplained.")},
-    {MAP("trends", trends, gauge_names, OBJECT_OF(trend_fields), "A verdict on each gauge.")},
+    {MAP("trends", judged.trends, gauge_names, OBJECT_OF(trend_fields),
+         "A verdict on each gauge.")},
     {MAP("overheads", overheads, overhead_names, bytes_item,
          "Device bytes that the driver holds beyond what was asked for.")},
     {NULLABLE("rounding_bytes", rounding_bytes, "Of CUDA device blocks, up to whole pages.")},
@@ -320,12 +334,14 @@ static const struct field footprint_fields[] = {
 #define HOLDER struct process
 static const struct field process_fields[] = {
     {PLAIN("pid", pid, "As the process saw it."), .promised = true},
-    {LIST("command", command, command_count, text_item, "The program and its arguments."),
+    {LIST("command", command, command_count, text_item,
+          "The program, and its script or module. With GPULEAK_ARGUMENTS, every argument."),
      .promised = true},
     {PLAIN("host", host, "The host's name."), .promised = true},
     {NULLABLE("rank", rank, "As its launcher gave it."), .promised = true},
     {NULLABLE("rank_count", rank_count, "The number of ranks in the job.")},
     {PLAIN("started", started, "ISO 8601, UTC."), .promised = true},
+    {SECONDS("start_time", start_time, "The same, in seconds since 1970.")},
     {NULLABLE("exit_status", exit_status, "The program's own.")},
     {0},
 };
@@ -341,8 +357,10 @@ static const struct field totals_fields[] = {
     {PLAIN("dropped", dropped, "Handles that the recorder had no room for.")},
     {MAP("by_memory", by_memory, memory_names, OBJECT_OF(amount_fields),
          "What is live, by place.")},
-    {MAP("by_owner", by_owner, owner_names, OBJECT_OF(amount_fields), "What is live, by owner.")},
-    {AMOUNT("suppressed", suppressed, "What is live at suppressed sites.")},
+    {MAP("by_owner", judged.by_owner, owner_names, OBJECT_OF(amount_fields),
+         "What is live, by owner.")},
+    {AMOUNT("suppressed", judged.suppressed,
+            "What suppressed sites leak, also if the shutdown freed it.")},
     {0},
 };
 #undef HOLDER
@@ -369,16 +387,17 @@ const struct field report_fields[] = {
     {SECONDS("time", time, "When it was made. All times are seconds since the program started.")},
     {PLAIN("since_mark", since_mark, "Only what was made since a mark is listed as live.")},
     {PLAIN("pools_requested", pools_requested, "GPULEAK_POOLS was set.")},
-    {PLAIN("has_previous", has_previous, "previous_time and the sites' changes are valid.")},
-    {SECONDS("previous_time", previous_time, "When the previous report was made.")},
+    {PLAIN("has_previous", judged.has_previous, "previous_time and the sites' changes are valid.")},
+    {SECONDS("previous_time", judged.previous_time, "When the previous report was made.")},
     {OBJECT("process", process, process_fields, "The watched process."), .promised = true},
     {OBJECT("totals", totals, totals_fields, "Views and pool blocks are not counted twice."),
      .required = true},
     {OBJECT("job", job, job_fields, "Only in a report that merges several."), .applies = is_merged},
-    {TEXTS("diagnosis", diagnosis, "The sentences that open the report.")},
-    {TEXTS("blind_spots", blind_spots, "What could not be seen. With any, no report is clean.")},
-    {TEXTS("remarks", remarks, "Other things worth knowing.")},
-    {TEXTS("unused_suppressions", unused_suppressions, "Rules that matched nothing.")},
+    {TEXTS("diagnosis", judged.diagnosis, "The sentences that open the report.")},
+    {TEXTS("blind_spots", judged.blind_spots,
+           "What could not be seen. With any, no report is clean.")},
+    {TEXTS("remarks", judged.remarks, "Other things worth knowing.")},
+    {TEXTS("unused_suppressions", judged.unused_suppressions, "Rules that matched nothing.")},
     {LIST("sites", sites, site_count, OBJECT_OF(site_fields),
           "One for each stack and kind, also when nothing is live there now. The worst is first."),
      .required = true, .line_each = true},

@@ -19,6 +19,7 @@ enum field_type {
     FIELD_REAL,
     FIELD_TEXT,
     FIELD_NAME,   /* an enum, as one of `names` */
+    FIELD_EQUALS, /* whether an enum, which another field gives in full, has the value `constant` */
     FIELD_OBJECT, /* a struct, as an object of its `members` */
     FIELD_ROW,    /* the same as an array, for what a report has by the million */
     FIELD_LIST,   /* a pointer to `item`s, and their count */
@@ -42,6 +43,7 @@ struct field {
     size_t item_size;
     const char *const *names;
     size_t name_count;
+    unsigned constant;
     /* Given the struct that holds the field, whether it is written. NULL for always. */
     bool (*applies)(const void *holder);
 };

@@ -59,6 +59,7 @@ static json_t *of_type(const struct field *field, const char *type) {
 static json_t *describe_type(json_t *definitions, const struct field *field) {
     switch (field->type) {
     case FIELD_BOOL:
+    case FIELD_EQUALS:
         return of_type(field, "boolean");
     case FIELD_INT:
     case FIELD_INT64:

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const api_names[] = {GPU_APIS(AS_NAME)};
+const char *const standing_names[] = {STANDINGS(AS_NAME)};
 const char *const kind_names[] = {KINDS(AS_NAME)};
 const char *const memory_names[] = {MEMORIES(AS_NAME)};
 const char *const language_names[] = {LANGUAGES(AS_NAME)};
@@ -75,9 +77,9 @@ void *report_grow(struct report *report, void *items, size_t count, size_t size)
 struct site *report_add_site(struct report *report) {
     report->sites = report_grow(report, report->sites, report->site_count, sizeof(struct site));
     struct site *site = &report->sites[report->site_count++];
-    site->api = site->phase = site->library = site->advice = "";
-    site->device = site->user_frame = -1;
-    site->trend = no_trend;
+    site->api = site->phase = site->maker = site->judged.library = site->judged.advice = "";
+    site->device = site->judged.user_frame = -1;
+    site->judged.trend = no_trend;
     return site;
 }
 
@@ -87,8 +89,16 @@ struct finding *report_add_finding(struct report *report, enum finding_type type
     struct finding *finding = &report->findings[report->finding_count++];
     finding->type = type;
     finding->site = finding->holder = NO_SITE;
-    finding->api = finding->error_name = finding->message = finding->advice = "";
+    finding->api = finding->error_name = finding->judged.message = finding->judged.advice = "";
     return finding;
+}
+
+void report_add_notice(struct report *report, enum notice_type type, const char *subject,
+                       uint64_t number) {
+    report->notices =
+        report_grow(report, report->notices, report->notice_count, sizeof *report->notices);
+    report->notices[report->notice_count++] =
+        (struct notice){type, report_text(report, subject, strlen(subject)), number};
 }
 
 void report_add_text(struct report *report, struct text_list *list, const char *text) {
@@ -99,13 +109,14 @@ void report_add_text(struct report *report, struct text_list *list, const char *
 struct report *report_new(void) {
     struct report *report = memory_alloc(1, sizeof *report);
     report->number = 1;
+    report->judged.unexplained_growth = GAUGE_COUNT;
     report->process = (struct process){
         .host = "", .started = "", .rank = -1, .rank_count = -1, .exit_status = -1};
     struct footprint *footprint = &report->footprint;
     for (int i = 0; i < OVERHEAD_COUNT; i++)
         footprint->overheads[i] = UNKNOWN_BYTES;
     for (int i = 0; i < GAUGE_COUNT; i++)
-        footprint->trends[i] = no_trend;
+        footprint->judged.trends[i] = no_trend;
     footprint->rounding_bytes = UNKNOWN_BYTES;
     footprint->container_limit_bytes = footprint->container_used_bytes = UNKNOWN_BYTES;
     footprint->host_total_bytes = footprint->host_available_bytes = UNKNOWN_BYTES;

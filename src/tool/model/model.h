@@ -1,12 +1,17 @@
-/* The model: one report in memory. It is built from a ledger or from JSON, the analyses fill in its
- * conclusions, and every output is rendered from it.
+/* The model: one report in memory. It is built from a ledger or from JSON, and every output is
+ * rendered from it.
+ *
+ * load/ fills in the facts, and nothing changes them afterwards. Conclusions lie apart, in each
+ * struct's member `judged`: judge/ and check/ draw them, and render/ puts them into words.
  *
  * Everything in a report lives in its arena, and goes with report_free. Strings are never NULL
  * (unknown is ""), and are raw bytes: each renderer escapes them. Times are seconds since the
  * program started. */
 #pragma once
 
-#include "shared/kinds.h"
+#include "shared/apis.h"
+#include "shared/notices.h"
+#include "shared/options.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -36,12 +41,22 @@
     X(FRAMEWORK, "framework") /* a known framework's own handles, streams and caches */ \
     X(KEPT, "kept")           /* the program said that it keeps these on purpose */
 
+/* How much a site matters, worst first. The first two are leaks. */
+#define STANDINGS(X)                                                                            \
+    X(GROWING, "growing") /* also when it was released at the end, and also a pool's reserve */ \
+    X(UNRELEASED, "unreleased") /* the user's, and live at exit or since a mark */              \
+    X(IN_USE, "in-use")         /* the user's, and live in a program that had not finished */   \
+    X(APART, "apart")           /* not the user's to release, or kept on purpose */             \
+    X(SUPPRESSED, "suppressed")                                                                 \
+    X(RELEASED, "released")
+
 #define FINDING_TYPES(X)                        \
     X(ALLOCATION_FAILURE, "allocation-failure") \
     X(FAILED_RELEASE, "failed-release")         \
     X(HELD, "held")                             \
     X(FREED_AT_SHUTDOWN, "freed-at-shutdown")   \
     X(LATE_RELEASE, "late-release")             \
+    X(QUEUED, "queued")                         \
     X(CHURN, "churn")
 
 /* The figures that are sampled all through the run. */
@@ -56,25 +71,29 @@
 #define AS_REASON(constant, name) REASON_##constant,
 #define AS_VERDICT(constant, name) VERDICT_##constant,
 #define AS_OWNER(constant, name) OWNER_##constant,
+#define AS_STANDING(constant, name) STANDING_##constant,
 #define AS_FINDING(constant, name) FINDING_##constant,
 #define AS_GAUGE(constant, name) GAUGE_##constant,
 
 enum reason { REASONS(AS_REASON) REASON_COUNT };
 enum verdict { VERDICTS(AS_VERDICT) VERDICT_COUNT };
 enum owner { OWNERS(AS_OWNER) OWNER_COUNT };
+enum standing { STANDINGS(AS_STANDING) STANDING_COUNT };
 enum finding_type { FINDING_TYPES(AS_FINDING) FINDING_TYPE_COUNT };
 enum gauge { GAUGES(AS_GAUGE) GAUGE_COUNT };
 
-extern const char *const kind_names[KIND_COUNT],
-    *const memory_names[MEMORY_COUNT],
-        *const language_names[LANGUAGE_COUNT],
-            *const fault_names[FAULT_COUNT],
-                *const overhead_names[OVERHEAD_COUNT],
-                    *const reason_names[REASON_COUNT],
-                        *const verdict_names[VERDICT_COUNT],
-                            *const owner_names[OWNER_COUNT],
-                                *const finding_names[FINDING_TYPE_COUNT],
-                                    *const gauge_names[GAUGE_COUNT];
+extern const char *const api_names[API_COUNT];
+extern const char *const kind_names[KIND_COUNT];
+extern const char *const memory_names[MEMORY_COUNT];
+extern const char *const language_names[LANGUAGE_COUNT];
+extern const char *const fault_names[FAULT_COUNT];
+extern const char *const overhead_names[OVERHEAD_COUNT];
+extern const char *const reason_names[REASON_COUNT];
+extern const char *const verdict_names[VERDICT_COUNT];
+extern const char *const owner_names[OWNER_COUNT];
+extern const char *const standing_names[STANDING_COUNT];
+extern const char *const finding_names[FINDING_TYPE_COUNT];
+extern const char *const gauge_names[GAUGE_COUNT];
 
 struct frame {
     const char *function; /* demangled */
@@ -85,7 +104,7 @@ struct frame {
     enum language language;
     bool inlined;    /* into the next frame */
     bool in_program; /* the module is the executable */
-    bool is_user;    /* a conclusion: the user's own code, not a library's */
+    bool is_user;    /* the user's own code, not a library's */
 };
 
 /* Innermost first. Several stacks may share one array of frames. */
@@ -111,12 +130,66 @@ struct history {
     size_t recent_count;
 };
 
+/* Why something got its verdict. */
+enum ground {
+    NO_HISTORY,
+    MADE_ONCE,
+    /* Of two of these grounds for one site, the later wins. */
+    NEVER_ROSE,
+    WITHIN_ITS_SWING,
+    RELEASED_BATCH,
+    LIKE_A_SWEEP,
+    TOO_FEW,
+    LIKE_CHANCE,
+    SLOWING,
+    LIKE_LOADING,
+    PERHAPS_STOPPED,
+    SET_UP,
+    FADED,
+    STOPPED,
+    STILL_RISING,
+    /* From what is known of a library. */
+    FIXED_SET,
+    FRAMEWORK_SET_UP,
+    ROSE_WITH_POOL,
+    /* Of a sampled figure. */
+    NOT_MEASURED,
+    RUN_TOO_SHORT,
+    ROSE_EVENLY,
+    ROSE_LATELY,
+    ROSE_LITTLE,
+    LEVELLED_OFF,
+    LIKE_WARM_UP,
+    STILL_WARMING_UP,
+};
+
+enum measure {
+    FLOOR_OF_BYTES,
+    FLOOR_OF_COUNT,
+    CEILING_OF_BYTES, /* for a buffer that is released before its larger successor is made */
+};
+
+enum clock { CLOCK_OWN_EVENTS, CLOCK_OTHER_SITES, CLOCK_EFFORT, CLOCK_WALL };
+
+/* The figures behind a verdict. */
+struct basis {
+    enum ground ground;
+    enum measure measure;
+    double from, to, seconds; /* the rise */
+    double count;             /* allocations in all, or the size of a batch */
+    enum clock clock;         /* by which... */
+    double work_after;        /* ...so much work followed the rise */
+    bool was_released;
+    size_t stacks; /* that were judged together; 0 for a site alone */
+};
+
 struct trend {
     enum verdict verdict;
     double bytes_per_second, count_per_second; /* while it grew */
     double seconds_to_limit;                   /* 0 when unknown or not growing */
     const char *limit;                         /* "device", "container", "host" or "" */
-    const char *evidence;                      /* a sentence that backs the verdict */
+    struct basis basis;
+    const char *evidence; /* the basis, as a sentence */
 };
 
 struct amount {
@@ -179,13 +252,39 @@ struct job {
 
 enum { SITE_MAX_SURVIVORS = 64 };
 
+struct site_judgement {
+    struct trend trend;
+    enum owner owner;
+    const char *library; /* the pool, framework or library that it belongs to */
+    int user_frame;      /* the index of the frame to fix, or -1 */
+    bool suppressed;
+    struct amount over_baseline; /* by so much it exceeds the budget of the rule that covers it */
+
+    /* The classifier's. */
+    enum standing standing;
+    bool is_leak;
+    bool fails[FAIL_ON_COUNT];
+    struct amount leaked; /* what is unreleased, and what piled up until the shutdown freed it */
+
+    const char *advice;
+    int64_t bytes_change, count_change; /* since the previous report, if there was one */
+    struct site_spread spread;
+};
+
 struct site {
     const char *api;
     enum kind kind;
     enum memory memory;
     struct stack stack;
-    bool is_opencl;
-    bool made_by_runtime; /* the recorder's hint, SITE_RUNTIME */
+    enum gpu_api gpu_api;
+    /* What the stack shows. These three are not in a stored report. */
+    const char *maker;    /* the known library that made it, such as "PyTorch" */
+    bool in_pool;         /* the maker's pool asked for it */
+    bool in_handle_call;  /* it was made inside a call such as cublasCreate */
+    bool made_by_runtime; /* as a GPU runtime set itself up */
+    bool
+        is_released; /* what the program has released of another site's, and the driver still has */
+    uint64_t abandoned; /* user events that were released before they were completed */
     uint64_t allocations, allocated_bytes, smallest_bytes, largest_bytes;
     struct amount live;
     struct amount at_peak;
@@ -206,17 +305,10 @@ struct site {
     struct handover *handovers;
     size_t handover_count;
 
-    /* Conclusions. */
-    struct trend trend;
-    enum owner owner;
-    const char *library; /* the pool, framework or library that made it, such as "PyTorch" */
-    const char *advice;
-    int user_frame; /* the index of the frame to fix, or -1 */
-    bool suppressed;
-    int64_t bytes_change, count_change; /* since the previous report, if there was one */
-    struct site_spread spread;
+    struct site_judgement judged;
 };
 
+/* The recorder's failures are facts. The other findings are added by the judge. */
 struct finding {
     enum finding_type type;
     int site;           /* or NO_SITE */
@@ -228,14 +320,18 @@ struct finding {
     const char *error_name;
     uint64_t count, bytes;
     double seconds; /* churn: the time spent; a failure: when it first happened */
-    const char *message, *advice;
-    bool suppressed;
+    struct {
+        bool suppressed;
+        bool matters; /* it is worth interrupting the user for */
+        const char *message, *advice;
+    } judged;
 };
 
 struct device {
     const char *name;
     int ordinal;
-    bool is_opencl, shares_host_memory;
+    enum gpu_api gpu_api;
+    bool shares_host_memory;
     int64_t total_bytes, free_bytes; /* or UNKNOWN_BYTES */
     struct amount live;
 };
@@ -274,10 +370,12 @@ struct footprint {
     int64_t container_limit_bytes, container_used_bytes;
     int64_t host_total_bytes, host_available_bytes;
 
-    /* Conclusions. The parts add up to the driver's figure, and end with "unexplained". */
-    struct trend trends[GAUGE_COUNT];
-    struct footprint_part *parts;
-    size_t part_count;
+    struct {
+        struct trend trends[GAUGE_COUNT];
+        struct footprint_part
+            *parts; /* they add up to the driver's figure; "unexplained" is last */
+        size_t part_count;
+    } judged;
 };
 
 struct process {
@@ -287,6 +385,7 @@ struct process {
     const char *host;
     int rank, rank_count; /* -1 when unknown */
     const char *started;  /* ISO 8601, UTC */
+    double start_time;    /* the same in seconds since 1970; 0 when unknown */
     int exit_status;      /* -1 when unknown */
 };
 
@@ -297,8 +396,10 @@ struct totals {
     uint64_t allocations;
     uint64_t dropped; /* creations that the recorder had no room for */
     struct amount by_memory[MEMORY_COUNT];
-    struct amount by_owner[OWNER_COUNT];
-    struct amount suppressed;
+    struct {
+        struct amount by_owner[OWNER_COUNT];
+        struct amount suppressed;
+    } judged;
 };
 
 struct text_list {
@@ -306,14 +407,29 @@ struct text_list {
     size_t count;
 };
 
+struct notice {
+    enum notice_type type;
+    const char *subject;
+    uint64_t number;
+};
+
+struct report_judgement {
+    bool is_incomplete;            /* something could not be seen or recorded */
+    bool needs_attention;          /* that, or something is wrong: what a quiet run still prints */
+    enum gauge unexplained_growth; /* a figure that grows by more than ours; or GAUGE_COUNT */
+    bool has_previous;             /* the sites' `_change` fields and `previous_time` are valid */
+    double previous_time;
+    struct text_list unused_suppressions;
+    struct text_list blind_spots, remarks; /* the notices, as sentences */
+    struct text_list diagnosis;            /* the sentences that open the report */
+};
+
 struct report {
     struct arena *arena;
     enum reason reason;
     unsigned number; /* the first report of a process is 1 */
     double time;
-    bool since_mark;   /* only what was made since a mark of the program's is listed as live */
-    bool has_previous; /* the `_change` fields and `previous_time` are valid */
-    double previous_time;
+    bool since_mark;      /* only what was made since a mark of the program's is listed as live */
     bool pools_requested; /* GPULEAK_POOLS was set */
     struct process process;
     struct job job;
@@ -329,10 +445,9 @@ struct report {
     struct phase *phases;
     size_t phase_count;
     struct footprint footprint;
-    struct text_list blind_spots; /* what could not be seen: with any, the report is not clean */
-    struct text_list remarks;
-    struct text_list unused_suppressions;
-    struct text_list diagnosis; /* a conclusion: the sentences that open the report */
+    struct notice *notices;
+    size_t notice_count;
+    struct report_judgement judged;
 };
 
 /* An empty report, with every field at its "unknown". Like all that allocates in the reporter, it
@@ -353,4 +468,15 @@ void *report_grow(struct report *report, void *items, size_t count, size_t size)
 /* Append an item with every field at its "unknown". The next append may move the array. */
 struct site *report_add_site(struct report *report);
 struct finding *report_add_finding(struct report *report, enum finding_type type);
+void report_add_notice(struct report *report, enum notice_type type, const char *subject,
+                       uint64_t number);
 void report_add_text(struct report *report, struct text_list *list, const char *text);
+
+static inline void amount_add(struct amount *sum, struct amount part) {
+    sum->bytes += part.bytes;
+    sum->count += part.count;
+}
+
+static inline bool report_has_ended(const struct report *report) {
+    return report->reason == REASON_EXIT || report->reason == REASON_ABRUPT;
+}

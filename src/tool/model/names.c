@@ -12,29 +12,6 @@ bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static bool matches(const char *text, size_t text_length, const char *mark, size_t length) {
-    bool at_start = mark[0] == '^';
-    bool at_end = mark[length - 1] == '$';
-    mark += at_start;
-    length -= at_start + at_end;
-    if (length > text_length || (at_start && at_end && length != text_length))
-        return false;
-    if (at_start || at_end)
-        return memcmp(at_start ? text : text + text_length - length, mark, length) == 0;
-    return memmem(text, text_length, mark, length) != NULL;
-}
-
-bool has_mark(const char *text, const char *marks) {
-    size_t text_length = strlen(text);
-    while (marks && *marks) {
-        size_t length = strcspn(marks, "|");
-        if (matches(text, text_length, marks, length))
-            return true;
-        marks += length + (marks[length] == '|');
-    }
-    return false;
-}
-
 /* What follows the bracket at `text` and its partner. */
 static const char *after_brackets(const char *text) {
     int depth = 0;
@@ -58,7 +35,8 @@ static size_t literal_length(const char *text) {
 }
 
 static bool is_clone_suffix(const char *text) {
-    return *text == '.' && has_mark(text, "^.cold|^.constprop|^.isra|^.lto_priv|^.part|^.llvm");
+    return *text == '.' && matches_any(text, PATTERNS("^.cold", "^.constprop", "^.isra",
+                                                      "^.lto_priv", "^.part", "^.llvm"));
 }
 
 struct short_name short_function_name(const struct frame *frame) {
@@ -90,4 +68,35 @@ struct short_name short_function_name(const struct frame *frame) {
     if (!length)
         snprintf(name.text, sizeof name.text, "%s", frame->function);
     return name;
+}
+
+int innermost_user_frame(const struct stack *stack) {
+    int found = -1;
+    for (size_t i = 0; i < stack->count; i++) {
+        if (stack->frames[i].is_user && stack->frames[i].line)
+            return (int)i;
+        if (stack->frames[i].is_user && found < 0)
+            found = (int)i;
+    }
+    return found;
+}
+
+uint64_t key_with_frame(uint64_t key, const struct frame *frame) {
+    key = key_with_text(key, frame->function);
+    if (frame->line)
+        return key_with_number(key_with_text(key, base_name(frame->file)), frame->line);
+    if (!frame->in_program)
+        key = key_with_text(key, base_name(frame->module));
+    return frame->is_user || !*frame->function ? key_with_number(key, frame->offset) : key;
+}
+
+uint64_t key_with_stack(uint64_t key, const struct stack *stack) {
+    for (size_t i = 0; i < stack->count; i++)
+        key = key_with_frame(key, &stack->frames[i]);
+    return key;
+}
+
+bool pattern_matches_frame(const char *pattern, const struct frame *frame) {
+    return pattern_matches(pattern, frame->function) || pattern_matches(pattern, frame->file) ||
+           pattern_matches(pattern, frame->module);
 }

@@ -1,6 +1,8 @@
-/* Reading the names of functions and files. */
+/* The names of frames, and what tells one frame from another. */
 #pragma once
 
+#include "tool/base/key_index.h"
+#include "tool/base/pattern.h"
 #include "tool/model/model.h"
 
 struct short_name {
@@ -16,7 +18,13 @@ const char *base_name(const char *path);
 
 bool starts_with(const char *text, const char *prefix);
 
-/* Whether `text` contains one of the marks in a list such as "^/usr/|/lib/|.so$". A mark that
- * begins with ^ must start the text, and one that ends with $ must end it. NULL is an empty list.
- */
-bool has_mark(const char *text, const char *marks);
+/* The innermost of the user's frames that has a line, or else the innermost of them, or else -1. */
+int innermost_user_frame(const struct stack *stack);
+
+/* Adds a frame, or a stack, to a key (see key_index.h) as a reader would tell it from others: by
+ * its function, file and line, and only for want of those by its address. */
+uint64_t key_with_frame(uint64_t key, const struct frame *frame);
+uint64_t key_with_stack(uint64_t key, const struct stack *stack);
+
+/* Whether a pattern matches the frame's function, file or module. */
+bool pattern_matches_frame(const char *pattern, const struct frame *frame);

@@ -1,8 +1,8 @@
 #include "tool/model/sites.h"
 
 #include "tool/base/key_index.h"
-#include "tool/judge/classify.h"
-#include "tool/judge/passes.h"
+#include "tool/model/history.h"
+#include "tool/model/names.h"
 
 #include <stdlib.h>
 
@@ -53,19 +53,6 @@ void redirect_sites(struct report *report, const int *destinations) {
     }
 }
 
-uint64_t *bytes_held_by_sites(struct report *arena, const struct report *report) {
-    uint64_t *bytes = report_alloc(arena, report->site_count, sizeof *bytes);
-    for (size_t i = 0; i < report->site_count; i++)
-        for (size_t j = 0; j < report->sites[i].hold_count; j++) {
-            const struct hold *hold = &report->sites[i].holds[j];
-            if (hold->holder == NO_SITE)
-                continue;
-            const struct site *holder = site_to_blame(report, &report->sites[hold->holder]);
-            bytes[holder - report->sites] += hold->held.bytes;
-        }
-    return bytes;
-}
-
 struct amount site_greatest(const struct site *site) {
     struct amount most = site->live;
     for (size_t i = 0; i < site->history.count; i++) {
@@ -76,45 +63,47 @@ struct amount site_greatest(const struct site *site) {
     return most;
 }
 
-struct ranked_site {
-    enum standing standing;
-    uint64_t weights[4]; /* in order of importance */
-    int index;
-};
-
-static int worst_first(const void *left_item, const void *right_item) {
-    const struct ranked_site *left = left_item;
-    const struct ranked_site *right = right_item;
-    int order = (int)left->standing - (int)right->standing;
-    for (size_t i = 0; !order && i < sizeof left->weights / sizeof *left->weights; i++)
-        order = larger_first(left->weights[i], right->weights[i]);
-    return order ? order : left->index - right->index;
+uint64_t site_identity(const struct site *site) {
+    uint64_t key = key_with_text(key_with_text(0, site->api), kind_names[site->kind]);
+    key = key_with_number(key, site->is_released);
+    return key_with_stack(key_with_text(key, memory_names[site->memory]), &site->stack);
 }
 
-void sort_sites(struct report *report) {
-    size_t count = report->site_count;
-    const uint64_t *held = bytes_held_by_sites(report, report);
-    struct ranked_site *ranks = report_alloc(report, count, sizeof *ranks);
-    for (size_t i = 0; i < count; i++) {
+const struct sample *latest_sample(const struct report *report, enum gauge gauge) {
+    for (size_t i = report->footprint.sample_count; i-- > 0;)
+        if (report->footprint.samples[i].bytes[gauge] >= 0)
+            return &report->footprint.samples[i];
+    return NULL;
+}
+
+struct amount site_unreleased(const struct site *site) {
+    if (site->kept.count >= site->live.count || site->kept.bytes > site->live.bytes)
+        return (struct amount){0};
+    return (struct amount){site->live.bytes - site->kept.bytes,
+                           site->live.count - site->kept.count};
+}
+
+struct amount site_counted(const struct site *site, struct amount amount) {
+    return (struct amount){memory_is_counted(site->memory) ? amount.bytes : 0, amount.count};
+}
+
+void sum_sites(struct report *report) {
+    struct totals *totals = &report->totals;
+    *totals = (struct totals){.peak_bytes = totals->peak_bytes,
+                              .peak_time = totals->peak_time,
+                              .dropped = totals->dropped};
+    for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
-        enum standing standing = site_standing(report, site);
-        struct amount size = site->live.count ? site->live : site_greatest(site);
-        ranks[i] = (struct ranked_site){
-            standing, {size.bytes + held[i], size.bytes, size.count, !site->hold_count}, (int)i};
+        totals->live_bytes += site_counted(site, site->live).bytes;
+        totals->live_count += site->live.count;
+        totals->allocations += site->is_released ? 0 : site->allocations;
+        amount_add(&totals->by_memory[site->memory], site->live);
     }
-    qsort(ranks, count, sizeof *ranks, worst_first);
-    int *destinations = report_alloc(report, count, sizeof *destinations);
-    for (size_t i = 0; i < count; i++)
-        destinations[ranks[i].index] = (int)i;
-    redirect_sites(report, destinations);
-    /* In place, so that the array keeps the capacity that report_add_site counts on. */
-    for (size_t i = 0; i < count; i++)
-        while (destinations[i] != (int)i) {
-            int to = destinations[i];
-            struct site displaced = report->sites[to];
-            report->sites[to] = report->sites[i];
-            report->sites[i] = displaced;
-            destinations[i] = destinations[to];
-            destinations[to] = to;
-        }
+}
+
+const struct site *site_that_abandoned_an_event(const struct report *report) {
+    for (size_t i = 0; i < report->site_count; i++)
+        if (report->sites[i].abandoned)
+            return &report->sites[i];
+    return NULL;
 }

@@ -1,4 +1,4 @@
-/* Rearranging the sites of a report. */
+/* Sums and groups of a report's sites. */
 #pragma once
 
 #include "tool/model/model.h"
@@ -30,8 +30,24 @@ struct history merged_history(struct report *report, const int *members, size_t 
 /* Points every hold, handover and finding that names site i at `destinations[i]`, or at NO_SITE. */
 void redirect_sites(struct report *report, const int *destinations);
 
-/* For each site, the bytes that its handles keep alive at other sites. */
-uint64_t *bytes_held_by_sites(struct report *arena, const struct report *report);
+/* What tells this site from others across snapshots, address randomisation and rebuilds. */
+uint64_t site_identity(const struct site *site);
+
+/* What is live at a site and not kept on purpose. */
+struct amount site_unreleased(const struct site *site);
+
+/* An amount of this site's, without its bytes unless they belong in the totals. */
+struct amount site_counted(const struct site *site, struct amount amount);
+
+/* Fills in the totals that are sums over the sites. */
+void sum_sites(struct report *report);
+
+/* A site with a user event that can never complete, and so may hold commands up for good; or NULL.
+ */
+const struct site *site_that_abandoned_an_event(const struct report *report);
+
+/* The latest sample that has a figure for the gauge, or NULL. */
+const struct sample *latest_sample(const struct report *report, enum gauge gauge);
 
 /* The most that was ever live at the site. */
 struct amount site_greatest(const struct site *site);

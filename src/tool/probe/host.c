@@ -18,13 +18,16 @@ enum { PIDFD_OPEN_CALL = 434, PIDFD_GETFD_CALL = 438 };
 #define NO_LIMIT_BYTES (INT64_C(1) << 60)
 
 struct cgroup_version {
-    const char *mount, *limit, *usage, *reclaimable;
+    const char *mount, *limit, *usage;
+    const char *page_cache[2]; /* the kernel takes all of it back before it kills */
 };
 
-static const struct cgroup_version cgroup_v1 = {"/sys/fs/cgroup/memory", "memory.limit_in_bytes",
-                                                "memory.usage_in_bytes", "\ntotal_inactive_file "};
-static const struct cgroup_version cgroup_v2 = {"/sys/fs/cgroup", "memory.max", "memory.current",
-                                                "\ninactive_file "};
+static const struct cgroup_version cgroup_v1 = {"/sys/fs/cgroup/memory",
+                                                "memory.limit_in_bytes",
+                                                "memory.usage_in_bytes",
+                                                {"\ntotal_inactive_file ", "\ntotal_active_file "}};
+static const struct cgroup_version cgroup_v2 = {
+    "/sys/fs/cgroup", "memory.max", "memory.current", {"\ninactive_file ", "\nactive_file "}};
 
 bool host_has_own_proc(void) {
     char link[16] = "";
@@ -89,9 +92,11 @@ static void consider_group(const struct cgroup_version *version, const char *gro
     if (limit <= 0 || limit >= NO_LIMIT_BYTES)
         return;
     int64_t used = cgroup_figure(version, group, version->usage, "");
-    int64_t reclaimable = cgroup_figure(version, group, "memory.stat", version->reclaimable);
-    if (reclaimable > 0 && reclaimable <= used)
-        used -= reclaimable;
+    for (size_t i = 0; i < sizeof version->page_cache / sizeof *version->page_cache; i++) {
+        int64_t reclaimable = cgroup_figure(version, group, "memory.stat", version->page_cache[i]);
+        if (reclaimable > 0 && reclaimable <= used)
+            used -= reclaimable;
+    }
     if (limits->container_limit == UNKNOWN_BYTES ||
         limit - used < limits->container_limit - limits->container_used) {
         limits->container_limit = limit;

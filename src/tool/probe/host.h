@@ -2,7 +2,11 @@
  */
 #pragma once
 
-#include "tool/load/area.h"
+#include "tool/model/model.h"
+
+struct host_limits {
+    int64_t container_limit, container_used, host_total, host_available;
+};
 
 /* Whether /proc is there, and numbers processes as this process's own namespace does. */
 bool host_has_own_proc(void);

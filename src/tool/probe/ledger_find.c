@@ -1,6 +1,8 @@
 /* Finds a process's ledger by its mappings: it keeps no descriptor, and the ledger's name tells
  * nothing to those outside its pid and mount namespaces. */
-#include "tool/watch/ledger_report.h"
+#include "tool/probe/ledger_find.h"
+
+#include "shared/ledger.h"
 
 #include "tool/base/memory.h"
 

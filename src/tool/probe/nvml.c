@@ -80,7 +80,7 @@ static bool is_nvidia(const struct ledger_device *device) {
         if (memmem(device->name, strnlen(device->name, sizeof device->name), brands[i],
                    strlen(brands[i])))
             return true;
-    return !device->is_opencl;
+    return api_traits[device->gpu_api % API_COUNT].is_nvidia_only;
 }
 
 static size_t device_count(const struct ledger_header *header) {

@@ -87,3 +87,14 @@ bool process_has_mapped(pid_t pid, const char *name) {
     free(line);
     return found;
 }
+
+bool process_expects_signal(pid_t pid, int number) {
+    static const char *const labels[] = {"SigCgt:", "SigIgn:", "SigBlk:"};
+    bool expects = false;
+    for (size_t i = 0; i < sizeof labels / sizeof *labels; i++) {
+        char *line = find_record(pid, "status", '\n', labels[i], true);
+        expects |= !line || strtoull(line + strlen(labels[i]), NULL, 16) >> (number - 1) & 1;
+        free(line);
+    }
+    return expects;
+}

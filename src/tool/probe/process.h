@@ -17,3 +17,6 @@ char *process_variable(pid_t pid, const char *name);
 
 /* Whether it has mapped a file with this in its path. */
 bool process_has_mapped(pid_t pid, const char *name);
+
+/* Whether it catches, ignores or blocks the signal. True if that cannot be told. */
+bool process_expects_signal(pid_t pid, int number);

@@ -1,8 +1,8 @@
 /* The few sentences that open a report: what is wrong, where, how fast, and what to do. */
-#include "tool/base/terminal.h"
+#include "tool/base/figures.h"
 #include "tool/judge/entries.h"
-#include "tool/judge/judge.h"
-#include "tool/judge/passes.h"
+#include "tool/model/sites.h"
+#include "tool/render/explain.h"
 #include "tool/render/wording.h"
 
 #include <string.h>
@@ -12,25 +12,25 @@ enum { MAX_LEAKS_NAMED = 3, MAX_FINDINGS_NAMED = 2, MANY_OBJECTS = 10 };
 static const int64_t large_host_bytes = 512 << 20;
 
 static void say(struct report *report, const char *sentence) {
-    for (size_t i = 0; i < report->diagnosis.count; i++)
-        if (strcmp(report->diagnosis.items[i], sentence) == 0)
+    for (size_t i = 0; i < report->judged.diagnosis.count; i++)
+        if (strcmp(report->judged.diagnosis.items[i], sentence) == 0)
             return;
     if (*sentence)
-        report_add_text(report, &report->diagnosis, sentence);
+        report_add_text(report, &report->judged.diagnosis, sentence);
 }
 
 /* Each item of the diagnosis is one problem: its evidence and advice follow it in the same item. */
 static void go_on(struct report *report, const char *sentence) {
-    if (!*sentence || !report->diagnosis.count)
+    if (!*sentence || !report->judged.diagnosis.count)
         return;
-    const char **item = &report->diagnosis.items[report->diagnosis.count - 1];
+    const char **item = &report->judged.diagnosis.items[report->judged.diagnosis.count - 1];
     *item = report_format(report, "%s %s", *item, sentence);
 }
 
 static void say_limit(struct report *report, const struct trend *trend) {
     if (trend->seconds_to_limit <= 0)
         return;
-    bool is_over = report->reason == REASON_EXIT || report->reason == REASON_ABRUPT;
+    bool is_over = report_has_ended(report);
     go_on(report, report_format(report, "At this rate the %s %s out of memory in %s.", trend->limit,
                                 is_over ? "would have run" : "runs",
                                 format_duration(trend->seconds_to_limit).text));
@@ -47,9 +47,10 @@ static const char *place_of(struct report *report, const struct entry *entry) {
 static const char *say_state(struct report *report, const struct entry *entry) {
     const char *state =
         report->since_mark ? "made since the mark and still live" : "never released";
-    if (entry->standing == STANDING_GROWING)
-        state = report_format(report, "growing by %s",
-                              say_rate(report, entry->site->kind, &entry->trend));
+    if (entry->site->is_released)
+        state = "released, but held by commands that can never run";
+    else if (entry->standing == STANDING_GROWING)
+        state = say_growing(report, entry->site->kind, &entry->trend);
     else if (entry->release_failed)
         state = "whose release failed";
     if (!entry->held_bytes)
@@ -61,15 +62,16 @@ static const char *say_state(struct report *report, const struct entry *entry) {
 static const char *describe_leak(struct report *report, const struct entry *entry) {
     const struct site *site = entry->site;
     const char *place = place_of(report, entry);
-    if (entry->freed_at_shutdown && *entry->freed_at_shutdown->message)
-        return entry->freed_at_shutdown->message;
-    if (site->owner == OWNER_POOL)
-        return report_format(report, "%s's pool keeps growing %s: %s so far, at %s.", site->library,
-                             site->user_frame < 0 ? "in a thread of its own" : place,
-                             format_bytes(entry->live.bytes + entry->held_bytes).text,
-                             say_rate(report, site->kind, &entry->trend));
+    if (entry->freed_at_shutdown && *entry->freed_at_shutdown->judged.message)
+        return entry->freed_at_shutdown->judged.message;
+    if (site->judged.owner == OWNER_POOL)
+        return report_format(
+            report, "%s's pool keeps growing %s: %s so far%s.", site->judged.library,
+            site->judged.user_frame < 0 ? "in a thread of its own" : place,
+            format_bytes(entry->live.bytes + entry->held_bytes).text,
+            say_after(report, ", at ", say_rate(report, site->kind, &entry->trend)));
     return report_format(report, "Leak %s: %s from %s, %s.", place,
-                         say_amount(report, site->kind, entry->live), site->api,
+                         say_site_amount(report, site, entry->live), site->api,
                          say_state(report, entry));
 }
 
@@ -80,6 +82,9 @@ static void say_leaks(struct report *report, struct entries entries, enum standi
         if (entry->standing != standing)
             continue;
         say(report, describe_leak(report, entry));
+        const char *excess = say_over_baseline(report, entry->site);
+        if (*excess)
+            go_on(report, report_format(report, "That is %s.", excess));
         if ((*named)++)
             continue;
         say_limit(report, &entry->trend);
@@ -98,19 +103,19 @@ static void say_findings(struct report *report, enum finding_type type) {
     size_t named = 0;
     for (size_t i = 0; i < report->finding_count && named < MAX_FINDINGS_NAMED; i++) {
         const struct finding *finding = &report->findings[i];
-        if (finding->type != type || !finding_matters(report, finding))
+        if (finding->type != type || !finding->judged.matters)
             continue;
-        say(report, finding->message);
+        say(report, finding->judged.message);
         if (!named++)
-            go_on(report, finding->advice);
+            go_on(report, finding->judged.advice);
     }
 }
 
 static void say_untracked_growth(struct report *report) {
-    enum gauge gauge = unexplained_growth(report);
+    enum gauge gauge = report->judged.unexplained_growth;
     if (gauge == GAUGE_COUNT)
         return;
-    const struct trend *trend = &report->footprint.trends[gauge];
+    const struct trend *trend = &report->footprint.judged.trends[gauge];
     const char *subject = gauge == GAUGE_DRIVER ? "The driver's figure for this process"
                           : gauge == GAUGE_HEAP ? "The host's heap"
                                                 : "The host's shared memory";
@@ -126,9 +131,9 @@ static void say_untracked_growth(struct report *report) {
 }
 
 static void say_blind_spots(struct report *report) {
-    for (size_t i = 0; i < report->blind_spots.count; i++)
-        say(report,
-            report_format(report, "This report is incomplete: %s", report->blind_spots.items[i]));
+    for (size_t i = 0; i < report->judged.blind_spots.count; i++)
+        say(report, report_format(report, "This report is incomplete: %s",
+                                  report->judged.blind_spots.items[i]));
     if (report->totals.dropped)
         say(report, report_format(report,
                                   "This report is incomplete: there was no room to record %s "
@@ -137,13 +142,15 @@ static void say_blind_spots(struct report *report) {
 }
 
 static const char *say_healthy(struct report *report, struct entries entries) {
+    if (!report->site_count && !report->since_mark)
+        return "Nothing was checked: the program made no GPU object.";
     if (report->reason == REASON_EXIT || !entries.count)
-        return report->totals.suppressed.count ? "No leaks but those that are suppressed."
-                                               : "No leaks.";
+        return report->totals.judged.suppressed.count ? "No leaks but those that are suppressed."
+                                                      : "No leaks.";
     const char *sentence = "Nothing is growing.";
     for (size_t i = 0; i < entries.count; i++) {
         const struct entry *entry = &entries.items[i];
-        if (entry->trend.verdict != VERDICT_UNDECIDED || entry->site->owner == OWNER_RUNTIME)
+        if (entry->trend.verdict != VERDICT_UNDECIDED || entry->site->judged.owner == OWNER_RUNTIME)
             continue;
         sentence = "Nothing is seen to grow, but for some sites it is too early to tell.";
         if (entry->site->live.count >= MANY_OBJECTS && entry->standing == STANDING_IN_USE)
@@ -160,8 +167,9 @@ static void say_where_memory_is(struct report *report, struct entries entries) {
     for (size_t i = 0; i < entries.count; i++)
         if (entries.items[i].live.bytes > (largest ? largest->live.bytes : 0))
             largest = &entries.items[i];
-    if (largest && largest->site->owner == OWNER_POOL)
-        say(report, report_format(report, "The most is in %s's pool.", largest->site->library));
+    if (largest && largest->site->judged.owner == OWNER_POOL)
+        say(report,
+            report_format(report, "The most is in %s's pool.", largest->site->judged.library));
     else if (largest)
         say(report, report_format(report, "The most is held %s: %s from %s.",
                                   say_callers(report, largest->site),
@@ -173,18 +181,20 @@ static void say_footprint(struct report *report) {
     const struct footprint *footprint = &report->footprint;
     const struct sample *sample = latest_sample(report, GAUGE_DRIVER);
     /* With two parts, only "tracked" has a name. */
-    if (!sample || footprint->part_count <= 2 ||
-        footprint->parts[0].bytes > sample->bytes[GAUGE_DRIVER] / 2)
+    if (!sample || footprint->judged.part_count <= 2 ||
+        footprint->judged.parts[0].bytes > sample->bytes[GAUGE_DRIVER] / 2)
         return;
     /* The figure is stale if the named parts come to far more. */
-    if (footprint->parts[footprint->part_count - 1].bytes < -sample->bytes[GAUGE_DRIVER] / 20)
+    if (footprint->judged.parts[footprint->judged.part_count - 1].bytes <
+        -sample->bytes[GAUGE_DRIVER] / 20)
         return;
     const char *parts = "";
-    for (size_t i = 0; i < footprint->part_count; i++)
-        if (footprint->parts[i].bytes > sample->bytes[GAUGE_DRIVER] / 20)
-            parts = say_next(report, parts,
-                             report_format(report, "%s %s", footprint->parts[i].name,
-                                           format_bytes((uint64_t)footprint->parts[i].bytes).text));
+    for (size_t i = 0; i < footprint->judged.part_count; i++)
+        if (footprint->judged.parts[i].bytes > sample->bytes[GAUGE_DRIVER] / 20)
+            parts = say_next(
+                report, parts,
+                report_format(report, "%s %s", footprint->judged.parts[i].name,
+                              format_bytes((uint64_t)footprint->judged.parts[i].bytes).text));
     if (*parts)
         say(report, report_format(report, "The driver counts %s: %s.",
                                   format_bytes((uint64_t)sample->bytes[GAUGE_DRIVER]).text, parts));
@@ -202,11 +212,11 @@ static void say_host(struct report *report) {
                               format_bytes((uint64_t)sample->bytes[GAUGE_LIBRARIES]).text));
 }
 
-void write_diagnosis(struct report *report) {
+void explain_diagnosis(struct report *report) {
     struct entries entries = entries_of(report, report);
     size_t leaks = count_leaks(entries);
     size_t named = 0;
-    report->diagnosis = (struct text_list){0};
+    report->judged.diagnosis = (struct text_list){0};
     say_findings(report, FINDING_ALLOCATION_FAILURE);
     say_leaks(report, entries, STANDING_GROWING, &named);
     say_untracked_growth(report);
@@ -217,7 +227,8 @@ void write_diagnosis(struct report *report) {
             report_format(report, "There %s %s more leak%s.", leaks - named == 1 ? "is" : "are",
                           format_count(leaks - named).text, leaks - named == 1 ? "" : "s"));
     say_blind_spots(report);
-    bool is_healthy = !report->diagnosis.count;
+    bool is_healthy = !report->judged.diagnosis.count;
+    say_findings(report, FINDING_QUEUED);
     say_findings(report, FINDING_LATE_RELEASE);
     say_findings(report, FINDING_CHURN);
     if (!is_healthy)

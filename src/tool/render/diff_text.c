@@ -1,6 +1,6 @@
 #include "tool/compare/diff.h"
 
-#include "tool/base/terminal.h"
+#include "tool/base/figures.h"
 #include "tool/render/listing.h"
 #include "tool/render/site_place.h"
 
@@ -38,9 +38,9 @@ static void print_remarks(FILE *out, const struct site_change *change) {
         fputs(after ? "; a new site" : "; the site is gone", out);
     else if (former_line(before, after))
         fprintf(out, "; was at line %u", former_line(before, after));
-    if (after && after->live.count && after->trend.verdict != VERDICT_UNDECIDED)
-        fprintf(out, "; %s", verdict_names[after->trend.verdict]);
-    if (after && after->suppressed)
+    if (after && after->live.count && after->judged.trend.verdict != VERDICT_UNDECIDED)
+        fprintf(out, "; %s", verdict_names[after->judged.trend.verdict]);
+    if (after && after->judged.suppressed)
         fputs("; suppressed", out);
     fputc('\n', out);
 }

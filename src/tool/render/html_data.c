@@ -1,7 +1,6 @@
 #include "tool/render/html_data.h"
 
 #include "tool/base/key_index.h"
-#include "tool/judge/judge.h"
 #include "tool/render/json_writer.h"
 #include "tool/render/site_place.h"
 
@@ -27,6 +26,8 @@ static const char *const shown_of_site[] = {"api",
                                             "phase",
                                             "device",
                                             "suppressed",
+                                            "standing",
+                                            "leak",
                                             "advice",
                                             "allocations",
                                             "live_count",
@@ -141,7 +142,7 @@ void html_write_data(FILE *out, const struct report *report) {
         .frame_fields = field_named(sites->item->members, "frames")->item->members,
         .bucket_field = field_named(sites->item->members, "history")->item,
     };
-    fprintf(out, "{\"needs_attention\":%s,", report_needs_attention(report) ? "true" : "false");
+    fprintf(out, "{\"needs_attention\":%s,", report->judged.needs_attention ? "true" : "false");
     for (const struct field *field = report_fields; field->name; field++) {
         if (field != sites)
             write_member(out, field, report);

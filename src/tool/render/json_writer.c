@@ -1,17 +1,15 @@
-/* Jansson encodes text and real numbers. Punctuation, integers and text that needs no escape are
- * copied straight out, since they are nearly all of a report and a value of Jansson's costs ten
- * times as much. */
+/* Jansson encodes text and real numbers. The rest is printed straight out: it is nearly all of a
+ * report, and a value of Jansson's costs ten times as much. */
 #include "tool/render/json_writer.h"
 
 #include "tool/base/memory.h"
+#include "tool/base/terminal.h"
 
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { NANOSECOND_DIGITS = 9, LONGEST_CHARACTER = 4 };
 
 static void put(FILE *out, const char *text) {
     fputs_unlocked(text, out);
@@ -23,22 +21,12 @@ static void dump(FILE *out, json_t *value) {
     json_decref(value);
 }
 
-/* The length of the UTF-8 character at `text`, or 0 if none starts there. */
-static size_t character_length(const char *text) {
-    for (size_t length = 1; length <= LONGEST_CHARACTER && text[length - 1]; length++) {
-        json_t *character = json_stringn(text, length);
-        json_decref(character);
-        if (character)
-            return length;
-    }
-    return 0;
-}
-
 static json_t *repaired_string(const char *text) {
     char *repaired = NULL;
     FILE *out = memory_stream(&repaired, NULL);
     while (*text) {
-        size_t length = character_length(text);
+        uint32_t code = 0;
+        size_t length = utf8_character(text, &code);
         if (length)
             fwrite(text, 1, length, out);
         else
@@ -65,55 +53,24 @@ void json_write_text(FILE *out, const char *text) {
     putc_unlocked('"', out);
 }
 
-static void write_digits(FILE *out, uint64_t value, int at_least) {
-    char digits[20];
-    int count = 0;
-    for (; value || count < at_least; value /= 10)
-        digits[count++] = (char)('0' + value % 10);
-    while (count)
-        putc_unlocked(digits[--count], out);
-}
-
-void json_write_unsigned(FILE *out, uint64_t value) {
-    /* Many readers, Jansson too, refuse a whole file for one integer beyond int64_t. A failed
-     * allocation of (size_t)-1 has one. */
-    if (value > INT64_MAX)
-        json_write_real(out, (double)value);
-    else
-        write_digits(out, value, 1);
-}
-
-void json_write_signed(FILE *out, int64_t value) {
-    if (value < 0)
-        putc_unlocked('-', out);
-    write_digits(out, value < 0 ? -(uint64_t)value : (uint64_t)value, 1);
-}
-
-void json_write_real(FILE *out, double value) {
+static void write_real(FILE *out, double value) {
     if (value == 0 || !isfinite(value))
         put(out, "0");
     else
         dump(out, json_real(value));
 }
 
-void json_write_seconds(FILE *out, double seconds) {
-    /* From here on a double no longer holds every nanosecond. */
-    const double too_coarse = 0x1p21;
-    const uint64_t per_second = 1000000000;
-    if (!(seconds > 0 && seconds < too_coarse)) {
-        json_write_real(out, seconds);
-        return;
-    }
-    uint64_t nanoseconds = (uint64_t)llround(seconds * (double)per_second);
-    uint64_t fraction = nanoseconds % per_second;
-    write_digits(out, nanoseconds / per_second, 1);
-    if (!fraction)
-        return;
-    int digits = NANOSECOND_DIGITS;
-    for (; fraction % 10 == 0; fraction /= 10)
-        digits--;
-    putc_unlocked('.', out);
-    write_digits(out, fraction, digits);
+static void write_unsigned(FILE *out, uint64_t value) {
+    /* Many readers, Jansson too, refuse a whole file for one integer beyond int64_t. A failed
+     * allocation of (size_t)-1 has one. */
+    if (value > INT64_MAX)
+        write_real(out, (double)value);
+    else
+        fprintf(out, "%" PRIu64, value);
+}
+
+static void write_seconds(FILE *out, double seconds) {
+    fprintf(out, "%.16g", isfinite(seconds) ? seconds : 0);
 }
 
 static void write_key(FILE *out, const char *key) {
@@ -172,26 +129,29 @@ void json_write_field(FILE *out, const struct field *field, const void *holder) 
     case FIELD_BOOL:
         put(out, *(const bool *)value ? "true" : "false");
         break;
+    case FIELD_EQUALS:
+        put(out, *(const unsigned *)value == field->constant ? "true" : "false");
+        break;
     case FIELD_INT:
-        json_write_signed(out, *(const int *)value);
+        fprintf(out, "%d", *(const int *)value);
         break;
     case FIELD_UINT:
-        json_write_unsigned(out, *(const unsigned *)value);
+        write_unsigned(out, *(const unsigned *)value);
         break;
     case FIELD_INT64:
-        json_write_signed(out, *(const int64_t *)value);
+        fprintf(out, "%" PRId64, *(const int64_t *)value);
         break;
     case FIELD_UINT64:
-        json_write_unsigned(out, *(const uint64_t *)value);
+        write_unsigned(out, *(const uint64_t *)value);
         break;
     case FIELD_ADDRESS:
         fprintf(out, "\"0x%" PRIx64 "\"", *(const uint64_t *)value);
         break;
     case FIELD_SECONDS:
-        json_write_seconds(out, *(const double *)value);
+        write_seconds(out, *(const double *)value);
         break;
     case FIELD_REAL:
-        json_write_real(out, *(const double *)value);
+        write_real(out, *(const double *)value);
         break;
     case FIELD_TEXT:
         json_write_text(out, *(const char *const *)value);

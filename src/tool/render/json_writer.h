@@ -10,10 +10,6 @@
 /* Bytes that are not UTF-8 are spelled as the terminal shows them, so names that differ still do.
  */
 void json_write_text(FILE *out, const char *text);
-void json_write_unsigned(FILE *out, uint64_t value);
-void json_write_signed(FILE *out, int64_t value);
-void json_write_seconds(FILE *out, double seconds);
-void json_write_real(FILE *out, double value);
 
 /* Writes the value of `field`, which lies in the struct at `holder`. */
 void json_write_field(FILE *out, const struct field *field, const void *holder);

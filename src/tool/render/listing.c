@@ -42,9 +42,9 @@ static void print_lines(FILE *out, struct text_style style, enum emphasis emphas
 
 void listing_opening(FILE *out, struct text_style style, const struct report *report) {
     fputs("gpuleak: ", out);
-    print_lines(out, style, EMPHASIS_NONE, "", report->diagnosis);
-    print_lines(out, style, EMPHASIS_BAD, "Not seen: ", report->blind_spots);
-    print_lines(out, style, EMPHASIS_FAINT, "Note: ", report->remarks);
+    print_lines(out, style, EMPHASIS_NONE, "", report->judged.diagnosis);
+    print_lines(out, style, EMPHASIS_BAD, "Not seen: ", report->judged.blind_spots);
+    print_lines(out, style, EMPHASIS_FAINT, "Note: ", report->judged.remarks);
 }
 
 void listing_site(FILE *out, struct text_style style, const struct site *site, int indent) {
@@ -54,7 +54,7 @@ void listing_site(FILE *out, struct text_style style, const struct site *site, i
     int shown = 0;
     for (size_t i = 0; i < site->stack.count; i++) {
         const struct frame *frame = &site->stack.frames[i];
-        bool is_caller = frame > main_frame && (frame->is_user || site->user_frame < 0);
+        bool is_caller = frame > main_frame && (frame->is_user || site->judged.user_frame < 0);
         if (style.verbose)
             fprintf(out, "\n%*s#%zu ", indent, "", i);
         else if (!is_caller || shown == CALLERS_SHOWN)

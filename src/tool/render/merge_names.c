@@ -1,6 +1,6 @@
-/* Names for hundreds of processes that fit on a line. */
-#include "tool/base/terminal.h"
-#include "tool/compare/merge_state.h"
+#include "tool/render/merge_names.h"
+
+#include "tool/base/figures.h"
 
 #include <stdlib.h>
 
@@ -57,7 +57,8 @@ const char *member_names(struct merge *merge, struct member_list members) {
         return ranks.count ? member_name(merge, last) : "";
     if (ranks.count == merge->current.count && ranks.count > 2)
         return report_format(merge->report, "all %s %s%s", format_count(ranks.count).text,
-                             merge->report->job.missing.count ? "reporting " : "", merge->noun);
+                             merge->report->job.missing.count ? "reporting " : "",
+                             merge->has_non_ranks ? "processes" : "ranks");
     if (ranks.count == merge->current.count && !ranks_suffice)
         return "both processes";
     if (!ranks_suffice)

@@ -1,7 +1,7 @@
-#include "tool/base/terminal.h"
+#include "tool/base/figures.h"
 #include "tool/compare/merge_state.h"
-#include "tool/judge/classify.h"
 #include "tool/render/listing.h"
+#include "tool/render/merge_names.h"
 
 /* One screen. Sites without a size have places of their own, so that large ones don't hide them. */
 enum {
@@ -14,7 +14,7 @@ enum {
 
 static void print_growth(FILE *out, struct text_style style, struct merge *merge,
                          const struct tally *tally) {
-    const struct trend *trend = &tally->site.trend;
+    const struct trend *trend = &tally->site.judged.trend;
     double members = (double)tally->growing.count;
     struct figure rate = trend->bytes_per_second > 0
                              ? format_byte_rate(trend->bytes_per_second / members)
@@ -32,10 +32,10 @@ static void print_site(FILE *out, struct text_style style, struct merge *merge,
     struct spread spread = tally->live.spread;
     fprintf(out, "%*s%*s%*s  ", COLUMN, format(spread.min).text, COLUMN, format(spread.median).text,
             COLUMN, format(spread.max).text);
-    if (tally->site.suppressed)
+    if (tally->site.judged.suppressed)
         fputs("(suppressed) ", out);
-    else if (tally->site.owner != OWNER_USER)
-        fprintf(out, "(%s) ", owner_names[tally->site.owner]);
+    else if (tally->site.judged.owner != OWNER_USER)
+        fprintf(out, "(%s) ", owner_names[tally->site.judged.owner]);
     listing_site(out, style, &tally->site, INDENT);
     if (tally->growing.count)
         print_growth(out, style, merge, tally);
@@ -53,8 +53,8 @@ static void print_sites(FILE *out, struct text_style style, struct merge *merge)
         const struct site *site = &tally->site;
         if (!site->live.count && !tally->growing.count)
             continue;
-        bool is_routine =
-            site->suppressed || (site->owner == OWNER_RUNTIME && !tally->growing.count);
+        bool is_routine = site->judged.suppressed ||
+                          (site->judged.owner == OWNER_RUNTIME && !tally->growing.count);
         if (!style.verbose && (is_routine || (tally->by_count ? ++sizeless > SIZELESS_SHOWN
                                                               : ++sized > SIZED_SHOWN))) {
             left_out++;
@@ -74,14 +74,14 @@ static void print_findings(FILE *out, struct text_style style, const struct repo
     size_t count = 0;
     for (size_t i = 0; i < report->finding_count; i++) {
         const struct finding *finding = &report->findings[i];
-        if (!style.verbose && !finding_matters(report, finding))
+        if (!style.verbose && !finding->judged.matters)
             continue;
         if (++count > FINDINGS_SHOWN && !style.verbose)
             continue;
         if (count == 1)
             fputc('\n', out);
         listing_print(out, style, EMPHASIS_STRONG, "[%s]", finding_names[finding->type]);
-        listing_print(out, style, EMPHASIS_NONE, " %s", finding->message);
+        listing_print(out, style, EMPHASIS_NONE, " %s", finding->judged.message);
         fputc('\n', out);
     }
     if (count > FINDINGS_SHOWN && !style.verbose)

@@ -3,8 +3,8 @@
  */
 #include "tool/base/memory.h"
 #include "tool/base/terminal.h"
-#include "tool/judge/classify.h"
 #include "tool/model/names.h"
+#include "tool/model/sites.h"
 #include "tool/render/render.h"
 #include "tool/render/site_place.h"
 
@@ -51,6 +51,8 @@ static char *process_labels(const struct process *process) {
     fprintf(out, "pid=\"%d\"", process->pid);
     print_label(out, "program", process->command_count ? base_name(process->command[0]) : "");
     print_label(out, "host", process->host);
+    /* After an exec, nothing else may have changed. */
+    fprintf(out, ",started=\"%.3f\"", process->start_time);
     if (process->rank >= 0)
         fprintf(out, ",rank=\"%d\"", process->rank);
     fclose(out);
@@ -88,7 +90,7 @@ static void single(struct writer *writer, const char *family, const char *help, 
 }
 
 static bool is_growing(const struct site *site) {
-    return site->trend.verdict == VERDICT_GROWING && !site->suppressed;
+    return site->judged.standing == STANDING_GROWING;
 }
 
 static void write_totals(struct writer *writer, const struct report *report) {
@@ -98,8 +100,8 @@ static void write_totals(struct writer *writer, const struct report *report) {
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
         growing += is_growing(site);
-        if (is_growing(site) && site->trend.seconds_to_limit > 0)
-            to_limit = fmin(to_limit, site->trend.seconds_to_limit);
+        if (is_growing(site) && site->judged.trend.seconds_to_limit > 0)
+            to_limit = fmin(to_limit, site->judged.trend.seconds_to_limit);
     }
     single(writer, "live_bytes", "Unreleased device, pinned and managed memory.",
            (double)totals->live_bytes);
@@ -109,7 +111,7 @@ static void write_totals(struct writer *writer, const struct report *report) {
     if (isfinite(to_limit))
         single(writer, "time_to_limit_seconds", "Until a growing site reaches a limit.", to_limit);
     single(writer, "blind_spots", "Things that gpuleak could not see.",
-           (double)report->blind_spots.count);
+           (double)report->judged.blind_spots.count);
     single(writer, "dropped_objects", "Handles that gpuleak had no room to record.",
            (double)totals->dropped);
     single(writer, "running", "1 if the program was still running at this report.",
@@ -140,7 +142,7 @@ static void write_kinds(struct writer *writer, const struct report *report) {
 static void write_findings(struct writer *writer, const struct report *report) {
     size_t counts[FINDING_TYPE_COUNT] = {0};
     for (size_t i = 0; i < report->finding_count; i++)
-        counts[report->findings[i].type] += !report->findings[i].suppressed;
+        counts[report->findings[i].type] += !report->findings[i].judged.suppressed;
     begin(writer, "findings", "Findings of each type that are not suppressed.");
     for (int type = 0; type < FINDING_TYPE_COUNT; type++)
         sample(writer, "type", finding_names[type], (double)counts[type]);
@@ -156,7 +158,8 @@ static void write_footprint(struct writer *writer, const struct report *report) 
     begin(writer, "device_live_bytes", "Unreleased memory on each device.");
     for (size_t i = 0; i < report->device_count && i < MOST_DEVICES; i++) {
         open_sample(writer);
-        fprintf(writer->out, ",device=\"%zu\"", i);
+        fprintf(writer->out, ",api=\"%s\",device=\"%d\"", api_names[report->devices[i].gpu_api],
+                report->devices[i].ordinal);
         print_label(writer->out, "name", report->devices[i].name);
         close_sample(writer, (double)report->devices[i].live.bytes);
     }
@@ -168,7 +171,7 @@ static char *site_labels(const struct site *site) {
     struct place places[1 + CALLERS_NAMED] = {0};
     size_t count = 0;
     for (size_t i = 0; i < site->stack.count && count <= CALLERS_NAMED; i++) {
-        if (site->stack.frames[i].is_user || site->user_frame < 0)
+        if (site->stack.frames[i].is_user || site->judged.user_frame < 0)
             places[count++] = frame_place(&site->stack.frames[i]);
     }
     char callers[sizeof places + 8];
@@ -199,7 +202,7 @@ static void add_to_series(struct series *all, const struct site *site) {
     series->figures[SITE_OBJECTS] += (double)site->live.count;
     if (is_growing(site)) {
         series->figures[SITE_GROWING] = 1;
-        series->figures[SITE_RATE] += site->trend.bytes_per_second;
+        series->figures[SITE_RATE] += site->judged.trend.bytes_per_second;
     }
 }
 

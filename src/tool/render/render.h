@@ -1,7 +1,8 @@
 /* The outputs. Each writes one whole report; the caller checks the stream for errors. */
 #pragma once
 
-#include "tool/model/model.h"
+#include "tool/compare/diff.h"
+#include "tool/compare/merge.h"
 
 #include <stdio.h>
 
@@ -15,3 +16,10 @@ void render_json(FILE *out, const struct report *report);
 void render_html(FILE *out, const struct report *report);
 void render_folded(FILE *out, const struct report *report);
 void render_metrics(FILE *out, const struct report *report);
+
+/* A diff or a merge has a text of its own. For the other outputs it is a report, with its
+ * sentences, that lives as long as it does. */
+void diff_render_text(FILE *out, const struct diff *diff, struct text_style style);
+void merge_render_text(FILE *out, struct merge *merge, struct text_style style);
+const struct report *diff_as_report(const struct diff *diff);
+const struct report *merge_as_report(struct merge *merge);

@@ -10,8 +10,8 @@ enum { LONGEST_WHOLE = 48, LONGEST_LEAF = 160 };
 
 const struct frame *site_main_frame(const struct site *site) {
     static const struct frame none = {.function = "", .file = "", .module = ""};
-    if (site->user_frame >= 0)
-        return &site->stack.frames[site->user_frame];
+    if (site->judged.user_frame >= 0)
+        return &site->stack.frames[site->judged.user_frame];
     for (size_t i = 0; i < site->stack.count; i++) {
         if (*site->stack.frames[i].function)
             return &site->stack.frames[i];

@@ -1,7 +1,6 @@
 /* The text report. It opens with the total and the diagnosis, so that its first screen names the
  * line to fix. A finished program with nothing wrong gets one line. */
-#include "tool/base/terminal.h"
-#include "tool/judge/judge.h"
+#include "tool/base/figures.h"
 #include "tool/model/names.h"
 #include "tool/render/text_page.h"
 #include "tool/render/wording.h"
@@ -15,7 +14,8 @@ static const char *say_program(struct page *page) {
     bool is_python = starts_with(name, "python");
     for (size_t i = 1; is_python && i < process->command_count; i++) {
         const char *argument = process->command[i];
-        is_python = argument[0] == '-' && !has_mark(argument, "^-$|^-c|^-W|^-X");
+        is_python =
+            argument[0] == '-' && !matches_any(argument, PATTERNS("^-$", "^-c", "^-W", "^-X"));
         if (argument[0] != '-')
             name = base_name(argument);
     }
@@ -43,8 +43,8 @@ static void print_total_line(struct page *page) {
     const struct totals *totals = &report->totals;
     struct amount live = {totals->live_bytes, totals->live_count};
     /* The context and modules that every CUDA program has would only puzzle. */
-    if (!totals->by_owner[OWNER_RUNTIME].bytes)
-        live.count -= totals->by_owner[OWNER_RUNTIME].count;
+    if (!totals->judged.by_owner[OWNER_RUNTIME].bytes)
+        live.count -= totals->judged.by_owner[OWNER_RUNTIME].count;
     page_line(page, INK_STRONG, "gpuleak: %s after %s with %s live%s%s", say_occasion(page),
               format_duration(report->time).text,
               live.count ? say_objects(page->arena, live) : "nothing",
@@ -57,32 +57,37 @@ static void print_total_line(struct page *page) {
 static void print_clean_line(struct page *page) {
     const struct report *report = page->report;
     const struct totals *totals = &report->totals;
+    if (!report->site_count) {
+        page_line(page, INK_PLAIN, "gpuleak: nothing was checked in %s: it made no GPU object.",
+                  say_program(page));
+        return;
+    }
     page_text(page, INK_PLAIN, "gpuleak: no leaks in %s%s: %s allocation%s, peak %s.",
               say_program(page), report->reason == REASON_ABRUPT ? ", which ended abruptly" : "",
               format_count(totals->allocations).text, totals->allocations == 1 ? "" : "s",
               format_bytes(totals->peak_bytes).text);
-    if (totals->suppressed.count)
+    if (totals->judged.suppressed.count)
         page_text(page, INK_PLAIN, " Suppressed: %s.",
-                  say_objects(page->arena, totals->suppressed));
+                  say_objects(page->arena, totals->judged.suppressed));
     const char *apart = say_apart(page, true);
     if (*apart)
         page_text(page, INK_PLAIN, " Still live: %s.", apart);
-    for (size_t i = 1; i < report->diagnosis.count; i++)
-        page_text(page, INK_PLAIN, " %s", report->diagnosis.items[i]);
-    for (size_t i = 0; i < report->remarks.count; i++)
-        page_text(page, INK_PLAIN, " Note: %s", report->remarks.items[i]);
+    for (size_t i = 1; i < report->judged.diagnosis.count; i++)
+        page_text(page, INK_PLAIN, " %s", report->judged.diagnosis.items[i]);
+    for (size_t i = 0; i < report->judged.remarks.count; i++)
+        page_text(page, INK_PLAIN, " Note: %s", report->judged.remarks.items[i]);
     page_newline(page);
 }
 
 static void print_unused_suppressions(struct page *page) {
-    const struct text_list *rules = &page->report->unused_suppressions;
+    const struct text_list *rules = &page->report->judged.unused_suppressions;
     for (size_t i = 0; i < rules->count; i++)
         page_line(page, INK_PLAIN, "gpuleak: unused suppression: %s", rules->items[i]);
 }
 
 static void print_notes(struct page *page) {
-    for (size_t i = 0; i < page->report->remarks.count; i++)
-        print_total(page, "Note", page->report->remarks.items[i]);
+    for (size_t i = 0; i < page->report->judged.remarks.count; i++)
+        print_total(page, "Note", page->report->judged.remarks.items[i]);
     if (page->lacks_lines)
         print_total(
             page, "Note",
@@ -104,9 +109,10 @@ static void print_whole(struct page *page) {
     page->source_root = find_source_root(page);
     print_total_line(page);
     page_newline(page);
-    bool is_wrong = report_needs_attention(report);
-    for (size_t i = 0; i < report->diagnosis.count; i++)
-        print_problem(page, report->diagnosis.items[i], !i && is_wrong ? INK_WARNING : INK_PLAIN);
+    bool is_wrong = report->judged.needs_attention;
+    for (size_t i = 0; i < report->judged.diagnosis.count; i++)
+        print_problem(page, report->judged.diagnosis.items[i],
+                      !i && is_wrong ? INK_WARNING : INK_PLAIN);
     print_entries(page);
     print_findings(page);
     print_changes(page);
@@ -120,7 +126,7 @@ static void print_whole(struct page *page) {
 static bool is_one_line(const struct report *report) {
     bool is_over = report->reason == REASON_EXIT ||
                    (report->reason == REASON_ABRUPT && !report->totals.live_bytes);
-    return is_over && !report_needs_attention(report);
+    return is_over && !report->judged.needs_attention;
 }
 
 void render_text(FILE *out, const struct report *report, struct text_style style) {

@@ -1,7 +1,7 @@
 /* A site's history as a row of bars. */
-#include "tool/base/terminal.h"
+#include "tool/base/figures.h"
+#include "tool/model/history.h"
 #include "tool/render/text_page.h"
-#include "tool/trend/trend.h"
 
 #include <math.h>
 

@@ -1,5 +1,6 @@
 /* Our total beside the driver's and the host's. */
-#include "tool/base/terminal.h"
+#include "tool/base/figures.h"
+#include "tool/model/sites.h"
 #include "tool/render/text_page.h"
 #include "tool/render/wording.h"
 
@@ -8,7 +9,7 @@ enum { DRIVER_RESOLUTION_BYTES = 1 << 20 };
 /* A verdict is worth its place once something has moved. */
 static const char *say_gauge(struct page *page, enum gauge gauge) {
     const struct sample *sample = latest_sample(page->report, gauge);
-    const struct trend *trend = &page->report->footprint.trends[gauge];
+    const struct trend *trend = &page->report->footprint.judged.trends[gauge];
     if (!sample)
         return "unknown";
     struct figure bytes = format_bytes((uint64_t)sample->bytes[gauge]);
@@ -26,12 +27,12 @@ static const char *say_driver(struct page *page) {
     if (!latest_sample(page->report, GAUGE_DRIVER))
         return "unknown: it gives no figure for this process";
     const char *parts = "";
-    for (size_t i = 0; i < footprint->part_count; i++) {
-        int64_t bytes = footprint->parts[i].bytes;
+    for (size_t i = 0; i < footprint->judged.part_count; i++) {
+        int64_t bytes = footprint->judged.parts[i].bytes;
         if (bytes < 0 && bytes > -DRIVER_RESOLUTION_BYTES)
             bytes = 0;
         parts = say_next(page->arena, parts,
-                         report_format(page->arena, "%s %s", footprint->parts[i].name,
+                         report_format(page->arena, "%s %s", footprint->judged.parts[i].name,
                                        bytes < 0 ? format_bytes_change(bytes).text
                                                  : format_bytes((uint64_t)bytes).text));
     }

@@ -46,7 +46,7 @@ void page_heading(struct page *page, const char *title) {
 }
 
 void page_detail(struct page *page, const char *sentence) {
-    const struct text_list *said = &page->report->diagnosis;
+    const struct text_list *said = &page->report->judged.diagnosis;
     for (size_t i = 0; i < said->count; i++)
         if (strstr(said->items[i], sentence))
             return;

@@ -1,5 +1,5 @@
 /* The numbered part of the text report: sites and findings, each with its stacks. */
-#include "tool/base/terminal.h"
+#include "tool/base/figures.h"
 #include "tool/render/text_page.h"
 #include "tool/render/wording.h"
 
@@ -16,16 +16,18 @@ enum {
 };
 
 static const char *say_origin(struct page *page, const struct site *site) {
-    if (site->owner == OWNER_POOL)
-        return report_format(page->arena, "%s in %s's pool", site->api, site->library);
-    if (*site->library && site->kind != KIND_HANDLE)
-        return report_format(page->arena, "%s in %s", site->api, site->library);
+    if (site->judged.owner == OWNER_POOL)
+        return report_format(page->arena, "%s in %s's pool", site->api, site->judged.library);
+    if (*site->judged.library && site->kind != KIND_HANDLE)
+        return report_format(page->arena, "%s in %s", site->api, site->judged.library);
     return site->api;
 }
 
 static const char *say_caveat(const struct site *site) {
-    if (site->owner == OWNER_KEPT)
+    if (site->judged.owner == OWNER_KEPT)
         return " (kept on purpose)";
+    if (site->is_released)
+        return " (released, and held by commands)";
     return site->memory == MEMORY_IMPORTED ? " (imported)" : "";
 }
 
@@ -35,11 +37,9 @@ static void print_title(struct page *page, const struct entry *entry, size_t num
     struct amount amount = freed ? (struct amount){freed->bytes, freed->count} : entry->live;
     page_newline(page);
     page_text(page, INK_STRONG, "%2zu. %s from %s%s: ", number,
-              say_amount(page->arena, site->kind, amount), say_origin(page, site),
-              say_caveat(site));
+              say_site_amount(page->arena, site, amount), say_origin(page, site), say_caveat(site));
     if (entry->trend.verdict == VERDICT_GROWING)
-        page_text(page, INK_ALARM, "growing by %s",
-                  say_rate(page->arena, site->kind, &entry->trend));
+        page_text(page, INK_ALARM, "%s", say_growing(page->arena, site->kind, &entry->trend));
     else if (entry->standing == STANDING_UNRELEASED)
         page_text(page, INK_WARNING, "unreleased, %s", verdict_names[entry->trend.verdict]);
     else
@@ -129,7 +129,7 @@ static void print_holdings(struct page *page, const struct holdings *holdings, i
                 depth ? "that" : "this", say_kind(page->arena, report->sites[holder].kind, 1),
                 say_amount(page->arena, site->kind, (struct amount){hold->bytes, hold->count}),
                 site->api);
-            print_stack(page, &site->stack, site->user_frame);
+            print_stack(page, &site->stack, site->judged.user_frame);
         }
         holder = report->findings[holdings->first[holder] - 1].site;
     }
@@ -139,7 +139,7 @@ static void print_entry(struct page *page, const struct entry *entry, size_t num
                         const struct holdings *holdings) {
     const struct site *site = entry->site;
     print_title(page, entry, number);
-    print_stack(page, &site->stack, site->user_frame);
+    print_stack(page, &site->stack, site->judged.user_frame);
     if (entry->trend.verdict == VERDICT_GROWING)
         page_detail(page, draw_chart(page, entry));
     if (entry->trend.verdict == VERDICT_GROWING || page->style.verbose ||
@@ -163,7 +163,8 @@ static bool is_routine(const struct page *page, const struct entry *entry) {
 /* Before the end, where a pool took its memory helps to answer why there is so much. */
 static bool is_left_to_the_totals(const struct page *page, const struct entry *entry) {
     bool is_telling = page->report->reason != REASON_EXIT && has_size(entry) &&
-                      entry->site->user_frame >= 0 && entry->site->owner != OWNER_RUNTIME;
+                      entry->site->judged.user_frame >= 0 &&
+                      entry->site->judged.owner != OWNER_RUNTIME;
     return entry->standing == STANDING_APART && !is_telling && !page->style.verbose;
 }
 
@@ -217,15 +218,15 @@ static void print_finding(struct page *page, const struct finding *finding) {
     page_newline(page);
     page_text(page, INK_WARNING, "%s", finding_names[finding->type]);
     page_line(page, INK_STRONG, ": %s, %s", finding->api, say_times(page->arena, finding->count));
-    page_detail(page, finding->message);
+    page_detail(page, finding->judged.message);
     print_stack(page, finding->type == FINDING_CHURN && site ? &site->stack : &finding->stack, -1);
     if (site && (finding->type == FINDING_FAILED_RELEASE ||
                  (finding->type == FINDING_LATE_RELEASE && page->style.verbose))) {
         page_line(page, INK_PLAIN,
                   "    The %s was made by %s:", say_kind(page->arena, site->kind, 1), site->api);
-        print_stack(page, &site->stack, site->user_frame);
+        print_stack(page, &site->stack, site->judged.user_frame);
     }
-    page_detail(page, finding->advice);
+    page_detail(page, finding->judged.advice);
 }
 
 /* Holds and what was freed at shutdown are printed with their sites. */
@@ -237,8 +238,7 @@ void print_findings(struct page *page) {
         size_t count = 0;
         for (size_t i = 0; i < report->finding_count; i++) {
             const struct finding *finding = &report->findings[i];
-            if (finding->type == types[type] &&
-                (page->style.verbose || finding_matters(report, finding)) &&
+            if (finding->type == types[type] && (page->style.verbose || finding->judged.matters) &&
                 count++ < page_limit(page, SIZE_MAX, MAX_FINDINGS))
                 print_finding(page, finding);
         }

@@ -1,6 +1,5 @@
 /* Prints a stack: the user's frames stand out, and runs of library frames fold. */
 #include "tool/base/terminal.h"
-#include "tool/load/stacks.h"
 #include "tool/model/names.h"
 #include "tool/render/text_page.h"
 #include "tool/render/wording.h"

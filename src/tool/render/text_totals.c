@@ -2,7 +2,8 @@
 #include "tool/base/key_index.h"
 #include "tool/model/sites.h"
 
-#include "tool/base/terminal.h"
+#include "tool/base/figures.h"
+#include "tool/known/libraries.h"
 #include "tool/render/text_page.h"
 #include "tool/render/wording.h"
 
@@ -41,8 +42,10 @@ static void print_rest(struct page *page, size_t count) {
 static const char *say_site(struct page *page, const struct site *site) {
     const char *text =
         report_format(page->arena, "%s %s", site->api, say_callers(page->arena, site));
-    if (site->owner == OWNER_POOL)
-        return report_format(page->arena, "%s (%s's pool)", text, site->library);
+    if (site->is_released)
+        return report_format(page->arena, "%s (released, and held by commands)", text);
+    if (site->judged.owner == OWNER_POOL)
+        return report_format(page->arena, "%s (%s's pool)", text, site->judged.library);
     for (size_t i = 0; i < site->survivor_count && site->live.count == 1; i++)
         if (*site->survivors[i].label)
             return report_format(page->arena, "%s \"%s\"", text, site->survivors[i].label);
@@ -55,27 +58,28 @@ static uint64_t magnitude(int64_t change) {
 
 void print_changes(struct page *page) {
     const struct report *report = page->report;
-    if (!report->has_previous || (report->reason == REASON_EXIT && !page->style.verbose))
+    if (!report->judged.has_previous || (report->reason == REASON_EXIT && !page->style.verbose))
         return;
     struct weighed *rows = report_alloc(page->arena, report->site_count, sizeof *rows);
     uint64_t total = 0;
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
-        rows[i] =
-            (struct weighed){{magnitude(site->bytes_change), magnitude(site->count_change)}, i};
-        total += memory_is_counted(site->memory) ? (uint64_t)site->bytes_change : 0;
+        rows[i] = (struct weighed){
+            {magnitude(site->judged.bytes_change), magnitude(site->judged.count_change)}, i};
+        total += memory_is_counted(site->memory) ? (uint64_t)site->judged.bytes_change : 0;
     }
     size_t count = rank(rows, report->site_count);
     page_heading(page,
                  report_format(page->arena, "Since the last report, %s ago: %s",
-                               format_duration(report->time - report->previous_time).text,
+                               format_duration(report->time - report->judged.previous_time).text,
                                count ? format_bytes_change((int64_t)total).text : "no change"));
     for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++) {
         const struct site *site = &report->sites[rows[i].index];
-        page_line(page, INK_PLAIN, "  %10s  %s%s %s from %s",
-                  site->bytes_change ? format_bytes_change(site->bytes_change).text : "",
-                  site->count_change < 0 ? "-" : "+", format_count(rows[i].weight.count).text,
-                  say_kind(page->arena, site->kind, rows[i].weight.count), say_site(page, site));
+        page_line(
+            page, INK_PLAIN, "  %10s  %s%s %s from %s",
+            site->judged.bytes_change ? format_bytes_change(site->judged.bytes_change).text : "",
+            site->judged.count_change < 0 ? "-" : "+", format_count(rows[i].weight.count).text,
+            say_kind(page->arena, site->kind, rows[i].weight.count), say_site(page, site));
     }
     print_rest(page, count);
 }
@@ -114,13 +118,16 @@ void print_peak(struct page *page) {
 }
 
 static const char *say_owner(struct page *page, const struct site *site) {
-    if (!*site->library)
+    if (site->is_released)
+        return "released, and held by commands";
+    if (!*site->judged.library)
         return "kept by the runtime";
-    if (site->owner == OWNER_POOL)
-        return report_format(page->arena, "in %s's pool%s", site->library,
-                             strcmp(site->library, "OpenCV") == 0 ? " or awaiting release" : "");
-    return report_format(page->arena, "%s by %s", site->owner == OWNER_RUNTIME ? "kept" : "managed",
-                         site->library);
+    if (site->judged.owner == OWNER_POOL)
+        return report_format(page->arena, "in %s's pool%s", site->judged.library,
+                             library_of_site(site)->most_pending ? " or awaiting release" : "");
+    return report_format(page->arena, "%s by %s",
+                         site->judged.owner == OWNER_RUNTIME ? "kept" : "managed",
+                         site->judged.library);
 }
 
 static const char *say_size(struct page *page, struct amount amount) {
@@ -133,8 +140,9 @@ const char *say_apart(struct page *page, bool only_with_bytes) {
     uint64_t *keys = report_alloc(page->arena, report->site_count, sizeof *keys);
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
-        if (site->owner != OWNER_KEPT && site_standing(report, site) == STANDING_APART)
-            keys[i] = key_with_text(key_with_number(0, site->owner), site->library);
+        if (site->judged.owner != OWNER_KEPT && site->judged.standing == STANDING_APART)
+            keys[i] = key_with_text(key_with_number(site->is_released, site->judged.owner),
+                                    site->judged.library);
     }
     struct groups groups = group_by_key(page->arena, keys, report->site_count);
     const char *list = "";
@@ -151,7 +159,7 @@ const char *say_apart(struct page *page, bool only_with_bytes) {
                             report_format(page->arena, "%s %s", say_size(page, sum),
                                           say_owner(page, &report->sites[members[0]])));
     }
-    struct amount kept = report->totals.by_owner[OWNER_KEPT];
+    struct amount kept = report->totals.judged.by_owner[OWNER_KEPT];
     if (kept.count)
         list = say_next(page->arena, list,
                         report_format(page->arena, "%s kept on purpose", say_size(page, kept)));
@@ -164,8 +172,9 @@ static void print_pool_use(struct page *page) {
     uint64_t reserved = 0;
     for (size_t i = 0; i < page->report->site_count; i++) {
         const struct site *site = &page->report->sites[i];
-        reserved +=
-            site->owner == OWNER_POOL && site->memory == MEMORY_DEVICE ? site->live.bytes : 0;
+        reserved += site->judged.owner == OWNER_POOL && site->memory == MEMORY_DEVICE
+                        ? site->live.bytes
+                        : 0;
     }
     if (in_use.count && reserved >= in_use.bytes)
         print_total(page, "Pools",
@@ -216,8 +225,8 @@ void print_totals(struct page *page) {
         print_total(page, "Imported",
                     report_format(page->arena, "%s, owned elsewhere and not in the total",
                                   say_objects(page->arena, totals->by_memory[MEMORY_IMPORTED])));
-    if (totals->suppressed.count)
-        print_total(page, "Suppressed", say_objects(page->arena, totals->suppressed));
+    if (totals->judged.suppressed.count)
+        print_total(page, "Suppressed", say_objects(page->arena, totals->judged.suppressed));
     print_devices(page);
     print_threads(page);
 }

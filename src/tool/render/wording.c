@@ -1,8 +1,7 @@
 #include "tool/render/wording.h"
 
-#include "tool/base/terminal.h"
+#include "tool/base/figures.h"
 #include "tool/known/libraries.h"
-#include "tool/load/stacks.h"
 #include "tool/model/names.h"
 
 #include <inttypes.h>
@@ -54,25 +53,30 @@ static const struct kind_words words[KIND_COUNT] = {
     [KIND_POOL] = {NULL, NULL, "cudaMemPoolDestroy", "cuMemPoolDestroy"},
     [KIND_GRAPHICS_RESOURCE] = {"graphics resource", NULL, "cudaGraphicsUnregisterResource",
                                 "cuGraphicsUnregisterResource"},
+    [KIND_DESCRIPTOR] = {"exported descriptor", NULL, "close", "close"},
     [KIND_EGL_STREAM] = {"EGL stream", NULL, NULL, NULL},
 };
 
 /* Calls whose counterpart is not that of their kind. */
 static const struct {
-    const char *calls, *release;
+    const char *const *calls;
+    const char *release;
 } counterparts[] = {
-    {"^cudaMallocAsync|^cudaMallocFromPoolAsync", "cudaFreeAsync"},
-    {"^cuMemAllocAsync|^cuMemAllocFromPoolAsync", "cuMemFreeAsync"},
-    {"^cudaMallocMipmappedArray|^cudaExternalMemoryGetMappedMip", "cudaFreeMipmappedArray"},
-    {"^cuMipmappedArrayCreate|^cuExternalMemoryGetMappedMip", "cuMipmappedArrayDestroy"},
-    {"^cudaExternalMemoryGetMappedBuffer|^cudaMemPoolImportPointer", "cudaFree"},
-    {"^cuExternalMemoryGetMappedBuffer|^cuMemPoolImportPointer", "cuMemFree"},
-    {"^cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease"},
-    {"^cuGreenCtxCreate", "cuGreenCtxDestroy"},
-    {"^cudaGraphicsMapResources", "cudaGraphicsUnmapResources"},
-    {"^cuGraphicsMapResources", "cuGraphicsUnmapResources"},
-    {"^clEnqueueSVMMap", "clEnqueueSVMUnmap"},
-    {"^gpuleak_pool_alloc", "gpuleak_pool_free"},
+    {PATTERNS("^cudaMallocAsync", "^cudaMallocFromPoolAsync"), "cudaFreeAsync"},
+    {PATTERNS("^cuMemAllocAsync", "^cuMemAllocFromPoolAsync"), "cuMemFreeAsync"},
+    {PATTERNS("^cudaMallocMipmappedArray", "^cudaExternalMemoryGetMappedMip"),
+     "cudaFreeMipmappedArray"},
+    {PATTERNS("^cuMipmappedArrayCreate", "^cuExternalMemoryGetMappedMip"),
+     "cuMipmappedArrayDestroy"},
+    {PATTERNS("^cudaExternalMemoryGetMappedBuffer", "^cudaMemPoolImportPointer"), "cudaFree"},
+    {PATTERNS("^cuExternalMemoryGetMappedBuffer", "^cuMemPoolImportPointer"), "cuMemFree"},
+    {PATTERNS("^cuDevicePrimaryCtxRetain"), "cuDevicePrimaryCtxRelease"},
+    {PATTERNS("^cuGreenCtxCreate"), "cuGreenCtxDestroy"},
+    {PATTERNS("^cudaGraphicsMapResources"), "cudaGraphicsUnmapResources"},
+    {PATTERNS("^cuGraphicsMapResources"), "cuGraphicsUnmapResources"},
+    {PATTERNS("^clEnqueueSVMMap"), "clEnqueueSVMUnmap"},
+    {PATTERNS("^gpuleak_pool_alloc"), "gpuleak_pool_free"},
+    {PATTERNS("^dup$"), "close"},
 };
 
 const char *say_kind(struct report *arena, enum kind kind, uint64_t count) {
@@ -89,6 +93,14 @@ const char *say_amount(struct report *arena, enum kind kind, struct amount amoun
     return say_bytes_in(arena, amount, say_kind(arena, kind, amount.count));
 }
 
+const char *say_site_amount(struct report *arena, const struct site *site, struct amount amount) {
+    if (site->memory != MEMORY_BORROWED || !amount.bytes)
+        return say_amount(arena, site->kind, amount);
+    return report_format(arena, "%s over %s of the program's own memory",
+                         say_amount(arena, site->kind, (struct amount){0, amount.count}),
+                         format_bytes(amount.bytes).text);
+}
+
 const char *say_objects(struct report *arena, struct amount amount) {
     return say_bytes_in(arena, amount, amount.count == 1 ? "object" : "objects");
 }
@@ -102,11 +114,31 @@ const char *say_times(struct report *arena, uint64_t count) {
 const char *say_rate(struct report *arena, enum kind kind, const struct trend *trend) {
     if (trend->bytes_per_second > 0)
         return report_format(arena, "%s", format_byte_rate(trend->bytes_per_second).text);
+    if (!(trend->count_per_second > 0))
+        return "";
     struct figure rate = format_count_rate(trend->count_per_second);
     int digits = (int)strcspn(rate.text, "/");
     return report_format(arena, "%.*s %s%s", digits, rate.text,
                          say_kind(arena, kind, starts_with(rate.text, "1/") ? 1 : 2),
                          rate.text + digits);
+}
+
+const char *say_after(struct report *arena, const char *lead, const char *text) {
+    return *text ? report_format(arena, "%s%s", lead, text) : "";
+}
+
+const char *say_growing(struct report *arena, enum kind kind, const struct trend *trend) {
+    return report_format(arena, "growing%s",
+                         say_after(arena, " by ", say_rate(arena, kind, trend)));
+}
+
+const char *say_over_baseline(struct report *arena, const struct site *site) {
+    struct amount over = site->judged.over_baseline;
+    if (over.bytes)
+        return report_format(arena, "%s over the baseline", format_bytes(over.bytes).text);
+    return over.count
+               ? report_format(arena, "%s over the baseline", say_amount(arena, site->kind, over))
+               : "";
 }
 
 const char *say_location(struct report *arena, const struct frame *frame) {
@@ -135,12 +167,12 @@ const char *say_stack_place(struct report *arena, const struct stack *stack) {
 
 const char *say_place(struct report *arena, const struct site *site) {
     int helper = innermost_user_frame(&site->stack);
-    if (site->user_frame < 0 && helper < 0 && *site->library)
-        return report_format(arena, "inside %s", site->library);
-    if (site->user_frame < 0)
+    if (site->judged.user_frame < 0 && helper < 0 && *site->judged.library)
+        return report_format(arena, "inside %s", site->judged.library);
+    if (site->judged.user_frame < 0)
         return say_stack_place(arena, &site->stack);
-    const char *place = say_frame(arena, &site->stack.frames[site->user_frame]);
-    if (helper < 0 || helper == site->user_frame)
+    const char *place = say_frame(arena, &site->stack.frames[site->judged.user_frame]);
+    if (helper < 0 || helper == site->judged.user_frame)
         return place;
     return report_format(arena, "%s (through %s)", place,
                          say_location(arena, &site->stack.frames[helper]));
@@ -166,11 +198,12 @@ static bool is_called_directly(const struct site *site) {
         return true;
     int user = innermost_user_frame(&site->stack);
     for (int i = 0; i < user; i++)
-        if (has_mark(site->stack.frames[i].file, ".hpp$|/thrust/") ||
-            has_mark(site->stack.frames[i].function, "thrust::|^cl::"))
+        if (matches_any(site->stack.frames[i].file, PATTERNS(".hpp$", "/thrust/")) ||
+            matches_any(site->stack.frames[i].function, PATTERNS("thrust::", "^cl::")))
             return false;
-    return !*site->library ||
-           (user >= 0 && site->stack.frames[user].language == LANGUAGE_JAVA && site->is_opencl);
+    return !*site->judged.library ||
+           (user >= 0 && site->stack.frames[user].language == LANGUAGE_JAVA &&
+            !api_traits[site->gpu_api].has_runtime_layer);
 }
 
 const char *release_call(const struct site *site) {
@@ -184,7 +217,7 @@ const char *release_call(const struct site *site) {
         return call ? call->destroy : NULL;
     }
     for (size_t i = 0; i < sizeof counterparts / sizeof *counterparts; i++)
-        if (site->kind != KIND_EVENT && has_mark(site->api, counterparts[i].calls))
+        if (site->kind != KIND_EVENT && matches_any(site->api, counterparts[i].calls))
             return counterparts[i].release;
     if (starts_with(site->api, "cl"))
         return calls->opencl;
@@ -199,9 +232,8 @@ const char *say_how_to_release(struct report *arena, const struct site *site) {
     if (call)
         return report_format(arena, "Release %s %s with %s.",
                              site->live.count == 1 ? "the" : "each", noun, call);
-    if (site->kind == KIND_POOL_BLOCK && strcmp(site->library, "PyTorch") == 0)
-        return "Find what keeps these tensors. To keep only a value, store x.item() or "
-               "x.detach().cpu().";
+    if (site->kind == KIND_POOL_BLOCK && library_of_site(site)->block_advice)
+        return library_of_site(site)->block_advice;
     return report_format(arena, "Find what keeps the object that owns %s %s, and let it go.",
                          site->live.count == 1 ? "the" : "each", noun);
 }

@@ -10,14 +10,26 @@ const char *say_kind(struct report *arena, enum kind kind, uint64_t count);
 /* "8 MiB in 2 buffers", or without bytes, "1,000 events". */
 const char *say_amount(struct report *arena, enum kind kind, struct amount amount);
 
+/* The same of a site's, which may be "20 buffers over 32 MiB of the program's own memory". */
+const char *say_site_amount(struct report *arena, const struct site *site, struct amount amount);
+
 /* The same of objects of any kind: "8 MiB in 5 objects". */
 const char *say_objects(struct report *arena, struct amount amount);
 
 /* "once", "twice", "1,000 times". */
 const char *say_times(struct report *arena, uint64_t count);
 
-/* "8 MiB/s", or for objects without a size, "30 events/s". */
+/* "8 MiB/s", or for objects without a size, "30 events/s". "" if the rate is unknown. */
 const char *say_rate(struct report *arena, enum kind kind, const struct trend *trend);
+
+/* "growing by 8 MiB/s", or "growing". */
+const char *say_growing(struct report *arena, enum kind kind, const struct trend *trend);
+
+/* "499 MiB over the baseline", or "". */
+const char *say_over_baseline(struct report *arena, const struct site *site);
+
+/* The two together; or "" if `text` is. */
+const char *say_after(struct report *arena, const char *lead, const char *text);
 
 /* "camera.c:42", or without a line, "camera+0x1a2b". */
 const char *say_location(struct report *arena, const struct frame *frame);

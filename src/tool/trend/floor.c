@@ -1,5 +1,6 @@
 #include "tool/trend/floor.h"
 
+#include "tool/model/history.h"
 #include "tool/trend/workload.h"
 
 #include <math.h>
@@ -19,48 +20,9 @@ static const double MIN_T_SCORE = 4;
 /* Finest first. A sawtooth shows its floor only in windows that hold a whole tooth. */
 static const size_t WINDOW_COUNTS[] = {64, 48, 32, 24, 16, 12, 10, 8, 7, 6, 5};
 
-/* What is left of a coarse bucket when `fine` buckets take over from the end of the first of them.
- * An extreme that they account for may not have been reached by then. */
-static struct bucket part_before(struct bucket whole, const struct bucket *fine, size_t count,
-                                 uint64_t events) {
-    struct bucket part = whole;
-    for (const struct bucket *later = fine + 1; later < fine + count; later++) {
-        if (later->first > whole.last)
-            break;
-        if (later->max_count == whole.max_count)
-            part.max_count = fine->max_count;
-        if (later->max_bytes == whole.max_bytes)
-            part.max_bytes = fine->max_bytes;
-    }
-    part.events = events;
-    part.last = fine->last;
-    part.last_bytes = fine->last_bytes;
-    part.last_count = fine->last_count;
-    return part;
-}
-
 struct series series_of(struct report *report, const struct history *history) {
-    const struct bucket *fine = history->recent;
-    size_t fine_count = history->recent_count;
-    uint64_t fine_events = 0;
-    for (size_t i = 0; i < fine_count; i++)
-        fine_events += fine[i].events;
-    if (!fine_events || !history->count)
-        return (struct series){.buckets = history->buckets, .count = history->count};
-
-    size_t count = history->count;
-    while (count && history->buckets[count - 1].events <= fine_events)
-        fine_events -= history->buckets[--count].events;
-    struct bucket *buckets = report_alloc(report, count + fine_count, sizeof *buckets);
-    memcpy(buckets, history->buckets, count * sizeof *buckets);
-    if (count && fine_events) {
-        struct bucket *last = &buckets[count - 1];
-        *last = part_before(*last, fine, fine_count, last->events - fine_events + fine->events);
-        fine++;
-        fine_count--;
-    }
-    memcpy(buckets + count, fine, fine_count * sizeof *buckets);
-    return (struct series){.buckets = buckets, .count = count + fine_count};
+    struct history row = history_in_one_row(report, history);
+    return (struct series){.buckets = row.buckets, .count = row.count};
 }
 
 double series_events(const struct series *series, size_t from, size_t to) {

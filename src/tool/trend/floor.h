@@ -16,12 +16,6 @@ struct series {
 struct series series_of(struct report *report, const struct history *history);
 void series_cut_teardown(struct series *series);
 
-enum measure {
-    FLOOR_OF_BYTES,
-    FLOOR_OF_COUNT,
-    CEILING_OF_BYTES, /* for a buffer that is released before its larger successor is made */
-};
-
 /* A window of events in which the measure stood at `level` or above, and never went lower again. */
 struct stair {
     double first, last; /* times */

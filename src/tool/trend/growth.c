@@ -188,7 +188,8 @@ struct sequel growth_sequel(const struct subject *subject, const struct staircas
     weigh_other_sites(subject, staircase, &sequel);
     /* Nobody stocks up on OpenCL events: what follows them is the wait for their commands. */
     const struct site *site = subject->site;
-    if (!(site->is_opencl && site->kind == KIND_EVENT && !subject->series.torn_down.count))
+    if (!(api_traits[site->gpu_api].commands_make_events && site->kind == KIND_EVENT &&
+          !subject->series.torn_down.count))
         weigh_effort(subject, staircase, &sequel);
     return sequel;
 }

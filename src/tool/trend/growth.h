@@ -16,8 +16,6 @@ struct subject {
     bool cycles; /* it releases much of what it makes, so its own events measure its work */
 };
 
-enum clock { CLOCK_OWN_EVENTS, CLOCK_OTHER_SITES, CLOCK_EFFORT, CLOCK_WALL };
-
 enum pace {
     PACE_SPORADIC, /* a few steps, or a few bursts */
     PACE_FADING,   /* next to nothing was added in the second half */

@@ -1,6 +1,5 @@
 /* The verdict for a sampled figure. Unlike a site, such a figure also rises while libraries load
  * and code is compiled, and it jitters. So only a large, even and lasting rise counts. */
-#include "tool/base/terminal.h"
 #include "tool/trend/workload.h"
 
 #include <math.h>
@@ -36,7 +35,7 @@ static struct readings readings_of(struct report *report, enum gauge gauge) {
     size_t count = 0;
     size_t active = 0;
     const struct sample *before = NULL;
-    bool ended = has_ended(report);
+    bool ended = report_has_ended(report);
     for (size_t i = 0; i < footprint->sample_count; i++) {
         const struct sample *sample = &footprint->samples[i];
         if (sample->bytes[gauge] < 0 || !isfinite(sample->time) ||
@@ -109,11 +108,9 @@ static double length_of(struct readings readings) {
     return readings.count ? readings.items[readings.count - 1].time - readings.items[0].time : 0;
 }
 
-static const char *describe(struct report *report, struct reading from, struct reading to,
-                            const char *ending) {
-    return report_format(
-        report, "It rose from %s to %s in %s, %s.", format_bytes((uint64_t)from.bytes).text,
-        format_bytes((uint64_t)to.bytes).text, format_duration(to.time - from.time).text, ending);
+static struct basis rise(enum ground ground, struct reading from, struct reading to) {
+    return (struct basis){
+        .ground = ground, .from = from.bytes, .to = to.bytes, .seconds = to.time - from.time};
 }
 
 static double deepest_fall(struct readings readings) {
@@ -151,7 +148,7 @@ static struct readings after_set_up(const struct report *report, struct readings
 
 /* Looks at the whole run, and then at ever shorter ends of it. The rise in an end must last longer
  * than a warm-up, and be neither the last tooth of a saw nor the tail of a rise that dies away. */
-static bool find_growth(struct report *report, struct readings whole, struct trend *trend) {
+static bool find_growth(struct readings whole, struct trend *trend) {
     double shortest = fmax(MIN_SECONDS, fmin(0.4 * length_of(whole), WARM_UP_SECONDS));
     double least_slope = 0;
     double least_gain = 0;
@@ -165,7 +162,7 @@ static bool find_growth(struct report *report, struct readings whole, struct tre
             slope(floors[1], last) >= least_slope && last.bytes - floors[1].bytes >= least_gain) {
             trend->verdict = VERDICT_GROWING;
             trend->bytes_per_second = slope(floors[1], last);
-            trend->evidence = describe(report, floors[1], last, "evenly and to the end");
+            trend->basis = rise(ROSE_EVENLY, floors[1], last);
             return true;
         }
         least_slope = KEPT_SLOPE * slope(floors[2], floors[count - 2]);
@@ -175,12 +172,12 @@ static bool find_growth(struct report *report, struct readings whole, struct tre
 }
 
 struct trend trend_of_gauge(struct report *report, enum gauge gauge) {
-    struct trend trend = {.limit = "", .evidence = "The run was too short to tell."};
+    struct trend trend = {.limit = "", .evidence = "", .basis.ground = RUN_TOO_SHORT};
     struct readings readings = readings_of(report, gauge);
     if (!readings.count)
-        trend.evidence = "It could not be measured.";
+        trend.basis.ground = NOT_MEASURED;
     if (readings.count < MIN_SAMPLES || length_of(readings) < MIN_SECONDS ||
-        find_growth(report, after_set_up(report, readings), &trend))
+        find_growth(after_set_up(report, readings), &trend))
         return trend;
 
     struct reading floors[WINDOWS];
@@ -192,18 +189,17 @@ struct trend trend_of_gauge(struct report *report, enum gauge gauge) {
         settled++;
     struct reading latest = readings.items[readings.count - 1];
     if (latest.bytes - last.bytes >= fmax(worth, 2 * deepest_fall(readings))) {
-        trend.evidence = describe(report, last, latest, "too lately to tell whether it will last");
+        trend.basis = rise(ROSE_LATELY, last, latest);
     } else if (!settled) {
         trend.verdict = VERDICT_STEADY;
-        trend.evidence = report_format(report, "Its floor rose by less than %s in %s.",
-                                       format_bytes((uint64_t)worth).text,
-                                       format_duration(length_of(readings)).text);
+        trend.basis =
+            (struct basis){.ground = ROSE_LITTLE, .to = worth, .seconds = length_of(readings)};
     } else if (settled + 2 < count) {
         trend.verdict = VERDICT_LEVELLED;
         trend.bytes_per_second = slope(floors[0], floors[settled]);
-        trend.evidence = describe(report, floors[0], floors[settled], "and then levelled off");
+        trend.basis = rise(LEVELLED_OFF, floors[0], floors[settled]);
     } else {
-        trend.evidence = describe(report, floors[0], last, "which a warm-up could explain");
+        trend.basis = rise(LIKE_WARM_UP, floors[0], last);
     }
     return trend;
 }

@@ -1,7 +1,6 @@
-/* The verdict for a site, and the sentence that backs it. */
+/* The verdict for a site. */
 #include "tool/trend/trend.h"
 
-#include "tool/base/terminal.h"
 #include "tool/trend/growth.h"
 
 #include <math.h>
@@ -18,29 +17,14 @@ enum {
 
 /* Seconds between objects: further apart than a set-up makes them. */
 static const double SPACED_SECONDS = 0.1;
+/* A rise that is over sooner says nothing of the rate at which it would go on. */
+static const double MIN_RATE_SECONDS = 0.01;
 static const double SWEEP_FACTOR = 1.3;
 /* Of the time that the loop after it runs for. */
 static const double SET_UP_SHARE = 0.1;
 static const double MAX_LOADING_SECONDS = 300, MIN_WAIT_SECONDS = 0.05;
 /* Of one core: a program that is loading keeps at least this busy. */
 static const double LOADING_SHARE = 0.25;
-
-/* Why a site got its verdict. Of two grounds for one site, the later in this list wins. */
-enum ground {
-    NEVER_ROSE,
-    WITHIN_ITS_SWING,
-    RELEASED_BATCH,
-    LIKE_A_SWEEP,
-    TOO_FEW,
-    LIKE_CHANCE,
-    SLOWING,
-    LIKE_LOADING,
-    PERHAPS_STOPPED,
-    SET_UP,
-    FADED,
-    STOPPED,
-    STILL_RISING,
-};
 
 struct judgement {
     enum ground ground;
@@ -81,7 +65,7 @@ static bool is_like_loading(const struct subject *subject, const struct judgemen
     double stop = top_stair(staircase)->last;
     double objects = objects_of(judgement);
     /* A pool's first step makes many sizes too, and the steps that follow may hide in an exit. */
-    bool may_be_first_step = has_many_sizes(subject) && subject->site->owner == OWNER_POOL;
+    bool may_be_first_step = has_many_sizes(subject) && subject->site->judged.owner == OWNER_POOL;
     double wait = (may_be_first_step ? 0.5 : 2) * (stop - start);
     bool busy =
         growth_spacing(subject, staircase) < BACK_TO_BACK_SECONDS ||
@@ -253,7 +237,7 @@ static struct subject subject_of(struct report *report, const struct workload *w
     for (size_t i = 0; i < series->count; i++)
         if (series->buckets[i].max_count > subject.most_live)
             subject.most_live = series->buckets[i].max_count;
-    if (has_ended(report))
+    if (report_has_ended(report))
         series_cut_teardown(series);
     double creations = series_creations(series, 0, series->count);
     double releases = series_events(series, 0, series->count) - creations;
@@ -261,7 +245,7 @@ static struct subject subject_of(struct report *report, const struct workload *w
     return subject;
 }
 
-static struct judgement judge(const struct subject *subject) {
+static struct judgement judge_subject(const struct subject *subject) {
     bool has_bytes = series_level(&subject->series, 0, subject->series.count, CEILING_OF_BYTES) > 0;
     struct judgement best = judge_measure(subject, has_bytes ? FLOOR_OF_BYTES : FLOOR_OF_COUNT);
     if (best.ground == STILL_RISING || !has_bytes || !has_many_sizes(subject))
@@ -271,79 +255,23 @@ static struct judgement judge(const struct subject *subject) {
     return other.staircase.is_significant && other.ground > best.ground ? other : best;
 }
 
-static struct figure format_level(double level, enum measure measure) {
-    uint64_t whole = (uint64_t)fmin(fmax(level, 0), 0x1p63);
-    return measure == FLOOR_OF_COUNT ? format_count(whole) : format_bytes(whole);
-}
-
-static const char *describe_rise(struct report *report, const struct judgement *judgement) {
-    static const char *const SUBJECTS[] = {[FLOOR_OF_BYTES] = "Its floor",
-                                           [FLOOR_OF_COUNT] = "Its count",
-                                           [CEILING_OF_BYTES] = "Its size"};
+static struct basis basis_of(const struct subject *subject, const struct judgement *judgement,
+                             double creations) {
+    struct basis basis = {.ground = judgement->ground,
+                          .measure = judgement->measure,
+                          .count = judgement->ground == RELEASED_BATCH ? (double)subject->most_live
+                                                                       : creations};
+    if (judgement->ground <= RELEASED_BATCH)
+        return basis;
     const struct staircase *staircase = &judgement->staircase;
-    const struct stair *top = top_stair(staircase);
-    double start = staircase->count > 1 ? staircase->stairs->first : staircase->base.first;
-    return report_format(report, "%s rose from %s to %s in %s", SUBJECTS[judgement->measure],
-                         format_level(staircase->base.level, judgement->measure).text,
-                         format_level(top->level, judgement->measure).text,
-                         format_duration(top->last - start).text);
-}
-
-static const char *describe_sequel(struct report *report, struct sequel sequel) {
-    if (sequel.clock == CLOCK_EFFORT)
-        return report_format(report, "%s of CPU time", format_duration(sequel.amount).text);
-    return report_format(report, "%s more allocations %s",
-                         format_level(sequel.amount, FLOOR_OF_COUNT).text,
-                         sequel.clock == CLOCK_OWN_EVENTS ? "here" : "elsewhere");
-}
-
-static const char *describe_ending(const struct subject *subject,
-                                   const struct judgement *judgement) {
-    struct report *report = subject->report;
-    switch (judgement->ground) {
-    case LIKE_A_SWEEP:
-        return "in a few large steps, and was then released, as in a trial of sizes";
-    case TOO_FEW:
-        return "in too few steps to tell a leak from a set-up";
-    case LIKE_CHANCE:
-        return "but no more steadily than chance would explain";
-    case SLOWING:
-        return "ever more slowly, as a cache does while it fills";
-    case LIKE_LOADING:
-        return "and little has run since: it may have been loading";
-    case FADED:
-        return "nearly all of it early on";
-    case PERHAPS_STOPPED:
-        return report_format(report, "and then paused for %s: too little to say that it stopped",
-                             describe_sequel(report, judgement->sequel));
-    case SET_UP:
-        return report_format(report, "as a set-up does, and then stood still through %s",
-                             describe_sequel(report, judgement->sequel));
-    case STOPPED:
-        return report_format(report, "and then no further through %s",
-                             describe_sequel(report, judgement->sequel));
-    default:
-        if (was_released(subject, judgement) && subject->site->reclaimed.count)
-            return "until the work ended and its context was destroyed";
-        if (was_released(subject, judgement))
-            return "until the work ended; only then was it released";
-        return has_ended(report) ? "and was still rising when the work ended"
-                                 : "and was still rising when the program last worked";
-    }
-}
-
-static const char *describe(const struct subject *subject, const struct judgement *judgement,
-                            double creations) {
-    struct report *report = subject->report;
-    if (judgement->ground > RELEASED_BATCH)
-        return report_format(report, "%s, %s.", describe_rise(report, judgement),
-                             describe_ending(subject, judgement));
-    if (judgement->ground == RELEASED_BATCH)
-        return report_format(report, "It made a batch of up to %s, and released it again.",
-                             format_count(subject->most_live).text);
-    return report_format(
-        report, "Over %s allocations its floor %s.", format_level(creations, FLOOR_OF_COUNT).text,
-        judgement->ground == NEVER_ROSE ? "did not rise" : "moved less than it swings");
+    basis.from = staircase->base.level;
+    basis.to = top_stair(staircase)->level;
+    basis.seconds = top_stair(staircase)->last -
+                    (staircase->count > 1 ? staircase->stairs->first : staircase->base.first);
+    basis.clock = judgement->sequel.clock;
+    basis.work_after = judgement->sequel.amount;
+    basis.was_released = was_released(subject, judgement);
+    return basis;
 }
 
 static enum verdict verdict_of(const struct judgement *judgement) {
@@ -365,20 +293,22 @@ static enum verdict verdict_of(const struct judgement *judgement) {
 
 struct trend trend_of_site(struct report *report, const struct workload *workload,
                            const struct site *site) {
-    struct trend trend = {.limit = "", .evidence = "It has no history."};
+    struct trend trend = {.limit = "", .evidence = ""};
     if (!site->history.count)
         return trend;
     struct series whole = {.buckets = site->history.buckets, .count = site->history.count};
     double creations = series_creations(&whole, 0, whole.count);
-    if (creations <= 1)
-        return (struct trend){
-            .verdict = VERDICT_STEADY, .limit = "", .evidence = "It allocated once."};
+    if (creations <= 1) {
+        trend.verdict = VERDICT_STEADY;
+        trend.basis.ground = MADE_ONCE;
+        return trend;
+    }
 
     struct subject subject = subject_of(report, workload, site);
-    struct judgement judgement = judge(&subject);
+    struct judgement judgement = judge_subject(&subject);
     trend.verdict = verdict_of(&judgement);
-    trend.evidence = describe(&subject, &judgement, creations);
-    if (trend.verdict != VERDICT_STEADY)
+    trend.basis = basis_of(&subject, &judgement, creations);
+    if (trend.verdict != VERDICT_STEADY && trend.basis.seconds >= MIN_RATE_SECONDS)
         growth_rates(&judgement.staircase, &trend);
     report_free(subject.scratch);
     return trend;
@@ -386,12 +316,12 @@ struct trend trend_of_site(struct report *report, const struct workload *workloa
 
 bool trend_freed_at_shutdown(struct report *report, const struct workload *workload,
                              const struct site *site, struct amount *released) {
-    if (!site->history.count || !has_ended(report))
+    if (!site->history.count || !report_has_ended(report))
         return false;
     struct subject subject = subject_of(report, workload, site);
     bool was_freed = false;
     if (subject.series.torn_down.count) {
-        struct judgement judgement = judge(&subject);
+        struct judgement judgement = judge_subject(&subject);
         was_freed = judgement.ground == STILL_RISING && was_released(&subject, &judgement);
         *released = subject.series.torn_down;
     }

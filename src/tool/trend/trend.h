@@ -13,7 +13,7 @@ struct workload;
 const struct workload *workload_of(struct report *report);
 
 /* The verdict, rates and evidence for a site; the limit is left unknown. It reads only `history`,
- * `kind`, `owner`, `is_opencl`, `smallest_bytes`, `largest_bytes`, `reclaimed` and `call_seconds`,
+ * `kind`, `owner`, `gpu_api`, `smallest_bytes`, `largest_bytes`, `reclaimed` and `call_seconds`,
  * so a group of sites can be judged through a temporary site with a merged history.
  *
  * A site that grew until the work ended, and was then released, is `growing`. */
@@ -27,7 +27,3 @@ bool trend_freed_at_shutdown(struct report *report, const struct workload *workl
 
 /* The verdict, rate and evidence for one of the sampled figures. */
 struct trend trend_of_gauge(struct report *report, enum gauge gauge);
-
-/* The history of the sum of `count` histories. Its last values are exact. Its minima and maxima
- * are estimates where buckets of several events overlap in time. */
-struct history history_merge(struct report *report, const struct history *parts, size_t count);

@@ -187,8 +187,8 @@ static bool is_interpreted(const struct site *site) {
 }
 
 static double exit_allowance(const struct report *report, const struct workload *workload,
-                             bool uses_cuda) {
-    bool uses_gpu = uses_cuda;
+                             bool is_slow_to_exit) {
+    bool uses_gpu = is_slow_to_exit;
     for (size_t i = 0; i < report->device_count; i++)
         uses_gpu |= !report->devices[i].shares_host_memory;
     double allowance = uses_gpu ? GPU_EXIT_SECONDS : EXIT_SECONDS;
@@ -223,33 +223,36 @@ static double start_of_exit(const struct tally *cpu, double end, double allowanc
 
 /* When the last OpenCL queue and CUDA context went: no device can work after that. */
 static double end_of_devices(const struct report *report) {
-    double ends[2] = {-INFINITY, -INFINITY}; /* by whether the site is OpenCL's */
-    bool used[2] = {false, false};
-    for (size_t i = 0; i < report->site_count; i++) {
-        const struct site *site = &report->sites[i];
-        used[site->is_opencl] = true;
-        if (site->kind != (site->is_opencl ? KIND_QUEUE : KIND_CONTEXT) || !site->history.count)
-            continue;
-        const struct bucket *last = &site->history.buckets[site->history.count - 1];
-        ends[site->is_opencl] =
-            fmax(ends[site->is_opencl], last->last_count ? INFINITY : last->last);
-    }
-    for (int api = 0; api < 2; api++)
-        if (used[api] && !isfinite(ends[api]))
+    double end = -INFINITY;
+    for (enum gpu_api api = 0; api < API_COUNT; api++) {
+        bool is_used = false;
+        double api_end = -INFINITY;
+        for (size_t i = 0; i < report->site_count; i++) {
+            const struct site *site = &report->sites[i];
+            is_used |= site->gpu_api == api;
+            if (site->gpu_api != api || site->kind != api_traits[api].work_needs ||
+                !site->history.count)
+                continue;
+            const struct bucket *last = &site->history.buckets[site->history.count - 1];
+            api_end = fmax(api_end, last->last_count ? INFINITY : last->last);
+        }
+        if (is_used && !isfinite(api_end))
             return INFINITY;
-    return fmax(ends[0], ends[1]);
+        end = fmax(end, api_end);
+    }
+    return end;
 }
 
 const struct workload *workload_of(struct report *report) {
     struct workload *workload = report_alloc(report, 1, sizeof *workload);
-    bool uses_cuda = false;
+    bool is_slow_to_exit = false;
     add_samples(report, workload);
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
         add_creations(report, &workload->creations, &site->history);
         add_teardown(report, &workload->teardown, site);
         add_loop(report, workload, site);
-        uses_cuda |= !site->is_opencl;
+        is_slow_to_exit |= api_traits[site->gpu_api].is_slow_to_exit;
         workload->is_interpreted = workload->is_interpreted || is_interpreted(site);
     }
     accumulate(&workload->creations);
@@ -259,9 +262,9 @@ const struct workload *workload_of(struct report *report) {
 
     double closed = end_of_devices(report);
     workload->end = fmin(closed, report->time);
-    bool closed_in_good_time = isfinite(closed) && !uses_cuda && !workload->is_interpreted;
-    if (has_ended(report) && !closed_in_good_time) {
-        double allowance = exit_allowance(report, workload, uses_cuda);
+    bool closed_in_good_time = isfinite(closed) && !is_slow_to_exit && !workload->is_interpreted;
+    if (report_has_ended(report) && !closed_in_good_time) {
+        double allowance = exit_allowance(report, workload, is_slow_to_exit);
         workload->end = fmin(closed, start_of_exit(&workload->cpu, report->time, allowance));
     }
     return workload;

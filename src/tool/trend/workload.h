@@ -23,10 +23,6 @@ struct workload {
     bool is_interpreted;
 };
 
-static inline bool has_ended(const struct report *report) {
-    return report->reason == REASON_EXIT || report->reason == REASON_ABRUPT;
-}
-
 /* A site that has made this many objects runs in a loop. */
 enum { LOOP_CREATIONS = 8 };
 
@@ -53,5 +49,5 @@ double tally_time_of(const struct tally *tally, double value);
  * a sampling interval that follows it is taken to be like the next interval. */
 double tally_gain_after(const struct tally *tally, double from, double to);
 
-/* Whether so little CPU time in so many seconds is only the murmur of an idle process. */
+/* Whether so little CPU time in so many seconds is only background CPU use. */
 bool is_idle(double cpu_seconds, double seconds);

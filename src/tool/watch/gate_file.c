@@ -1,9 +1,12 @@
 /* The verdict files through which reporters answer `gpuleak run`. One is empty until it is
  * answered, and then holds a word and the reason. */
-#include "tool/check/gate.h"
+#include "tool/watch/gate_file.h"
+
+#include "shared/options.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,11 +29,10 @@ int gate_attend(const char *ledger_name) {
     return file;
 }
 
-void gate_publish(int file, struct gate_verdict verdict) {
+void gate_publish(int file, bool passed, const char *reason) {
     if (file < 0)
         return;
-    dprintf(file, "%s%.*s", verdict.passed ? passed_word : failed_word, GATE_MAX_REASON - 1,
-            verdict.reason ? verdict.reason : "");
+    dprintf(file, "%s%.*s", passed ? passed_word : failed_word, GATE_MAX_REASON - 1, reason);
     close(file);
 }
 

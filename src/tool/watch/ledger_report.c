@@ -3,6 +3,7 @@
 #include "tool/base/clock.h"
 #include "tool/judge/judge.h"
 #include "tool/load/area.h"
+#include "tool/render/explain.h"
 
 struct report *ledger_report(int descriptor, struct symbols *symbols,
                              const struct suppressions *suppressions, const char **error) {
@@ -26,8 +27,8 @@ struct report *ledger_report(int descriptor, struct symbols *symbols,
         report->reason = REASON_ABRUPT;
     }
     ledger_copy_free(copy);
-    analyse(report);
+    judge(report);
     suppressions_apply(suppressions, report);
-    analysis_summarise(report);
+    explain(report);
     return report;
 }

@@ -1,5 +1,4 @@
 reporter_sources += files(
-  'changes.c',
   'descriptors.c',
   'gate_file.c',
   'ledger_report.c',

@@ -25,20 +25,16 @@
 
 struct format {
     const char *variable;
-    size_t option;
     void (*render)(FILE *out, const struct report *report); /* NULL for the text */
 };
 
-/* The text comes last: whoever has seen it can count on the files. */
-static const struct format formats[] = {
-    {"GPULEAK_JSON", offsetof(struct options, json), render_json},
-    {"GPULEAK_HTML", offsetof(struct options, html), render_html},
-    {"GPULEAK_FOLDED", offsetof(struct options, folded), render_folded},
-    {"GPULEAK_METRICS", offsetof(struct options, metrics), render_metrics},
-    {"GPULEAK_OUTPUT", offsetof(struct options, output), NULL},
+static const struct format formats[OUTPUT_COUNT] = {
+    [OUTPUT_JSON] = {"GPULEAK_JSON", render_json},
+    [OUTPUT_HTML] = {"GPULEAK_HTML", render_html},
+    [OUTPUT_FOLDED] = {"GPULEAK_FOLDED", render_folded},
+    [OUTPUT_METRICS] = {"GPULEAK_METRICS", render_metrics},
+    [OUTPUT_TEXT] = {"GPULEAK_OUTPUT", NULL},
 };
-enum { FORMAT_COUNT = sizeof formats / sizeof *formats, TEXT_FORMAT = FORMAT_COUNT - 1 };
-_Static_assert((int)FORMAT_COUNT <= (int)AREA_OUTPUTS, "each output needs a place in the area");
 
 struct output {
     const struct format *format;
@@ -49,7 +45,7 @@ struct output {
 
 struct outputs {
     struct program *program;
-    struct output items[FORMAT_COUNT];
+    struct output items[OUTPUT_COUNT];
 };
 
 static char *path_of(const struct program *program, const struct output *output, unsigned number,
@@ -97,16 +93,17 @@ static void open_file(struct program *program, struct output *output) {
 struct outputs *outputs_open(struct program *program, const struct options *options) {
     struct outputs *outputs = memory_alloc(1, sizeof *outputs);
     outputs->program = program;
-    for (size_t i = 0; i < FORMAT_COUNT; i++) {
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
         struct output *output = &outputs->items[i];
         *output = (struct output){
             .format = &formats[i],
-            .pattern = *(const char *const *)((const char *)options + formats[i].option),
+            .pattern = options->outputs[i],
             .stream = -1,
             .file = {.memory = &program->area->outputs[i], .pid = program->first.pid, .claim = -1},
         };
-        int number = output->pattern ? descriptor_named(output->pattern) : -1;
-        if (number >= 0 && (output->stream = descriptor_borrow(program, number)) < 0) {
+        int number = output->pattern ? option_descriptor(output->pattern) : -1;
+        if (number >= 0 && (output->stream = descriptor_borrow(
+                                program, number, program->first.output_files[i])) < 0) {
             complain_once(output, output->pattern, errno);
             output->pattern = NULL;
         } else if (number < 0 && output->pattern) {
@@ -130,7 +127,7 @@ static struct text render(const struct format *format, const struct report *repo
 
 static int write_stream(struct program *program, const struct format *format, int descriptor,
                         const struct report *report, struct delivery delivery) {
-    if (!format->render && delivery.is_unwelcome)
+    if (!format->render && delivery.is_silent)
         return 0;
     struct text text = render(format, report, terminal_wants_colour(descriptor));
     program_may_wait(program, STREAM_PATIENCE + (int64_t)text.size * STREAM_PATIENCE_PER_BYTE);
@@ -163,7 +160,7 @@ static int write_file(struct program *program, struct output *output, const char
     struct text text = render(output->format, report, false);
     int error = report_file_write(&output->file, path, text);
     free(text.bytes);
-    if (!error && output->file.memory->variant != variant && !delivery.is_unwelcome) {
+    if (!error && output->file.memory->variant != variant && !delivery.is_silent) {
         char *name = report_file_name(&output->file, path);
         complain("%s: another process has that name, so this one writes %s",
                  output->format->variable, name);
@@ -189,22 +186,22 @@ static bool write_output(struct program *program, struct output *output,
 }
 
 bool outputs_write(struct outputs *outputs, const struct report *report, struct delivery delivery) {
-    bool written[FORMAT_COUNT];
+    bool written[OUTPUT_COUNT];
     bool any = false;
     program_may_wait(outputs->program, FILE_PATIENCE);
-    for (size_t i = 0; i < FORMAT_COUNT; i++) {
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
         struct output *output = &outputs->items[i];
         written[i] = output->pattern && write_output(outputs->program, output, report, delivery);
         any |= written[i];
     }
-    if (!written[TEXT_FORMAT])
+    if (!written[OUTPUT_TEXT])
         any |=
-            !write_stream(outputs->program, &formats[TEXT_FORMAT], STDERR_FILENO, report, delivery);
+            !write_stream(outputs->program, &formats[OUTPUT_TEXT], STDERR_FILENO, report, delivery);
     return any;
 }
 
 void outputs_close(struct outputs *outputs) {
-    for (size_t i = 0; i < FORMAT_COUNT; i++)
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
         report_file_release(&outputs->items[i].file);
     free(outputs);
 }

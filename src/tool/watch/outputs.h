@@ -7,7 +7,7 @@
 
 struct delivery {
     bool is_last;      /* it is worth waiting for a slow reader */
-    bool is_unwelcome; /* a quiet run with nothing wrong: files are written, but no text is shown */
+    bool is_silent; /* a quiet run with nothing wrong: files are written, but no text is shown */
 };
 
 /* Checks and claims the paths. `program` and `options` must outlast the result. */

@@ -1,5 +1,6 @@
 #include "tool/watch/program.h"
 
+#include "shared/ledger_file.h"
 #include "tool/base/clock.h"
 #include "tool/base/memory.h"
 #include "tool/load/reader.h"
@@ -10,6 +11,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define HEARTBEAT_PERIOD (100 * MILLISECOND)
@@ -47,6 +49,25 @@ static void *keep_heartbeat(void *argument) {
     return NULL;
 }
 
+static void *answer_growth_requests(void *argument) {
+    struct program *program = argument;
+    struct ledger_control *control = program->control;
+    while (!program->is_gone) {
+        uint32_t asked = control->growth.asked;
+        if (asked != control->growth.answered) {
+            struct stat status;
+            size_t wanted = control->wanted_size;
+            bool has_grown = fstat(program->ledger, &status) == 0 &&
+                             ((size_t)status.st_size >= wanted ||
+                              ledger_extend(program->ledger, (size_t)status.st_size, wanted) == 0);
+            control->granted_size = has_grown ? wanted : 0;
+            word_store_and_wake(&control->growth.answered, asked);
+        }
+        word_wait(&control->growth.asked, asked, 60 * SECOND);
+    }
+    return NULL;
+}
+
 const char *program_attach(struct program *program, int ledger) {
     const char *error = ledger_read_header(ledger, &program->first);
     if (error)
@@ -64,6 +85,7 @@ const char *program_attach(struct program *program, int ledger) {
     program->has_proc = host_has_own_proc();
     thread_start(keep_heartbeat, program);
     thread_start(await_death, program);
+    thread_start(answer_growth_requests, program);
     return NULL;
 }
 

@@ -19,8 +19,8 @@ struct program {
     _Atomic int64_t heartbeat_deadline;
 };
 
-/* Maps the ledger, and starts the threads that wait for the program's death and keep the heartbeat.
- * Returns NULL, or why it failed. `program` must last until the process ends. */
+/* Maps the ledger, and starts the threads that wait for the program's death, keep the heartbeat and
+ * grow the file. Returns NULL, or why it failed. `program` must last until the process ends. */
 const char *program_attach(struct program *program, int ledger);
 
 bool program_is_gone(struct program *program);

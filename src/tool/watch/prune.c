@@ -1,9 +1,9 @@
 #include "tool/watch/prune.h"
 
-#include "tool/base/clock.h"
 #include "tool/base/memory.h"
 #include "tool/load/area.h"
 #include "tool/load/reader.h"
+#include "tool/watch/run_start.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -20,34 +20,45 @@ struct stale_ledger {
     uint64_t start_ns, end_ns;
 };
 
-static void describe_run(int descriptor, const struct ledger_header *header, bool is_users_folder,
+/* The rank and the command. Where its last word is relative, as ./app is, also the directory. */
+static char *series_of_run(int descriptor, const struct ledger_header *header) {
+    char *series = NULL;
+    FILE *out = memory_stream(&series, NULL);
+    struct text command = ledger_read_bytes(descriptor, header->command);
+    const char *last = "";
+    fprintf(out, "%d", header->rank);
+    for (size_t at = 0; at < command.size; at += strlen(last) + 1)
+        fprintf(out, "\n%s", last = command.bytes + at);
+    char *directory = ledger_read_string(descriptor, *last == '/' ? 0 : header->directory);
+    fprintf(out, "\n%s", directory);
+    fclose(out);
+    free(directory);
+    free(command.bytes);
+    return series;
+}
+
+static void describe_run(int descriptor, const struct ledger_header *header,
                          struct stale_ledger *ledger) {
     uint64_t sampled_ns = area_latest_ns((const void *)header->reporter_area);
-    char *program = ledger_read_string(descriptor, is_users_folder ? header->command : 0);
-    ledger->series = memory_format("%d %s", header->rank, program);
+    ledger->series = series_of_run(descriptor, header);
     ledger->start_ns = header->started_ns;
     ledger->end_ns = header->started_ns +
                      (sampled_ns > header->last_event_ns ? sampled_ns : header->last_event_ns);
-    free(program);
 }
 
-static bool examine(int descriptor, bool is_users_folder, struct stale_ledger *ledger) {
+static bool examine(int descriptor, struct stale_ledger *ledger) {
     struct stat status;
     if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
         flock(descriptor, LOCK_SH | LOCK_NB) != 0)
         return false;
     struct ledger_header header;
-    if (!ledger_read_header(descriptor, &header)) {
-        describe_run(descriptor, &header, is_users_folder, ledger);
-        return !ledger_is_live(descriptor, &header);
-    }
-    /* Another version's, or one whose program was killed as it made it, or is making it now. */
-    ledger->series = memory_copy("");
-    ledger->start_ns = ledger->end_ns = (uint64_t)ns_of(status.st_mtim);
-    return !is_users_folder && clock_ns(CLOCK_REALTIME) - ns_of(status.st_mtim) > 10 * SECOND;
+    if (ledger_read_header(descriptor, &header))
+        return false;
+    describe_run(descriptor, &header, ledger);
+    return !ledger_is_live(descriptor, &header);
 }
 
-static size_t list_stale(DIR *folder, bool is_users_folder, struct stale_ledger **ledgers) {
+static size_t list_stale(DIR *folder, struct stale_ledger **ledgers) {
     size_t count = 0;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         if (fnmatch("*-[0-9]*-[0-9]*" LEDGER_SUFFIX, entry->d_name, 0) != 0)
@@ -57,7 +68,7 @@ static size_t list_stale(DIR *folder, bool is_users_folder, struct stale_ledger 
         if (descriptor < 0)
             continue;
         struct stale_ledger ledger = {0};
-        if (examine(descriptor, is_users_folder, &ledger)) {
+        if (examine(descriptor, &ledger)) {
             ledger.name = memory_copy(entry->d_name);
             *ledgers = memory_grow(*ledgers, count, sizeof ledger);
             (*ledgers)[count++] = ledger;
@@ -94,12 +105,12 @@ static void remove_old_runs(DIR *folder, struct stale_ledger *ledgers, size_t co
     }
 }
 
-void prune_ledgers(const char *folder_path, bool is_users_folder) {
+void prune_ledgers(const char *folder_path) {
     DIR *folder = opendir(folder_path);
     if (!folder)
         return;
     struct stale_ledger *ledgers = NULL;
-    size_t count = list_stale(folder, is_users_folder, &ledgers);
+    size_t count = list_stale(folder, &ledgers);
     if (count)
         remove_old_runs(folder, ledgers, count);
     for (size_t i = 0; i < count; i++) {

@@ -2,6 +2,7 @@
 
 #include "tool/base/clock.h"
 #include "tool/base/memory.h"
+#include "tool/watch/run_start.h"
 
 #include <errno.h>
 #include <fcntl.h>

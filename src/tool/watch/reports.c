@@ -4,6 +4,8 @@
 #include "tool/base/stream.h"
 #include "tool/check/gate.h"
 #include "tool/judge/judge.h"
+#include "tool/render/explain.h"
+#include "tool/watch/gate_file.h"
 
 #include <malloc.h>
 #include <unistd.h>
@@ -72,22 +74,21 @@ static struct report *make_report(struct reporter *reporter, struct order order)
     report->number = area_report_count(program->area) + 1;
     program->area->report_count = report->number;
 
-    analyse(report);
+    judge(report);
     changes_apply(&reporter->changes, report);
     suppressions_apply(reporter->suppressions, report);
-    analysis_summarise(report);
+    explain(report);
     return report;
 }
 
-static bool is_unwelcome(const struct reporter *reporter, const struct report *report) {
-    return reporter->options.quiet && !report_needs_attention(report);
+static bool is_silent(const struct reporter *reporter, const struct report *report) {
+    return reporter->options.quiet && !report->judged.needs_attention;
 }
 
 static bool report_running(struct reporter *reporter, struct order order) {
     struct report *report = make_report(reporter, order);
     if (report) {
-        struct delivery delivery = {.is_unwelcome =
-                                        !order.request && is_unwelcome(reporter, report)};
+        struct delivery delivery = {.is_silent = !order.request && is_silent(reporter, report)};
         outputs_write(reporter->outputs, report, delivery);
     }
     bool was_awaited = answer(order);
@@ -118,25 +119,26 @@ void report_last(struct reporter *reporter) {
     struct order order =
         order_of(control->exit.asked ? REASON_EXIT : REASON_ABRUPT, &control->exit);
     struct report *report = make_report(reporter, order);
-    struct gate_verdict verdict = {.reason = "its ledger could not be read"};
-    if (report)
-        verdict = gate_judge(report, options->fail_on, reporter->suppressions);
-    control->gate = verdict.passed ? GATE_PASSED : GATE_FAILED;
+    struct gate_result result = report
+                                    ? gate_check(report, options->fail_on, reporter->suppressions)
+                                    : (struct gate_result){0};
+    const char *reason = report ? explain_gate(report, result) : "its ledger could not be read";
+    control->gate = result.passed ? GATE_PASSED : GATE_FAILED;
     reporter->program.is_judged = true;
-    bool fails = options->exit_code && !verdict.passed;
+    bool fails = options->exit_code && !result.passed;
 
     bool is_delivered =
         report &&
-        outputs_write(reporter->outputs, report,
-                      (struct delivery){.is_last = true,
-                                        .is_unwelcome = !fails && is_unwelcome(reporter, report)});
+        outputs_write(
+            reporter->outputs, report,
+            (struct delivery){.is_last = true, .is_silent = !fails && is_silent(reporter, report)});
     if (fails && reporter->verdict_file < 0)
-        complain("the check failed: %s", verdict.reason);
+        complain("the check failed: %s", reason);
     outputs_close(reporter->outputs);
     /* A report that went nowhere can still be had from a folder that the user will look in. */
     if (reporter->ledger_path && (is_delivered || !report || !options->ledger_dir))
         unlink(reporter->ledger_path);
-    gate_publish(reporter->verdict_file, verdict);
+    gate_publish(reporter->verdict_file, result.passed, reason);
     answer(order);
     report_free(report);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tool/check/suppressions.h"
+#include "tool/compare/changes.h"
 #include "tool/load/reader.h"
-#include "tool/watch/changes.h"
 #include "tool/watch/outputs.h"
 #include "tool/watch/sampler.h"
 

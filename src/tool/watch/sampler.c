@@ -115,15 +115,15 @@ static void *sample_host(void *argument) {
     return NULL;
 }
 
-static void *answer_gauge(void *argument) {
+static void *answer_driver_requests(void *argument) {
     struct program *program = argument;
-    struct ledger_request *request = &program->control->gauge;
+    struct ledger_request *request = &program->control->driver;
     while (!program->is_gone) {
         uint32_t asked = request->asked;
         if (asked != request->answered) {
             /* The recorder asks only around calls that make or need a context. */
             int64_t bytes = nvml_process_bytes(program->header, program->first.pid, true);
-            program->control->gauge_bytes = bytes == UNKNOWN_BYTES ? UINT64_MAX : (uint64_t)bytes;
+            program->control->driver_bytes = bytes == UNKNOWN_BYTES ? UINT64_MAX : (uint64_t)bytes;
             word_store_and_wake(&request->answered, asked);
         }
         word_wait(&request->asked, asked, 60 * SECOND);
@@ -141,7 +141,7 @@ void sampler_start(struct sampler *sampler, struct program *program) {
         program->first.pid > 0 && clock_getcpuclockid(program->first.pid, &sampler->cpu_clock) == 0;
     sampler->started = now_ns();
     pthread_mutex_init(&sampler->lock, NULL);
-    thread_start(answer_gauge, program);
+    thread_start(answer_driver_requests, program);
     thread_start(sample_host, sampler);
 }
 

@@ -1,5 +1,5 @@
 /* Samples what the recorder cannot see, into the ledger: densely at first, so that a short run has
- * evidence too, and then once a second. It also answers the recorder's `gauge` request. */
+ * evidence too, and then once a second. It also answers the recorder's `driver` request. */
 #pragma once
 
 #include "tool/watch/program.h"

@@ -4,8 +4,7 @@
 #include "tool/base/memory.h"
 #include "tool/base/stream.h"
 #include "tool/base/suggest.h"
-#include "tool/check/gate.h"
-#include "tool/watch/descriptors.h"
+#include "tool/watch/gate_file.h"
 #include "tool/watch/prune.h"
 #include "tool/watch/reports.h"
 
@@ -58,7 +57,7 @@ static void complain_of_value(void *context, const struct option_spec *spec, con
 
 static void complain_of_options(void) {
     struct options options;
-    options_from_environment(&options, complain_of_value, NULL);
+    options_from(environ, &options, complain_of_value, NULL);
     struct text lines = {0};
     FILE *out = memory_stream(&lines.bytes, &lines.size);
     complain_of_unknown_variables(out);
@@ -82,7 +81,7 @@ static void tend_ledger_folder(const struct reporter *reporter) {
     char *folder = memory_format("%.*s", (int)(basename(path) - path), path);
     if (reporter->program.first.rank_count > 1)
         stream_take_turns(folder);
-    prune_ledgers(folder, reporter->options.ledger_dir != NULL);
+    prune_ledgers(folder);
     free(folder);
 }
 
@@ -96,7 +95,7 @@ static struct suppressions *load_suppressions(const struct reporter *reporter) {
 
 static const char *start(struct reporter *reporter, const char *ledger_path) {
     struct program *program = &reporter->program;
-    options_from_environment(&reporter->options, NULL, NULL);
+    options_from(environ, &reporter->options, NULL, NULL);
     if (!reporter->options.debuginfod)
         symbols_stay_offline();
     const char *error = program_attach(program, LEDGER_REPORTER_FD);
@@ -162,7 +161,6 @@ static int64_t work_ahead(struct reporter *reporter, struct schedule *schedule) 
     }
     if (ledger_follow_stack(&schedule->follower, program->ledger, reporter->symbols))
         return 0;
-    descriptor_follow_stderr(program);
     int64_t idle = ns_min(ns_max((now_ns() - schedule->started) / 8, SHORTEST_IDLE), LONGEST_IDLE);
     return ns_min(now_ns() + idle, schedule->next_interval);
 }

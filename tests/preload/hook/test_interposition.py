@@ -145,7 +145,14 @@ def failing_library(tmp_path_factory):
     sources = [path for pattern in patterns for path in (ROOT / "src").glob(pattern)]
     sources.append(source_path("failing_allocations.c"))
     library = tmp_path_factory.mktemp("failing") / "libgpuleak.so"
-    flags = [GNU, "-shared", "-fPIC", "-fvisibility=hidden", f"-I{ROOT / 'src'}"]
+    flags = [
+        GNU,
+        "-shared",
+        "-fPIC",
+        "-fvisibility=hidden",
+        f"-I{ROOT / 'src'}",
+        f"-I{ROOT / 'include'}",
+    ]
     flags += ["-Wl,--wrap=arena_alloc,--wrap=ledger_reserve", "-ldl", "-pthread"]
     subprocess.run(["cc", *sources, *flags, "-o", library], check=True)
     return library

@@ -1,4 +1,5 @@
 /* Names, figures and the program's own text, as a terminal gets them. */
+#include "tool/base/figures.h"
 #include "tool/base/terminal.h"
 #include "tool/model/names.h"
 

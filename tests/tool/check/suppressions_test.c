@@ -85,7 +85,7 @@ static bool load_and_apply(const char *path, size_t *hits) {
 
     struct suppressions *suppressions = suppressions_load(path);
     suppressions_apply(suppressions, report);
-    *hits += site->suppressed;
+    *hits += site->judged.suppressed;
     bool is_sound = true;
     for (size_t i = 0; i < suppressions_problems(suppressions).count; i++)
         is_sound &= strstr(suppressions_problems(suppressions).items[i], path) != NULL;

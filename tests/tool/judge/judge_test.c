@@ -1,7 +1,9 @@
 /* Seeded random reports, and cases that no program here can produce.
  * With a number of sites as its argument, it times one large report instead. */
-#include "tool/judge/classify.h"
 #include "tool/judge/judge.h"
+#include "tool/load/identify.h"
+#include "tool/model/sites.h"
+#include "tool/render/explain.h"
 #include "tool/render/render.h"
 
 #include <stdlib.h>
@@ -77,6 +79,12 @@ static struct report *random_report(size_t count, size_t depth, uint32_t lines) 
     return report;
 }
 
+static void conclude(struct report *report) {
+    identify_sites(report);
+    judge(report);
+    explain(report);
+}
+
 static char *text_of(const struct report *report, bool verbose) {
     char *text = NULL;
     size_t length = 0;
@@ -93,9 +101,9 @@ static bool is_site(const struct report *report, int index) {
 static void check_consistent(const struct report *report) {
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
-        CHECK(site->allocations && site->user_frame < (int)site->stack.count);
-        CHECK(!i || site_standing(report, site - 1) <= site_standing(report, site) ||
-              site->hold_count || site[-1].hold_count);
+        CHECK(site->allocations && site->judged.user_frame < (int)site->stack.count);
+        CHECK(!i || site[-1].judged.standing <= site->judged.standing || site->hold_count ||
+              site[-1].hold_count);
         for (size_t j = 0; j < i; j++)
             CHECK(site_identity(site) != site_identity(&report->sites[j]));
         for (size_t j = 0; j < site->hold_count; j++)
@@ -104,7 +112,7 @@ static void check_consistent(const struct report *report) {
     for (size_t i = 0; i < report->finding_count; i++) {
         const struct finding *finding = &report->findings[i];
         CHECK(finding->site != NO_SITE && is_site(report, finding->site));
-        CHECK(is_site(report, finding->holder) && *finding->message);
+        CHECK(is_site(report, finding->holder) && *finding->judged.message);
     }
 }
 
@@ -115,10 +123,9 @@ static void test_random_reports(void) {
         uint64_t live_bytes = 0;
         for (size_t i = 0; i < report->site_count; i++)
             live_bytes += report->sites[i].live.bytes;
-        analyse(report);
-        analysis_summarise(report);
+        conclude(report);
         CHECK(report->totals.live_bytes == live_bytes);
-        CHECK(report->diagnosis.count);
+        CHECK(report->judged.diagnosis.count);
         check_consistent(report);
         char *text = text_of(report, round % 2);
         CHECK(!strchr(text, '\033'));
@@ -128,8 +135,7 @@ static void test_random_reports(void) {
 }
 
 static void check_says(struct report *report, const char *said, const char *unsaid) {
-    analyse(report);
-    analysis_summarise(report);
+    conclude(report);
     char *text = text_of(report, false);
     if (!strstr(text, said) || strstr(text, unsaid)) {
         printf("expected \"%s\" and not \"%s\" in:\n%s\n", said, unsaid, text);
@@ -144,7 +150,7 @@ static void test_what_could_not_be_seen(void) {
     report->totals.dropped = 1200;
     check_says(report, "incomplete: there was no room to record 1,200 objects", "o leaks");
     report = report_new();
-    report_add_text(report, &report->blind_spots, "libcuda was loaded, but not seen.");
+    report_add_notice(report, BLIND_STORED, "libcuda was loaded, but not seen.", 0);
     check_says(report, "incomplete: libcuda was loaded, but not seen.", "o leaks");
 }
 
@@ -196,8 +202,8 @@ static void test_time_to_the_limit(void) {
 static void check_owner(struct frame frame, enum owner owner, bool is_user) {
     struct report *report = report_new();
     add_site(report, 1, MIB, 0)->stack = (struct stack){&frame, 1, false};
-    analyse(report);
-    if (report->sites->owner != owner || frame.is_user != is_user) {
+    conclude(report);
+    if (report->sites->judged.owner != owner || frame.is_user != is_user) {
         printf("misjudged %s in %s%s\n", frame.function, frame.module, frame.file);
         failures++;
     }
@@ -250,8 +256,7 @@ static void test_a_frameworks_setup_is_no_leak(void) {
 static void time_a_large_report(size_t count) {
     struct report *report = random_report(count, MAX_DEPTH, 1000);
     clock_t start = clock();
-    analyse(report);
-    analysis_summarise(report);
+    conclude(report);
     free(text_of(report, false));
     printf("%zu sites: %.2f s\n", count, (double)(clock() - start) / CLOCKS_PER_SEC);
     report_free(report);

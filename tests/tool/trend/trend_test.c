@@ -1,4 +1,5 @@
 /* What the corpus does not cover: gauges, slow drivers, jitter, sums of histories, nonsense. */
+#include "tool/model/history.h"
 #include "tool/trend/trend.h"
 
 #include <math.h>
@@ -236,7 +237,7 @@ static struct bucket *wild_buckets(struct report *report, size_t count) {
 }
 
 static void expect_sane(struct trend trend) {
-    EXPECT(trend.verdict < VERDICT_COUNT && trend.evidence[0]);
+    EXPECT(trend.verdict < VERDICT_COUNT && trend.basis.ground <= STILL_WARMING_UP);
     EXPECT(isfinite(trend.bytes_per_second) && isfinite(trend.count_per_second));
 }
 

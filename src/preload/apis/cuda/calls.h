@@ -8,7 +8,7 @@
 /* clang-format off */
 
 /* Finding the driver's functions. */
-CALL(cuInit, cuInit, 2000, 0, (unsigned), (STARTS_DRIVER, 0))
+CALL(cuInit, cuInit, 2000, MAKES_NOTHING, (unsigned), (STARTS_DRIVER, 0))
 CALL(cuGetProcAddress, cuGetProcAddress, 11030, 0, (const char *, void **, int, cuuint64_t), (LOOKS_UP, 0))
 CALL(cuGetProcAddress_v2, cuGetProcAddress, 12000, 0, (const char *, void **, int, cuuint64_t, lookup_status *), (LOOKS_UP, 0))
 
@@ -33,13 +33,20 @@ CALL(cuMipmappedArrayDestroy, cuMipmappedArrayDestroy, 5000, TIMED, (CUmipmapped
 STREAM_CALL(cuMemAllocAsync, cuMemAllocAsync, 11020, TIMED, (CUdeviceptr *, size_t, CUstream), (ALLOCATES_ON_STREAM, NULL, a3))
 STREAM_CALL(cuMemAllocFromPoolAsync, cuMemAllocFromPoolAsync, 11020, TIMED, (CUdeviceptr *, size_t, CUmemoryPool, CUstream), (ALLOCATES_ON_STREAM, a3, a4))
 STREAM_CALL(cuMemFreeAsync, cuMemFreeAsync, 11020, TIMED, (CUdeviceptr, CUstream), (FREES_ON_STREAM, a2))
-CALL(cuMemPoolCreate, cuMemPoolCreate, 11020, 0, (CUmemoryPool *, const CUmemPoolProps *), (ON_SUCCESS, 0, cuda_made_pool(&call, *a1, &a2->location)))
+CALL(cuMemPoolCreate, cuMemPoolCreate, 11020, 0, (CUmemoryPool *, const CUmemPoolProps *), (ON_SUCCESS, 0, cuda_made_pool(&call, *a1, a2)))
+CALL(cuDeviceGetDefaultMemPool, cuDeviceGetDefaultMemPool, 11020, MAKES_NOTHING, (CUmemoryPool *, CUdevice), (ON_SUCCESS, 0, cuda_found_device_pool(&call, *a1, a2)))
+#if CUDA_VERSION >= 13000
+CALL(cuMemGetDefaultMemPool, cuMemGetDefaultMemPool, 13000, 0, (CUmemoryPool *, CUmemLocation *, CUmemAllocationType), (ON_SUCCESS, 0, cuda_found_pool(&call, *a1, a2, a3)))
+CALL(cuMemGetMemPool, cuMemGetMemPool, 13000, 0, (CUmemoryPool *, CUmemLocation *, CUmemAllocationType), (ON_SUCCESS, 0, cuda_found_pool(&call, *a1, a2, a3)))
+#endif
+CALL(cuMemPoolExportToShareableHandle, cuMemPoolExportToShareableHandle, 11020, 0, (void *, CUmemoryPool, CUmemAllocationHandleType, unsigned long long), (EXPORTS, OBJECT))
 CALL(cuMemPoolImportFromShareableHandle, cuMemPoolImportFromShareableHandle, 11020, 0, (CUmemoryPool *, void *, CUmemAllocationHandleType, unsigned long long), (MAKES_GLOBAL, POOL, OBJECT, *a1))
 CALL(cuMemPoolDestroy, cuMemPoolDestroy, 11020, 0, (CUmemoryPool), (DESTROYS_POOL, 0))
 CALL(cuMemPoolImportPointer, cuMemPoolImportPointer, 11020, 0, (CUdeviceptr *, CUmemoryPool, CUmemPoolPtrExportData *), (ON_SUCCESS, 0, cuda_imported_pointer(&call, *a1, false)))
 
 /* Virtual memory. */
 CALL(cuMemCreate, cuMemCreate, 10020, TIMED, (CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *, unsigned long long), (AFTER, 0, cuda_made_physical(&call, result, a1, a2, a3)))
+CALL(cuMemExportToShareableHandle, cuMemExportToShareableHandle, 10020, 0, (void *, CUmemGenericAllocationHandle, CUmemAllocationHandleType, unsigned long long), (EXPORTS, PHYSICAL))
 CALL(cuMemImportFromShareableHandle, cuMemImportFromShareableHandle, 10020, 0, (CUmemGenericAllocationHandle *, void *, CUmemAllocationHandleType), (ON_SUCCESS, 0, cuda_imported_physical(&call, *a1)))
 CALL(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle, 11000, 0, (CUmemGenericAllocationHandle *, void *), (ON_SUCCESS, a2, record_retain(&call, KEY(PHYSICAL, *a1))))
 CALL(cuMemRelease, cuMemRelease, 10020, TIMED, (CUmemGenericAllocationHandle), (FREES, PHYSICAL, KIND_BIT(VIRTUAL)))
@@ -99,9 +106,11 @@ CALL(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode, 11040, 0, (CUgraphNode *, C
 CALL(cuGraphInstantiate, cuGraphInstantiate, 10000, 0, (CUgraphExec *, CUgraph, CUgraphNode *, char *, size_t), (INSTANTIATES, 0))
 CALL(cuGraphInstantiate_v2, cuGraphInstantiate, 11000, 0, (CUgraphExec *, CUgraph, CUgraphNode *, char *, size_t), (INSTANTIATES, 0))
 CALL(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040, 0, (CUgraphExec *, CUgraph, unsigned long long), (INSTANTIATES, 0))
+CALL(cuGraphExecUpdate, cuGraphExecUpdate, 10020, 0, (CUgraphExec, CUgraph, CUgraphNode *, CUgraphExecUpdateResult *), (UPDATES_EXEC, 0))
 CALL(cuGraphExecDestroy, cuGraphExecDestroy, 10000, 0, (CUgraphExec), (DESTROYS_EXEC, 0))
 STREAM_CALL(cuGraphLaunch, cuGraphLaunch, 10000, 0, (CUgraphExec, CUstream), (LAUNCHES_GRAPH, 0))
 #if CUDA_VERSION >= 12000
+CALL(cuGraphExecUpdate_v2, cuGraphExecUpdate, 12000, 0, (CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo *), (UPDATES_EXEC, 0))
 STREAM_CALL(cuGraphInstantiateWithParams, cuGraphInstantiateWithParams, 12000, 0, (CUgraphExec *, CUgraph, CUDA_GRAPH_INSTANTIATE_PARAMS *), (INSTANTIATES, 0))
 #endif
 #if CUDA_VERSION >= 12030
@@ -156,13 +165,13 @@ CALL(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate, 12050, 0, (CUstream *, CUgr
 #endif
 
 /* After these, the driver may hold more or less for kernel stacks and pools. */
-BARE_CALL(cuCtxSynchronize, cuCtxSynchronize, 2000, 0, (void), (SETTLES, 0))
-STREAM_CALL(cuStreamSynchronize, cuStreamSynchronize, 2000, 0, (CUstream), (SETTLES, 0))
-CALL(cuCtxSetLimit, cuCtxSetLimit, 3010, 0, (CUlimit, size_t), (SETTLES, 0))
-CALL(cuMemPoolTrimTo, cuMemPoolTrimTo, 11020, 0, (CUmemoryPool, size_t), (SETTLES, 0))
-CALL(cuDeviceGraphMemTrim, cuDeviceGraphMemTrim, 11040, 0, (CUdevice), (SETTLES, 0))
+BARE_CALL(cuCtxSynchronize, cuCtxSynchronize, 2000, MAKES_NOTHING, (void), (SETTLES, 0))
+STREAM_CALL(cuStreamSynchronize, cuStreamSynchronize, 2000, MAKES_NOTHING, (CUstream), (SETTLES, 0))
+CALL(cuCtxSetLimit, cuCtxSetLimit, 3010, MAKES_NOTHING, (CUlimit, size_t), (SETTLES, 0))
+CALL(cuMemPoolTrimTo, cuMemPoolTrimTo, 11020, MAKES_NOTHING, (CUmemoryPool, size_t), (SETTLES, 0))
+CALL(cuDeviceGraphMemTrim, cuDeviceGraphMemTrim, 11040, MAKES_NOTHING, (CUdevice), (SETTLES, 0))
 #if CUDA_VERSION >= 13000
-CALL(cuCtxSynchronize_v2, cuCtxSynchronize, 13000, 0, (CUcontext), (SETTLES, 0))
+CALL(cuCtxSynchronize_v2, cuCtxSynchronize, 13000, MAKES_NOTHING, (CUcontext), (SETTLES, 0))
 #endif
 
 /* clang-format on */

@@ -15,8 +15,16 @@ static uint32_t id_of(CUcontext context) {
     return context ? (uint32_t)((uintptr_t)context >> 3) | 1U << 31 : 0;
 }
 
+static uint32_t id_of_primary(CUdevice ordinal) {
+    return (uint32_t)ordinal + 1;
+}
+
+static CUcontext primary_of(CUdevice ordinal) {
+    return (size_t)ordinal < COUNT_OF(primaries) ? atomic_load(&primaries[ordinal]) : NULL;
+}
+
 OUT_OF_LINE uint16_t cuda_device_number(struct call *call, CUdevice ordinal) {
-    uint16_t number = recorder_cuda_device(ordinal);
+    uint16_t number = recorder_device(API_CUDA, ordinal);
     if (number)
         return number;
     struct ledger_device facts = {.ordinal = ordinal};
@@ -42,6 +50,10 @@ COLD static void move_to(struct call *call, CUcontext context, uint64_t era) {
     last_place = (struct cuda_place){.context = context, .context_id = id_of(context)};
     if (context && DRIVER(call, cuCtxGetDevice, &last_place.ordinal))
         last_place.device = cuda_device_number(call, last_place.ordinal);
+    /* One that no call has made is a green context's. What is made there is the primary's. */
+    if (last_place.device && (context == primary_of(last_place.ordinal) ||
+                              !record_references(call, KEY(CONTEXT, context))))
+        last_place.context_id = id_of_primary(last_place.ordinal);
     last_place_is_for = last_place.device ? era : 0;
 }
 
@@ -61,10 +73,6 @@ static bool primary_is_active(struct call *call, CUdevice ordinal, bool otherwis
     int is_active = 0;
     return DRIVER(call, cuDevicePrimaryCtxGetState, ordinal, &flags, &is_active) ? is_active
                                                                                  : otherwise;
-}
-
-static CUcontext primary_of(CUdevice ordinal) {
-    return (size_t)ordinal < COUNT_OF(primaries) ? atomic_load(&primaries[ordinal]) : NULL;
 }
 
 struct gauge cuda_gauge_context(struct call *call, CUdevice ordinal, bool is_primary) {
@@ -96,8 +104,8 @@ void cuda_made_context(struct call *call, CUresult result, CUcontext context, CU
                                            .is_counted = is_primary});
 }
 
-static void end_contents(struct call *call, CUcontext context) {
-    record_end_context(call, id_of(context));
+static void end_contents(struct call *call, CUcontext context, uint32_t id) {
+    record_end_context(call, id);
     cuda_forget_overheads(context);
     atomic_fetch_add(&contexts_ended, 1);
 }
@@ -113,7 +121,7 @@ void cuda_destroyed_context(struct call *call, CUresult result, CUcontext contex
 void cuda_detached_context(struct call *call, CUresult result, CUcontext context) {
     bool is_last = record_references(call, KEY(CONTEXT, context)) <= 1;
     if (cuda_released(call, result, KEY(CONTEXT, context), KIND_BIT(CONTEXT)) && is_last)
-        end_contents(call, context);
+        end_contents(call, context, id_of(context));
 }
 
 void cuda_released_primary(struct call *call, CUdevice ordinal) {
@@ -125,12 +133,12 @@ void cuda_released_primary(struct call *call, CUdevice ordinal) {
         return;
     record_release(call, KEY(CONTEXT, context));
     if (has_ended)
-        end_contents(call, context);
+        end_contents(call, context, id_of_primary(ordinal));
 }
 
 void cuda_reset_primary(struct call *call, CUresult result, CUdevice ordinal) {
     if (result == CUDA_SUCCESS || result == CUDA_ERROR_DEINITIALIZED)
-        end_contents(call, primary_of(ordinal));
+        end_contents(call, primary_of(ordinal), id_of_primary(ordinal));
 }
 
 /* A green context holds its device's primary context, and may have been the last to do so. */
@@ -138,6 +146,6 @@ void cuda_destroyed_green_context(struct call *call, CUresult result, const void
     if (!cuda_released(call, result, KEY(OBJECT, green), KIND_BIT(CONTEXT)))
         return;
     for (CUdevice ordinal = 0; (size_t)ordinal < COUNT_OF(primaries); ordinal++)
-        if (primary_of(ordinal) && !primary_is_active(call, ordinal, true))
-            end_contents(call, atomic_exchange(&primaries[ordinal], NULL));
+        if (recorder_device(API_CUDA, ordinal) && !primary_is_active(call, ordinal, true))
+            end_contents(call, atomic_exchange(&primaries[ordinal], NULL), id_of_primary(ordinal));
 }

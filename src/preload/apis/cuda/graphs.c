@@ -115,7 +115,7 @@ static void visit_node(struct call *call, CUgraphNode node, CUgraphExec exec, st
         step.address = allocation.dptr;
         step.bytes = allocation.bytesize;
         step.site = record_recall(call, KEY(GRAPH_SITE, step.address));
-        step.device = recorder_cuda_device(allocation.poolProps.location.id);
+        step.device = recorder_device(API_CUDA, allocation.poolProps.location.id);
         if (step.site)
             visit(call, step);
     }
@@ -129,7 +129,7 @@ static void visit_steps(struct call *call, CUgraph graph, CUgraphExec exec, step
     CUgraphNode *nodes =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (nodes == MAP_FAILED) {
-        blind_spot("there was no memory to look into a graph, so its allocations were not seen");
+        blind_spot(BLIND_GRAPH_UNREAD, NULL, 0);
         return;
     }
     if (DRIVER(call, cuGraphGetNodes, graph, nodes, &count))
@@ -168,7 +168,7 @@ static void add_step(struct call *call, struct step step) {
     }
     lock_drop(&steps_lock);
     if (!cancels && !added)
-        blind_spot("there was no memory to note a graph's allocations, so they were not seen");
+        blind_spot(BLIND_GRAPH_UNREAD, NULL, 0);
 }
 
 void cuda_instantiated(struct call *call, CUgraphExec exec, CUgraph graph) {
@@ -218,4 +218,9 @@ void cuda_forget_exec(CUgraphExec exec) {
             link = &(*link)->next;
     }
     lock_drop(&steps_lock);
+}
+
+void cuda_updated(struct call *call, CUgraphExec exec, CUgraph graph) {
+    cuda_forget_exec(exec);
+    visit_steps(call, graph, exec, add_step);
 }

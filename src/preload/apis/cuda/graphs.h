@@ -22,6 +22,8 @@ void cuda_added_node(struct call *call, const CUgraphNodeParams *node);
 
 void cuda_instantiated(struct call *call, CUgraphExec exec, CUgraph graph);
 
+/* The exec takes the graph's allocations in place of its own. */
+void cuda_updated(struct call *call, CUgraphExec exec, CUgraph graph);
 /* Whether any graph has had an allocation node. */
 bool cuda_has_graph_memory(void);
 void cuda_launched(struct call *call, CUresult result, CUgraphExec exec, CUstream stream);

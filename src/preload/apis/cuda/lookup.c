@@ -1,6 +1,6 @@
 #include "preload/apis/cuda/lookup.h"
 
-#include "preload/hook/blind.h"
+#include "preload/apis/cuda/unknown_forms.h"
 #include "preload/hook/hook.h"
 
 #include <string.h>
@@ -30,13 +30,8 @@ void *cuda_wrap_lookup(const void *lookup, const char *name, void *found, int ve
                        cuuint64_t flags) {
     struct hook *hook =
         choose(name, version, flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
-    if (hook && version > CUDA_VERSION && hook->since <= CUDA_VERSION &&
-        !is_known_form(lookup, name, found, flags)) {
-        blind_spot(
-            "the form of %s in CUDA %d.%d is newer than this build of gpuleak, and its calls "
-            "were not seen",
-            name, version / 1000, version % 1000 / 10);
-        return found;
-    }
-    return hook_thunk(hook, found);
+    if (!hook || version <= CUDA_VERSION || hook->since > CUDA_VERSION ||
+        is_known_form(lookup, name, found, flags))
+        return hook_thunk(hook, found);
+    return hook->flags & MAKES_NOTHING ? found : cuda_unknown_form(hook->api.name, version, found);
 }

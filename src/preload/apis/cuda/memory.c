@@ -39,16 +39,19 @@ HOT void cuda_allocated_on_stream(struct call *call, CUresult result, const CUde
         return;
     }
     struct cuda_place place = cuda_current_place(call);
-    bool is_on_host = cuda_use_pool(call, pool, place.ordinal);
-    /* A default pool has no record, and then the current device is the best guess. */
+    static const enum kind kinds[] = {[MEMORY_DEVICE] = KIND_DEVICE,
+                                      [MEMORY_HOST] = KIND_PINNED,
+                                      [MEMORY_MANAGED] = KIND_MANAGED};
+    struct pool_place from = cuda_use_pool(call, pool, place.ordinal);
     struct key beside = KEY(OBJECT, is_built_in(stream) ? NULL : stream);
-    record_create(call, &(struct creation){.key = KEY(MEMORY, *address),
-                                           .kind = is_on_host ? KIND_PINNED : KIND_DEVICE,
-                                           .memory = is_on_host ? MEMORY_HOST : MEMORY_DEVICE,
-                                           .bytes = bytes,
-                                           .device = place.device,
-                                           .site_flags = is_on_host ? 0 : SITE_POOLED_BY_DRIVER,
-                                           .beside = pool ? KEY(OBJECT, pool) : beside});
+    record_create(call, &(struct creation){
+                            .key = KEY(MEMORY, *address),
+                            .kind = kinds[from.memory],
+                            .memory = from.memory,
+                            .bytes = bytes,
+                            .device = from.device ? from.device : place.device,
+                            .site_flags = from.memory == MEMORY_DEVICE ? SITE_POOLED_BY_DRIVER : 0,
+                            .beside = pool ? KEY(OBJECT, pool) : beside});
     cuda_poll_overheads(call);
 }
 
@@ -67,8 +70,21 @@ static uint16_t device_at(struct call *call, const CUmemLocation *location) {
     return is_on_device(location) ? cuda_device_number(call, location->id) : 0;
 }
 
-void cuda_made_pool(struct call *call, CUmemoryPool pool, const CUmemLocation *location) {
-    cuda_watch_pool(pool, !is_on_device(location));
+void cuda_found_pool(struct call *call, CUmemoryPool pool, const CUmemLocation *location,
+                     CUmemAllocationType type) {
+    enum memory memory = is_on_device(location) ? MEMORY_DEVICE : MEMORY_HOST;
+    cuda_watch_pool(
+        pool, (struct pool_place){type == CU_MEM_ALLOCATION_TYPE_PINNED ? memory : MEMORY_MANAGED,
+                                  device_at(call, location)});
+}
+
+void cuda_found_device_pool(struct call *call, CUmemoryPool pool, CUdevice ordinal) {
+    cuda_watch_pool(pool, (struct pool_place){MEMORY_DEVICE, cuda_device_number(call, ordinal)});
+}
+
+void cuda_made_pool(struct call *call, CUmemoryPool pool, const CUmemPoolProps *properties) {
+    const CUmemLocation *location = &properties->location;
+    cuda_found_pool(call, pool, location, properties->allocType);
     record_create(call, &(struct creation){.key = KEY(OBJECT, pool),
                                            .kind = KIND_POOL,
                                            .memory = MEMORY_NONE,
@@ -128,10 +144,17 @@ void cuda_mapped(struct call *call, CUdeviceptr address, size_t bytes, size_t of
                                            .parent = KEY(PHYSICAL, handle)});
 }
 
-/* One call may end several mappings that lie side by side. */
+/* One call may end several mappings. Those that lie side by side are found without a search. */
 void cuda_unmapped(struct call *call, CUresult result, CUdeviceptr address, size_t bytes) {
     for (CUdeviceptr at = address; at - address < bytes;) {
-        uint32_t pages = record_recall(call, KEY(MAPPED_PAGES, at));
+        /* A size may be left from a mapping that the search ended. */
+        uint32_t pages = record_references(call, KEY(MAPPING, at))
+                             ? record_recall(call, KEY(MAPPED_PAGES, at))
+                             : 0;
+        if (!pages && result == CUDA_SUCCESS) {
+            record_release_range(call, KEY(MAPPING, at), bytes - (at - address));
+            return;
+        }
         if (!cuda_released(call, result, KEY(MAPPING, at), KIND_BIT(MAPPING)) || !pages)
             return;
         record_remember(call, KEY(MAPPED_PAGES, at), 0);

@@ -15,8 +15,12 @@ void cuda_allocated(struct call *call, CUresult result, enum kind kind, enum mem
 void cuda_allocated_on_stream(struct call *call, CUresult result, const CUdeviceptr *address,
                               size_t bytes, CUmemoryPool pool, CUstream stream);
 void cuda_freed_on_stream(struct call *call, CUresult result, CUdeviceptr address, CUstream stream);
-void cuda_made_pool(struct call *call, CUmemoryPool pool, const CUmemLocation *location);
+void cuda_made_pool(struct call *call, CUmemoryPool pool, const CUmemPoolProps *properties);
+/* A pool that is the driver's own, and is only lent. */
+void cuda_found_pool(struct call *call, CUmemoryPool pool, const CUmemLocation *location,
+                     CUmemAllocationType type);
 
+void cuda_found_device_pool(struct call *call, CUmemoryPool pool, CUdevice ordinal);
 /* A pointer from cuIpcOpenMemHandle belongs to its context; one from an imported pool does not. */
 void cuda_imported_pointer(struct call *call, CUdeviceptr address, bool is_in_context);
 

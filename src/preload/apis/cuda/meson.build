@@ -28,6 +28,7 @@ if has_cuda
     'objects.c',
     'overheads.c',
     'runtime.c',
+    'unknown_forms.c',
     'wrappers.c',
   )
 elif get_option('cuda').enabled()

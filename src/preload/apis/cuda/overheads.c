@@ -3,7 +3,7 @@
 #include "preload/apis/cuda/contexts.h"
 #include "preload/apis/cuda/graphs.h"
 #include "preload/base/lock.h"
-#include "preload/link/requests.h"
+#include "preload/store/requests.h"
 
 #include <string.h>
 
@@ -27,7 +27,7 @@ static struct {
     } accounts[MAX_CONTEXTS];
     struct pool {
         CUmemoryPool _Atomic handle;
-        _Atomic bool is_on_host;
+        _Atomic uint16_t memory, device;
         int64_t reserved;
     } pools[MAX_POOLS];
     size_t pools_used; /* all after these are free */
@@ -145,11 +145,12 @@ static struct pool *pool_entry(CUmemoryPool pool) {
     return NULL;
 }
 
-void cuda_watch_pool(CUmemoryPool pool, bool is_on_host) {
+void cuda_watch_pool(CUmemoryPool pool, struct pool_place place) {
     lock_state();
     struct pool *entry = pool_entry(pool) ? NULL : pool_entry(NULL);
     if (entry) {
-        atomic_store(&entry->is_on_host, is_on_host);
+        entry->memory = place.memory;
+        entry->device = place.device;
         atomic_store(&entry->handle, pool);
         state.pools_used += entry == &state.pools[state.pools_used];
     }
@@ -168,22 +169,23 @@ void cuda_forget_pool(struct call *call, CUmemoryPool pool) {
     lock_drop(&state_lock);
 }
 
-bool cuda_use_pool(struct call *call, CUmemoryPool pool, CUdevice ordinal) {
+struct pool_place cuda_use_pool(struct call *call, CUmemoryPool pool, CUdevice ordinal) {
+    const struct pool_place on_device = {MEMORY_DEVICE, 0};
     if (pool) {
         const struct pool *entry = pool_entry(pool);
         if (!entry)
-            cuda_watch_pool(pool, false);
-        return entry && atomic_load_explicit(&entry->is_on_host, memory_order_relaxed);
+            cuda_watch_pool(pool, on_device);
+        return entry ? (struct pool_place){entry->memory, entry->device} : on_device;
     }
     uint64_t bit = UINT64_C(1) << ordinal % 64;
     if (!(atomic_load_explicit(&devices_with_pool, memory_order_relaxed) & bit) &&
         !cuda_any_capture()) {
         if (DRIVER(call, cuDeviceGetMemPool, &pool, ordinal))
-            cuda_watch_pool(pool, false);
+            cuda_watch_pool(pool, on_device);
         atomic_fetch_or(&devices_with_pool, bit);
         last_call_ns = 0;
     }
-    return false;
+    return on_device;
 }
 
 static int64_t attribute_of(struct call *call, CUdevice_attribute attribute, CUdevice ordinal) {
@@ -212,7 +214,7 @@ static void poll_pools(struct call *call, struct cuda_place place) {
     for (size_t i = 0; i < state.pools_used; i++) {
         struct pool *pool = &state.pools[i];
         CUmemoryPool handle = atomic_load(&pool->handle);
-        if (handle && !atomic_load(&pool->is_on_host) &&
+        if (handle && pool->memory == MEMORY_DEVICE &&
             DRIVER(call, cuMemPoolGetAttribute, handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
                    &bytes))
             set_figure(&pool->reserved, OVERHEAD_POOL_RESERVE, (int64_t)bytes);

@@ -24,9 +24,14 @@ void cuda_poll_overheads(struct call *call);
 
 void cuda_forget_overheads(CUcontext context);
 
-void cuda_watch_pool(CUmemoryPool pool, bool is_on_host);
+/* Where a pool's blocks are. */
+struct pool_place {
+    uint16_t memory; /* an enum memory */
+    uint16_t device; /* the recorder's number; 0 when unknown */
+};
+
+void cuda_watch_pool(CUmemoryPool pool, struct pool_place place);
 void cuda_forget_pool(struct call *call, CUmemoryPool pool);
 
-/* Notes an allocation from `pool`, or from the device's if that is NULL. Returns whether the pool
- * is in host memory. */
-bool cuda_use_pool(struct call *call, CUmemoryPool pool, CUdevice ordinal);
+/* Notes an allocation from `pool`, or from the device's if that is NULL. */
+struct pool_place cuda_use_pool(struct call *call, CUmemoryPool pool, CUdevice ordinal);

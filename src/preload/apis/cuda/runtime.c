@@ -5,6 +5,8 @@
 #undef __CUDA_API_VERSION_INTERNAL
 #include <cuda_runtime_api.h>
 
+#define WRAPPED_API API_CUDA
+
 COLD static void note_failure(struct hook *hook, void *real, cudaError_t error, struct key key,
                               uint64_t kinds) {
     /* A forked child cannot use its parent's runtime, and freeing NULL does no harm. */

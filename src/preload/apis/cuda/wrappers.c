@@ -8,6 +8,7 @@
 #include "preload/apis/cuda/objects.h"
 #include "preload/apis/cuda/overheads.h"
 #include "preload/hook/blind.h"
+#include "preload/hook/descriptors.h"
 #include "preload/hook/wrapper.h"
 
 /* These need the graphics APIs' own headers. Where those are present, they check the rows. */
@@ -17,6 +18,8 @@
 #if __has_include(<EGL/egl.h>)
 #include <cudaEGL.h>
 #endif
+
+#define WRAPPED_API API_CUDA
 
 typedef struct CUeglStreamConnection_st *egl_connection;
 
@@ -39,7 +42,10 @@ typedef int lookup_status;
 
 #define STARTS_DRIVER(forward, unused) \
     blind_saw(API_CUDA);               \
-    return forward
+    CUresult result = forward;         \
+    if (result != CUDA_SUCCESS)        \
+        blind_saw_no_device(API_CUDA); \
+    return result
 
 #define LOOKS_UP(forward, unused)                      \
     CUresult result = forward;                         \
@@ -63,6 +69,11 @@ typedef int lookup_status;
 #define DESTROYS_POOL(forward, unused)               \
     AROUND(forward, a1, cuda_forget_pool(&call, a1), \
            cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(POOL)))
+
+#define EXPORTS(forward, scope)                                    \
+    ON_SUCCESS(forward, a2,                                        \
+               if (a3 == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) \
+                   descriptor_was_exported(&call, *(int *)a1, KEY(scope, a2)))
 
 #define MAKES_WITH(forward, kind, key, traits) \
     ON_SUCCESS(forward, 0, cuda_made(&call, kind, key, traits))
@@ -111,6 +122,10 @@ typedef int lookup_status;
            cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(GRAPH)))
 #define INSTANTIATES(forward, unused) \
     GAUGED(forward, 0, OVERHEAD_GRAPHS, 1, if (!result) cuda_instantiated(&call, *a1, a2))
+#define UPDATES_EXEC(forward, unused) \
+    if (!cuda_has_graph_memory())     \
+        return forward;               \
+    ON_SUCCESS(forward, a1, cuda_updated(&call, a1, a2))
 #define DESTROYS_EXEC(forward, unused) \
     cuda_forget_exec(a1);              \
     DESTROYS_GAUGED(forward, GRAPH_EXEC, GRAPHS)

@@ -3,12 +3,17 @@
 #include "preload/base/compiler.h"
 #include "preload/hook/binding.h"
 #include "preload/hook/blind.h"
+#include "preload/hook/bracket.h"
 
 #include <string.h>
 
 #define QUERY(call, function, object, name, value)                                             \
     (ASK(call, CL_INVALID_OPERATION, function, object, name, sizeof(value), &(value), NULL) == \
      CL_SUCCESS)
+
+/* On NVIDIA a destructor callback costs four times as much as making and releasing a buffer, which
+ * only a buffer that takes a while to fill can afford. */
+enum { LEAST_AWAITED_BYTES = 64 << 10 };
 
 /* The handle types of cl_khr_external_memory. */
 enum { FIRST_EXTERNAL_HANDLE = 0x2060, LAST_EXTERNAL_HANDLE = 0x2069, DEVICE_UUID = 0x106a };
@@ -56,10 +61,26 @@ static enum memory memory_of(struct call *call, const struct memory_request *req
         return MEMORY_NONE;
     if (request->is_imported || imports_memory(request->properties))
         return MEMORY_IMPORTED;
-    if (request->flags & CL_MEM_USE_HOST_PTR && record_references(call, pointer_key(request->host)))
-        return MEMORY_NONE; /* a view of shared virtual memory */
-    return request->flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR) ? MEMORY_HOST
-                                                                          : MEMORY_DEVICE;
+    /* Over shared virtual memory, it is a view of what is counted already. */
+    if (request->flags & CL_MEM_USE_HOST_PTR)
+        return record_references(call, pointer_key(request->host)) ? MEMORY_NONE : MEMORY_BORROWED;
+    return request->flags & CL_MEM_ALLOC_HOST_PTR ? MEMORY_HOST : MEMORY_DEVICE;
+}
+
+static void on_destroyed(cl_mem memory, void *serial) {
+    static struct api api = {.name = "destructor", .gpu_api = API_OPENCL};
+    struct call call;
+    call_begin(&call, &api, (uintptr_t)memory);
+    record_clear_flags(&call, object_key(memory), (uintptr_t)serial, RECORD_AWAITS_DRIVER);
+    call_end(&call);
+}
+
+/* Queued commands keep a buffer after its last release, and only the driver knows for how long. */
+OUT_OF_LINE static void await_destruction(struct call *call, cl_mem memory) {
+    uint64_t serial = record_serial(call, object_key(memory));
+    if (serial && ASK(call, CL_INVALID_OPERATION, clSetMemObjectDestructorCallback, memory,
+                      on_destroyed, (void *)serial) != CL_SUCCESS)
+        record_clear_flags(call, object_key(memory), serial, RECORD_AWAITS_DRIVER);
 }
 
 HOT void opencl_made_memory(struct call *call, cl_mem memory, cl_int error,
@@ -71,14 +92,20 @@ HOT void opencl_made_memory(struct call *call, cl_mem memory, cl_int error,
     size_t bytes = request->bytes;
     if (!bytes && !QUERY(call, clGetMemObjectInfo, memory, CL_MEM_SIZE, bytes))
         bytes = 0;
+    enum memory where = memory_of(call, request);
+    bool is_awaited = bytes >= LEAST_AWAITED_BYTES && memory_is_counted(where);
     record_create(call, &(struct creation){
                             .key = object_key(memory),
+                            .record_flags = is_awaited ? RECORD_AWAITS_DRIVER : 0,
+                            .address = (uintptr_t)request->host,
                             .kind = request->kind,
-                            .memory = memory_of(call, request),
+                            .memory = where,
                             .bytes = bytes,
                             .parent = object_key(request->image ? request->image->buffer : NULL),
                             .beside = object_key(request->context),
                         });
+    if (UNLIKELY(is_awaited))
+        await_destruction(call, memory);
 }
 
 void opencl_allocated(struct call *call, void *pointer, cl_int error, cl_context context,
@@ -92,6 +119,25 @@ void opencl_allocated(struct call *call, void *pointer, cl_int error, cl_context
                                            .beside = object_key(context)});
 }
 
+void opencl_allocated_svm(struct call *call, void *pointer, cl_context context, size_t bytes,
+                          void *probe) {
+    opencl_allocated(call, pointer, CL_SUCCESS, context, KIND_SVM, MEMORY_MANAGED, bytes);
+    if (!probe)
+        return;
+    __typeof__(&clSVMFree) release = binding_sibling(call->real, "clSVMFree");
+    if (release)
+        release(context, probe);
+    record_allocation_failure(call, bytes, (struct failure){0});
+}
+
+void opencl_made_user_event(struct call *call, cl_event event, cl_context context) {
+    record_create(call, &(struct creation){.key = object_key(event),
+                                           .kind = KIND_EVENT,
+                                           .memory = MEMORY_NONE,
+                                           .record_flags = RECORD_UNFINISHED,
+                                           .beside = object_key(context)});
+}
+
 HOT void opencl_made(struct call *call, const void *object, enum kind kind, const void *beside,
                      const void *parent) {
     record_create(call, &(struct creation){.key = object_key(object),
@@ -102,7 +148,7 @@ HOT void opencl_made(struct call *call, const void *object, enum kind kind, cons
 }
 
 static struct ledger_device describe(struct call *call, cl_device_id device) {
-    struct ledger_device facts = {.is_opencl = true, .ordinal = -1};
+    struct ledger_device facts = {.gpu_api = API_OPENCL, .ordinal = -1};
     char name[256] = "";
     cl_bool is_unified = CL_FALSE;
     if (QUERY(call, clGetDeviceInfo, device, CL_DEVICE_NAME, name))

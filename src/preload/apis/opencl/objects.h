@@ -34,9 +34,14 @@ void opencl_made_memory(struct call *call, cl_mem memory, cl_int error,
 void opencl_allocated(struct call *call, void *pointer, cl_int error, cl_context context,
                       enum kind kind, enum memory memory, size_t bytes);
 
+/* `probe` is a smaller block that was given after this one was refused, or NULL. It is freed. */
+void opencl_allocated_svm(struct call *call, void *pointer, cl_context context, size_t bytes,
+                          void *probe);
+
 /* An object without a size, on the device of `beside`, that keeps `parent` alive. */
 void opencl_made(struct call *call, const void *object, enum kind kind, const void *beside,
                  const void *parent);
+void opencl_made_user_event(struct call *call, cl_event event, cl_context context);
 void opencl_made_context(struct call *call, cl_context context);
 void opencl_made_queue(struct call *call, cl_command_queue queue, cl_context context,
                        cl_device_id device, const cl_ulong *properties);

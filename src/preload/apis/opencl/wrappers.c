@@ -8,6 +8,8 @@
 #include <CL/cl_ext.h>
 #include <CL/cl_gl.h>
 
+#define WRAPPED_API API_OPENCL
+
 typedef void (*context_callback)(const char *, const void *, size_t, void *);
 typedef void (*program_callback)(cl_program, void *);
 typedef void (*svm_callback)(cl_command_queue, cl_uint, void **, void *);
@@ -32,6 +34,8 @@ typedef struct _cl_semaphore_khr *semaphore;
     void *handler = snapshot_signal_before_runtime(); \
     cl_int result = forward;                          \
     snapshot_signal_after_runtime(handler);           \
+    if (result == CL_PLATFORM_NOT_FOUND_KHR)          \
+        blind_saw_no_device(API_OPENCL);              \
     return result
 
 #define AFTER_RUNTIME(forward, after)                                    \
@@ -57,9 +61,9 @@ typedef struct _cl_semaphore_khr *semaphore;
 #define MAKES_BUFFER(forward, list, bits, size, pointer, error)                          \
     MAKES_MEMORY(forward, error, .kind = KIND_BUFFER, .properties = list, .flags = bits, \
                  .bytes = size, .host = pointer)
-#define MAKES_IMAGE(forward, list, bits, description, error)                            \
+#define MAKES_IMAGE(forward, list, bits, description, pointer, error)                   \
     MAKES_MEMORY(forward, error, .kind = KIND_IMAGE, .properties = list, .flags = bits, \
-                 .image = description)
+                 .image = description, .host = pointer)
 #define MAKES_PIPE(forward, packet_size, packets, error) \
     MAKES_MEMORY(forward, error, .kind = KIND_PIPE, .bytes = (uint64_t)packet_size * packets)
 #define IMPORTS(forward, what)           \
@@ -72,10 +76,11 @@ typedef struct _cl_semaphore_khr *semaphore;
     NEEDS(error);                                    \
     AFTER(forward, 0,                                \
           opencl_allocated(&call, result, *error, a1, KIND_##what, MEMORY_##where, size))
-#define ALLOCATES_SVM(forward, size)                                                      \
-    AFTER(forward, 0,                                                                     \
-          opencl_allocated(&call, result, CL_MEM_OBJECT_ALLOCATION_FAILURE, a1, KIND_SVM, \
-                           MEMORY_MANAGED, size))
+/* This call gives no error code. If it will give one byte, it was the size that it refused. */
+#define ALLOCATES_SVM(forward, unused)                                                         \
+    AFTER(forward, 0,                                                                          \
+          void *probe = result || !a3 ? NULL : ((__typeof__(&clSVMAlloc))real)(a1, a2, 1, a4); \
+          opencl_allocated_svm(&call, result, a1, a3, probe))
 
 #define MAKES(forward, what) AFTER(forward, 0, opencl_made(&call, result, KIND_##what, a1, NULL))
 #define MAKES_ALONE(forward, what) \
@@ -83,7 +88,13 @@ typedef struct _cl_semaphore_khr *semaphore;
 #define MAKES_HOLDER(forward, what) \
     AFTER(forward, 0, opencl_made(&call, result, KIND_##what, NULL, a1))
 #define MAKES_PROGRAM(forward, unused) \
-    AFTER_RUNTIME(forward, opencl_made(&call, result, KIND_PROGRAM, a1, NULL))
+    AFTER_RUNTIME(forward, opencl_made(&call, result, KIND_PROGRAM, NULL, a1))
+#define MAKES_USER_EVENT(forward, unused) \
+    AFTER(forward, 0, opencl_made_user_event(&call, result, a1))
+#define FINISHES_EVENT(forward, unused) \
+    AFTER(forward, a1,                  \
+          if (result == CL_SUCCESS)     \
+              record_clear_flags(&call, object_key(a1), 0, RECORD_UNFINISHED))
 #define MAKES_CONTEXT(forward, unused) AFTER_RUNTIME(forward, opencl_made_context(&call, result))
 #define MAKES_QUEUE(forward, list) AFTER(forward, 0, opencl_made_queue(&call, result, a1, a2, list))
 #define CLONES_KERNEL(forward, unused) AFTER(forward, 0, opencl_cloned_kernel(&call, result))
@@ -150,7 +161,7 @@ COLD static void note_exhaustion(struct hook *hook, void *real) {
 
 #define MISSING(type) _Generic((type *)0, cl_int * : CL_INVALID_PLATFORM, default : 0)
 #define EXTENSION(type, function, flags, types, effect) \
-    DEFINE_HOOK(type, function, function, 0, OPENCL | (flags), types, effect)
+    DEFINE_HOOK(type, function, function, 0, flags, types, effect)
 #define CALL(type, function, flags, types, effect)  \
     EXTENSION(type, function, flags, types, effect) \
     DEFINE_EXPORT(type, function, types, MISSING(type))

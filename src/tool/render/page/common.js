@@ -92,7 +92,7 @@ function formatRate(trend) {
 }
 
 const isCounted = (site) => ["device", "host", "managed"].includes(site.memory);
-const isGrowing = (site) => site.verdict === "growing" && !site.suppressed;
+const isGrowing = (site) => site.standing === "growing";
 
 for (const [index, site] of report.sites.entries()) {
   site.index = index;

@@ -4,6 +4,7 @@
  *
  * The two parts differ only in their seeds. --wrong lists each mistake with its evidence. */
 #include "shapes.h"
+#include "tool/render/explain.h"
 #include "tool/trend/trend.h"
 
 #include <stdio.h>
@@ -37,6 +38,7 @@ static void judge_shape(const struct shape *shape, const char *part, bool lists_
         struct amount released;
         bool freed = trend_freed_at_shutdown(report, workload, report->sites, &released);
 
+        explain_trend(report, &trend, false);
         verdicts[trend.verdict]++;
         score->verdicts[shape->label != NOT_GROWING][trend.verdict]++;
         score->shutdowns[shape->label == FREED_AT_SHUTDOWN][freed]++;

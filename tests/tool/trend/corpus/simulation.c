@@ -2,7 +2,7 @@
 
 #include "shared/history.h"
 #include "tool/load/reader.h"
-#include "tool/trend/trend.h"
+#include "tool/model/history.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -114,7 +114,7 @@ static void *add_entry(struct simulation *sim, enum ledger_type type, size_t siz
 
 static struct ledger_site *add_site(struct simulation *sim) {
     struct ledger_site *site = add_entry(sim, LEDGER_SITE, sizeof *site);
-    site->key.flags = SITE_OPENCL;
+    site->key.gpu_api = API_OPENCL;
     return site;
 }
 

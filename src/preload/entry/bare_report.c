@@ -1,7 +1,7 @@
-#include "preload/process/bare_report.h"
+#include "preload/entry/bare_report.h"
 
-#include "preload/base/stderr.h"
-#include "preload/record/state.h"
+#include "preload/process/streams.h"
+#include "preload/store/store.h"
 
 #include <inttypes.h>
 
@@ -22,7 +22,7 @@ static const struct ledger_site *next_live_site(const struct ledger_site *previo
     while (offset < atomic_load(&ledger->used)) {
         const struct ledger_site *site = ledger_at((ledger_ref)offset);
         if (site->entry.type == LEDGER_SITE && site->live_count &&
-            !(site->key.flags & SITE_RUNTIME))
+            !ledger_is_set_apart(site->key.flags, 0))
             return site;
         if (site->entry.size < sizeof site->entry)
             break;

@@ -1,6 +1,4 @@
-#include "tool/load/json_complete.h"
-
-#include "tool/judge/judge.h"
+#include "tool/load/json_indexes.h"
 
 #include <string.h>
 
@@ -13,7 +11,7 @@ static bool is_none_or_within(int index, size_t count) {
 }
 
 static const char *bad_index_of_site(const struct report *report, const struct site *site) {
-    if (!is_none_or_within(site->user_frame, site->stack.count))
+    if (!is_none_or_within(site->judged.user_frame, site->stack.count))
         return "user_frame is not an index into its frames";
     if (!is_none_or_within(site->device, report->device_count))
         return "device is not an index into devices";
@@ -45,42 +43,4 @@ const char *json_check_indexes(struct report *report) {
             return report_format(report, "findings[%zu].holder is not an index into sites", i);
     }
     return NULL;
-}
-
-static enum memory usual_memory(const struct site *site) {
-    switch (site->kind) {
-    case KIND_PINNED:
-    case KIND_REGISTERED:
-        return MEMORY_HOST;
-    case KIND_MANAGED:
-        return MEMORY_MANAGED;
-    case KIND_IPC_MEMORY:
-    case KIND_EXTERNAL_MEMORY:
-        return MEMORY_IMPORTED;
-    case KIND_POOL_BLOCK:
-        return MEMORY_POOLED;
-    case KIND_SUB_BUFFER:
-    case KIND_MAPPING:
-    case KIND_ADDRESS_RANGE:
-        return MEMORY_NONE;
-    case KIND_BUFFER:
-    case KIND_DEVICE:
-        return MEMORY_DEVICE;
-    default:
-        return site->live.bytes ? MEMORY_DEVICE : MEMORY_NONE;
-    }
-}
-
-void json_derive_site(struct site *site) {
-    site->memory = usual_memory(site);
-    site->is_opencl = strncmp(site->api, "cl", 2) == 0;
-}
-
-void json_derive_summary(struct report *report) {
-    for (size_t i = 0; i < report->finding_count; i++) {
-        struct finding *finding = &report->findings[i];
-        if (!*finding->message)
-            finding->message = finding_names[finding->type];
-    }
-    analysis_summarise(report);
 }

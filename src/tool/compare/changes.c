@@ -1,7 +1,7 @@
-#include "tool/watch/changes.h"
+#include "tool/compare/changes.h"
 
 #include "tool/base/memory.h"
-#include "tool/judge/judge.h"
+#include "tool/model/sites.h"
 
 #include <stdlib.h>
 
@@ -41,8 +41,8 @@ void changes_apply(struct changes *changes, struct report *report) {
     if (report->since_mark)
         return;
     struct site_amount *amounts = amounts_of(report);
-    report->has_previous = changes->has_previous;
-    report->previous_time = changes->time;
+    report->judged.has_previous = changes->has_previous;
+    report->judged.previous_time = changes->time;
     for (size_t i = 0, old = 0; changes->has_previous && i < report->site_count; i++) {
         while (old < changes->count && changes->sites[old].identity < amounts[i].identity)
             old++;
@@ -50,8 +50,8 @@ void changes_apply(struct changes *changes, struct report *report) {
         if (old < changes->count && changes->sites[old].identity == amounts[i].identity)
             before = changes->sites[old++].live;
         struct site *site = &report->sites[amounts[i].index];
-        site->bytes_change = (int64_t)(site->live.bytes - before.bytes);
-        site->count_change = (int64_t)(site->live.count - before.count);
+        site->judged.bytes_change = (int64_t)(site->live.bytes - before.bytes);
+        site->judged.count_change = (int64_t)(site->live.count - before.count);
     }
     free(changes->sites);
     *changes = (struct changes){true, report->time, amounts, report->site_count};

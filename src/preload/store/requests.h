@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Starts a reporter in place of any earlier one. Returns 0 or an errno. */
-int request_reporter(void);
+/* Says whether a reporter has just been started. Without one, nothing here waits. */
+void requests_reset(bool has_reporter);
 
 /* Async-signal-safe, and does not wait. */
 void request_snapshot(void);
@@ -16,9 +16,11 @@ void request_snapshot_and_wait(uint64_t since_serial);
 /* Waits until the reporter has its copy, so that the report shows who held the memory. */
 void request_failure_report(void);
 
-/* Returns 0 when the report is written or is being written; otherwise an errno that says why not.
- */
-int request_exit_report(void);
+/* Returns whether the report is written, or is being written. */
+bool request_exit_report(void);
+
+/* Returns whether the ledger's file now has this size. */
+bool request_growth(uint64_t size);
 
 /* The driver's figure for this process, or -1. */
 int64_t request_driver_bytes(void);

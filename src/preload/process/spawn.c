@@ -1,9 +1,12 @@
-#include "preload/link/spawn.h"
+#include "preload/process/spawn.h"
 
 #include "preload/base/arena.h"
 #include "preload/base/elf_lookup.h"
 #include "preload/base/modules.h"
-#include "preload/record/state.h"
+#include "preload/base/startup.h"
+#include "preload/process/raw_child.h"
+#include "preload/process/streams.h"
+#include "preload/store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CLOSE_RANGE = 436, MOST_DESCRIPTORS_TRIED = 65536, STACK_BYTES = 16384 };
+enum { CLOSE_RANGE = 436, MOST_DESCRIPTORS_TRIED = 65536 };
 
 struct range {
     uintptr_t start, end;
@@ -40,52 +43,9 @@ static struct {
     volatile int error;
 } plan;
 
-static _Alignas(16) char stacks[2][STACK_BYTES];
+static _Alignas(16) char stacks[2][CHILD_STACK_BYTES];
 
 /* The children run on the program's memory, or on none at all, so they stay out of libc. */
-UNSANITIZED static inline long raw(long number, long a, long b, long c) {
-#if defined(__x86_64__)
-    register long d __asm__("r10") = 0;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(d)
-                     : "rcx", "r11", "memory");
-    return number;
-#else
-    register long x8 __asm__("x8") = number;
-    register long x0 __asm__("x0") = a;
-    register long x1 __asm__("x1") = b;
-    register long x2 __asm__("x2") = c;
-    register long x3 __asm__("x3") = 0;
-    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
-    return x0;
-#endif
-}
-
-/* Returns the child's pid, or a negated error. It is not libc's clone, which before glibc 2.24
- * writes the child's ids over those of the thread whose memory it shares. */
-UNSANITIZED static long start_child(int (*function)(void), void *stack, long flags) {
-#if defined(__x86_64__)
-    long result = SYS_clone;
-    register int (*entry)(void) __asm__("r9") = function;
-    __asm__ volatile("syscall; test %%rax, %%rax; jnz 1f;"
-                     "call *%%r9; mov %%eax, %%edi; mov %[exit], %%eax; syscall; 1:"
-                     : "+a"(result)
-                     : "D"(flags), "S"((char *)stack + STACK_BYTES),
-                       "r"(entry), [exit] "i"(SYS_exit)
-                     : "rcx", "r11", "memory", "cc");
-#else
-    register long result __asm__("x0") = flags;
-    register char *top __asm__("x1") = (char *)stack + STACK_BYTES;
-    register long number __asm__("x8") = SYS_clone;
-    register int (*entry)(void) __asm__("x9") = function;
-    __asm__ volatile("svc 0; cbnz x0, 1f; blr x9; mov x8, %[exit]; svc 0; 1:"
-                     : "+r"(result)
-                     : "r"(top), "r"(number), "r"(entry), [exit] "i"(SYS_exit)
-                     : "memory");
-#endif
-    return result;
-}
 
 UNSANITIZED static void close_from(long first) {
     if (raw(CLOSE_RANGE, first, UINT_MAX, 0) < 0)
@@ -108,7 +68,12 @@ UNSANITIZED static void silence(long fd) {
 
 UNSANITIZED static int become_reporter(void) {
     raw(SYS_setsid, 0, 0, 0);
-    move_descriptor(plan.ledger_fd, LEDGER_REPORTER_FD);
+    long fd = plan.ledger_fd;
+    if (fd < 0) {
+        close_from(LEDGER_REPORTER_FD);
+        fd = raw(SYS_openat, AT_FDCWD, (long)plan.arguments[3], O_RDWR | O_NOFOLLOW);
+    }
+    move_descriptor(fd, LEDGER_REPORTER_FD);
     close_from(LEDGER_REPORTER_FD + 1);
     silence(STDIN_FILENO);
     if (!plan.with_stdout)
@@ -122,7 +87,7 @@ UNSANITIZED static int become_reporter(void) {
 
 /* Ends at once, so that init adopts the reporter. */
 UNSANITIZED static int go_between(void) {
-    if (start_child(become_reporter, stacks[1], CLONE_VM | CLONE_VFORK | SIGCHLD) < 0)
+    if (raw_child_start(become_reporter, stacks[1], CLONE_VM | CLONE_VFORK | SIGCHLD) < 0)
         plan.error = EAGAIN;
     return 0;
 }
@@ -150,7 +115,7 @@ UNSANITIZED static int be_keeper(void) {
 
 /* The keeper needs this library, and the thread's block, which the kernel writes to for rseq. */
 static bool plan_keeper(void) {
-    const struct module *library = module_at((uintptr_t)&plan);
+    const struct module *library = module_of_ours();
     if (!library)
         return false;
     uintptr_t page = (uintptr_t)getpagesize();
@@ -181,13 +146,14 @@ static bool try_program(const char *folder, size_t length, const char *rest) {
 static bool find_program(void) {
     static const char *const near[] = {"gpuleak", "../bin/gpuleak", "../../bin/gpuleak"};
     static char resolved[PATH_MAX];
-    const struct module *library = module_at((uintptr_t)&plan);
+    const struct module *library = module_of_ours();
     const char *slash =
         library && realpath(library->path, resolved) ? strrchr(resolved, '/') : NULL;
     for (size_t i = 0; slash && i < COUNT_OF(near); i++)
         if (try_program(resolved, (size_t)(slash - resolved), near[i]))
             return true;
-    for (const char *path = getenv("PATH"); path && *path; path += *path == ':') {
+    for (const char *path = environment_value(startup_environment(), "PATH"); path && *path;
+         path += *path == ':') {
         size_t length = strcspn(path, ":");
         if (*path == '/' && try_program(path, length, "gpuleak"))
             return true;
@@ -196,17 +162,29 @@ static bool find_program(void) {
     return false;
 }
 
-static char **environment_without_preload(void) {
-    static const char preload[] = "LD_PRELOAD=";
-    char **from = environ;
-    size_t count = 0;
-    while (from && from[count])
-        count++;
-    char **copy = arena_alloc((count + 1) * sizeof *copy);
-    for (size_t i = 0, kept = 0; copy && i < count && from[i]; i++)
-        if (strncmp(from[i], preload, sizeof preload - 1) != 0)
-            copy[kept++] = from[i];
-    return copy;
+static char **append(char **end, const char *const *limit, char *const *entries,
+                     bool with_options) {
+    for (; entries && *entries && (const char *const *)end < limit; entries++)
+        if (!is_preload_entry(*entries) && (with_options || !is_option_entry(*entries)))
+            *end++ = *entries;
+    return end;
+}
+
+/* The options are those that the program started with. Any other variable, such as one that a path
+ * names with %q, has its present value if it has one: getenv takes the first. */
+static char **reporters_environment(void) {
+    static char **entries;
+    static size_t capacity;
+    size_t count = environment_size(environ) + environment_size(startup_environment());
+    if (count >= capacity) {
+        entries = arena_alloc(2 * (count + 1) * sizeof *entries);
+        capacity = entries ? 2 * (count + 1) : 0;
+    }
+    if (entries) {
+        const char *const *limit = (const char *const *)entries + capacity - 1;
+        *append(append(entries, limit, environ, false), limit, startup_environment(), true) = NULL;
+    }
+    return entries;
 }
 
 static int run_go_between(void) {
@@ -215,19 +193,14 @@ static int run_go_between(void) {
     prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
     if (is_subreaper)
         prctl(PR_SET_CHILD_SUBREAPER, 0);
-    long child = start_child(go_between, stacks[0], CLONE_VM | CLONE_VFORK);
-    if (child == -EINVAL) /* an emulator that knows only the usual kinds of clone */
-        child = start_child(go_between, stacks[0], CLONE_VM | CLONE_VFORK | SIGCHLD);
-    int error = child < 0 ? (int)-child : 0;
-    if (child > 0)
-        raw(SYS_wait4, child, 0, __WALL);
+    int error = raw_child_run(go_between, stacks[0]);
     if (is_subreaper)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     return error ? error : plan.error;
 }
 
 static int start_keeper(void) {
-    long keeper = start_child(be_keeper, stacks[0], 0);
+    long keeper = raw_child_start(be_keeper, stacks[0], 0);
     return keeper < 0 ? (int)-keeper : 0;
 }
 
@@ -235,7 +208,9 @@ static int launch(void) {
     bool needs_keeper = getpid() == 1;
     if (!find_program())
         return ENOENT;
-    plan.environment = environment_without_preload();
+    if (plan.ledger_fd < 0 && faccessat(AT_FDCWD, ledger_path(), R_OK | W_OK, AT_EACCESS) != 0)
+        return EACCES;
+    plan.environment = reporters_environment();
     if (!plan.environment || (needs_keeper && !plan_keeper()))
         return ENOMEM;
     struct rlimit limit = {0};
@@ -253,28 +228,27 @@ static int launch(void) {
     plan.arguments[3] = ledger_path();
     plan.error = 0;
 
-    uint64_t all = UINT64_MAX;
-    uint64_t before = 0;
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    uint64_t mask = raw_signal_mask(UINT64_MAX);
     int error = needs_keeper ? start_keeper() : run_go_between();
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
+    raw_signal_mask(mask);
     return error;
 }
 
-static bool reports_to_stdout(const struct options *options) {
-    const char *const paths[] = {options->output, options->json, options->html, options->folded,
-                                 options->metrics};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        if (paths[i] && (strcmp(paths[i], "-") == 0 || strcmp(paths[i], "/dev/stdout") == 0))
+static bool reports_to_stdout(void) {
+    for (int format = 0; format < OUTPUT_COUNT; format++) {
+        const char *path = startup_options()->outputs[format];
+        if (path && option_descriptor(path) == STDOUT_FILENO)
             return true;
+    }
     return false;
 }
 
 int spawn_reporter(int ledger_fd, bool with_stderr) {
     plan.ledger_fd = ledger_fd;
-    plan.with_stdout = reports_to_stdout(recorder_options()) && fcntl(STDOUT_FILENO, F_GETFD) == 0;
-    plan.with_stderr = with_stderr && ledger_fd != STDERR_FILENO;
+    plan.with_stdout = reports_to_stdout() && is_a_file(stream_now(STDOUT_FILENO));
+    plan.with_stderr = with_stderr;
     int error = launch();
-    close(ledger_fd);
+    if (ledger_fd >= 0)
+        close(ledger_fd);
     return error;
 }

@@ -1,8 +1,8 @@
-#include "preload/link/requests.h"
+#include "preload/store/requests.h"
 
-#include "preload/base/stderr.h"
-#include "preload/link/spawn.h"
-#include "preload/record/state.h"
+#include "preload/base/clock.h"
+#include "preload/base/lock.h"
+#include "preload/store/writer.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -12,30 +12,18 @@ enum {
     POLL_MS = 50,
     SILENCE_MS = 3000,   /* without a heartbeat: the reporter is stopped, or never got going */
     DEADLINE_MS = 30000, /* even with one: it may be stuck behind a full pipe */
-    GAUGE_MS = 300,
-    MAX_GAUGE_MISSES = 3,
+    DRIVER_MS = 300,
+    MAX_DRIVER_MISSES = 3,
 };
 
 enum outcome { ANSWERED, STILL_BUSY, SILENT };
 
-static int spawn_error; /* of the last attempt */
-static _Atomic bool is_silent;
-static _Atomic unsigned gauge_misses;
-static struct stderr_identity reporter_stderr;
+static _Atomic bool is_listening;
+static _Atomic unsigned driver_misses;
 
-int request_reporter(void) {
-    int fd = ledger_open_for_reporter();
-    if (fd < 0)
-        return EBADF;
-    reporter_stderr = stderr_identify();
-    spawn_error = spawn_reporter(fd, reporter_stderr.is_open);
-    atomic_store(&is_silent, spawn_error != 0);
-    atomic_store(&gauge_misses, 0);
-    return spawn_error;
-}
-
-static bool has_reporter(void) {
-    return !spawn_error && atomic_load(&ledger->control.generation);
+void requests_reset(bool has_reporter) {
+    is_listening = has_reporter;
+    driver_misses = 0;
 }
 
 static uint32_t ask(struct ledger_request *request) {
@@ -73,7 +61,7 @@ static enum outcome await(_Atomic uint32_t *answer, uint32_t ticket, uint64_t de
             last_beat_at = now;
         }
         if (is_dead || now - last_beat_at > SILENCE_MS) {
-            atomic_store(&is_silent, true);
+            is_listening = false;
             return SILENT;
         }
         if (now - start > deadline_ms)
@@ -90,44 +78,42 @@ void request_snapshot_and_wait(uint64_t since_serial) {
     struct ledger_request *request = &ledger->control.snapshot;
     atomic_store(&ledger->control.since_serial, since_serial);
     uint32_t ticket = ask(request);
-    if (has_reporter() && !atomic_load(&is_silent))
+    if (is_listening)
         await(&request->answered, ticket, DEADLINE_MS);
 }
 
 void request_failure_report(void) {
     struct ledger_request *request = &ledger->control.allocation_failure;
     uint32_t ticket = ask(request);
-    if (has_reporter() && !atomic_load(&is_silent))
+    if (is_listening)
         await(&request->copied, ticket, SILENCE_MS);
 }
 
-int request_exit_report(void) {
+bool request_exit_report(void) {
     struct ledger_request *request = &ledger->control.exit;
-    /* A test runner may have had standard error redirected when the reporter was started. */
-    struct stderr_identity now = stderr_identify();
-    if (has_reporter() && now.is_open && !stderr_is_same(now, reporter_stderr))
-        request_reporter();
-    if (!has_reporter())
-        return spawn_error ? spawn_error : EBADF;
-    uint32_t ticket = ask(request);
-    if (await(&request->answered, ticket, DEADLINE_MS) != SILENT)
-        return 0;
-    if (request_reporter() == 0 && await(&request->answered, ticket, DEADLINE_MS) != SILENT)
-        return 0;
-    return ETIMEDOUT;
+    return await(&request->answered, ask(request), DEADLINE_MS) != SILENT;
+}
+
+/* For the requests that have a thread of their own in the reporter. */
+static bool ask_directly(struct ledger_request *request, uint64_t deadline_ms) {
+    if (!is_listening)
+        return false;
+    uint32_t ticket = atomic_fetch_add(&request->asked, 1) + 1;
+    futex_wake(&request->asked, INT_MAX);
+    return await(&request->answered, ticket, deadline_ms) == ANSWERED;
+}
+
+bool request_growth(uint64_t size) {
+    ledger->control.wanted_size = size;
+    return ask_directly(&ledger->control.growth, SILENCE_MS) &&
+           ledger->control.granted_size >= size;
 }
 
 int64_t request_driver_bytes(void) {
-    struct ledger_request *request = &ledger->control.gauge;
-    if (!has_reporter() || atomic_load(&is_silent) ||
-        atomic_load(&gauge_misses) >= MAX_GAUGE_MISSES)
+    if (driver_misses >= MAX_DRIVER_MISSES)
         return -1;
-    uint32_t ticket = atomic_fetch_add(&request->asked, 1) + 1;
-    futex_wake(&request->asked, INT_MAX);
-    uint64_t bytes = await(&request->answered, ticket, GAUGE_MS) == ANSWERED
-                         ? atomic_load(&ledger->control.gauge_bytes)
-                         : UINT64_MAX;
-    if (bytes == UINT64_MAX)
-        atomic_fetch_add(&gauge_misses, 1);
+    uint64_t bytes = ask_directly(&ledger->control.driver, DRIVER_MS) ? ledger->control.driver_bytes
+                                                                      : UINT64_MAX;
+    driver_misses += bytes == UINT64_MAX;
     return (int64_t)bytes;
 }

@@ -1,1 +1,0 @@
-library_sources += files('requests.c', 'spawn.c')

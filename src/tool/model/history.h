@@ -1,0 +1,11 @@
+/* What is done to a site's history without judging it. Results live in `report`. */
+#pragma once
+
+#include "tool/model/model.h"
+
+/* The history as one row of buckets: the coarse ones, and then the fine ones of its end. */
+struct history history_in_one_row(struct report *report, const struct history *history);
+
+/* The history of the sum of `count` histories. Its last values are exact. Its minima and maxima
+ * are estimates where buckets of several events overlap in time. */
+struct history history_merge(struct report *report, const struct history *parts, size_t count);

@@ -1,0 +1,80 @@
+#include "tool/render/explain.h"
+
+#include "tool/judge/classify.h"
+#include "tool/known/libraries.h"
+#include "tool/model/sites.h"
+#include "tool/render/wording.h"
+
+#include <inttypes.h>
+
+static const char *advice_for(struct report *report, const struct site *site) {
+    if (site->is_released && site->judged.is_leak)
+        return report_format(report,
+                             "The user event made %s was released before it was completed: call "
+                             "clSetUserEventStatus first.",
+                             say_place(report, site_that_abandoned_an_event(report)));
+    const struct library *library = library_of_site(site);
+    bool may_be_pooled = site->judged.owner == OWNER_POOL ||
+                         (library->pools_all_buffers && site->kind == KIND_BUFFER);
+    if (may_be_pooled && library->pool_advice)
+        return report->pools_requested && library->block_api && site->memory == MEMORY_DEVICE
+                   ? ""
+                   : library->pool_advice;
+    if (!site->judged.is_leak)
+        return "";
+    const struct site *blamed = site_to_blame(report, site);
+    if (blamed != site)
+        return report_format(report, "It is held by the %s made %s. %s",
+                             say_kind(report, blamed->kind, 1), say_place(report, blamed),
+                             say_how_to_release(report, blamed));
+    const char *release = say_how_to_release(report, site);
+    if (!site->retain_count)
+        return release;
+    return report_format(
+        report, "%s %s retained it, and each retain needs a release of its own. %s",
+        site->retains[0].api, say_stack_place(report, &site->retains[0].stack), release);
+}
+
+void explain(struct report *report) {
+    for (size_t i = 0; i < report->site_count; i++) {
+        struct site *site = &report->sites[i];
+        explain_trend(report, &site->judged.trend, site->reclaimed.count);
+        site->judged.advice = advice_for(report, site);
+    }
+    for (int gauge = 0; gauge < GAUGE_COUNT; gauge++)
+        explain_trend(report, &report->footprint.judged.trends[gauge], false);
+    explain_findings(report);
+    explain_notices(report);
+    explain_diagnosis(report);
+}
+
+static const char *say_failing_sites(struct report *report, struct gate_result result) {
+    const struct site *worst = result.worst;
+    const char *fault =
+        result.check == FAIL_ON_GROWTH
+            ? report_format(
+                  report, "growth%s",
+                  say_after(report, " of ", say_rate(report, worst->kind, &worst->judged.trend)))
+            : report_format(report, "%s unreleased",
+                            say_site_amount(report, worst, site_unreleased(worst)));
+    size_t more = result.site_count - 1;
+    const char *others =
+        more ? report_format(report, ", and %zu more site%s", more, more == 1 ? "" : "s") : "";
+    return report_format(report, "%s%s, from %s %s%s", fault,
+                         say_after(report, ", ", say_over_baseline(report, worst)), worst->api,
+                         say_place(report, worst), others);
+}
+
+const char *explain_gate(struct report *report, struct gate_result result) {
+    if (result.broken_rule)
+        return report_format(report, "the suppressions are broken: %s", result.broken_rule);
+    if (result.worst)
+        return say_failing_sites(report, result);
+    if (report->judged.blind_spots.count)
+        return report_format(report, "not everything could be seen: %s",
+                             report->judged.blind_spots.items[0]);
+    if (report->totals.dropped)
+        return report_format(report, "the recorder had no room for %" PRIu64 " of the handles",
+                             report->totals.dropped);
+    return "";
+}

@@ -1,0 +1,93 @@
+/* The sentence for each notice of shared/notices.h. */
+#include "tool/render/explain.h"
+
+#include <inttypes.h>
+
+static const char *say_notice(struct report *report, struct notice notice) {
+    const char *subject = notice.subject;
+    switch (notice.type) {
+    case BLIND_DEEPLY_BOUND:
+        return report_format(
+            report,
+            "%s reaches the GPU without passing through gpuleak, as a library loaded with "
+            "RTLD_DEEPBIND does: what it makes and releases was not seen",
+            subject);
+    case BLIND_OTHER_NAMESPACE:
+        return report_format(report,
+                             "%s was loaded with dlmopen, where LD_PRELOAD does not reach: what it "
+                             "makes and releases was not seen",
+                             subject);
+    case BLIND_LOADED_LATE:
+        return "libgpuleak.so was loaded after the program had started, so GPU calls go round it: "
+               "use LD_PRELOAD or `gpuleak run`";
+    case BLIND_NO_CALL_SEEN:
+        return report_format(report, "%s is in use, but no %s call passed through gpuleak", subject,
+                             subject);
+    case BLIND_API_NOT_BUILT:
+        return report_format(report, "%s is in use, but this gpuleak was built without %s", subject,
+                             subject);
+    case BLIND_TOO_MANY_COPIES:
+        return report_format(
+            report, "%s has too many implementations in this process; calls to one were not seen",
+            subject);
+    case BLIND_NEWER_CALL:
+        return report_format(report,
+                             "the form of %s in CUDA %" PRIu64 ".%" PRIu64
+                             " is newer than this build of gpuleak, and its calls were not seen",
+                             subject, notice.number / 1000, notice.number % 1000 / 10);
+    case BLIND_GRAPH_UNREAD:
+        return "there was no memory to look into a graph, so its allocations were not seen";
+    case BLIND_LEDGER_CUT:
+        return report_format(report,
+                             "The ledger is truncated or damaged: its last %" PRIu64
+                             " bytes could not be read.",
+                             notice.number);
+    case BLIND_LEDGER_DAMAGED:
+        return "The ledger is damaged, perhaps by a stray write of the program's: what made no "
+               "sense is left out.";
+    case BLIND_POOL_UNSEEN:
+        return report_format(report,
+                             "GPULEAK_POOLS is set, but %s reported no blocks, so the inside of "
+                             "its pool was not seen.",
+                             subject);
+    case REMARK_NO_JVMTI:
+        return "Stacks have no Java frames: this JVM doesn't offer JVMTI.";
+    case REMARK_UNKNOWN_PYTHON:
+        return report_format(report,
+                             "Stacks have no Python frames: this is %s, and gpuleak reads the "
+                             "standard builds of 3.8 to 3.%" PRIu64 ".",
+                             subject, notice.number);
+    case REMARK_PHASES_CUT:
+        return report_format(report, "only the first %" PRIu64 " phases were recorded",
+                             notice.number);
+    case REMARK_AUTOGRAD_THREAD:
+        return "Tensors made during backward() have no Python line, as PyTorch makes them on a "
+               "thread of its own. To get one, call "
+               "torch.autograd.set_multithreading_enabled(False).";
+    case REMARK_MODULE_CHANGED:
+        return report_format(report,
+                             "%s cannot be read, or has changed since the program loaded it, so "
+                             "its frames may have no names.",
+                             subject);
+    case REMARK_UNKNOWN_KIND:
+        return "Kinds that this version of gpuleak does not know are shown as handles.";
+    case REMARK_RULE_SHARED:
+        return report_format(
+            report,
+            "%s:%" PRIu64 " covers one call site, and more now leak through the same functions. It "
+                          "went to the nearest in size and line; the new leak may be any of them.",
+            subject, notice.number);
+    default:
+        return subject;
+    }
+}
+
+void explain_notices(struct report *report) {
+    struct report_judgement *judged = &report->judged;
+    judged->blind_spots = judged->remarks = (struct text_list){0};
+    for (size_t i = 0; i < report->notice_count; i++)
+        report_add_text(report,
+                        notice_is_blind_spot(report->notices[i].type) ? &judged->blind_spots
+                                                                      : &judged->remarks,
+                        say_notice(report, report->notices[i]));
+}
