@@ -9,7 +9,7 @@ import pytest
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 INSTALLED = Path(os.environ.get("INTERPRETERS_DIR") or CACHE / "gpuleak" / "interpreters")
-VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 
 # conda's and Debian's builds are static, and Debian's is stripped. pyenv's use libpython.
 CONDA = [f"conda-{version}" for version in VERSIONS]

@@ -16,6 +16,12 @@
 #define FLAT __attribute__((flatten))
 #define OUT_OF_LINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
+/* Its callers assume nothing about it: for a function that runs C code from assembly. */
+#if __has_attribute(noipa)
+#define OPAQUE __attribute__((noipa))
+#else
+#define OPAQUE OUT_OF_LINE
+#endif
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -6,23 +6,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static _Atomic int limit;               /* above the highest that was recorded */
-static _Atomic uint64_t exported_inode; /* the driver opens one device for them all */
+static _Atomic int limit; /* above the highest that was recorded */
 
 static struct key key_of(int descriptor) {
     return (struct key){(uint64_t)descriptor + 1, SCOPE_DESCRIPTOR};
 }
 
-static uint64_t inode_of(int descriptor) {
+static struct key file_key_of(int descriptor) {
+    return (struct key){key_of(descriptor).handle, SCOPE_DESCRIPTORS_FILE};
+}
+
+static uint32_t inode_of(int descriptor) {
     struct stat status;
-    return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
+    return fstat(descriptor, &status) == 0 ? (uint32_t)status.st_ino : 0;
 }
 
 void descriptor_was_exported(struct call *call, int descriptor, struct key parent) {
     for (int seen = limit;
          seen <= descriptor && !atomic_compare_exchange_weak(&limit, &seen, descriptor + 1);) {
     }
-    exported_inode = inode_of(descriptor);
+    record_remember(call, file_key_of(descriptor), inode_of(descriptor));
     record_create(call, &(struct creation){.key = key_of(descriptor),
                                            .kind = KIND_DESCRIPTOR,
                                            .memory = MEMORY_NONE,
@@ -70,7 +73,12 @@ UNSANITIZED int descriptor_was_copied(int from, int to) {
 }
 
 void descriptors_check_at_exit(void) {
-    for (int descriptor = 0; may_be_recorded(descriptor); descriptor++)
-        if (inode_of(descriptor) != exported_inode)
-            end(descriptor);
+    static struct api api = {.name = "exit"};
+    for (int descriptor = 0; may_be_recorded(descriptor); descriptor++) {
+        struct call call;
+        call_begin(&call, &api, key_of(descriptor).handle);
+        if (record_recall(&call, file_key_of(descriptor)) != inode_of(descriptor))
+            record_release(&call, key_of(descriptor));
+        call_end(&call);
+    }
 }

@@ -9,7 +9,7 @@
 
 /* Not libc's clone, which before glibc 2.24 writes the child's ids over those of the thread whose
  * memory it shares. */
-UNSANITIZED long raw_child_start(int (*function)(void), void *stack, long flags) {
+OPAQUE UNSANITIZED long raw_child_start(int (*function)(void), void *stack, long flags) {
 #if defined(__x86_64__)
     long result = SYS_clone;
     register int (*entry)(void) __asm__("r9") = function;

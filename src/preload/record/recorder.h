@@ -57,6 +57,7 @@ enum scope {
     SCOPE_CUDA_GRAPH_SITE,
     SCOPE_CUDA_CAPTURE,
     SCOPE_OPENCL_DEVICE,
+    SCOPE_DESCRIPTORS_FILE,
 };
 
 struct key {

@@ -77,8 +77,28 @@ static enum standing standing_of(const struct report *report, const struct site 
     return is_due ? STANDING_UNRELEASED : STANDING_IN_USE;
 }
 
-static bool is_at_fault(const struct site *site, enum fail_on check) {
-    if (site->judged.standing >= STANDING_APART)
+static bool still_uses_a_context(const struct report *report) {
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        if (site->kind == KIND_CONTEXT && site->live.count && !site_is_merely_held(site))
+            return true;
+    }
+    return false;
+}
+
+/* A worker of multiprocessing ends without shutting its interpreter down, so Python releases none
+ * of its objects. Unless it had finished with the GPU, what they hold was still in use. */
+static bool was_left_to_python(const struct report *report, const struct site *site) {
+    if (site->judged.standing != STANDING_IN_USE || !site->judged.library[0])
+        return false;
+    for (size_t i = 0; i < site->stack.count; i++)
+        if (site->stack.frames[i].language == LANGUAGE_PYTHON)
+            return still_uses_a_context(report);
+    return false;
+}
+
+static bool is_at_fault(const struct report *report, const struct site *site, enum fail_on check) {
+    if (site->judged.standing >= STANDING_APART || was_left_to_python(report, site))
         return false;
     /* A pool may keep its reserve, but one that never stops growing hides a leak. */
     if (check == FAIL_ON_GROWTH)
@@ -104,8 +124,8 @@ static void classify_sites(struct report *report) {
         struct site *site = &report->sites[i];
         const struct site *blamed = site_to_blame(report, site);
         for (enum fail_on check = 0; check < FAIL_ON_COUNT; check++)
-            site->judged.fails[check] =
-                is_at_fault(site, check) && (blamed == site || !is_at_fault(blamed, check));
+            site->judged.fails[check] = is_at_fault(report, site, check) &&
+                                        (blamed == site || !is_at_fault(report, blamed, check));
     }
 }
 

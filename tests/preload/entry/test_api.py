@@ -125,3 +125,10 @@ def test_the_pytest_example(gpuleak):
     line = line_with(folder / "test_filter.py", "result = ")
     assert f"test_filter.py:{line}" in run.stdout.partition("Captured stderr call")[2]
     assert "2 skipped" in gpuleak.run(*command, preload=False).stdout
+
+
+def test_nested_blocks_keep_their_records_and_count_once(gpuleak):
+    run = gpuleak.run(gpuleak.compile("api/nested.c", "-lOpenCL"))
+    assert run.stdout == "1 65536\n"
+    live = [run.report.site_at("api/nested.c", name) for name in ("segment", "outer", "inner")]
+    assert [site["live_bytes"] for site in live] == [65536, 4096, 0]

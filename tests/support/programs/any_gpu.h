@@ -13,7 +13,8 @@ typedef CUdeviceptr gpu_block;
 static inline gpu_context gpu_open(void) {
     CUcontext context = NULL;
     REQUIRE(cuInit(0) == CUDA_SUCCESS);
-    REQUIRE(cuDevicePrimaryCtxRetain(&context, 0) == CUDA_SUCCESS);
+    const char *device = getenv("DEVICE");
+    REQUIRE(cuDevicePrimaryCtxRetain(&context, device ? *device - '0' : 0) == CUDA_SUCCESS);
     REQUIRE(cuCtxSetCurrent(context) == CUDA_SUCCESS);
     return context;
 }

@@ -231,6 +231,14 @@ def test_each_multiprocessing_worker_is_reported_and_judged(gpuleak, method, lea
         assert [f"clCreateBuffer at {place}" in reason for reason in failures(run)] == [True]
 
 
+@pytest.mark.skipif(not importlib.util.find_spec("pyopencl"), reason="needs PyOpenCL")
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_a_pool_that_is_closed_and_joined_passes(gpuleak, method):
+    run = gate(gpuleak, sys.executable, source_path("gate/pool.py"), method)
+    assert (run.status, run.stdout) == (0, "20\n"), run.stderr
+    assert len(reports_in(gpuleak.folder)) == 2
+
+
 def assert_reports_are_whole(text, count):
     """Between one report's first line and the next's, each site's stack is there once."""
     reports = re.split(r"^gpuleak: steps ", text, flags=re.M)[1:]

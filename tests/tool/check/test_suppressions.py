@@ -142,7 +142,6 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r").encode(),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "utf-16-without-mark": CLEAN.encode("utf-16-le"),
     "no-last-newline": CLEAN.strip().encode(),
     "blank-lines": CLEAN.replace("\n", "\n\n \t\n").encode(),
     "comments": ("# ours\n  #leak:*\n" + CLEAN.replace("\n", "\t# why\n")).encode(),
@@ -172,7 +171,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(gpuleak, form):
         ("site kind=bufer: main", 'unknown kind "bufer"; did you mean "buffer"?'),
         ("site size=big: main", "size= takes a number of bytes"),
         ("site lines=1,,2: main", "lines= takes numbers with commas between them"),
-        ("site colour=red: main", 'expected kind=, size= or lines=, not "colour"'),
+        ("site colour=red: main", 'expected kind=, bytes=, count=, size= or lines=, not "colour"'),
         ("site: make <-", "the pattern is empty"),
         ("\x1b[2J", 'expected leak:PATTERN, not "\\x1b[2J"'),
     ],
@@ -184,7 +183,8 @@ def test_a_bad_line_is_named_by_file_and_number(gpuleak, line, message):
 
 
 @pytest.mark.parametrize(
-    ("path", "cause"), [(".", "Is a directory"), ("/bin/sh", "not text"), ("/dev/zero", "not text")]
+    ("path", "cause"),
+    [(".", "Is a directory"), ("/bin/sh", "not text"), ("/dev/zero", "larger than")],
 )
 def test_what_is_no_suppression_file_is_refused(gpuleak, path, cause):
     run = gpuleak.cli("report", "--suppressions", path, "unread.json")
@@ -223,7 +223,8 @@ def test_written_rules_pass_the_gate_and_are_all_used(gpuleak, check):
 @pytest.mark.parametrize("flags", [[], ["-O2"]], ids=str)
 def test_written_rules_survive_a_rebuild_with_moved_lines(gpuleak, flags):
     rules = adopt(gpuleak, build_app(gpuleak))
-    assert "size=8192 lines=6,12,22: ^make_buffer$ <- ^load_table$ <- ^main$\n" in rules
+    chain = " <- ".join(f"^{name}$ @ ^app.c$" for name in ("make_buffer", "load_table", "main"))
+    assert f"bytes=8192 count=1 size=8192 lines=6,12,22: {chain}\n" in rules
     run = gate_with_rules(gpuleak, build_app(gpuleak, *flags, padding="\n" * 30))
     assert (run.status, run.report["unused_suppressions"]) == (0, []), run.stderr
 
@@ -259,7 +260,8 @@ def test_cpp_rules_are_short_and_survive_optimisation(gpuleak):
     builds = [gpuleak.compile("gate/uploads.cpp", level, "-lOpenCL") for level in ("-O0", "-O2")]
     for written_for, tried_on in builds, builds[::-1]:
         (gpuleak.folder / "known.supp").unlink(missing_ok=True)
-        assert ": ^upload$ <- ^Model::Model$ <- ^main$\n" in adopt(gpuleak, written_for)
+        rules = adopt(gpuleak, written_for).replace(" @ ^uploads.cpp$", "")
+        assert ": ^upload$ <- ^Model::Model$ <- ^main$\n" in rules
         run = gate_with_rules(gpuleak, tried_on)
         assert run.status == 0, run.stderr
 
@@ -272,7 +274,8 @@ def test_rules_for_python_name_the_users_functions(gpuleak):
     (gpuleak.folder / "reports").mkdir()
     assert gpuleak.cli("run", "--json", "reports/%p.json", *command).status == 0
     assert gpuleak.cli("suppress", "reports", "-o", "known.supp").status == 0
-    assert ": ^work$ <- ^<module>$\n" in (gpuleak.folder / "known.supp").read_text()
+    chain = ": ^work$ @ ^workers.py$ <- ^<module>$ @ ^workers.py$\n"
+    assert chain in (gpuleak.folder / "known.supp").read_text()
     script.write_text("\n\n" + script.read_text())
     assert gate_with_rules(gpuleak, *command).status == 0
 

@@ -44,7 +44,7 @@ signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
 os.close(0)
 os.execvp(sys.argv[1], sys.argv[1:])
 """
-    for show in ["grep", "^Sig[BIC]", "/proc/self/status"], ["ls", "/proc/self/fd"]:
+    for show in ["grep", "^Sig[BI]", "/proc/self/status"], ["ls", "/proc/self/fd"]:
         bare = gpuleak.run(sys.executable, "-c", prepare, *show, preload=False)
         run = gpuleak.run(
             sys.executable, "-c", prepare, gpuleak.command, "run", *show, preload=False

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 from harness import line_of, wait_for
+from puppet import on_cuda
 from stored import (
     AWKWARD,
     FIXTURE,
@@ -66,7 +67,7 @@ def test_folded_stacks_go_outermost_first_and_count_nothing_twice(gpuleak):
     named = frame("run(int)", 0, "", module="/lib/liby.so", offset="0x2a")
     sites = [
         site([nameless, named, frame("main", 9)], count=2),
-        site([frame("step")], kind="pool-block"),
+        site([frame("step")], kind="pool-block", memory="pooled"),
         site([frame("wait")], kind="event", size=0),
         site([], size=5),
     ]
@@ -104,6 +105,16 @@ def test_the_metrics_of_a_real_run(gpuleak):
     assert (leak["gpuleak_site_live_objects"], leak["gpuleak_site_growing"]) == (200, 1)
     assert [each.value for each in samples["gpuleak_running"]] == [0]
     assert "driver" not in {each.labels["figure"] for each in samples["gpuleak_footprint_bytes"]}
+
+
+def test_a_device_has_its_own_number_and_each_image_of_a_process_its_own_series(gpuleak):
+    words = ["leak=100", "snapshots=1", "exec", "leak=200"]
+    (gpuleak.folder / "out").mkdir()
+    gpuleak.run(on_cuda(gpuleak), *words, GPULEAK_METRICS="out/app.prom", DEVICE=1)
+    files = [samples_of(path.read_text()) for path in (gpuleak.folder / "out").iterdir()]
+    samples = [sample for each in files for sample in each["gpuleak_device_live_bytes"]]
+    assert [sample.labels["device"] for sample in samples] == ["1", "1"]
+    assert samples[0].labels != samples[1].labels
 
 
 def test_series_are_few_and_growing_sites_have_their_own(gpuleak):

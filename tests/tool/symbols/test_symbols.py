@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import line_of, source_path, wait_for
+from harness import SHARED_PROGRAMS, line_of, source_path, wait_for
 from puppet import go_on, kill_whole, reach_pause, report_of_ledger, snapshot, with_own_mounts
 
 pytestmark = [pytest.mark.quick, pytest.mark.asan]
@@ -70,7 +70,7 @@ def test_inlined_and_demangled(gpuleak, compiler, flags):
 
 def test_split_dwarf_and_a_relative_source_path(gpuleak):
     source = os.path.relpath(source_path(APP), gpuleak.folder)
-    build = f"c++ -g -gsplit-dwarf -c {source} -o app.o && c++ app.o -o app -lOpenCL -ldl"
+    build = f"c++ -g -gsplit-dwarf -I{SHARED_PROGRAMS} -c {source} -o app.o && c++ app.o -o app -lOpenCL -ldl"
     subprocess.run(["sh", "-c", build], cwd=gpuleak.folder, check=True)
     frames = frames_of(gpuleak.run("./app").report)
     check_app(frames)

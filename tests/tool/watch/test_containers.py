@@ -177,7 +177,9 @@ def test_containers_memory_limit(gpuleak, puppet, controller, folder, files):
     group.mkdir(parents=True)
     (group / files[0]).write_text("1073741824\n")
     (group / files[1]).write_text("5000000\n")
-    (group / "memory.stat").write_text(f"anon 1\n{files[2]} 2000000\n")
+    (group / "memory.stat").write_text(
+        f"anon 1\n{files[2]} 1500000\n{files[2].replace('inactive', 'active')} 500000\n"
+    )
     command = with_own_mounts("mount --bind groups /sys/fs/cgroup", puppet, "leak=1000")
     footprint = gpuleak.run(*command).report["footprint"]
     assert (footprint["container_limit_bytes"], footprint["container_used_bytes"]) == (1 << 30, 3e6)

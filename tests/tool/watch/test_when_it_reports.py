@@ -44,7 +44,7 @@ def test_exit_report_is_whole_before_the_process_is_gone(gpuleak, puppet):
     assert live_at(report, "leak") == (2, 1024)
     assert live_at(report, "other") == (1, 512)
     assert (report["totals"]["live_bytes"], report["totals"]["peak_bytes"]) == (1536, 1536)
-    assert report["process"]["command"] == [str(puppet), *words]
+    assert report["process"]["command"] == [str(puppet)]
     assert (report["process"]["pid"], report["process"]["exit_status"]) == (process.pid, 7)
     assert report["process"]["host"] == os.uname().nodename
     assert "puppet.c" in gpuleak.finish(process).stderr

@@ -157,3 +157,42 @@ def test_an_imported_pool_pointer_is_sized_and_summed_apart(cuda):
         imported_block=("cuMemPoolImportPointer", "ipc-memory", 1, 4 * MIB),
     )
     assert bytes_by_memory(report) == {"device": 4 * MIB, "imported": 4 * MIB}
+
+
+def test_one_unmap_ends_the_mappings_on_both_sides_of_a_gap(cuda):
+    Program(cuda, "virtual").check(
+        "unmapped_across_gaps",
+        range=RANGE,
+        physical=("cuMemCreate", "virtual", 1, PAGE),
+        mapping=("cuMemMap", "mapping", 1, 0),
+    )
+
+
+def test_an_exported_descriptor_holds_its_memory_until_it_is_closed(cuda):
+    report = Program(cuda, "virtual").check(
+        "exported",
+        shared=("cuMemCreate", "virtual", 2, 2 * PAGE),
+        export=("cuMemExportToShareableHandle", "descriptor", 2, 0),
+    )
+    assert [(each["type"], each["bytes"]) for each in report["findings"]] == [("held", 2 * PAGE)]
+
+
+def test_a_block_is_of_its_pools_memory(cuda):
+    report = Program(cuda, "memory").check(
+        "pools_off_the_device",
+        from_host_pool=("cuMemAllocFromPoolAsync", "pinned", 1, 1000),
+        from_managed_pool=("cuMemAllocFromPoolAsync", "managed", 1, 2000),
+    )
+    assert bytes_by_memory(report) == {"host": 1000, "managed": 2000}
+
+
+def test_an_updated_graph_allocates_what_its_new_form_does(cuda):
+    Program(cuda, "graphs").check(
+        "updated", after_update=("cuMemAllocAsync", "graph-memory", 1, 3000)
+    )
+
+
+def test_what_a_green_context_makes_is_the_primary_contexts(cuda):
+    Program(cuda, "objects").check(
+        "made_under_a_green_context", outlives_green=("cuMemAlloc", "device", 1, 300)
+    )

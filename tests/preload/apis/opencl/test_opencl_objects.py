@@ -78,6 +78,7 @@ LEAKS = {
         "user_event": ("clCreateUserEvent", "event", 1, 0),
     },
     "kernels": {
+        "own_context": ("clCreateContext", "context", 1, 0),
         "program": ("clCreateProgramWithSource", "program", 1, 0),
         "kernel": ("clCreateKernel", "kernel", 1, 0),
         "clone": ("clCloneKernel", "kernel", 1, 0),
@@ -93,7 +94,12 @@ HOLDS = {
     "views": {("viewed", "part"), ("pictured", "picture")},
     "mappings": {("mapped", "map")},
     "events": {("context", "queue"), ("queue", "write"), ("queue", "marker")},
-    "kernels": {("program", "kernel"), ("program", "clone"), ("program", "all_kernels")},
+    "kernels": {
+        ("own_context", "program"),
+        ("program", "kernel"),
+        ("program", "clone"),
+        ("program", "all_kernels"),
+    },
 }
 
 
@@ -107,7 +113,8 @@ def test_on_pocl(gpuleak, on_pocl, scenario):
     report = run_both(gpuleak, on_pocl, scenario).report
     expected = LEAKS[scenario]
     check_live(report, OBJECTS, expected)
-    assert report["totals"]["live_bytes"] == sum(leak[3] for leak in expected.values())
+    counted = [leak[3] for marker, leak in expected.items() if marker != "lent"]
+    assert report["totals"]["live_bytes"] == sum(counted)
     markers = {report["sites"].index(report.site_at(OBJECTS, name)): name for name in expected}
     holds = {(markers[held["site"]], markers[held["holder"]]) for held in report.findings("held")}
     assert holds == HOLDS.get(scenario, set())

@@ -62,8 +62,10 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     return CUDA_SUCCESS;
 }
 
+/* What is made under a green context is its primary context's. */
 struct object *context_current(void) {
-    return stack[depth];
+    struct object *top = stack[depth];
+    return top && top->key.type == GREEN_CONTEXT ? primaries[top->device].context : top;
 }
 
 CUresult context_check(void) {
@@ -152,7 +154,7 @@ CUresult cuCtxSetCurrent(CUcontext context) {
 
 CUresult cuCtxGetCurrent(CUcontext *context) {
     ENTER();
-    *context = (CUcontext)context_current();
+    *context = (CUcontext)stack[depth];
     return CUDA_SUCCESS;
 }
 
@@ -188,6 +190,10 @@ CUresult cuCtxSynchronize(void) {
     TRY(capture_forbid());
     pools_trim();
     return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize_v2(CUcontext context) {
+    return cuCtxSynchronize();
 }
 
 static struct object *primary_retain(CUdevice device) {
@@ -257,6 +263,11 @@ CUresult cuGreenCtxCreate(CUgreenCtx *handle, CUdevResourceDesc description, CUd
     struct object *context = object_add(GREEN_CONTEXT, NULL, 0);
     context->device = device;
     *handle = (CUgreenCtx)context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxFromGreenCtx(CUcontext *context, CUgreenCtx green) {
+    *context = (CUcontext)green;
     return CUDA_SUCCESS;
 }
 

@@ -155,6 +155,17 @@ CUresult cuGraphInstantiateWithParams_ptsz(CUgraphExec *exec, CUgraph graph,
     return instantiate(exec, graph, parameters->flags);
 }
 
+CUresult cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph,
+                              CUgraphExecUpdateResultInfo *info) {
+    ENTER_OBJECT(exec, GRAPH_EXEC, handle);
+    const struct object *from = object_find(GRAPH, (uintptr_t)graph);
+    NEED(from, INVALID_VALUE);
+    for (struct object *to = exec->next; to && (from = from->next); to = to->next)
+        to->node = from->node;
+    info->result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
+    return CUDA_SUCCESS;
+}
+
 static CUresult launch(CUgraphExec handle) {
     ENTER_OBJECT(exec, GRAPH_EXEC, handle);
     for (const struct object *node = exec->next; node; node = node->next) {

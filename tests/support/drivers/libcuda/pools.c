@@ -171,6 +171,15 @@ CUresult cuDeviceGetDefaultMemPool(CUmemoryPool *pool, CUdevice device) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemGetDefaultMemPool(CUmemoryPool *pool, CUmemLocation *location,
+                                CUmemAllocationType type) {
+    ENTER();
+    bool is_plain =
+        location->type == CU_MEM_LOCATION_TYPE_DEVICE && type == CU_MEM_ALLOCATION_TYPE_PINNED;
+    *pool = (CUmemoryPool)(is_plain ? default_pool(location->id) : pool_add(0));
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) {
     ENTER_DEVICE(device);
     *pool = (CUmemoryPool)current_pool(device);

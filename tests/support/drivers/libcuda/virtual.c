@@ -85,7 +85,11 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
     ENTER();
     for (CUdeviceptr end = address + bytes; address < end;) {
         struct object *mapping = object_find(MAPPING, address);
-        NEED(mapping && mapping->bytes <= end - address, INVALID_VALUE);
+        if (!mapping) {
+            address += PAGE_BYTES;
+            continue;
+        }
+        NEED(mapping->bytes <= end - address, INVALID_VALUE);
         struct object *memory = mapping->parent;
         address += mapping->bytes;
         object_remove(mapping);

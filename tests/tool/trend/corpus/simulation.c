@@ -2,7 +2,6 @@
 
 #include "shared/history.h"
 #include "tool/load/reader.h"
-#include "tool/model/history.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -197,6 +196,7 @@ struct simulation *simulation_start(uint64_t seed) {
     sim->ledger->version = LEDGER_VERSION;
     sim->ledger->used = sizeof *sim->ledger;
     sim->other = add_site(sim);
+    sim->other->key.kind = KIND_BUFFER;
     spread_over(sim, 1);
 
     sim->reason = REASONS_TO_END[nrand48(sim->random) % 3];
@@ -221,23 +221,13 @@ static struct report *read_ledger(const struct ledger_header *ledger) {
     return report;
 }
 
-/* Leaves two sites: the sum of those under test, and the other one. */
-static void merge_sites(struct report *report) {
-    struct site other = report->sites[0];
-    struct site sum = report->sites[1];
-    struct history parts[MAX_STACKS];
-    for (size_t i = 1; i < report->site_count; i++) {
-        const struct site *site = &report->sites[i];
-        parts[i - 1] = site->history;
-        if (site->allocations && (!sum.largest_bytes || site->smallest_bytes < sum.smallest_bytes))
-            sum.smallest_bytes = site->smallest_bytes;
-        if (site->largest_bytes > sum.largest_bytes)
-            sum.largest_bytes = site->largest_bytes;
+/* Reading has merged the sites under test, which have one kind and no stack. */
+static void put_subject_first(struct report *report) {
+    if (report->sites[0].kind == KIND_BUFFER) {
+        struct site other = report->sites[0];
+        report->sites[0] = report->sites[1];
+        report->sites[1] = other;
     }
-    sum.history = history_merge(report, parts, report->site_count - 1);
-    report->sites[0] = sum;
-    report->sites[1] = other;
-    report->site_count = 2;
 }
 
 struct report *simulation_finish(struct simulation *sim) {
@@ -247,7 +237,7 @@ struct report *simulation_finish(struct simulation *sim) {
         take_sample(sim, sim->time, sim->cpu);
 
     struct report *report = read_ledger(sim->ledger);
-    merge_sites(report);
+    put_subject_first(report);
     report->reason = sim->reason;
     report->time = sim->time;
     report->footprint.samples = report_alloc(report, MAX_SAMPLES, sizeof(struct sample));

@@ -212,7 +212,27 @@ static void spoilt_capture(void) {
         OK(cuStreamDestroy(stream));
 }
 
-RUN_SCENARIOS(SCENARIO(handles), SCENARIO(captured_into_a_graph), SCENARIO(captured_memory),
-              SCENARIO(reused_in_a_graph), SCENARIO(never_launched), SCENARIO(freed_on_launch),
-              SCENARIO(freed_by_another_graph), SCENARIO(undisturbed_capture),
-              SCENARIO(captures_beside_a_busy_thread), SCENARIO(spoilt_capture))
+static void updated(void) {
+    CUdeviceptr first, second;
+    CUgraph graph;
+    CUgraphExecUpdateResultInfo outcome;
+    begin_capture();
+    OK(cuMemAllocAsync(&first, 3000, stream));
+    CUgraphExec exec = end_capture(0);
+    OK(cuGraphLaunch(exec, stream));
+    OK(cuMemFreeAsync(first, stream));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuMemAllocAsync(&second, 3000, stream)); // @after_update
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphExecUpdate(exec, graph, &outcome));
+    OK(cuGraphLaunch(exec, stream));
+    IF_FIXED(cuMemFreeAsync(second, stream));
+    finish(exec);
+    OK(cuGraphDestroy(graph));
+}
+
+RUN_SCENARIOS(SCENARIO(updated), SCENARIO(handles), SCENARIO(captured_into_a_graph),
+              SCENARIO(captured_memory), SCENARIO(reused_in_a_graph), SCENARIO(never_launched),
+              SCENARIO(freed_on_launch), SCENARIO(freed_by_another_graph),
+              SCENARIO(undisturbed_capture), SCENARIO(captures_beside_a_busy_thread),
+              SCENARIO(spoilt_capture))

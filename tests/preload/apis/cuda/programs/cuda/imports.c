@@ -28,7 +28,8 @@ static struct exports start_exporter(void) {
     OK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
     if (fork() == 0) {
         dup2(ends[1], STDIN_FILENO);
-        unsetenv("LD_PRELOAD");
+        setenv("GPULEAK_JSON", "exporter.json", 1);
+        setenv("GPULEAK_OUTPUT", "exporter.txt", 1);
         execl("/proc/self/exe", "imports", "exporter", NULL);
         _exit(1);
     }
@@ -67,13 +68,15 @@ static int exported_descriptor(void) {
 
 /* The import has no size: only its mapping tells. */
 static void virtual_memory(void) {
-    void *descriptor = (void *)(intptr_t)exported_descriptor();
+    int file = exported_descriptor();
+    void *descriptor = (void *)(intptr_t)file;
     const CUmemAllocationHandleType type = on_device.requestedHandleTypes;
     CUmemGenericAllocationHandle memory;
     CUdeviceptr range;
     OK(cuMemImportFromShareableHandle(&memory, descriptor, type)); // @imported
     OK(cuMemAddressReserve(&range, 4 * MIB, 0, 0, 0));             // @range
     OK(cuMemMap(range, 4 * MIB, 0, memory, 0));                    // @mapping
+    OK(close(file));
     IF_FIXED(cuMemUnmap(range, 4 * MIB));
     IF_FIXED(cuMemRelease(memory));
     IF_FIXED(cuMemAddressFree(range, 4 * MIB));
@@ -112,6 +115,7 @@ static void pool_pointer(void) {
     void *handle = (void *)(intptr_t)descriptor;
     OK(cuMemPoolImportFromShareableHandle(&peer, handle, type, 0)); // @imported_pool
     OK(cuMemPoolImportPointer(&shared, peer, &exported));           // @imported_block
+    OK(close(descriptor));
     IF_FIXED(cuMemFree(shared));
     IF_FIXED(cuMemPoolDestroy(peer));
     IF_FIXED(cuMemFree(block));

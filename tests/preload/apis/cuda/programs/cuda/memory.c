@@ -110,6 +110,25 @@ static void held_by_the_driver(void) {
     OK(cuCtxSynchronize());
 }
 
-RUN_SCENARIOS(SCENARIO(device), SCENARIO(host), SCENARIO(stream_ordered), SCENARIO(either_free),
-              SCENARIO(arrays), SCENARIO(reused_address), SCENARIO(nothing),
-              SCENARIO(held_by_the_driver))
+static CUmemoryPool default_pool(CUmemLocationType place, CUmemAllocationType type) {
+    CUmemoryPool pool = NULL;
+    OK(cuMemGetDefaultMemPool(&pool, &(CUmemLocation){place, 0}, type));
+    return pool;
+}
+
+static void pools_off_the_device(void) {
+    use_device(0);
+    CUmemoryPool host = default_pool(CU_MEM_LOCATION_TYPE_HOST, CU_MEM_ALLOCATION_TYPE_PINNED);
+    CUmemoryPool managed =
+        default_pool(CU_MEM_LOCATION_TYPE_DEVICE, CU_MEM_ALLOCATION_TYPE_MANAGED);
+    CUdeviceptr blocks[2];
+    OK(cuMemAllocFromPoolAsync(&blocks[0], 1000, host, NULL));    // @from_host_pool
+    OK(cuMemAllocFromPoolAsync(&blocks[1], 2000, managed, NULL)); // @from_managed_pool
+    IF_FIXED(cuMemFreeAsync(blocks[0], NULL));
+    IF_FIXED(cuMemFreeAsync(blocks[1], NULL));
+    OK(cuStreamSynchronize(NULL));
+}
+
+RUN_SCENARIOS(SCENARIO(pools_off_the_device), SCENARIO(device), SCENARIO(host),
+              SCENARIO(stream_ordered), SCENARIO(either_free), SCENARIO(arrays),
+              SCENARIO(reused_address), SCENARIO(nothing), SCENARIO(held_by_the_driver))

@@ -120,6 +120,23 @@ static void last_holder_is_green(void) {
     IF_FIXED(cuGreenCtxDestroy(green));
 }
 
+static void made_under_a_green_context(void) {
+    CUcontext primary = use_device(0), as_context;
+    CUgreenCtx green = new_green_context();
+    CUdeviceptr block;
+    CUtexObject texture;
+    OK(cuCtxFromGreenCtx(&as_context, green));
+    OK(cuCtxSetCurrent(as_context));
+    CUDA_RESOURCE_DESC image = new_image();
+    OK(cuTexObjectCreate(&texture, &image, &sampling, NULL));
+    OK(cuMemAlloc(&block, 300)); // @outlives_green
+    OK(cuCtxSetCurrent(primary));
+    OK(cuTexObjectDestroy(texture));
+    OK(cuArrayDestroy(image.res.array.hArray));
+    OK(cuGreenCtxDestroy(green));
+    IF_FIXED(cuDevicePrimaryCtxReset(0));
+}
+
 /* The names of the graphics objects are made up, so this runs on the stand-in alone. */
 static void graphics(void) {
     use_device(0);
@@ -146,4 +163,5 @@ static void graphics(void) {
 
 RUN_SCENARIOS(SCENARIO(streams), SCENARIO(code), SCENARIO(textures),
               SCENARIO(textures_of_two_contexts), SCENARIO(contexts), SCENARIO(green_contexts),
-              SCENARIO(last_holder_is_green), SCENARIO(graphics))
+              SCENARIO(last_holder_is_green), SCENARIO(made_under_a_green_context),
+              SCENARIO(graphics))

@@ -1,6 +1,8 @@
 /* Virtual memory, which lives until its last reference and its last mapping have gone. */
 #include "scenario.h"
 
+#include <unistd.h>
+
 #define PAGE (2 * MIB)
 
 static CUdeviceptr reserve(size_t pages) {
@@ -52,6 +54,29 @@ static void partly_unmapped(void) {
     IF_FIXED(cuMemAddressFree(range, 4 * PAGE));
 }
 
+static void unmapped_across_gaps(void) {
+    CUdeviceptr range = reserve(6);
+    for (int page = 0; page < 6; page += 2)
+        OK(cuMemRelease(map_page(range + page * PAGE)));
+    OK(cuMemUnmap(range, 4 * PAGE));
+    IF_FIXED(cuMemUnmap(range + 4 * PAGE, PAGE));
+    IF_FIXED(cuMemAddressFree(range, 6 * PAGE));
+}
+
+static void exported(void) {
+    use_device(0);
+    for (int i = 0; i < 3; i++) {
+        CUmemGenericAllocationHandle memory = 0;
+        CUmemAllocationHandleType type = on_device.requestedHandleTypes;
+        int file = -1;
+        OK(cuMemCreate(&memory, PAGE, &on_device, 0));            // @shared
+        OK(cuMemExportToShareableHandle(&file, memory, type, 0)); // @export
+        OK(cuMemRelease(memory));
+        if (is_fixed || i == 0)
+            OK(close(file));
+    }
+}
+
 static void retained(void) {
     CUdeviceptr range = reserve(1);
     CUmemGenericAllocationHandle memory = map_page(range), again;
@@ -75,4 +100,5 @@ static void retained_after_release(void) {
 }
 
 RUN_SCENARIOS(SCENARIO(forgotten), SCENARIO(only_unmapped), SCENARIO(only_released),
-              SCENARIO(partly_unmapped), SCENARIO(retained), SCENARIO(retained_after_release))
+              SCENARIO(partly_unmapped), SCENARIO(unmapped_across_gaps), SCENARIO(exported),
+              SCENARIO(retained), SCENARIO(retained_after_release))

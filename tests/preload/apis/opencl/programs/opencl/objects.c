@@ -117,7 +117,8 @@ static void events(void) {
 }
 
 static void kernels(void) {
-    cl_program code = clCreateProgramWithSource(cl.context, 1, &source, NULL, NULL); /* @program */
+    cl_context in = clCreateContext(NULL, 1, &cl.device, NULL, NULL, NULL);  /* @own_context */
+    cl_program code = clCreateProgramWithSource(in, 1, &source, NULL, NULL); /* @program */
     CL_OK(clBuildProgram(code, 0, NULL, NULL, NULL, NULL));
     cl_kernel made[4];
     made[0] = clCreateKernel(code, "one", NULL);              /* @kernel */
@@ -126,6 +127,7 @@ static void kernels(void) {
     for (int i = 0; i < 4; i++)
         IF_FIXED(clReleaseKernel(made[i]));
     CL_OK(clReleaseProgram(code));
+    CL_OK(clReleaseContext(in));
 }
 
 static void samplers(void) {
