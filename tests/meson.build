@@ -5,12 +5,3 @@ foreach path : unit_tests.stdout().split('\n')
     executable(fs.stem(path), path, dependencies: reporter_core)
   endif
 endforeach
-
-# tool/trend/test_verdicts.py runs it.
-executable('verdict_corpus',
-  'tool/trend/corpus/healthy.c',
-  'tool/trend/corpus/leaking.c',
-  'tool/trend/corpus/main.c',
-  'tool/trend/corpus/simulation.c',
-  dependencies: reporter_core,
-)

@@ -9,6 +9,7 @@ subdir('record')
 subdir('process')
 subdir('hook')
 subdir('apis')
+subdir('holders')
 subdir('pools')
 subdir('entry')
 

@@ -55,6 +55,27 @@
     X(POOLED, "pooled")     /* a block inside a pool's segment */                             \
     X(NONE, "none")         /* a view, or an object without a size: always 0 bytes */
 
+/* Why a Python object is still alive, beyond the path that leads to it. */
+#define CAUSES(X)                                                         \
+    X(VARIABLE, "variable")                                               \
+    X(CONTAINER, "container")                                             \
+    X(VIEW, "view") /* a small part of a tensor keeps all of its block */ \
+    X(AUTOGRAD, "autograd-graph")                                         \
+    X(GARBAGE, "garbage-cycle")                                           \
+    X(EXCEPTION, "exception")                                             \
+    X(LRU_CACHE, "lru-cache")                                             \
+    X(CLOSURE, "closure")                                                 \
+    X(DEFAULT_ARGUMENT, "default-argument")                               \
+    X(HOOK, "hook")                                                       \
+    X(NOTEBOOK, "notebook-output")                                        \
+    X(COMPILE_CACHE, "compile-cache")                                     \
+    X(NATIVE, "native-code")                                              \
+    X(EXPRESSION, "expression") /* a list or dict that has no name yet */ \
+    X(PARAMETERS, "parameters") /* of one model */                        \
+    X(GRADIENTS, "gradients")                                             \
+    X(OPTIMIZER, "optimizer-state")                                       \
+    X(GLOBAL, "native-global") /* a variable of C or C++ */
+
 #define LANGUAGES(X)    \
     X(NATIVE, "native") \
     X(PYTHON, "python") \
@@ -79,6 +100,7 @@
 
 #define AS_KIND(constant, name) KIND_##constant,
 #define AS_MEMORY(constant, name) MEMORY_##constant,
+#define AS_CAUSE(constant, name) CAUSE_##constant,
 #define AS_LANGUAGE(constant, name) LANGUAGE_##constant,
 #define AS_FAULT(constant, name) FAULT_##constant,
 #define AS_OVERHEAD(constant, name) OVERHEAD_##constant,
@@ -86,6 +108,7 @@
 
 enum kind { KINDS(AS_KIND) KIND_COUNT };
 enum memory { MEMORIES(AS_MEMORY) MEMORY_COUNT };
+enum cause { CAUSES(AS_CAUSE) CAUSE_COUNT };
 enum language { LANGUAGES(AS_LANGUAGE) LANGUAGE_COUNT };
 enum release_fault { RELEASE_FAULTS(AS_FAULT) FAULT_COUNT };
 enum overhead { OVERHEADS(AS_OVERHEAD) OVERHEAD_COUNT };

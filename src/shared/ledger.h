@@ -46,6 +46,7 @@ enum ledger_type {
     LEDGER_THREAD,
     LEDGER_NOTE,
     LEDGER_PHASE,
+    LEDGER_LAYOUT,
 };
 
 /* Starts every entry, on an 8-byte boundary. `size` is exact and includes this head; the next entry
@@ -86,6 +87,7 @@ struct ledger_native_stack {
 struct ledger_script_frame {
     struct ledger_entry entry;
     ledger_ref function;
+    ledger_ref qualified_name; /* with its class; 0 where the interpreter does not say */
     ledger_ref file;
     uint32_t line;
     uint16_t language;
@@ -138,6 +140,10 @@ enum ledger_site_flag {
     /* The twin of the site with the same key but for this flag. A record moves here when the
      * program has released it and the driver has not, as while a queued command needs it. */
     SITE_RELEASED = 4,
+    SITE_ON_HOST = 8, /* blocks of a pool of pinned memory */
+    /* No stack's, and without records: the sum of the block sites whose `api`, which is their
+     * pool's name, and whose SITE_ON_HOST are the same. It exists if the pool is watched. */
+    SITE_POOL_TOTAL = 16,
 };
 
 struct ledger_site_key {
@@ -149,6 +155,27 @@ struct ledger_site_key {
     uint8_t flags;
 };
 
+/* How a site came to hold the most that it ever has. A rise is an allocation that takes its count
+ * to a new top. A round is a rise, if the work clock has moved since the one before. */
+struct ledger_pile {
+    uint64_t top_count, top_bytes;
+    uint64_t newest_serial;
+    /* Blocks are evicted when they are released after a newer one was made, and the site then comes
+     * back to half of its top. Until it does, they are `leaving`. */
+    uint64_t leaving, evicted;
+
+    uint64_t evicted_at_top; /* at the last rise */
+    uint64_t most_evicted;   /* between two rises */
+    uint64_t top_serial;
+    uint64_t first_work, last_work, first_ns, last_ns; /* of the first and the last rise */
+    uint32_t rounds;
+    uint32_t byte_rises; /* allocations that took its bytes to a new top */
+
+    /* Of the blocks that were live at the last rise, and have been released: see pile.h. */
+    uint64_t used_count, unused_count, unused_bytes;
+    uint64_t last_use_work; /* of any of its watched blocks */
+};
+
 /* A site may exist with no allocations. Its `live_` fields feed the history, and can be one event
  * off after a kill: the records are the truth. */
 struct ledger_site {
@@ -158,14 +185,20 @@ struct ledger_site {
     /* What was live here at the peak, if `peak_epoch` is the header's; otherwise, what is live. */
     uint64_t bytes_at_peak, count_at_peak, peak_epoch;
 
-    ledger_ref successor; /* the recorder's own */
-    uint32_t abandoned;   /* user events that were released before they were completed */
+    ledger_ref successor;  /* the recorder's own */
+    uint32_t abandoned;    /* user events that were released before they were completed */
+    ledger_ref total;      /* for a pool's blocks: the SITE_POOL_TOTAL */
+    ledger_ref segment_of; /* the SITE_POOL_TOTAL of a pool that has put a block in one of these */
+    uint32_t walk;         /* of Python's objects: the last that saw most of its pile; or 0 */
+    uint32_t walked_count; /* what was live at the last */
+    int64_t driver_bytes;  /* what the driver's own figure gained as these were made */
 
     /* What events change lies together, and away from the key, which all threads read. */
     /* Time inside the driver. Every slow call is timed, but only some of the quick ones. */
     uint64_t timed_creates, create_ns, timed_releases, release_ns;
     uint64_t allocations;
     uint64_t allocated_bytes, smallest_bytes, largest_bytes;
+    struct ledger_pile pile;
     uint64_t live_bytes, live_count;
     ledger_ref history;
     uint32_t open_span;        /* events in a full open bucket */
@@ -180,6 +213,8 @@ enum ledger_record_flag {
     RECORD_KEPT = 1,          /* the program said that it keeps this on purpose */
     RECORD_AWAITS_DRIVER = 2, /* it lasts until the driver says that it is gone */
     RECORD_UNFINISHED = 4,    /* a user event without its status */
+    RECORD_WATCHED = 8,       /* commands are searched for it */
+    RECORD_SETTLED = 16,      /* it was watched until it had clearly been used again */
 };
 
 /* One live handle, or a free slot when `serial` is 0. The serial is stored last and cleared first,
@@ -189,7 +224,12 @@ struct ledger_record {
     uint64_t handle;
     uint64_t bytes;
     uint64_t born_ns;
-    uint64_t address; /* of borrowed memory */
+    union {
+        uint64_t address; /* of borrowed memory */
+        struct {
+            uint32_t born_round, used_round; /* of a watched block, in its site's rounds */
+        };
+    };
     ledger_ref site;
     ledger_ref thread;
     ledger_ref parent;   /* the record that this one keeps alive */
@@ -231,6 +271,8 @@ enum ledger_note_type {
     /* `api` at `trace` ran out of memory with `error`. `bytes` is the last request; 0 if unknown.
      */
     NOTE_ALLOCATION_FAILURE,
+    /* The same of a pool, whose name is `api`. */
+    NOTE_POOL_FAILURE,
     /* A block of at least LEDGER_LARGE_BYTES from `site` was released at `trace`, and the same
      * thread's next allocation of memory was at the site `other`. `bytes` is their sum. */
     NOTE_RELEASE_THEN_CREATE,
@@ -238,6 +280,10 @@ enum ledger_note_type {
     NOTE_RETAIN,
     /* `fault` is a notice_type, `text` its subject and `error` its number. */
     NOTE_NOTICE,
+    /* The path `text`, which starts at a local of the function `api` if that is not 0, led to
+     * blocks of `site` in the walk whose number is `last_work`. `fault` is the cause. For a garbage
+     * cycle, `api` is the attribute that closes it. */
+    NOTE_KEPT_BY,
 };
 
 enum { LEDGER_LARGE_BYTES = 1 << 20 };
@@ -256,6 +302,17 @@ struct ledger_note {
     struct ledger_entry entry;
     struct ledger_note_key key;
     uint64_t count, bytes, first_ns, last_ns;
+    uint64_t last_work;
+};
+
+/* Where the live blocks were when memory last ran out. The entry may have room for more. */
+struct ledger_layout {
+    struct ledger_entry entry;
+    uint64_t count;
+    struct ledger_extent {
+        uint64_t start, bytes;
+        uint64_t site;
+    } extents[];
 };
 
 /* The program named the time from here to the next phase. */
@@ -306,6 +363,10 @@ struct ledger_control {
 
     /* A recorder that can no longer open its file has the reporter grow it to `wanted_size`. This
      * too has a futex of its own. `granted_size` is stored before the answer. */
+    /* The other way round: before a snapshot, the reporter asks the recorder's thread to find what
+     * keeps Python's objects alive. The futex is `walk.asked`. */
+    struct ledger_request walk;
+    _Atomic uint32_t has_walker;
     struct ledger_request growth;
     _Atomic uint64_t wanted_size, granted_size;
 };
@@ -334,8 +395,9 @@ struct ledger_header {
     /* For an output such as /dev/fd/3: what that descriptor was when the program started. */
     struct file_identity output_files[OUTPUT_COUNT];
 
-    /* Set when the program calls exit. */
+    /* Set when the program calls exit. For _exit, only the first two are. */
     int32_t exit_status;
+    uint32_t has_quit;
     uint64_t exit_ns, exit_cpu_ns;
 
     struct ledger_control control;
@@ -345,6 +407,19 @@ struct ledger_header {
     uint64_t events, last_event_ns;
     _Atomic uint64_t dropped; /* creations that could not be recorded */
     uint64_t pooled_bytes;    /* live in the driver's pools: part of OVERHEAD_POOL_RESERVE */
+    /* The blocks of the frameworks' pools have a peak of their own, at which their sites'
+     * `_at_peak` figures are taken. */
+    uint64_t block_bytes, block_peak_bytes, block_peak_epoch;
+
+    /* The work clock is the sum of `turnovers` and `commands`. A turnover is a creation that
+     * follows a release, so taking a program apart is no work. */
+    uint64_t turnovers;
+    uint32_t has_released;
+    ledger_ref failure_layout;
+    _Alignas(64) _Atomic uint64_t commands; /* kernels, and copies out of device memory */
+    _Atomic uint64_t stream_bits;   /* one for each stream that kernels ran on, by its hash */
+    _Atomic uint32_t reads_use;     /* enough blocks are watched to make a pile */
+    _Atomic uint64_t unseen_serial; /* blocks up to this one may have been used out of our sight */
 
     /* Valid where bit `1 << overhead` of `overheads_measured` is set. */
     _Alignas(64) int64_t overhead_bytes[OVERHEAD_COUNT];

@@ -16,14 +16,13 @@ enum notice_type {
     BLIND_GRAPH_UNREAD,
     BLIND_LEDGER_CUT, /* the number of bytes lost */
     BLIND_LEDGER_DAMAGED,
-    BLIND_POOL_UNSEEN, /* a framework */
-    BLIND_STORED,      /* a whole sentence, from a stored report */
+    BLIND_STORED, /* a whole sentence, from a stored report */
 
     /* Remarks, which leave the counts exact. */
     REMARK_NO_JVMTI,
     REMARK_UNKNOWN_PYTHON, /* an interpreter, and the newest minor version that is known */
     REMARK_PHASES_CUT,     /* the number that were kept */
-    REMARK_AUTOGRAD_THREAD,
+    REMARK_WALK_CUT,       /* the number of objects that were looked at */
     REMARK_MODULE_CHANGED, /* a module */
     REMARK_UNKNOWN_KIND,
     REMARK_RULE_SHARED, /* a suppression file, and a line */

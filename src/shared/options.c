@@ -75,7 +75,38 @@ static const char *parse_signal(const char *text, void *field) {
     return NULL;
 }
 
-/* By hand, because strtod follows the program's locale. */
+/* By hand, because strtod follows the program's locale. Returns what follows the number. */
+static const char *read_decimal(const char *text, double *value) {
+    *value = 0;
+    for (; *text >= '0' && *text <= '9'; text++)
+        *value = *value * 10 + (*text - '0');
+    if (*text == '.') {
+        double place = 1;
+        for (text++; *text >= '0' && *text <= '9'; text++) {
+            place /= 10;
+            *value += place * (*text - '0');
+        }
+    }
+    return text;
+}
+
+/* K and KiB are 1024 bytes, and KB is 1000. */
+static const char *parse_size(const char *text, void *field) {
+    static const char prefixes[] = "KMGT";
+    double bytes = 0;
+    text = read_decimal(text, &bytes);
+    text += *text == ' ';
+    const char *prefix = *text ? strchr(prefixes, *text & ~('a' - 'A')) : NULL;
+    text += prefix != NULL;
+    bool is_decimal = strcasecmp(text, "B") == 0;
+    for (const char *step = prefixes; prefix && step <= prefix; step++)
+        bytes *= is_decimal ? 1000 : 1024;
+    if (bytes < 1 || bytes > 0x1p62 ||
+        (*text && !is_decimal && !(prefix && strcasecmp(text, "iB") == 0)))
+        return "a size, such as 4096, 512M or 1.5GiB";
+    *(uint64_t *)field = (uint64_t)bytes;
+    return NULL;
+}
 static const char *parse_duration(const char *text, void *field) {
     static const struct {
         const char *suffix;
@@ -84,15 +115,7 @@ static const char *parse_duration(const char *text, void *field) {
     const double shortest = 0.01;
     const double longest = 366 * 86400.0;
     double value = 0;
-    for (; *text >= '0' && *text <= '9'; text++)
-        value = value * 10 + (*text - '0');
-    if (*text == '.') {
-        double place = 1;
-        for (text++; *text >= '0' && *text <= '9'; text++) {
-            place /= 10;
-            value += place * (*text - '0');
-        }
-    }
+    text = read_decimal(text, &value);
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         double seconds = value * units[i].seconds;
         if (strcasecmp(text, units[i].suffix) == 0 && seconds >= shortest && seconds <= longest) {
@@ -112,12 +135,14 @@ static const char *parse_exit_code(const char *text, void *field) {
 }
 
 static const char *parse_fail_on(const char *text, void *field) {
-    if (strcasecmp(text, "unreleased") == 0)
+    if (strcasecmp(text, "leak") == 0)
+        *(enum fail_on *)field = FAIL_ON_LEAK;
+    else if (strcasecmp(text, "unreleased") == 0)
         *(enum fail_on *)field = FAIL_ON_UNRELEASED;
     else if (strcasecmp(text, "growth") == 0)
         *(enum fail_on *)field = FAIL_ON_GROWTH;
     else
-        return "unreleased or growth";
+        return "leak, unreleased or growth";
     return NULL;
 }
 
@@ -146,12 +171,16 @@ const struct option_spec option_specs[] = {
      parse_depth},
     {"GPULEAK_EXIT_CODE", "exit-code", "N", "replace an exit status of 0 when the check fails",
      FIELD(exit_code), parse_exit_code},
-    {"GPULEAK_FAIL_ON", "fail-on", "CHECK", "the check: unreleased (default) or growth",
+    {"GPULEAK_FAIL_ON", "fail-on", "CHECK", "the check: leak (default), unreleased or growth",
      FIELD(fail_on), parse_fail_on},
+    {"GPULEAK_MAX_PEAK", "max-peak", "SIZE",
+     "also fail when the peak in use is higher: 512M, 1.5GiB", FIELD(max_peak), parse_size},
     {"GPULEAK_SUPPRESSIONS", "suppressions", "FILE", "a file of leak:PATTERN lines",
      FIELD(suppressions), parse_path},
-    {"GPULEAK_POOLS", "pools", NULL, "also track the blocks inside framework pools", FIELD(pools),
-     parse_switch},
+    {"GPULEAK_POOLS", "pools", NULL, "see the blocks inside frameworks' pools (default: 1)",
+     FIELD(pools), parse_switch},
+    {"GPULEAK_HOLDERS", "holders", NULL, "find what keeps Python's objects alive (default: 1)",
+     FIELD(holders), parse_switch},
     {"GPULEAK_QUIET", "quiet", NULL, "print only when something is wrong", FIELD(quiet),
      parse_switch},
     {"GPULEAK_DEBUGINFOD", "debuginfod", NULL, "fetch missing debug info from DEBUGINFOD_URLS",
@@ -177,7 +206,11 @@ const char *environment_value(char *const *environment, const char *name) {
 
 void options_from(char *const *environment, struct options *options, option_complaint *complain,
                   void *context) {
-    *options = (struct options){.signal = SIGUSR1, .depth = OPTION_DEFAULT_DEPTH, .follow = true};
+    *options = (struct options){.signal = SIGUSR1,
+                                .depth = OPTION_DEFAULT_DEPTH,
+                                .pools = true,
+                                .holders = true,
+                                .follow = true};
     for (const struct option_spec *spec = option_specs; spec->variable; spec++) {
         const char *value = environment_value(environment, spec->variable);
         const char *expected = value && *value ? option_set(options, spec, value) : NULL;

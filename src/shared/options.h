@@ -4,10 +4,11 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum { OPTION_DEFAULT_DEPTH = 64, OPTION_MAX_DEPTH = 1024 };
 
-enum fail_on { FAIL_ON_UNRELEASED, FAIL_ON_GROWTH, FAIL_ON_COUNT };
+enum fail_on { FAIL_ON_LEAK, FAIL_ON_UNRELEASED, FAIL_ON_GROWTH, FAIL_ON_COUNT };
 
 #define OPTION_PREFIX "GPULEAK_"
 
@@ -31,7 +32,9 @@ struct options {
     int depth;
     int exit_code; /* 0 when there is no gate */
     enum fail_on fail_on;
+    uint64_t max_peak; /* bytes; 0 for no limit */
     bool pools;
+    bool holders;
     bool quiet;
     bool debuginfod;
     bool arguments;

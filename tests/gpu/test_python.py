@@ -30,9 +30,12 @@ def line_to_fix(site):
 
 @pytest.mark.parametrize("name", ["torch", "cupy", "jax", "numba"])
 def test_a_framework_shows_the_users_line(gpuleak, name):
-    # By default JAX takes most of the GPU at once, and never calls the driver again.
-    _, report = snapshot_of(gpuleak, name, f"with_{name}", XLA_PYTHON_CLIENT_ALLOCATOR="platform")
-    sites = [site for site in report.sites_at(SOURCE, name) if site["live_bytes"] >= 32 << 20]
+    _, report = snapshot_of(gpuleak, name, f"with_{name}", XLA_PYTHON_CLIENT_MEM_FRACTION=".05")
+    sites = [
+        site
+        for site in report.sites_at(SOURCE, name)
+        if site["live_bytes"] >= 32 << 20 and site["owner"] != "pool"
+    ]
     assert sum(site["live_bytes"] for site in sites) == KEPT_BYTES
     place = ("frameworks.py", line_of(SOURCE, name), "python")
     assert {line_to_fix(site) for site in sites} == {place}
@@ -41,9 +44,7 @@ def test_a_framework_shows_the_users_line(gpuleak, name):
 
 @pytest.mark.parametrize("allocator", [None, "expandable_segments:True"])
 def test_a_kept_loss_is_traced_to_its_line(gpuleak, allocator):
-    output, report = snapshot_of(
-        gpuleak, "torch", "training", GPULEAK_POOLS=1, PYTORCH_CUDA_ALLOC_CONF=allocator
-    )
+    output, report = snapshot_of(gpuleak, "torch", "training", PYTORCH_CUDA_ALLOC_CONF=allocator)
     allocated, reserved = map(int, output.split())
     blocks = [site for site in report.live if site["kind"] == "pool-block"]
     assert sum(site["live_bytes"] for site in blocks) == allocated
@@ -54,10 +55,3 @@ def test_a_kept_loss_is_traced_to_its_line(gpuleak, allocator):
     assert (site["live_count"], site["live_bytes"]) == (500, 500 * 512)
     assert line_to_fix(site) == ("frameworks.py", line_of(SOURCE, "loss"), "python")
     assert report["blind_spots"] == []
-
-
-def test_the_advice_on_backward_gives_its_tensors_a_line(gpuleak):
-    _, report = snapshot_of(gpuleak, "torch", "gradients", GPULEAK_POOLS=1)
-    [site] = [site for site in report.sites_at(SOURCE, "gradient") if site["live_count"] == 100]
-    assert line_to_fix(site) == ("frameworks.py", line_of(SOURCE, "gradient"), "python")
-    assert not any("backward()" in remark for remark in report["remarks"])

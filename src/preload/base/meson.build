@@ -1,6 +1,7 @@
 library_sources += files(
   'arena.c',
   'clock.c',
+  'elf_file.c',
   'elf_lookup.c',
   'elf_tables.c',
   'fork_guard.c',

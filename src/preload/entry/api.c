@@ -24,14 +24,14 @@ int gpuleak_keep(const void *handle) {
     return record_keep((uintptr_t)handle);
 }
 
+static struct pool own_pool = POOL("gpuleak_pool_alloc", API_CUDA, SCOPE_OWN_BLOCK, false);
+
 void gpuleak_pool_alloc(const void *block, size_t bytes) {
-    static struct api api = {.name = "gpuleak_pool_alloc"};
-    pool_block_made(&api, (struct key){(uintptr_t)block, SCOPE_OWN_BLOCK}, bytes, 0);
+    pool_block_made(&own_pool, (uintptr_t)block, bytes, 0);
 }
 
 void gpuleak_pool_free(const void *block) {
-    static struct api api = {.name = "gpuleak_pool_free"};
-    pool_block_freed(&api, (struct key){(uintptr_t)block, SCOPE_OWN_BLOCK});
+    pool_block_freed(&own_pool, (uintptr_t)block);
 }
 
 uint64_t gpuleak_mark(void) {

@@ -1,7 +1,9 @@
 /* The library's constructor, and what happens when the program calls exit. */
 #include "preload/base/clock.h"
+#include "preload/base/libc.h"
 #include "preload/base/startup.h"
 #include "preload/entry/bare_report.h"
+#include "preload/holders/holders.h"
 #include "preload/hook/blind.h"
 #include "preload/hook/descriptors.h"
 #include "preload/process/launch.h"
@@ -28,6 +30,8 @@ static void flush_standard_output(void) {
 
 static void report_at_exit(int status) {
     static char cause[128];
+    if (!inside_recorder)
+        holders_search_globals();
     ledger->exit_status = status & 0xff;
     ledger->exit_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
     ledger->exit_ns = clock_exact();
@@ -78,6 +82,20 @@ static void on_program_exit(int status, void *unused) {
     /* glibc goes on with the remaining handlers and flushes the streams, as _exit would not. */
     if (gate != GATE_PASSED)
         exit(exit_code);
+}
+
+/* No report can be waited for here, but the one that follows should know that this was no kill. */
+EXPORTED UNSANITIZED void _exit(int status) {
+    if (store_owner() == getpid() && recorder_is_started()) {
+        ledger->exit_status = status & 0xff;
+        ledger->has_quit = true;
+    }
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+EXPORTED UNSANITIZED void _Exit(int status) {
+    _exit(status);
 }
 
 __attribute__((constructor)) static void on_load(void) {

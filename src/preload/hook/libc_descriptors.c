@@ -1,6 +1,5 @@
 /* Stands in front of the calls that redirect or close a descriptor, to learn which standard streams
  * are meant (process/streams.h), and when a descriptor that holds GPU memory ends. */
-#undef _FILE_OFFSET_BITS /* which would rename freopen */
 
 #include "preload/base/libc.h"
 #include "preload/hook/descriptors.h"
@@ -44,10 +43,14 @@ EXPORTED UNSANITIZED int dup3(int from, int to, int flags) {
     return redirected(descriptor_was_copied(from, NEXT(dup3)(from, to, flags)));
 }
 
-EXPORTED FILE *freopen(const char *path, const char *mode, FILE *stream) {
+/* Under other names, since libc's header may rename the first to the second. */
+EXPORTED __typeof__(freopen) reopen __asm__("freopen");
+EXPORTED __typeof__(freopen) reopen64 __asm__("freopen64");
+
+FILE *reopen(const char *path, const char *mode, FILE *stream) {
     return reopened(NEXT(freopen)(path, mode, stream));
 }
 
-EXPORTED FILE *freopen64(const char *path, const char *mode, FILE *stream) {
+FILE *reopen64(const char *path, const char *mode, FILE *stream) {
     return reopened(NEXT(freopen64)(path, mode, stream));
 }

@@ -4,6 +4,7 @@
 #include "preload/base/elf_lookup.h"
 #include "preload/base/libc.h"
 #include "preload/hook/blind.h"
+#include "preload/hook/frameworks.h"
 #include "preload/hook/hook.h"
 
 #include <dlfcn.h>
@@ -63,8 +64,11 @@ UNSANITIZED __attribute__((used)) struct route route_dlsym(void *handle, const c
     struct hook *hook = name ? hook_named(name) : NULL;
     if (hook)
         return route_hooked(hook, handle, name, caller);
-    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
-        blind_check_plugin(handle);
+    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
+        return (struct route){.jump_to = NEXT(dlsym)};
+    blind_check_plugin(handle);
+    if (name && frameworks_want(name))
+        return (struct route){.answer = frameworks_wrap(name, NEXT(dlsym)(handle, name))};
     return (struct route){.jump_to = NEXT(dlsym)};
 }
 

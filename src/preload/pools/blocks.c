@@ -1,23 +1,33 @@
 #include "preload/pools/blocks.h"
 
-void pool_block_made(struct api *api, struct key block, uint64_t bytes, uint16_t device) {
-    if (!block.handle)
+void pool_block_made(struct pool *pool, uint64_t block, uint64_t bytes, uint16_t device) {
+    if (!block)
         return;
     struct call call;
-    call_begin(&call, api, 0);
-    record_create(&call, &(struct creation){.key = block,
+    call_begin(&call, &pool->api, 0);
+    uint64_t buffer = pool->api.gpu_api == API_OPENCL ? block : 0;
+    record_create(&call, &(struct creation){.key = {block, pool->scope},
                                             .kind = KIND_POOL_BLOCK,
                                             .memory = MEMORY_POOLED,
                                             .bytes = bytes,
-                                            .device = device});
+                                            .device = device,
+                                            .beside = {buffer, SCOPE_OPENCL_OBJECT},
+                                            .site_flags = pool->is_on_host ? SITE_ON_HOST : 0});
     call_end(&call);
 }
 
-void pool_block_freed(struct api *api, struct key block) {
-    if (!block.handle || !recorder_is_started())
+void pool_block_freed(struct pool *pool, uint64_t block) {
+    if (!block || !recorder_is_started())
         return;
     struct call call;
-    call_begin(&call, api, block.handle);
-    record_release(&call, block);
+    call_begin(&call, &pool->api, block);
+    record_release(&call, (struct key){block, pool->scope});
+    call_end(&call);
+}
+
+void pool_is_exhausted(struct pool *pool, uint64_t bytes_wanted) {
+    struct call call;
+    call_begin(&call, &pool->api, 0);
+    record_pool_failure(&call, bytes_wanted);
     call_end(&call);
 }

@@ -1,63 +1,117 @@
-/* PyTorch's caching allocator tells its profiler of every block, through a function that lies in
- * another of its libraries, whether or not the profiler is on. This stands in front of that. */
-#include "preload/base/elf_lookup.h"
-#include "preload/base/modules.h"
+/* PyTorch's caching allocators. That of the device tells the profiler of every block, through
+ * functions in another of its libraries, whether or not the profiler is on: we stand in front of
+ * those. That of pinned memory has virtual functions. */
 #include "preload/pools/blocks.h"
+#include "preload/pools/hooks.h"
+#include "preload/pools/interposed.h"
+#include "preload/pools/vtables.h"
 
+#include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 
-/* c10::reportMemoryUsageToProfiler(void *, long, unsigned long, unsigned long, c10::Device) */
-#define HOOK_SYMBOL "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+/* c10::reportMemoryUsageToProfiler, c10::reportOutOfMemoryToProfiler and at::setHostAllocator */
+#define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+#define SET_HOST_ALLOCATOR "_ZN2at16setHostAllocatorEN3c1010DeviceTypeEPNS_13HostAllocatorEh"
+/* at::cuda::getCachingHostAllocator, which versions before 2.8 have in its place. */
+#define GET_HOST_ALLOCATOR "_ZN2at4cuda23getCachingHostAllocatorEv"
 
-enum { TORCH_CUDA = 1 };
+enum { TORCH_CUDA = 1, ALLOCATE_SLOT = 2, FREE_SLOT = 3 };
+
+static struct pool device_pool = POOL("PyTorch", API_CUDA, PYTORCH_BLOCKS, false);
+static struct pool pinned_pool = POOL("PyTorch", API_CUDA, PYTORCH_BLOCKS, true);
 
 /* A c10::Device is a type and an index, of a byte each, and travels in one register. The register
  * is passed on whole, in case a later version widens the index. */
-typedef void report_usage(void *block, int64_t bytes, size_t allocated, size_t reserved,
-                          uint64_t device);
+EXPORTED void pytorch_report_usage(void *block, int64_t bytes, size_t allocated, size_t reserved,
+                                   uint64_t device) __asm__(REPORT_USAGE);
+EXPORTED void pytorch_report_failure(int64_t bytes, size_t allocated, size_t reserved,
+                                     uint64_t device) __asm__(REPORT_FAILURE);
+EXPORTED void pytorch_set_host_allocator(uint64_t device_type, void **allocator,
+                                         uint64_t priority) __asm__(SET_HOST_ALLOCATOR);
 
-__attribute__((visibility("default"))) report_usage pytorch_report_usage __asm__(HOOK_SYMBOL);
-
-static report_usage *find_original(const void *caller) {
-    static report_usage *_Atomic original;
-    static _Atomic uint32_t original_epoch;
-    uint32_t epoch = modules_epoch();
-    report_usage *found = atomic_load(&original_epoch) == epoch ? atomic_load(&original) : NULL;
-    if (!found) {
-        found = elf_find_next(caller, HOOK_SYMBOL);
-        atomic_store(&original, found);
-        atomic_store(&original_epoch, epoch);
-    }
-    return found;
-}
-
-/* The thread that waits in backward() is not known here, and a guess could blame the wrong line. */
-static void explain_autograd_thread(void) {
-    static __thread bool is_checked __attribute__((tls_model("initial-exec")));
-    static const char prefix[] = "pt_autograd";
-    if (is_checked)
-        return;
-    is_checked = true;
-    char name[16] = "";
-    if (prctl(PR_GET_NAME, name) == 0 && strncmp(name, prefix, sizeof prefix - 1) == 0)
-        record_notice(REMARK_AUTOGRAD_THREAD, NULL, 0);
+static bool is_watched(uint64_t device) {
+    return (uint8_t)device == TORCH_CUDA && startup_options()->pools;
 }
 
 void pytorch_report_usage(void *block, int64_t bytes, size_t allocated, size_t reserved,
                           uint64_t device) {
-    static struct api allocate = {.name = "CUDACachingAllocator::allocate"};
-    static struct api release = {.name = "CUDACachingAllocator::free"};
-    if ((uint8_t)device == TORCH_CUDA && startup_options()->pools) {
-        if (bytes > 0) {
-            pool_block_made(&allocate, (struct key){(uintptr_t)block, SCOPE_POOL_BLOCK},
-                            (uint64_t)bytes, recorder_device(API_CUDA, (int8_t)(device >> 8)));
-            explain_autograd_thread();
-        } else {
-            pool_block_freed(&release, (struct key){(uintptr_t)block, SCOPE_POOL_BLOCK});
-        }
-    }
-    report_usage *original = find_original(__builtin_return_address(0));
+    if (is_watched(device) && bytes > 0)
+        pool_block_made(&device_pool, (uintptr_t)block, (uint64_t)bytes,
+                        recorder_device(API_CUDA, (int8_t)(device >> 8)));
+    else if (is_watched(device))
+        pool_block_freed(&device_pool, (uintptr_t)block);
+    __auto_type original = ORIGINAL(pytorch_report_usage, REPORT_USAGE);
     if (original)
         original(block, bytes, allocated, reserved, device);
+}
+
+void pytorch_report_failure(int64_t bytes, size_t allocated, size_t reserved, uint64_t device) {
+    if (is_watched(device))
+        pool_is_exhausted(&device_pool, (uint64_t)bytes);
+    __auto_type original = ORIGINAL(pytorch_report_failure, REPORT_FAILURE);
+    if (original)
+        original(bytes, allocated, reserved, device);
+}
+
+/* The start of an at::HostBlock. */
+struct host_block {
+    pthread_mutex_t mutex;
+    size_t bytes;
+    void *address;
+};
+
+struct host_allocation {
+    void *address;
+    struct host_block *block;
+};
+
+static struct host_allocation (*real_allocate)(void *allocator, size_t bytes);
+static void (*real_free)(void *allocator, struct host_block *block);
+
+static struct host_allocation allocate_pinned(void *allocator, size_t bytes) {
+    struct host_allocation made = real_allocate(allocator, bytes);
+    if (made.block && made.block->address == made.address && made.block->bytes >= bytes)
+        pool_block_made(&pinned_pool, (uintptr_t)made.address, made.block->bytes, 0);
+    return made;
+}
+
+static void free_pinned(void *allocator, struct host_block *block) {
+    if (block)
+        pool_block_freed(&pinned_pool, (uintptr_t)block->address);
+    real_free(allocator, block);
+}
+
+static void hook_pinned(void **allocator) {
+    if (real_allocate || !strstr(vtable_class_of(allocator), "CUDACachingHostAllocator") ||
+        !strstr(vtable_class_of(allocator[1]), "CUDACachingHostAllocatorImpl"))
+        return;
+    void **vtable = *(void ***)allocator[1];
+    real_allocate = vtable[ALLOCATE_SLOT];
+    real_free = vtable[FREE_SLOT];
+    if (vtable_set(&vtable[FREE_SLOT], free_pinned))
+        vtable_set(&vtable[ALLOCATE_SLOT], allocate_pinned);
+}
+
+void pytorch_set_host_allocator(uint64_t device_type, void **allocator, uint64_t priority) {
+    if (is_watched(device_type))
+        hook_pinned(allocator);
+    __auto_type original = ORIGINAL(pytorch_set_host_allocator, SET_HOST_ALLOCATOR);
+    if (original)
+        original(device_type, allocator, priority);
+}
+
+void pytorch_survey(void) {
+    static _Atomic bool is_done;
+    if (is_done || !elf_find(REPORT_USAGE))
+        return;
+    is_done = true;
+    /* Without its cache, each tensor is a call of the driver's, which we see. */
+    const char *uncached = getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
+    if (uncached && strcmp(uncached, "0") != 0)
+        record_pool_is_watched(&device_pool);
+    void **(*get_allocator)(void) =
+        elf_find(SET_HOST_ALLOCATOR) ? NULL : elf_find(GET_HOST_ALLOCATOR);
+    if (get_allocator)
+        hook_pinned(get_allocator());
 }

@@ -35,6 +35,8 @@ static void forget_parent(void) {
     records_forget();
     sites_forget();
     ended_forget();
+    use_forget();
+    pools_forget();
     threads_forget();
     for (struct call *call = this_thread ? this_thread->call : NULL; call; call = call->outer)
         call->thread = NULL;

@@ -103,7 +103,23 @@ struct ledger_trace call_trace(struct call *call) {
     trace.native = native_stack_capture(&thread->native_stacks, thread->depth);
     trace.script = script_stack_capture(&thread->script_stacks, thread->depth);
     inside_recorder--;
+    if (!trace.script)
+        trace.script = thread->lent_script;
     return trace;
+}
+
+ledger_ref record_script_stack(struct call *call) {
+    if (!call->thread)
+        return 0;
+    inside_recorder++;
+    ledger_ref stack = script_stack_capture(&call->thread->script_stacks, call->thread->depth);
+    inside_recorder--;
+    return stack;
+}
+
+void record_lend_script_stack(struct call *call, ledger_ref stack) {
+    if (call->thread)
+        call->thread->lent_script = stack;
 }
 
 ledger_ref call_api(struct call *call) {

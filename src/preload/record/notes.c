@@ -1,6 +1,7 @@
 /* What is worth telling beyond the records: failed calls and late releases. */
 #include "preload/record/state.h"
 #include "preload/store/requests.h"
+#include "shared/pile.h"
 
 /* Frameworks probe and retry, so after a report the next failure has to wait, and longer each time.
  */
@@ -13,6 +14,7 @@ static struct ledger_note *note_event(struct call *call, const struct ledger_not
         return NULL;
     }
     note->last_ns = call_time(call);
+    note->last_work = work_clock(ledger);
     if (note->count == 1)
         note->first_ns = note->last_ns;
     return note;
@@ -94,10 +96,26 @@ COLD void record_allocation_failure(struct call *call, uint64_t bytes, struct fa
         generation = recorder_generation;
         quiet_until_ns = call_time(call) + pause_ns;
         pause_ns *= 2;
+        pools_keep_layout();
     }
     recorder_unlock();
-    if (is_due)
+    if (is_due) {
         request_failure_report();
+        keepers_announce(call->thread, true);
+    }
+}
+
+COLD void record_pool_failure(struct call *call, uint64_t bytes) {
+    if (!call->thread)
+        return;
+    struct ledger_note_key key = failure_key(call, NOTE_POOL_FAILURE, (struct failure){0});
+    recorder_lock();
+    struct ledger_note *note = note_event(call, &key);
+    if (note)
+        note->bytes = bytes;
+    pools_keep_layout();
+    recorder_unlock();
+    keepers_announce(call->thread, true);
 }
 
 OUT_OF_LINE void note_large_release(struct call *call, ledger_ref site, uint64_t bytes) {

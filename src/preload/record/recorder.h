@@ -47,8 +47,10 @@ enum scope {
     SCOPE_OPENCL_POINTER,
     SCOPE_OPENCL_SVM_MAPPING,
     SCOPE_DESCRIPTOR,
-    SCOPE_POOL_BLOCK, /* a framework's */
-    SCOPE_OWN_BLOCK,  /* from gpuleak.h, where a block may start at the address of one around it */
+    /* The frameworks'. A pool may lie in a block of another, at the same address. */
+    SCOPE_POOL_BLOCK,
+    SCOPE_LAST_POOL_BLOCK = SCOPE_POOL_BLOCK + 4,
+    SCOPE_OWN_BLOCK, /* from gpuleak.h, where a block may start at the address of one around it */
     SCOPE_PARENT, /* unique within its parent, where the same handle may be live many times over */
 
     /* For record_remember and record_device: these hold no records. */
@@ -58,11 +60,20 @@ enum scope {
     SCOPE_CUDA_CAPTURE,
     SCOPE_OPENCL_DEVICE,
     SCOPE_DESCRIPTORS_FILE,
+    SCOPE_KERNEL_ARGUMENT,
+    SCOPE_OBJECTS_HANDLE,
 };
 
 struct key {
     uint64_t handle;
     enum scope scope;
+};
+
+/* A pool that hands out blocks from inside its own allocations. Define each with static storage. */
+struct pool {
+    struct api api; /* its name, which tool/known has too */
+    enum scope scope;
+    bool is_on_host;
 };
 
 struct call {
@@ -163,9 +174,33 @@ void record_withdraw(ledger_ref note);
 /* Notes it, and has it reported at once, unless another has just been. */
 void record_allocation_failure(struct call *call, uint64_t bytes, struct failure failure);
 
+/* Notes it without a report: a program may catch its framework's error, and go on. */
+void record_pool_failure(struct call *call, uint64_t bytes);
+
+/* Says that every block of this pool will be seen. It may be called before the recorder starts. */
+void record_pool_is_watched(const struct pool *pool);
+
+/* Whether this thread's last allocation was of host memory, and came after record_last_serial gave
+ * `serial`. */
+uint64_t record_last_serial(void);
+bool record_took_host_memory_since(uint64_t serial);
+
+/* The calling thread's Python or Java stack, and a way to let it stand in for that of a thread
+ * which has none. 0 is no stack. */
+ledger_ref record_script_stack(struct call *call);
+void record_lend_script_stack(struct call *call, ledger_ref stack);
+
+/* The driver's own figure changed by so much as this handle was made. */
+void record_driver_bytes(struct call *call, struct key key, int64_t bytes);
+
 /* A small map for the wrappers' own use. A value of 0 stands for none. */
 void record_remember(struct call *call, struct key key, uint32_t value);
 uint32_t record_recall(struct call *call, struct key key);
+
+/* Which handle a library's object stands for, where the object cannot be asked. 0 is none. These
+ * need no call. */
+void record_object_handle(uint64_t object, uint64_t handle);
+uint64_t record_handle_of_object(uint64_t object);
 
 /* Adds a device, once for each key, and returns its number, which record_recall gives too. A
  * negative ordinal stands for the next free one. */

@@ -84,11 +84,10 @@ OUT_OF_LINE void record_prefetch(uint64_t handle) {
 }
 
 struct ledger_record *record_lookup_anywhere(uint64_t handle) {
-    /* A pool's first block has the address of its segment, and is the more exact answer. */
-    struct ledger_record *record = record_lookup((struct key){handle, SCOPE_OWN_BLOCK});
-    if (!record)
-        record = record_lookup((struct key){handle, SCOPE_POOL_BLOCK});
-    for (int scope = 1; !record && scope < SCOPE_PARENT; scope++)
+    /* Pools come last. A pool's first block has the address of its segment, and is the more exact
+     * answer. */
+    struct ledger_record *record = NULL;
+    for (int scope = SCOPE_PARENT - 1; !record && scope > 0; scope--)
         record = record_lookup((struct key){handle, scope});
     return record;
 }
@@ -134,6 +133,7 @@ COLD static bool outlasts_release(struct ledger_record *record, uint64_t now) {
 /* Ends a record that nothing keeps alive, and then whatever only it kept alive. */
 static inline void end_if_unused(struct ledger_record *record, uint32_t *place, uint64_t now) {
     while (!record->references && !record->holders) {
+        pile_lose(record);
         if (UNLIKELY(record->flags) && outlasts_release(record, now))
             return;
         record = end_one(record, place, now);
@@ -194,10 +194,15 @@ static void publish(struct ledger_record *record, struct call *call, uint64_t no
     }
     record->born_ns = site_gain(site, record->bytes, now);
     uint64_t serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed) + 1;
+    pile_gain(site, record, serial);
     atomic_store_explicit(&recorder.serial, serial, memory_order_relaxed);
     atomic_store_explicit(&record->serial, serial, memory_order_release);
     if (UNLIKELY(call->thread->large_release_count) && memory_is_counted(site->key.memory))
         note_handovers(call->thread, record->site);
+    if (site->total && call->thread->last_memory)
+        pool_find_segment(call->thread, record);
+    if (record->bytes)
+        call->thread->last_memory = ledger_ref_of(record);
 }
 
 /* Whether a new handle leaves alive an earlier one with the same value. A pool inside a block of
@@ -228,7 +233,8 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
     for (; UNLIKELY(earlier) && !lies_on_top(earlier, creation, site);
          earlier = record_at(*place)) {
         *place = is_stacked(scope) ? earlier->link : 0;
-        earlier->references = earlier->flags = 0;
+        earlier->references = 0;
+        earlier->flags &= ~RECORD_AWAITS_DRIVER & ~RECORD_UNFINISHED;
         end_if_unused(earlier, NULL, now);
         parent = record_lookup(creation->parent);
     }
@@ -264,6 +270,8 @@ FLAT void record_create(struct call *call, const struct creation *creation) {
     recorder_unlock();
     if (!recorded)
         count_dropped();
+    if (UNLIKELY(call->thread->walk_count))
+        keepers_announce(call->thread, false);
 }
 
 void record_retain(struct call *call, struct key key) {
@@ -300,8 +308,9 @@ static inline struct released release(struct call *call, uint32_t *place, uint64
     }
     if (--record->references)
         return released;
-    /* A mapping shares its address with the block, which lives on. */
-    if (!is_stacked(record->scope) && record->scope != SCOPE_OPENCL_SVM_MAPPING)
+    /* A mapping shares its address with the block, and a pool's block with its segment, which live
+     * on. */
+    if (!is_stacked(record->scope) && !site->total && record->scope != SCOPE_OPENCL_SVM_MAPPING)
         ended_add(record->handle, record->site);
     if (!record->holders && memory_is_counted(site->key.memory))
         released.counted_bytes = record->bytes;
@@ -388,6 +397,16 @@ void record_end_context(struct call *call, uint32_t context) {
     struct context_end end = {context, call->serial, call_time(call)};
     recorder_lock();
     records_visit(end_if_owned, &end);
+    recorder_unlock();
+}
+
+void record_driver_bytes(struct call *call, struct key key, int64_t bytes) {
+    if (!call->thread || !bytes)
+        return;
+    recorder_lock();
+    const struct ledger_record *record = record_lookup(key);
+    if (record)
+        ((struct ledger_site *)ledger_at(record->site))->driver_bytes += bytes;
     recorder_unlock();
 }
 

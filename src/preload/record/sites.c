@@ -13,6 +13,10 @@ OUT_OF_LINE static ledger_ref find_or_add(struct ledger_site_key key, _Atomic le
     recorder_lock();
     ledger_ref site = intern(LEDGER_SITE, &key, sizeof key,
                              sizeof(struct ledger_site) - sizeof(struct ledger_entry));
+    struct ledger_site *entry = ledger_at(site);
+    if (site && key.memory == MEMORY_POOLED && !entry->total)
+        entry->total = pool_total(key.api, key.gpu_api, key.flags & SITE_ON_HOST);
+    pools_open_totals();
     recorder_unlock();
     atomic_store_explicit(guess, site, memory_order_release);
     return site;
@@ -62,6 +66,25 @@ OUT_OF_LINE static void catch_up(struct ledger_site *site) {
     history_catch_up(site, site->history ? ledger_at(site->history) : NULL);
 }
 
+static inline void add_event(struct ledger_site *site, int64_t bytes, int64_t count, uint64_t now) {
+    if (history_is_due(site))
+        catch_up(site);
+    site->live_bytes += (uint64_t)bytes;
+    site->live_count += (uint64_t)count;
+    history_note(site, now);
+}
+
+OUT_OF_LINE static void change_pool(const struct ledger_site *site, int64_t bytes, int64_t count,
+                                    uint64_t now) {
+    struct ledger_header *header = ledger;
+    add_event(ledger_at(site->total), bytes, count, now);
+    header->block_bytes += (uint64_t)bytes;
+    if (header->block_bytes > header->block_peak_bytes) {
+        header->block_peak_bytes = header->block_bytes;
+        header->block_peak_epoch++;
+    }
+}
+
 static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t count,
                               uint64_t now) {
     struct ledger_header *header = ledger;
@@ -71,17 +94,16 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
     header->events++;
 
     /* A site's first change since the peak saves what it held then. */
-    if (site->peak_epoch != header->peak_epoch) {
+    uint64_t epoch = site->total ? header->block_peak_epoch : header->peak_epoch;
+    if (site->peak_epoch != epoch) {
         site->bytes_at_peak = site->live_bytes;
         site->count_at_peak = site->live_count;
         atomic_signal_fence(memory_order_release);
-        site->peak_epoch = header->peak_epoch;
+        site->peak_epoch = epoch;
     }
-    if (history_is_due(site))
-        catch_up(site);
-    site->live_bytes += (uint64_t)bytes;
-    site->live_count += (uint64_t)count;
-    history_note(site, now);
+    add_event(site, bytes, count, now);
+    if (site->total)
+        change_pool(site, bytes, count, now);
 
     if (site->key.flags & SITE_POOLED_BY_DRIVER)
         header->pooled_bytes += (uint64_t)bytes;

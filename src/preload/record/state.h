@@ -20,7 +20,11 @@ struct thread_state {
     ledger_ref entry; /* its LEDGER_THREAD, or 0 */
     ledger_ref spare; /* a free record that is still in this core's cache, or 0 */
     struct ledger_site *last_site;
+    ledger_ref
+        last_memory; /* the last record with bytes that it made, which may have ended; or 0 */
+    ledger_ref lent_script; /* for when it has no script stack of its own; or 0 */
     unsigned untimed_calls;
+    uint64_t walk_count; /* for keepers_announce; 0 when there is nothing to say */
     int depth;
     void *native_stacks, *script_stacks;
     size_t large_release_count;
@@ -60,6 +64,27 @@ struct ledger_record *record_lookup(struct key key);
 struct ledger_record *record_lookup_anywhere(uint64_t handle);
 void records_visit(void (*visit)(struct ledger_record *record, void *context), void *context);
 void records_forget(void);
+
+/* piles.c, under the lock: after the site's accounts have gained a record, and when the program has
+ * let go of one. */
+void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t serial);
+void pile_lose(struct ledger_record *record);
+
+/* use.c, under the lock. */
+void use_watch(struct ledger_record *record, uint32_t round);
+void use_unwatch(struct ledger_record *record);
+void use_forget(void);
+
+/* pools.c, under the lock. */
+ledger_ref pool_total(ledger_ref name, enum gpu_api gpu_api, bool is_on_host);
+void pools_open_totals(void);
+void pool_find_segment(struct thread_state *thread, const struct ledger_record *block);
+void pools_keep_layout(void);
+void pools_forget(void);
+
+/* keepers.c. The first is under the lock, and the second follows once that is dropped. */
+void keepers_note_rise(struct thread_state *thread, struct ledger_site *site);
+void keepers_announce(struct thread_state *thread, bool has_failed);
 
 /* ended.c: the handles that were released last, to recognise a second release. Only ended_site may
  * be called without the lock; it gives 0 for a handle that is not remembered. */

@@ -86,7 +86,7 @@ struct thread_state *thread_attach(void) {
         thread->generation = recorder_generation;
         thread->entry = new_entry();
         thread->depth = depth;
-        thread->spare = 0;
+        thread->spare = thread->last_memory = thread->lent_script = 0;
         thread->last_site = NULL;
         thread->large_release_count = 0;
         memset(thread->quick_streaks, 0, sizeof thread->quick_streaks);

@@ -4,6 +4,7 @@ library_sources += files(
   'key_cache.c',
   'native.c',
   'python.c',
+  'python_api.c',
   'python_runtime.c',
   'script.c',
   'script_frames.c',

@@ -2,8 +2,8 @@
  * objects alive, so the GIL is not needed. The exception is shutdown: see python_runtime.h. */
 #include "preload/stacks/python.h"
 
-#include "preload/store/store.h"
 #include "preload/stacks/python_runtime.h"
+#include "preload/store/store.h"
 
 #include <string.h>
 
@@ -231,9 +231,13 @@ static ledger_ref intern_frame(struct walk *walk, const struct frame *frame) {
     int line = walk->python->line_at(frame->code, frame->offset);
     ledger_ref name = intern_string(walk, frame->name);
     ledger_ref file = intern_string(walk, frame->file);
+    const struct python_layout *layout = walk->python->layout;
+    const char *qualified =
+        layout->minor >= 11 ? pointer_at(frame->code, layout->code_name + sizeof(void *)) : NULL;
+    ledger_ref qualified_name = qualified && is_sound(walk) ? intern_string(walk, qualified) : 0;
     if (!name || !file || !is_sound(walk))
         return 0;
-    ref = script_frame_intern(LANGUAGE_PYTHON, name, file, line, frame->is_entry);
+    ref = script_frame_intern(LANGUAGE_PYTHON, name, qualified_name, file, line, frame->is_entry);
     if (ref)
         key_cache_put(key, ref);
     return ref;

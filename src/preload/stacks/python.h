@@ -2,11 +2,14 @@
  * runs Python code or changes an object. Every function is thread-safe. */
 #pragma once
 
+#include "preload/stacks/python_layout.h"
 #include "preload/stacks/script_frames.h"
 
 /* Looks for the interpreter among the loaded modules. Call it again when they change. */
 void python_find(void);
 bool python_is_found(void);
+/* The layout of the interpreter that was found; NULL if there is none, or we do not know it. */
+const struct python_layout *python_known_layout(void);
 
 /* The key of the innermost `depth` frames, or 0 if there are none that can be read. */
 uint64_t python_stack_key(int depth);

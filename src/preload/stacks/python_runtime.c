@@ -83,6 +83,11 @@ bool python_is_found(void) {
     return atomic_load_explicit(&current, memory_order_relaxed) != NULL;
 }
 
+const struct python_layout *python_known_layout(void) {
+    const struct runtime *runtime = atomic_load(&current);
+    return runtime ? runtime->python.layout : NULL;
+}
+
 static struct runtime *_Atomic guarded;
 
 static void free_arena_after_readers(void *context, void *memory, size_t size) {

@@ -2,10 +2,12 @@
 
 #include "preload/store/store.h"
 
-ledger_ref script_frame_intern(enum language language, ledger_ref function, ledger_ref file,
-                               int line, bool is_entry) {
+ledger_ref script_frame_intern(enum language language, ledger_ref function,
+                               ledger_ref qualified_name, ledger_ref file, int line,
+                               bool is_entry) {
     struct ledger_script_frame frame = {
         .function = function,
+        .qualified_name = qualified_name,
         .file = file,
         .line = line > 0 ? (uint32_t)line : 0,
         .language = (uint16_t)language,

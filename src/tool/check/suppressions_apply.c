@@ -20,7 +20,8 @@ static bool apply_leak_rule(const struct rule *rule, struct report *report) {
     bool used = false;
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
-        if ((site->live.count || site->judged.trend.verdict == VERDICT_GROWING) &&
+        if ((site->live.count || site->judged.trend.conclusion == CONCLUSION_LEAK ||
+             site->judged.trend.verdict == VERDICT_GROWING) &&
             leak_rule_matches(rule, site->api, &site->stack))
             used = site->judged.suppressed = true;
     }

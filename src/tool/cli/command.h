@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 enum {
-    STATUS_FAULT_FOUND = 1, /* by doctor */
+    STATUS_FAULT_FOUND = 1, /* by doctor, or by diff --check */
     STATUS_TROUBLE = 2,     /* bad usage, or a file that cannot be read or written */
     MAX_FLAGS = 32,
     ANY_NUMBER = -1,

@@ -33,7 +33,14 @@ static void free_side(struct side side) {
         merge_free(side.merge);
 }
 
+static const struct flag flags[] = {
+    VIEW_FLAGS,
+    {.name = "check", .help = "exit with 1 if a leak is new, or worse"},
+    {0},
+};
+
 static int compare(const struct invocation *invocation) {
+    bool has_regressed = false;
     struct view view;
     if (!view_prepare(&view, invocation))
         return STATUS_TROUBLE;
@@ -45,11 +52,13 @@ static int compare(const struct invocation *invocation) {
             view_show(&view, diff_as_report(diff));
         else if (view_open(&view))
             diff_render_text(view.out, diff, view.style);
+        has_regressed = diff->has_regressed && flag_value(invocation, "check");
         diff_free(diff);
     }
     free_side(before);
     free_side(after);
-    return view_close(&view);
+    int status = view_close(&view);
+    return !status && has_regressed ? STATUS_FAULT_FOUND : status;
 }
 
 const struct command diff_command = {
@@ -57,9 +66,10 @@ const struct command diff_command = {
     .operands = "BEFORE AFTER",
     .summary = "show what grew between two snapshots or two runs",
     .description =
-        "Shows what grew from one report to another. Each is a JSON report, a ledger, or a folder\n"
-        "of a job's ranks. Sites match across address randomisation and rebuilds.",
-    .flags = view_flags,
+        "Shows what grew from one report to another, and which leaks are fixed, new or worse.\n"
+        "Each is a JSON report, a ledger, or a folder of a job's ranks.\n"
+        "Sites match across address randomisation and rebuilds.",
+    .flags = flags,
     .least_operands = 2,
     .most_operands = 2,
     .perform = compare,

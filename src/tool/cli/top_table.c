@@ -55,7 +55,8 @@ void top_table_fill(struct top_table *table, const struct report *first,
     table->rows = memory_alloc(table->diff->change_count + 1, sizeof *table->rows);
     for (size_t i = 0; i < table->diff->change_count; i++) {
         const struct site_change *change = &table->diff->changes[i];
-        if (change->after && (change->after->live.count || change->count))
+        if (change->after && (change->after->live.count || change->count) &&
+            !site_is_seen_reserve(table->diff->after, change->after))
             table->rows[table->row_count++] = change;
     }
     top_table_sort(table, table->order);
@@ -98,13 +99,27 @@ static char *describe_totals(const struct report *report) {
         driver ? format_bytes((uint64_t)driver->bytes[GAUGE_DRIVER]).text : "unknown");
 }
 
-static char *describe_gaps(const struct report *report) {
+static char *describe_gaps_or_pools(const struct report *report) {
     if (report->judged.blind_spots.count)
         return memory_format("not seen: %s", report->judged.blind_spots.items[0]);
     if (report->totals.dropped)
         return memory_format("not seen: %s handles that there was no room to record",
                              format_count(report->totals.dropped).text);
-    return memory_copy("");
+    char *line = NULL;
+    FILE *out = memory_stream(&line, NULL);
+    const char *between = "";
+    for (const struct pool *pool = report->pools; pool < report->pools + report->pool_count;
+         pool++) {
+        if (!pool->reserved_bytes)
+            continue;
+        fprintf(out, "%s%s%s: %s in use of %s", between, pool->name,
+                pool->is_on_host ? " pinned" : "",
+                pool->is_seen ? format_bytes(pool->in_use.bytes).text : "an unknown part",
+                format_bytes(pool->reserved_bytes).text);
+        between = "; ";
+    }
+    fclose(out);
+    return line;
 }
 
 struct cells {
@@ -154,6 +169,8 @@ static char *describe_place(const struct top_table *table, const struct site *si
         if (&site->stack.frames[parting] > shown)
             shown = &site->stack.frames[parting];
     }
+    if (!site->judged.suppressed && site_keeper(site))
+        return memory_format("%s, kept by %s", frame_place(shown).text, site_keeper(site)->path);
     if (!site->judged.suppressed && site->judged.owner == OWNER_USER)
         return memory_copy(frame_place(shown).text);
     return memory_format("[%s] %s",
@@ -191,7 +208,7 @@ static void print_rows(FILE *out, const struct top_table *table, size_t room, si
     size_t shown = 0;
     for (size_t i = first; i < table->row_count && shown < room; i++, shown++) {
         const struct site *site = table->rows[i]->after;
-        bool is_alarming = site->judged.standing == STANDING_GROWING;
+        bool is_alarming = site->judged.standing == STANDING_PILED_UP;
         const char *look = table->colour && is_alarming ? RED : "";
         print_line(out, describe_row(table, table->rows[i], columns),
                    table->is_interactive && i == table->selected ? REVERSE : look, columns);
@@ -225,7 +242,7 @@ void top_table_print(FILE *out, const struct top_table *table, struct screen_siz
     const char *heading = table->colour ? BOLD : "";
     print_line(out, describe_process(report), heading, size.columns);
     print_line(out, describe_totals(report), "", size.columns);
-    print_line(out, describe_gaps(report), "", size.columns);
+    print_line(out, describe_gaps_or_pools(report), "", size.columns);
     print_line(
         out,
         join_cells((struct cells){"LIVE", "COUNT", "CHANGE", "TREND", "KIND", "CALL", "PLACE"},

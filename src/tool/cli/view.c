@@ -10,19 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FORMAT_NAMES "text, json, html, folded or metrics"
-
-const struct flag view_flags[] = {
-    {.name = "format", .letter = 'f', .argument = "FORMAT", .help = FORMAT_NAMES},
-    {.name = "output",
-     .letter = 'o',
-     .argument = "FILE",
-     .help = "write here; .json, .html, .folded or .prom sets the format"},
-    {.name = "verbose", .letter = 'v', .help = "show every site and every frame"},
-    {.name = "suppressions", .argument = "FILE", .help = "apply these in place of the run's own"},
-    {.name = "debuginfod", .help = "fetch missing debug info from DEBUGINFOD_URLS"},
-    {0},
-};
+const struct flag view_flags[] = {VIEW_FLAGS, {0}};
 
 static const struct {
     const char *name, *extension;

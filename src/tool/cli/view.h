@@ -5,6 +5,18 @@
 #include "tool/cli/command.h"
 #include "tool/render/render.h"
 
+#define FORMAT_NAMES "text, json, html, folded or metrics"
+
+/* clang-format off */
+#define VIEW_FLAGS                                                                                 \
+    {.name = "format", .letter = 'f', .argument = "FORMAT", .help = FORMAT_NAMES},                 \
+    {.name = "output", .letter = 'o', .argument = "FILE",                                          \
+     .help = "write here; .json, .html, .folded or .prom sets the format"},                        \
+    {.name = "verbose", .letter = 'v', .help = "show every site and every frame"},                 \
+    {.name = "suppressions", .argument = "FILE", .help = "apply these in place of the run's own"}, \
+    {.name = "debuginfod", .help = "fetch missing debug info from DEBUGINFOD_URLS"}
+/* clang-format on */
+
 extern const struct flag view_flags[];
 
 struct view {

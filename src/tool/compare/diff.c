@@ -2,6 +2,7 @@
 
 #include "tool/compare/keys.h"
 #include "tool/compare/match.h"
+#include "tool/judge/classify.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,9 +26,26 @@ static void add_amounts(struct site_change *change, struct amount from, struct a
     change->stack_count++;
 }
 
+static struct amount leaked_by(const struct site *site) {
+    return site && site->judged.is_leak ? site->judged.leaked : (struct amount){0};
+}
+
+/* Two runs rarely last equally long, so it takes a tenth more to be worse. */
+static enum outcome outcome_of(const struct site_change *entry) {
+    struct amount from = entry->leaked_from, to = entry->leaked_to;
+    if (!from.count != !to.count)
+        return to.count ? OUTCOME_NEW_LEAK : OUTCOME_FIXED;
+    bool is_worse = from.bytes || to.bytes ? to.bytes > from.bytes + from.bytes / 10
+                                           : to.count > from.count + from.count / 10;
+    return is_worse ? OUTCOME_WORSE : OUTCOME_NONE;
+}
+
 static void add_change(struct diff *diff, const struct site *before, const struct site *after) {
     struct site_change *change = &diff->changes[diff->change_count++];
-    *change = (struct site_change){.before = before, .after = after};
+    *change = (struct site_change){.before = before,
+                                   .after = after,
+                                   .leaked_from = leaked_by(before),
+                                   .leaked_to = leaked_by(after)};
     add_amounts(change, before ? before->live : (struct amount){0},
                 after ? after->live : (struct amount){0});
 }
@@ -73,11 +91,20 @@ static void find_entries(struct diff *diff) {
         entry->before = entry->before ? entry->before : change->before;
         entry->after = entry->after ? entry->after : change->after;
         add_amounts(entry, change->from, change->to);
+        amount_add(&entry->leaked_from, change->leaked_from);
+        amount_add(&entry->leaked_to, change->leaked_to);
     }
     diff->entry_count = keys.count;
     key_index_free(&keys);
     qsort(diff->entries, diff->entry_count, sizeof *diff->entries, most_growth_first);
     for (size_t i = 0; i < diff->entry_count; i++) {
+        struct site_change *entry = &diff->entries[i];
+        const struct site *site = entry->after ? entry->after : entry->before;
+        bool is_merely_held =
+            site_to_blame(entry->after ? diff->after : diff->before, site) != site;
+        entry->outcome =
+            is_merely_held || site->judged.suppressed ? OUTCOME_NONE : outcome_of(entry);
+        diff->has_regressed |= entry->outcome >= OUTCOME_WORSE;
         diff->grown_count += direction(&diff->entries[i]) > 0;
         diff->shrunk_count += direction(&diff->entries[i]) < 0;
     }
@@ -101,6 +128,7 @@ static void renumber(struct report *report, const int *new_index) {
     }
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
+        site->judged.goes_with = moved(new_index, site->judged.goes_with);
         site->holds = copy_of(report, site->holds, site->hold_count, sizeof *site->holds);
         for (size_t j = 0; j < site->hold_count; j++)
             site->holds[j].holder = moved(new_index, site->holds[j].holder);

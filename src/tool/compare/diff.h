@@ -4,12 +4,16 @@
 
 #include "tool/model/model.h"
 
+enum outcome { OUTCOME_NONE, OUTCOME_FIXED, OUTCOME_WORSE, OUTCOME_NEW_LEAK };
+
 /* A site of either report, or of both. */
 struct site_change {
     const struct site *before, *after; /* one of them may be NULL */
     struct amount from, to;            /* what is live in each */
     int64_t bytes, count;              /* to, less from */
     size_t stack_count;
+    struct amount leaked_from, leaked_to; /* what each report calls a leak */
+    enum outcome outcome;                 /* of an entry */
 };
 
 /* Both arrays have the most growth first, and the most shrinkage last. */
@@ -24,6 +28,7 @@ struct diff {
     struct site_change *entries; /* the sums of sites that differ only in library frames */
     size_t entry_count;
     size_t grown_count, shrunk_count; /* of the entries */
+    bool has_regressed;               /* a leak is new, or worse */
 };
 
 /* Both reports must outlive the diff. */

@@ -61,6 +61,9 @@ void site_copy_identity(struct site *to, const struct site *from) {
     to->stack = from->stack;
     to->gpu_api = from->gpu_api;
     to->is_released = from->is_released;
+    to->pool = to->segment_of = NO_POOL;
+    to->judged.goes_with = NO_SITE;
+    to->judged.source = "";
     to->judged.owner = from->judged.owner;
     to->judged.library = from->judged.library;
     to->judged.user_frame = from->judged.user_frame;

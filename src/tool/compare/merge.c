@@ -101,6 +101,8 @@ static void add_site(struct merge *merge, const struct site *site) {
     share->count_per_second += (float)site->judged.trend.count_per_second;
     if (site->judged.trend.verdict > share->verdict)
         share->verdict = site->judged.trend.verdict;
+    if (site->judged.trend.conclusion > share->conclusion)
+        share->conclusion = site->judged.trend.conclusion;
 }
 
 /* Adds the newest member to the note with this key. A new note gets this text. */
@@ -138,6 +140,7 @@ static void add_finding(struct merge *merge, const struct report *report,
     if (finding->holder != NO_SITE)
         note->holder = tally_of(merge, &report->sites[finding->holder]);
     note->finding = *finding;
+    note->finding.pool = NO_POOL;
     note->finding.api = copy_text(merge, finding->api);
     note->finding.error_name = copy_text(merge, finding->error_name);
     note->finding.judged.advice = copy_text(merge, finding->judged.advice);

@@ -97,7 +97,9 @@ static bool sum_shares(struct merge *merge, struct tally *tally, struct workspac
         site->judged.spread.live_in += share->live.count > 0;
         if (share->verdict > site->judged.trend.verdict)
             site->judged.trend.verdict = share->verdict;
-        if (share->verdict != VERDICT_GROWING)
+        if (share->conclusion > site->judged.trend.conclusion)
+            site->judged.trend.conclusion = share->conclusion;
+        if (share->verdict != VERDICT_GROWING && share->conclusion != CONCLUSION_LEAK)
             continue;
         member_list_add(merge, &tally->growing, share->member);
         site->judged.trend.bytes_per_second += share->bytes_per_second;
@@ -141,7 +143,7 @@ static void settle_stack(struct tally *tally) {
 static int urgency(const struct tally *tally) {
     if (tally->site.judged.standing >= STANDING_SUPPRESSED)
         return 0;
-    if (tally->site.judged.standing == STANDING_GROWING)
+    if (tally->site.judged.standing == STANDING_PILED_UP)
         return 4;
     if (tally->site.judged.owner == OWNER_RUNTIME)
         return 1;

@@ -32,6 +32,7 @@ struct share {
     float bytes_per_second, count_per_second;
     unsigned member;
     enum verdict verdict;
+    enum conclusion conclusion;
 };
 
 /* A site of any member, with those that differ from it only in library frames. */

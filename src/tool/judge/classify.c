@@ -11,7 +11,14 @@ enum { MAX_HOLD_CHAIN = 8 };
 /* With padding and copies, a runtime may use this many bytes for each that is asked of it. */
 enum { MOST_OVERHEAD = 4 };
 
-enum { LARGE_LATE_BYTES = 16 << 20 };
+/* Less than this is not worth a sentence, unless it leaks. */
+enum { LARGE_BYTES = 16 << 20, MANY_OBJECTS = 1000 };
+
+/* Reporting an error may take a few kernels and copies. Going on takes more. */
+enum { LEAST_WORK_OF_A_SURVIVOR = 64 };
+
+/* Libraries load hundreds of MiB of code that no call tells of. */
+static const int64_t large_unexplained_bytes = INT64_C(1) << 30;
 
 static const double churn_least_share = 0.02;   /* of the run */
 static const double churn_long_seconds = 1;     /* in all, of quick calls */
@@ -60,21 +67,10 @@ const struct site *site_to_blame(const struct report *report, const struct site 
     return site;
 }
 
-static enum standing standing_of(const struct report *report, const struct site *site) {
-    bool grows = site->judged.trend.verdict == VERDICT_GROWING;
-    if (!site->live.count && !grows)
-        return STANDING_RELEASED;
-    const struct site *blamed = site_to_blame(report, site);
-    if (site->judged.suppressed || blamed->judged.suppressed)
-        return STANDING_SUPPRESSED;
-    if (blamed->judged.owner == OWNER_RUNTIME || blamed->judged.owner == OWNER_KEPT)
-        return STANDING_APART;
-    if (grows || blamed->judged.trend.verdict == VERDICT_GROWING)
-        return STANDING_GROWING;
-    if (blamed->judged.owner != OWNER_USER)
-        return STANDING_APART;
-    bool is_due = report->reason == REASON_EXIT || report->since_mark;
-    return is_due ? STANDING_UNRELEASED : STANDING_IN_USE;
+static bool has_piled_up(const struct site *site) {
+    const struct trend *trend = &site->judged.trend;
+    return trend->conclusion == CONCLUSION_LEAK ||
+           (trend->conclusion == CONCLUSION_UNSTATED && trend->verdict == VERDICT_GROWING);
 }
 
 static bool still_uses_a_context(const struct report *report) {
@@ -86,32 +82,65 @@ static bool still_uses_a_context(const struct report *report) {
     return false;
 }
 
-/* A worker of multiprocessing ends without shutting its interpreter down, so Python releases none
- * of its objects. Unless it had finished with the GPU, what they hold was still in use. */
-static bool was_left_to_python(const struct report *report, const struct site *site) {
-    if (site->judged.standing != STANDING_IN_USE || !site->judged.library[0])
-        return false;
-    for (size_t i = 0; i < site->stack.count; i++)
+/* Whether a Python object releases it. A worker of multiprocessing ends without shutting its
+ * interpreter down, and then none does. */
+static bool is_left_to_python(const struct site *site) {
+    for (size_t i = 0; site->judged.library[0] && i < site->stack.count; i++)
         if (site->stack.frames[i].language == LANGUAGE_PYTHON)
-            return still_uses_a_context(report);
+            return true;
     return false;
 }
 
-static bool is_at_fault(const struct report *report, const struct site *site, enum fail_on check) {
-    if (site->judged.standing >= STANDING_APART || was_left_to_python(report, site))
+/* Whether the program has had its chance to release the site's handles. */
+static bool is_due(const struct report *report, const struct site *site, bool was_working) {
+    if (report->reason == REASON_EXIT || report->since_mark)
+        return true;
+    bool has_quit = report->reason == REASON_ABRUPT && report->process.exit_status == 0;
+    return has_quit && !(is_left_to_python(site) && (was_working || site->pool != NO_POOL));
+}
+
+static enum standing standing_of(const struct report *report, const struct site *site,
+                                 bool was_working) {
+    if (!site->live.count && !has_piled_up(site))
+        return STANDING_RELEASED;
+    const struct site *blamed = site_to_blame(report, site);
+    if (site->judged.suppressed || blamed->judged.suppressed)
+        return STANDING_SUPPRESSED;
+    if (blamed->judged.owner == OWNER_RUNTIME || blamed->judged.owner == OWNER_KEPT)
+        return STANDING_APART;
+    if (has_piled_up(site) || has_piled_up(blamed))
+        return STANDING_PILED_UP;
+    if (blamed->judged.owner != OWNER_USER)
+        return STANDING_APART;
+    return is_due(report, blamed, was_working) ? STANDING_UNRELEASED : STANDING_IN_USE;
+}
+
+static bool is_at_fault(const struct site *site, enum fail_on check, bool was_working) {
+    const struct site_judgement *judged = &site->judged;
+    if (check == FAIL_ON_LEAK)
+        return judged->is_leak;
+    if (judged->suppressed || judged->owner == OWNER_RUNTIME || judged->owner == OWNER_KEPT ||
+        judged->standing == STANDING_SUPPRESSED)
         return false;
-    /* A pool may keep its reserve, but one that never stops growing hides a leak. */
     if (check == FAIL_ON_GROWTH)
-        return site->judged.trend.verdict == VERDICT_GROWING;
-    return site->judged.owner == OWNER_USER && site_unreleased(site).count;
+        return judged->trend.verdict == VERDICT_GROWING;
+    if (judged->standing == STANDING_IN_USE && is_left_to_python(site) &&
+        (was_working || site->pool != NO_POOL))
+        return false;
+    return judged->standing < STANDING_APART && judged->owner == OWNER_USER &&
+           site_unreleased(site).count;
 }
 
 static void classify_sites(struct report *report) {
+    bool was_working = still_uses_a_context(report);
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
-        site->judged.standing = standing_of(report, site);
+        site->judged.standing = standing_of(report, site, was_working);
         site->judged.is_leak = site->judged.standing <= STANDING_UNRELEASED;
         site->judged.leaked = site_unreleased(site);
+        if (site->judged.trend.conclusion == CONCLUSION_LEAK &&
+            site->judged.trend.verdict != VERDICT_GROWING)
+            site->judged.leaked = site->pile.top;
     }
     for (size_t i = 0; i < report->finding_count; i++) {
         const struct finding *finding = &report->findings[i];
@@ -124,8 +153,9 @@ static void classify_sites(struct report *report) {
         struct site *site = &report->sites[i];
         const struct site *blamed = site_to_blame(report, site);
         for (enum fail_on check = 0; check < FAIL_ON_COUNT; check++)
-            site->judged.fails[check] = is_at_fault(report, site, check) &&
-                                        (blamed == site || !is_at_fault(report, blamed, check));
+            site->judged.fails[check] =
+                is_at_fault(site, check, was_working) &&
+                (blamed == site || !is_at_fault(blamed, check, was_working));
     }
 }
 
@@ -138,15 +168,35 @@ static bool churn_is_costly(const struct report *report, const struct finding *c
 /* Any OpenCV loop has a few temporaries that are released late, and is none the worse for it. */
 static bool late_release_is_costly(const struct report *report, const struct finding *late) {
     uint64_t each = late->count ? late->bytes / late->count : late->bytes;
-    return each >= LARGE_LATE_BYTES || each >= report->totals.peak_bytes / 3 * 2;
+    return each >= LARGE_BYTES || each >= report->totals.peak_bytes / 3 * 2;
 }
 
-/* A pool probes for the largest block, or empties its cache and tries again. */
-static bool pool_recovered(const struct report *report, const struct finding *failure) {
-    if (report->reason != REASON_EXIT || report->process.exit_status != 0)
-        return false;
-    for (size_t i = 0; i < failure->stack.count && !failure->stack.frames[i].is_user; i++)
-        if (facts_of_frame(&failure->stack.frames[i]).in_pool)
+static bool has_seen_pool(const struct report *report, const struct library *library) {
+    for (size_t i = 0; i < report->pool_count; i++)
+        if (report->pools[i].is_seen && strcmp(report->pools[i].name, library->name) == 0)
+            return library->reports_failure;
+    return false;
+}
+
+/* When the driver refuses, a pool empties its cache and tries again. When the pool refuses, the
+ * program may catch the error and go on. */
+static bool was_survived(const struct report *report, const struct finding *failure) {
+    bool has_succeeded = report_has_ended(report) && report->process.exit_status == 0;
+    if (failure->pool != NO_POOL)
+        return has_succeeded || failure->work_after >= LEAST_WORK_OF_A_SURVIVOR;
+    for (size_t i = 0; i < failure->stack.count && !failure->stack.frames[i].is_user; i++) {
+        struct frame_facts facts = facts_of_frame(&failure->stack.frames[i]);
+        if (facts.in_pool)
+            return has_succeeded ||
+                   (has_seen_pool(report, facts.library) && !strstr(failure->api, "Async"));
+    }
+    return false;
+}
+
+static bool reserve_grows(const struct report *report, int pool) {
+    for (size_t i = 0; i < report->site_count; i++)
+        if (report->sites[i].segment_of == pool &&
+            report->sites[i].judged.trend.verdict == VERDICT_GROWING)
             return true;
     return false;
 }
@@ -162,12 +212,15 @@ static bool matters(const struct report *report, const struct finding *finding) 
     case FINDING_LATE_RELEASE:
         return late_release_is_costly(report, finding);
     case FINDING_QUEUED:
-        return finding->bytes >= LARGE_LATE_BYTES &&
-               finding->bytes >= report->totals.peak_bytes / 4;
+        return finding->bytes >= LARGE_BYTES && finding->bytes >= report->totals.peak_bytes / 4;
     case FINDING_HELD:
         return finding->holder != NO_SITE && report->sites[finding->holder].judged.is_leak;
     case FINDING_ALLOCATION_FAILURE:
-        return !pool_recovered(report, finding);
+        return !was_survived(report, finding);
+    case FINDING_POOL_RESERVE:
+        return reserve_grows(report, finding->pool);
+    case FINDING_FREED_AT_SHUTDOWN:
+        return finding->site != NO_SITE && report->sites[finding->site].judged.is_leak;
     default:
         return true;
     }
@@ -201,6 +254,7 @@ static enum gauge find_unexplained_growth(const struct report *report) {
 static void sum_by_owner(struct report *report) {
     struct totals *totals = &report->totals;
     memset(&totals->judged, 0, sizeof totals->judged);
+    uint64_t beside_pools = totals->peak_bytes;
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
         struct amount live = site_counted(site, site->live);
@@ -209,14 +263,51 @@ static void sum_by_owner(struct report *report) {
         amount_add(&totals->judged.by_owner[OWNER_KEPT],
                    (struct amount){live.bytes - owned.bytes, live.count - owned.count});
         if (site->judged.suppressed)
-            amount_add(&totals->judged.suppressed, site_counted(site, site->judged.leaked));
+            amount_add(&totals->judged.suppressed, site->memory == MEMORY_POOLED
+                                                       ? site->judged.leaked
+                                                       : site_counted(site, site->judged.leaked));
+        if (site_is_seen_reserve(report, site) && memory_is_counted(site->memory))
+            beside_pools -= site->at_peak.bytes < beside_pools ? site->at_peak.bytes : beside_pools;
     }
+    bool has_reserve = beside_pools < totals->peak_bytes;
+    totals->judged.peak_in_use_bytes = beside_pools + (has_reserve ? totals->peak_block_bytes : 0);
+}
+
+bool site_is_large(const struct report *report, const struct site *site) {
+    struct amount top = site->pile.top;
+    if (!top.bytes)
+        return top.count >= MANY_OBJECTS;
+    return top.bytes >= LARGE_BYTES && top.bytes >= report->totals.judged.peak_in_use_bytes / 4;
+}
+
+bool site_is_in_doubt(const struct report *report, const struct site *site) {
+    return site->judged.trend.conclusion == CONCLUSION_UNDECIDED && !site->judged.is_leak &&
+           !site->judged.suppressed && site->judged.owner != OWNER_KEPT &&
+           site->judged.owner != OWNER_POOL && site_is_large(report, site);
+}
+
+int64_t large_unexplained_part(const struct report *report) {
+    const struct sample *sample = latest_sample(report, GAUGE_DRIVER);
+    size_t count = report->footprint.judged.part_count;
+    int64_t bytes = sample && count ? report->footprint.judged.parts[count - 1].bytes : 0;
+    return bytes >= large_unexplained_bytes && bytes > sample->bytes[GAUGE_DRIVER] / 2 ? bytes : 0;
+}
+
+static bool leaves_doubt(const struct report *report) {
+    for (size_t i = 0; i < report->pool_count; i++)
+        if (!report->pools[i].is_seen && report->pools[i].peak_reserved_bytes)
+            return true;
+    for (size_t i = 0; i < report->site_count; i++)
+        if (site_is_in_doubt(report, &report->sites[i]))
+            return true;
+    return large_unexplained_part(report);
 }
 
 static bool shows_a_fault(const struct report *report) {
-    /* After an abrupt end, nothing tells what was in use from what was forgotten. */
-    enum standing worrying =
-        report->reason == REASON_ABRUPT ? STANDING_IN_USE : STANDING_UNRELEASED;
+    /* After a kill, nothing tells what was in use from what was forgotten. */
+    enum standing worrying = report->reason == REASON_ABRUPT && report->process.exit_status != 0
+                                 ? STANDING_IN_USE
+                                 : STANDING_UNRELEASED;
     for (size_t i = 0; i < report->site_count; i++)
         if (report->sites[i].judged.standing <= worrying)
             return true;
@@ -233,6 +324,7 @@ void classify(struct report *report) {
     for (size_t i = 0; i < report->finding_count; i++)
         report->findings[i].judged.matters = matters(report, &report->findings[i]);
     judged->unexplained_growth = find_unexplained_growth(report);
+    judged->is_in_doubt = leaves_doubt(report);
     judged->is_incomplete = report->totals.dropped > 0;
     for (size_t i = 0; i < report->notice_count; i++)
         judged->is_incomplete |= notice_is_blind_spot(report->notices[i].type);

@@ -14,3 +14,11 @@ const struct site *site_to_blame(const struct report *report, const struct site 
 
 /* For each site, the bytes that its handles keep alive at other sites. */
 uint64_t *bytes_held_by_sites(struct report *arena, const struct report *report);
+
+/* These are for a classified report. Whether a site's pile is a large part of the peak in use; and
+ * whether it is also undecided. */
+bool site_is_large(const struct report *report, const struct site *site);
+bool site_is_in_doubt(const struct report *report, const struct site *site);
+
+/* What no named part explains of the driver's figure, if that is most of it, and much; or 0. */
+int64_t large_unexplained_part(const struct report *report);

@@ -5,14 +5,18 @@
 #include "tool/model/sites.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* So many growing sites at one line are one leak, not one for each caller. */
 enum { LEAST_STACKS_TO_FOLD = 8 };
 
 static uint64_t key_of_sort(const struct site *site, enum standing standing) {
-    uint64_t key = key_with_text(key_with_text(0, site->api), site->judged.library);
+    /* One line of the user's makes a pool's blocks through many of its calls. */
+    uint64_t key = key_with_text(key_with_text(0, site->pool == NO_POOL ? site->api : ""),
+                                 site->judged.library);
     key = key_with_number(key_with_number(key, standing), site->judged.owner);
-    return key_with_number(key_with_number(key, site->kind), !site->live.count);
+    return key_with_number(key_with_number(key, site->kind),
+                           standing != STANDING_PILED_UP && !site->live.count);
 }
 
 static uint64_t key_of_user_frames(uint64_t key, const struct site *site) {
@@ -30,6 +34,18 @@ static bool is_plumbing(const struct site *site, uint64_t held_bytes) {
            (site->kind == KIND_ADDRESS_RANGE || site->kind == KIND_MAPPING);
 }
 
+/* A list of losses keeps the losses themselves, and their graphs. */
+static uint64_t key_of_holder(const struct site *site) {
+    const struct keeper *keeper = site_keeper(site);
+    if (!keeper || !site->judged.is_leak || !keeper_is_named(keeper))
+        return NO_GROUP;
+    const char *end = strstr(keeper->path, " <");
+    uint64_t key = key_with_text(site->judged.standing, keeper->local_of);
+    for (const char *letter = keeper->path; *letter && letter != end; letter++)
+        key = key_with_number(key, (unsigned char)*letter);
+    return key;
+}
+
 static struct groups group_sites(struct report *arena, const struct report *report,
                                  const uint64_t *held_bytes) {
     uint64_t *keys = report_alloc(arena, report->site_count, sizeof *keys);
@@ -38,12 +54,17 @@ static struct groups group_sites(struct report *arena, const struct report *repo
         const struct site *site = &report->sites[i];
         enum standing standing = site->judged.standing;
         if (standing >= STANDING_SUPPRESSED || site_to_blame(report, site) != site ||
-            is_plumbing(site, held_bytes[i]))
+            is_plumbing(site, held_bytes[i]) ||
+            (site->judged.goes_with != NO_SITE && !site->judged.is_leak))
             continue;
         uint64_t sort = key_of_sort(site, standing);
         int line = innermost_user_frame(&site->stack);
         keys[i] = key_of_user_frames(sort, site);
-        if (standing == STANDING_GROWING && line >= 0)
+        if (standing == STANDING_PILED_UP && site->judged.pile_group)
+            keys[i] = key_with_number(0, site->judged.pile_group);
+        else if (key_of_holder(site) != NO_GROUP)
+            keys[i] = key_of_holder(site);
+        else if (standing == STANDING_PILED_UP && line >= 0)
             lines[i] = key_with_frame(sort, &site->stack.frames[line]);
     }
     struct groups by_line = group_by_key(arena, lines, report->site_count);
@@ -57,9 +78,7 @@ static struct groups group_sites(struct report *arena, const struct report *repo
 }
 
 static struct amount size_of(const struct entry *entry) {
-    if (entry->freed_at_shutdown)
-        return (struct amount){entry->freed_at_shutdown->bytes, entry->freed_at_shutdown->count};
-    return (struct amount){entry->live.bytes + entry->held_bytes, entry->live.count};
+    return (struct amount){entry->size.bytes + entry->held_bytes, entry->size.count};
 }
 
 static int worst_first(const void *left_item, const void *right_item) {
@@ -73,24 +92,48 @@ static int worst_first(const void *left_item, const void *right_item) {
     return order ? order : left->members[0] - right->members[0];
 }
 
-static struct entry entry_of(const struct report *report, const int *members, size_t count,
-                             const uint64_t *held_bytes) {
+static struct entry entry_of(struct report *arena, const struct report *report, const int *members,
+                             size_t count, const uint64_t *held_bytes) {
     const struct site *worst = &report->sites[members[0]];
+    /* The newest parts of a pile may have come after the last search for holders. */
+    for (size_t i = 1; i < count && worst->judged.pile_group && !site_keeper(worst); i++)
+        if (site_keeper(&report->sites[members[i]]))
+            worst = &report->sites[members[i]];
     struct entry entry = {.site = worst,
                           .members = members,
                           .member_count = count,
                           .standing = worst->judged.standing,
                           .trend = worst->judged.trend};
     entry.trend.bytes_per_second = entry.trend.count_per_second = 0;
+    struct pile *piles = report_alloc(arena, count, sizeof *piles);
     for (size_t i = 0; i < count; i++) {
         const struct site *site = &report->sites[members[i]];
         amount_add(&entry.live,
                    site->judged.owner == OWNER_KEPT ? site->live : site_unreleased(site));
         entry.held_bytes += held_bytes[members[i]];
+        amount_add(&entry.size, site->judged.is_leak               ? site->judged.leaked
+                                : site->judged.owner == OWNER_KEPT ? site->live
+                                                                   : site_unreleased(site));
+        piles[i] = site->pile;
+        entry.driver_bytes += site->driver_bytes;
         entry.trend.bytes_per_second += site->judged.trend.bytes_per_second;
         entry.trend.count_per_second += site->judged.trend.count_per_second;
     }
+    entry.pile = pile_sum(piles, count);
     return entry;
+}
+
+/* By site: the most numerous of the sites that go with it. */
+static const struct site **find_companions(struct report *arena, const struct report *report) {
+    const struct site **companions = report_alloc(arena, report->site_count, sizeof(void *));
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        int with = site->judged.goes_with;
+        if (with != NO_SITE &&
+            (!companions[with] || site->pile.top.count > companions[with]->pile.top.count))
+            companions[with] = site;
+    }
+    return companions;
 }
 
 struct entries entries_of(struct report *arena, const struct report *report) {
@@ -106,13 +149,15 @@ struct entries entries_of(struct report *arena, const struct report *report) {
         if (finding->type == FINDING_FAILED_RELEASE && finding->fault != FAULT_SECOND_RELEASE)
             failures[finding->site] += finding->count;
     }
+    const struct site **companions = find_companions(arena, report);
     struct groups groups = group_sites(arena, report, held_bytes);
     struct entries entries = {report_alloc(arena, groups.count, sizeof(struct entry)),
                               groups.count};
     for (size_t i = 0; i < groups.count; i++) {
         const int *members = group_members(&groups, i);
-        entries.items[i] = entry_of(report, members, group_size(&groups, i), held_bytes);
+        entries.items[i] = entry_of(arena, report, members, group_size(&groups, i), held_bytes);
         entries.items[i].freed_at_shutdown = freed[members[0]];
+        entries.items[i].companion = companions[members[0]];
         entries.items[i].release_failed =
             failures[members[0]] && failures[members[0]] >= entries.items[i].site->live.count;
     }

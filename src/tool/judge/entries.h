@@ -1,5 +1,5 @@
 /* Sites as a reader counts them. Those that differ only in their library frames make one entry, and
- * so do the many stacks of a thin leak at one line. */
+ * so do the many stacks of a thin leak at one line, and leaks that have one holder. */
 #pragma once
 
 #include "tool/judge/classify.h"
@@ -10,10 +10,14 @@ struct entry {
     const int *members;
     size_t member_count;
     enum standing standing;
-    struct amount live;                      /* without what is kept on purpose, unless it all is */
-    uint64_t held_bytes;                     /* what it keeps alive at other sites */
-    struct trend trend;                      /* that of `site`, with the rates of all */
-    bool release_failed;                     /* for all that is live at `site` */
+    struct amount live; /* without what is kept on purpose, unless it all is */
+    struct amount size; /* that; or for a leak, all that piled up, whether or not it was freed */
+    struct pile pile;
+    int64_t driver_bytes;
+    const struct site *companion; /* the most numerous of what goes with each block; or NULL */
+    uint64_t held_bytes;          /* what it keeps alive at other sites */
+    struct trend trend;           /* that of `site`, with the rates of all */
+    bool release_failed;          /* for all that is live at `site` */
     const struct finding *freed_at_shutdown; /* of `site`, or NULL */
 };
 

@@ -4,8 +4,11 @@ reporter_sources += files(
   'footprint.c',
   'holds.c',
   'judge.c',
+  'limits.c',
   'order.c',
   'owners.c',
   'patterns.c',
+  'reserves.c',
+  'sources.c',
   'verdicts.c',
 )

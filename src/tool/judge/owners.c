@@ -10,23 +10,19 @@
 /* How many of the user's frames may be helpers that every allocation goes through. */
 enum { MAX_HELPER_DEPTH = 8 };
 
-enum { BIN_LEADING_BITS = 5, LEAST_BIN_BYTES = 255 };
-
-static bool can_be_reserve(const struct site *site) {
-    return memory_is_counted(site->memory) || site->kind == KIND_ADDRESS_RANGE ||
-           (site->kind == KIND_MAPPING && api_traits[site->gpu_api].maps_device_memory);
-}
-
-/* A size with a few leading bits, and then only ones. */
-static bool is_bin_size(uint64_t bytes) {
-    uint64_t next = bytes + 1;
-    return bytes >= LEAST_BIN_BYTES && next &&
-           next >> __builtin_ctzll(next) < 1U << BIN_LEADING_BITS;
-}
-
-static bool has_bin_sizes(const struct site *site) {
-    return library_of_site(site)->pool_has_bins && is_bin_size(site->largest_bytes) &&
-           (site->smallest_bytes < LEAST_BIN_BYTES || is_bin_size(site->smallest_bytes));
+/* What a library makes once to be able to work at all. Its user is given no way to release those.
+ */
+static bool is_librarys_set_up(const struct site *site) {
+    const uint64_t kinds = kind_bit(KIND_CONTEXT) | kind_bit(KIND_QUEUE) | kind_bit(KIND_STREAM) |
+                           kind_bit(KIND_PROGRAM) | kind_bit(KIND_KERNEL) | kind_bit(KIND_MODULE) |
+                           kind_bit(KIND_LIBRARY) | kind_bit(KIND_SAMPLER) |
+                           kind_bit(KIND_SUB_DEVICE);
+    if (!(kinds & kind_bit(site->kind)) || !site->live.count)
+        return false;
+    for (size_t i = 0; i < site->stack.count && !site->stack.frames[i].is_user; i++)
+        if (facts_of_frame(&site->stack.frames[i]).origin == ORIGIN_PACKAGE)
+            return true;
+    return false;
 }
 
 static enum owner owner_by_maker(const struct site *site) {
@@ -34,11 +30,13 @@ static enum owner owner_by_maker(const struct site *site) {
     if (site->made_by_runtime || site->is_released)
         return OWNER_RUNTIME;
     if (!*site->maker)
-        return OWNER_USER;
-    if (site->kind == KIND_POOL_BLOCK)
-        return OWNER_FRAMEWORK;
-    if ((site->in_pool || has_bin_sizes(site)) && can_be_reserve(site) && !site->in_handle_call)
+        return is_librarys_set_up(site) ? OWNER_FRAMEWORK : OWNER_USER;
+    if (site->segment_of != NO_POOL)
         return OWNER_POOL;
+    /* An interpreter does not always free its arrays when it exits. */
+    if (site->kind == KIND_POOL_BLOCK || (site->in_pool && site->memory != MEMORY_NONE))
+        return maker->user_frees_blocks && site->kind == KIND_POOL_BLOCK ? OWNER_USER
+                                                                         : OWNER_FRAMEWORK;
     if (maker->role == ROLE_TOOLKIT)
         return site->kind == KIND_HANDLE ? OWNER_USER : OWNER_RUNTIME;
     enum kind kind = site->in_handle_call ? KIND_HANDLE : site->kind;
@@ -55,14 +53,6 @@ void assign_owners(struct report *report) {
     }
 }
 
-/* Such a pool is small, and off on most devices. */
-static bool exceeds_small_pool(const struct site *site) {
-    const struct library *library = library_of_site(site);
-    return library->pools_all_buffers &&
-           (site->judged.trend.verdict == VERDICT_GROWING ||
-            (site->live.count > library->most_pending && site->live.count == site->allocations));
-}
-
 /* What a library keeps for itself has a bound: what grows, it holds for the user. And while the
  * program runs, a framework's blocks outside its reserve are the user's arrays. */
 static bool is_users_after_all(const struct report *report, const struct site *site) {
@@ -70,11 +60,11 @@ static bool is_users_after_all(const struct report *report, const struct site *s
         return report->reason == REASON_EXIT && site->live.count &&
                site_that_abandoned_an_event(report);
     if (site->judged.owner == OWNER_POOL)
-        return exceeds_small_pool(site);
-    bool is_running = !report_has_ended(report);
+        return false;
+    bool is_running = report->reason != REASON_EXIT;
     bool is_array = site->judged.owner == OWNER_FRAMEWORK && site->memory != MEMORY_NONE &&
                     site->kind != KIND_HANDLE;
-    return site->judged.trend.verdict == VERDICT_GROWING || (is_running && is_array);
+    return site->judged.trend.conclusion == CONCLUSION_LEAK || (is_running && is_array);
 }
 
 void settle_owners(struct report *report) {

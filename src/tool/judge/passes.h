@@ -8,7 +8,10 @@
 void assign_owners(struct report *report);
 
 /* Gives verdicts, also to sites that only grow when taken together. */
-void judge_sites(struct report *report, const struct workload *workload);
+void judge_sites(struct report *report);
+
+/* Adds a finding for each pool that reserves far more than it uses. */
+void judge_reserves(struct report *report);
 
 /* Settles the owners that depend on verdicts, on holders, or on what is kept on purpose. */
 void settle_owners(struct report *report);
@@ -24,4 +27,7 @@ void sort_sites(struct report *report);
 
 /* Each adds its findings. */
 void find_holds(struct report *report);
-void find_patterns(struct report *report, const struct workload *workload);
+void find_patterns(struct report *report);
+
+/* Reads the line to fix of each site that matters, where its file is there and unchanged. */
+void quote_sources(struct report *report);

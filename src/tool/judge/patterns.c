@@ -22,17 +22,13 @@ static struct finding *add_at(struct report *report, enum finding_type type,
     return finding;
 }
 
-static void find_freed_at_shutdown(struct report *report, const struct workload *workload,
-                                   const struct site *site) {
-    struct amount released = {0};
-    if (site->judged.trend.verdict != VERDICT_GROWING)
-        return;
-    if (!trend_freed_at_shutdown(report, workload, site, &released)) {
-        if (site->live.count)
-            return;
-        released = site_greatest(site);
-    }
-    add_at(report, FINDING_FREED_AT_SHUTDOWN, site, released);
+static void find_freed_at_shutdown(struct report *report, const struct site *site) {
+    struct amount top = site->pile.top;
+    if (site->judged.trend.verdict == VERDICT_GROWING && site->live.count <= top.count / 2 &&
+        site->judged.goes_with == NO_SITE && !site_is_seen_reserve(report, site))
+        add_at(report, FINDING_FREED_AT_SHUTDOWN, site,
+               (struct amount){top.bytes > site->live.bytes ? top.bytes - site->live.bytes : 0,
+                               top.count - site->live.count});
 }
 
 static bool is_same_call(const struct frame *left, const struct frame *right) {
@@ -134,9 +130,9 @@ static bool is_worth_reusing(const struct site *site) {
 static void find_churn(struct report *report, const struct site *site) {
     uint64_t ended = site->live.count + site->reclaimed.count;
     uint64_t pairs = site->allocations > ended ? site->allocations - ended : 0;
-    if (site->judged.owner != OWNER_USER || site->judged.trend.verdict == VERDICT_GROWING ||
-        !is_worth_reusing(site) || pairs < LEAST_CHURN_PAIRS ||
-        site->largest_bytes / 2 > site->smallest_bytes ||
+    if (site->judged.owner != OWNER_USER || site->judged.is_leak ||
+        site->judged.trend.verdict == VERDICT_GROWING || !is_worth_reusing(site) ||
+        pairs < LEAST_CHURN_PAIRS || site->largest_bytes / 2 > site->smallest_bytes ||
         pairs / LEAST_CHURN_TURNOVER < site_greatest(site).count)
         return;
     uint64_t each = site->allocated_bytes / site->allocations;
@@ -152,13 +148,13 @@ static void find_queued(struct report *report, const struct site *site) {
         add_at(report, FINDING_QUEUED, site, site->at_peak);
 }
 
-void find_patterns(struct report *report, const struct workload *workload) {
+void find_patterns(struct report *report) {
     for (size_t i = 0; i < report->site_count; i++) {
         if (report->sites[i].is_released) {
             find_queued(report, &report->sites[i]);
             continue;
         }
-        find_freed_at_shutdown(report, workload, &report->sites[i]);
+        find_freed_at_shutdown(report, &report->sites[i]);
         find_late_release(report, &report->sites[i]);
         find_churn(report, &report->sites[i]);
     }

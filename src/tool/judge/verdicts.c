@@ -1,4 +1,5 @@
-/* Verdicts for sites, alone and in groups, and the time until memory runs out. */
+/* Verdicts for sites: by their own piles, in groups, and by what keeps them or made them. */
+#include "shared/pile.h"
 #include "tool/base/key_index.h"
 #include "tool/judge/passes.h"
 #include "tool/known/libraries.h"
@@ -7,199 +8,262 @@
 
 #include <math.h>
 
-/* Fewer sites than this, each with a little, are a program's set-up rather than one thin leak. */
-enum { LEAST_STACKS_OF_A_LINE = 8, LEAST_STACKS_OF_A_KIND = 32, LEAST_SEGMENTS = 4 };
+enum {
+    /* A program's text bounds how many callers a line can have, so it takes more of them than this
+     * to be one pile and no set-up. */
+    LEAST_CALLERS_OF_A_LINE = 32,
+    /* A framework makes dozens of events, streams and modules as it starts up. */
+    MOST_SETUP_OBJECTS = 64,
+    MOST_LAYERS = 128,
+};
 
-enum { MOST_SETUP_OBJECTS = 64 };
+static void conclude(struct site *site, enum ground ground, enum verdict verdict,
+                     enum conclusion conclusion) {
+    site->judged.trend = (struct trend){.verdict = verdict,
+                                        .conclusion = conclusion,
+                                        .limit = "",
+                                        .evidence = "",
+                                        .basis.ground = ground};
+}
 
-static const double farthest_limit_seconds = 365 * 86400.0;
+static bool has_piled(const struct site *site) {
+    return site->judged.trend.verdict == VERDICT_GROWING ||
+           site->judged.trend.conclusion == CONCLUSION_UNDECIDED;
+}
+
+static bool is_leak(const struct site *site) {
+    return site->judged.trend.conclusion == CONCLUSION_LEAK;
+}
 
 /* Lazy loading and fixed sets look like growth in a short run, but cannot go on. */
 static bool is_bounded(const struct site *site) {
-    const struct library *library = library_of_site(site);
     if (site->judged.owner == OWNER_RUNTIME)
-        return site->made_by_runtime || site->kind == KIND_MODULE || site->kind == KIND_LIBRARY;
-    return library->bounded_kinds & kind_bit(site->kind);
+        return site->made_by_runtime || site->is_released || site->kind == KIND_MODULE ||
+               site->kind == KIND_LIBRARY;
+    return library_of_site(site)->bounded_kinds & kind_bit(site->kind);
 }
 
-/* A framework makes dozens of events, streams and modules as it starts up, often in one call. */
-static bool may_be_frameworks_setup(const struct site *site) {
-    return library_of_site(site)->role == ROLE_FRAMEWORK && site->memory == MEMORY_NONE &&
-           site_greatest(site).count <= MOST_SETUP_OBJECTS;
-}
-
-static struct trend judge_site(struct report *report, const struct workload *workload,
-                               const struct site *site) {
-    struct trend trend = trend_of_site(report, workload, site);
-    if (trend.verdict == VERDICT_GROWING && is_bounded(site))
-        return (struct trend){.verdict = VERDICT_LEVELLED, .limit = "", .basis.ground = FIXED_SET};
-    if (trend.verdict == VERDICT_GROWING && may_be_frameworks_setup(site))
-        return (struct trend){
-            .verdict = VERDICT_UNDECIDED, .limit = "", .basis.ground = FRAMEWORK_SET_UP};
-    return trend;
-}
-
-static bool may_share_a_leak(const struct site *site) {
-    return site->live.count && site->judged.trend.verdict != VERDICT_GROWING && !is_bounded(site) &&
-           site->history.count &&
-           (site->judged.owner == OWNER_USER || site->judged.owner == OWNER_POOL);
+static void apply_what_is_known(const struct report *report, struct site *site) {
+    const struct keeper *keeper = site_keeper(site);
+    if (site_is_seen_reserve(report, site)) {
+        conclude(site, POOLS_RESERVE, site->pile.rounds > 1 ? VERDICT_LEVELLED : VERDICT_STEADY,
+                 CONCLUSION_RESERVE);
+    } else if (keeper && keeper->cause == CAUSE_GARBAGE &&
+               keeper->kept.count >= PILE_LEAST_ROUNDS) {
+        site->judged.trend.conclusion = CONCLUSION_LEAK;
+        site->judged.trend.basis.ground = ONLY_GARBAGE;
+    } else if (!has_piled(site)) {
+        return;
+    } else if (keeper && keeper->cause >= CAUSE_PARAMETERS && keeper->cause <= CAUSE_OPTIMIZER) {
+        conclude(site, PART_OF_MODEL, VERDICT_STEADY, CONCLUSION_SET_UP);
+    } else if (keeper && keeper->cause == CAUSE_EXPRESSION &&
+               site->live.count < site->pile.top.count / 2) {
+        conclude(site, WITHIN_ONE_CALL, VERDICT_LEVELLED, CONCLUSION_SET_UP);
+    } else if (is_bounded(site)) {
+        conclude(site, FIXED_SET, VERDICT_LEVELLED, CONCLUSION_SET_UP);
+    } else if (library_of_site(site)->role == ROLE_FRAMEWORK && site->memory == MEMORY_NONE &&
+               site->pile.top.count <= MOST_SETUP_OBJECTS) {
+        conclude(site, FRAMEWORK_SET_UP, VERDICT_UNDECIDED, CONCLUSION_SET_UP);
+    }
 }
 
 static uint64_t key_of_kind(const struct site *site) {
     return key_with_text(key_with_number(0, site->kind), site->judged.library);
 }
 
+static uint64_t key_of_callers(const struct site *site) {
+    uint64_t key = 1;
+    for (size_t i = 0; i < site->stack.count; i++)
+        if (site->stack.frames[i].is_user)
+            key = key_with_frame(key, &site->stack.frames[i]);
+        else if (frame_is_generated(&site->stack.frames[i]))
+            key = key_with_text(key, site->stack.frames[i].file);
+    return key;
+}
+
+/* The layers of a model are a loop inside one call of the user's. Something that the same call made
+ * once, after the pile, shows that it was not called again. */
+static void excuse_single_calls(struct report *report) {
+    uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
+    for (size_t i = 0; i < report->site_count; i++)
+        if (report->sites[i].pool != NO_POOL && library_of_site(&report->sites[i])->layer_call)
+            keys[i] = key_of_callers(&report->sites[i]);
+    struct groups calls = group_by_key(report, keys, report->site_count);
+    for (size_t call = 0; call < calls.count; call++) {
+        const int *members = group_members(&calls, call);
+        uint64_t last_single = 0;
+        for (size_t i = 0; i < group_size(&calls, call); i++) {
+            const struct site *site = &report->sites[members[i]];
+            if (site->allocations == 1 && site->pile.first_work > last_single)
+                last_single = site->pile.first_work;
+        }
+        for (size_t i = 0; i < group_size(&calls, call); i++) {
+            struct site *site = &report->sites[members[i]];
+            if (site->judged.trend.basis.ground == NEVER_USED_AGAIN &&
+                site->pile.rounds <= MOST_LAYERS && site->pile.last_work <= last_single)
+                conclude(site, WITHIN_ONE_CALL, VERDICT_LEVELLED, CONCLUSION_SET_UP);
+        }
+    }
+}
+
+/* A site with a few blocks, none of which was replaced, may be one part of a pile. */
+static bool may_be_a_part(const struct report *report, const struct site *site) {
+    return site->pile.top.count && site->pile.rounds < PILE_LEAST_ROUNDS && !is_leak(site) &&
+           site->allocations == site->pile.top.count && !is_bounded(site) &&
+           site->judged.owner != OWNER_RUNTIME && !site_is_seen_reserve(report, site) &&
+           site->judged.trend.basis.ground != PART_OF_MODEL;
+}
+
+/* The same for all stacks of the same code: it leaves out generated code, such as a notebook's
+ * cells, and how often a function calls itself. */
+static uint64_t key_of_code(const struct site *site) {
+    struct key_index seen = {0};
+    uint64_t key = key_of_kind(site);
+    for (size_t i = 0; i < site->stack.count; i++) {
+        const struct frame *frame = &site->stack.frames[i];
+        size_t known = seen.count;
+        if (frame->is_user && !frame_is_generated(frame) &&
+            key_index_add(&seen, key_with_frame(0, frame)) == known)
+            key += key_with_frame(0, frame);
+    }
+    key_index_free(&seen);
+    return key;
+}
+
+static uint64_t key_of_container(const struct site *site) {
+    const struct keeper *keeper = site_keeper(site);
+    return keeper && keeper->cause != CAUSE_VARIABLE && keeper->cause < CAUSE_COMPILE_CACHE
+               ? key_with_text(key_of_kind(site), keeper->path)
+               : NO_GROUP;
+}
+
 static uint64_t key_of_line(const struct site *site) {
     int frame = innermost_user_frame(&site->stack);
-    return frame < 0 ? NO_GROUP : key_with_frame(key_of_kind(site), &site->stack.frames[frame]);
+    return frame < 0 ? key_of_kind(site)
+                     : key_with_frame(key_of_kind(site), &site->stack.frames[frame]);
+}
+
+/* A part has too few rounds of its own to tell when "again" is, so that goes by the whole. */
+static struct pile as_part_of(const struct pile *whole, struct pile part) {
+    uint64_t span = whole->last_work - whole->first_work;
+    bool was_used =
+        part.last_use_work > whole->last_work + span / whole->rounds ||
+        (part.last_use_work > part.last_work && part.last_use_work - part.last_work > span / 4);
+    if (part.used_count || part.unused.count) {
+        part.used_count = was_used ? part.top.count : 0;
+        part.unused = was_used ? (struct amount){0} : part.top;
+    }
+    return part;
 }
 
 static struct site sum_of(struct report *report, const int *members, size_t count) {
-    struct site sum = report->sites[members[0]];
-    for (size_t i = 1; i < count; i++) {
+    struct site sum = {.history = merged_history(report, members, count)};
+    struct pile *parts = report_alloc(report, count, sizeof *parts);
+    for (size_t i = 0; i < count; i++) {
         const struct site *site = &report->sites[members[i]];
+        parts[i] = site->pile;
         amount_add(&sum.live, site->live);
-        sum.call_seconds += site->call_seconds;
-        if (site->smallest_bytes < sum.smallest_bytes)
-            sum.smallest_bytes = site->smallest_bytes;
-        if (site->largest_bytes > sum.largest_bytes)
-            sum.largest_bytes = site->largest_bytes;
+        sum.allocations += site->allocations;
     }
-    sum.history = merged_history(report, members, count);
+    struct pile whole = pile_sum(parts, count);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = as_part_of(&whole, parts[i]);
+    sum.pile = pile_sum(parts, count);
     return sum;
 }
 
-/* What was there long before the rest, such as weights, is not part of the leak. */
-static bool came_first(const struct site *site, const struct site *sum) {
-    return site->history.buckets[site->history.count - 1].last <= sum->history.buckets[0].last &&
-           site->live.bytes > sum->live.bytes / 2;
+static size_t count_callers(const struct report *report, const int *members, size_t count) {
+    struct key_index seen = {0};
+    for (size_t i = 0; i < count; i++)
+        key_index_add(&seen, key_of_callers(&report->sites[members[i]]));
+    size_t callers = seen.count;
+    key_index_free(&seen);
+    return callers;
 }
 
-static void judge_group(struct report *report, const struct workload *workload, const int *members,
-                        size_t count) {
+static void judge_group(struct report *report, const int *members, size_t count) {
     struct site sum = sum_of(report, members, count);
-    struct trend trend = trend_of_site(report, workload, &sum);
-    if (trend.verdict != VERDICT_GROWING || !sum.history.count)
+    /* Temporaries at many stacks were never all there at once. */
+    if (site_greatest(&sum).count <= sum.pile.top.count / 2)
+        return;
+    struct trend trend = trend_of_site(report, &sum);
+    if (trend.conclusion != CONCLUSION_LEAK)
         return;
     trend.basis.stacks = count;
     for (size_t i = 0; i < count; i++) {
         struct site *site = &report->sites[members[i]];
-        if (came_first(site, &sum))
+        /* What was there before the rest, and is still in use, is no part of it. */
+        if (as_part_of(&sum.pile, site->pile).used_count &&
+            site->pile.last_use_work >= sum.pile.last_work)
             continue;
         site->judged.trend = trend;
+        site->judged.pile_group = (unsigned)members[0] + 1;
         site->judged.trend.bytes_per_second *=
-            (double)site->live.bytes / fmax((double)sum.live.bytes, 1);
-        site->judged.trend.count_per_second *= (double)site->live.count / (double)sum.live.count;
+            (double)site->pile.top.bytes / fmax((double)sum.pile.top.bytes, 1);
+        site->judged.trend.count_per_second *=
+            (double)site->pile.top.count / (double)sum.pile.top.count;
     }
 }
 
-static void judge_groups(struct report *report, const struct workload *workload,
-                         uint64_t (*key_of)(const struct site *), size_t least) {
+/* Stacks that differ only inside a library are one call of the user's, and count once. */
+static void judge_groups(struct report *report, uint64_t (*key_of)(const struct site *),
+                         size_t least_callers) {
     uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
     for (size_t i = 0; i < report->site_count; i++)
-        if (may_share_a_leak(&report->sites[i]))
+        if (may_be_a_part(report, &report->sites[i]))
             keys[i] = key_of(&report->sites[i]);
     struct groups groups = group_by_key(report, keys, report->site_count);
-    for (size_t group = 0; group < groups.count; group++)
-        if (group_size(&groups, group) >= least)
-            judge_group(report, workload, group_members(&groups, group),
-                        group_size(&groups, group));
-}
-
-/* A pool takes a segment for whichever request finds it full, so one leak in it shows at several
- * stacks of a line, some too seldom for a verdict of their own. */
-static void follow_growing_pools(struct report *report) {
-    struct key_index growing = {0};
-    for (size_t i = 0; i < report->site_count; i++)
-        if (report->sites[i].judged.owner == OWNER_POOL &&
-            report->sites[i].judged.trend.verdict == VERDICT_GROWING)
-            key_index_add(&growing, key_of_line(&report->sites[i]));
-    for (size_t i = 0; growing.count && i < report->site_count; i++) {
-        struct site *site = &report->sites[i];
-        if (site->judged.owner != OWNER_POOL || site->judged.trend.verdict != VERDICT_UNDECIDED ||
-            site->survivor_count < LEAST_SEGMENTS || !key_index_has(&growing, key_of_line(site)))
-            continue;
-        double span = site->survivors[site->survivor_count - 1].born - site->survivors[0].born;
-        double rate = span > 0 ? (double)(site->live.count - 1) / span : 0;
-        site->judged.trend = (struct trend){.verdict = VERDICT_GROWING,
-                                            .bytes_per_second = rate * (double)site->live.bytes /
-                                                                (double)site->live.count,
-                                            .count_per_second = rate,
-                                            .limit = "",
-                                            .basis.ground = ROSE_WITH_POOL};
-    }
-    key_index_free(&growing);
-}
-
-void judge_sites(struct report *report, const struct workload *workload) {
-    for (size_t i = 0; i < report->site_count; i++)
-        report->sites[i].judged.trend = judge_site(report, workload, &report->sites[i]);
-    follow_growing_pools(report);
-    judge_groups(report, workload, key_of_line, LEAST_STACKS_OF_A_LINE);
-    judge_groups(report, workload, key_of_kind, LEAST_STACKS_OF_A_KIND);
-}
-
-static void consider_limit(struct trend *trend, const char *limit, int64_t room, double rate) {
-    if (room < 0 || rate <= 0)
-        return;
-    double seconds = fmax((double)room / rate, 1e-3);
-    if (seconds < farthest_limit_seconds && (!*trend->limit || seconds < trend->seconds_to_limit)) {
-        trend->seconds_to_limit = seconds;
-        trend->limit = limit;
+    for (size_t group = 0; group < groups.count; group++) {
+        const int *members = group_members(&groups, group);
+        size_t count = group_size(&groups, group);
+        if (count >= least_callers && count_callers(report, members, count) >= least_callers)
+            judge_group(report, members, count);
     }
 }
 
-static void consider_host(const struct footprint *footprint, struct trend *trend, double rate) {
-    consider_limit(trend, "host", footprint->host_available_bytes, rate);
-    if (footprint->container_limit_bytes >= 0 && footprint->container_used_bytes >= 0)
-        consider_limit(trend, "container",
-                       footprint->container_limit_bytes - footprint->container_used_bytes, rate);
+static bool rose_together(const struct pile *one, const struct pile *other) {
+    return one->first_work <= other->last_work && other->first_work <= one->last_work;
 }
 
-/* Without the driver's word for it, what we track is the least that is in use. */
-static int64_t room_on(const struct device *device) {
-    if (device->free_bytes >= 0 || device->total_bytes < 0)
-        return device->free_bytes;
-    return device->live.bytes < (uint64_t)device->total_bytes
-               ? device->total_bytes - (int64_t)device->live.bytes
-               : UNKNOWN_BYTES;
-}
-
-static bool fills_the_host(const struct report *report, const struct site *site) {
-    return site->memory == MEMORY_HOST || site->memory == MEMORY_MANAGED ||
-           (site->device >= 0 && report->devices[site->device].shares_host_memory);
-}
-
-static bool is_filling(const struct site *site) {
-    return site->judged.trend.verdict == VERDICT_GROWING && site->live.bytes &&
-           memory_is_counted(site->memory);
-}
-
-/* All the sites that fill one memory reach its limit together. */
-void estimate_limits(struct report *report) {
-    struct footprint *footprint = &report->footprint;
-    double *device_rates = report_alloc(report, report->device_count, sizeof *device_rates);
-    double host_rate = 0;
+/* A library makes an event, say, for each array. It answers for nothing that the array does not. */
+static void find_companions(struct report *report) {
+    int *piles = report_alloc(report, report->site_count, sizeof *piles);
+    size_t count = 0;
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
-        if (is_filling(site) && fills_the_host(report, site))
-            host_rate += site->judged.trend.bytes_per_second;
-        else if (is_filling(site) && site->device >= 0)
-            device_rates[site->device] += site->judged.trend.bytes_per_second;
+        if (site->pile.top.bytes && *site->judged.library && !site_is_seen_reserve(report, site) &&
+            (is_leak(site) || site->judged.trend.basis.ground == USED_AGAIN))
+            piles[count++] = (int)i;
     }
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
-        if (is_filling(site) && fills_the_host(report, site))
-            consider_host(footprint, &site->judged.trend, host_rate);
-        else if (is_filling(site) && site->device >= 0)
-            consider_limit(&site->judged.trend, "device", room_on(&report->devices[site->device]),
-                           device_rates[site->device]);
+        if (site->memory != MEMORY_NONE || site->kind == KIND_HANDLE ||
+            site->pile.rounds < PILE_LEAST_ROUNDS ||
+            site->judged.trend.conclusion == CONCLUSION_CACHE)
+            continue;
+        const struct site *best = NULL;
+        for (size_t j = 0; j < count; j++) {
+            const struct site *blocks = &report->sites[piles[j]];
+            if (library_of_site(blocks) == library_of_site(site) &&
+                rose_together(&site->pile, &blocks->pile) &&
+                (!best || blocks->pile.top.bytes > best->pile.top.bytes))
+                best = blocks;
+        }
+        if (best) {
+            conclude(site, GOES_WITH_BLOCKS, best->judged.trend.verdict, CONCLUSION_NO_PILE);
+            site->judged.goes_with = (int)(best - report->sites);
+        }
     }
-    for (int gauge = GAUGE_DRIVER; gauge < GAUGE_COUNT; gauge++) {
-        struct trend *trend = &footprint->judged.trends[gauge];
-        if (trend->verdict == VERDICT_GROWING && gauge != GAUGE_DRIVER)
-            consider_host(footprint, trend, trend->bytes_per_second);
-        else if (trend->verdict == VERDICT_GROWING && report->device_count == 1)
-            consider_limit(trend, "device", report->devices->free_bytes, trend->bytes_per_second);
+}
+
+void judge_sites(struct report *report) {
+    for (size_t i = 0; i < report->site_count; i++) {
+        report->sites[i].judged.trend = trend_of_site(report, &report->sites[i]);
+        apply_what_is_known(report, &report->sites[i]);
     }
+    excuse_single_calls(report);
+    judge_groups(report, key_of_code, 2);
+    judge_groups(report, key_of_container, PILE_LEAST_ROUNDS);
+    judge_groups(report, key_of_line, LEAST_CALLERS_OF_A_LINE);
+    find_companions(report);
 }

@@ -20,13 +20,23 @@ struct library {
     uint64_t bounded_kinds;       /* as bits: those of which it makes a fixed set, all at once */
 
     /* Its pool. */
-    const char *const *pool;  /* patterns of the paths and functions through which it grows */
-    bool pool_has_bins;       /* where it is stripped, the sizes that it asks for give it away */
-    bool pools_all_buffers;   /* every buffer goes through it, whether it is on or not */
-    unsigned most_pending;    /* of those, so many may await a release that never comes */
-    const char *pool_advice;  /* the one setting that shows what is inside */
-    const char *block_api;    /* under which the recorder notes its blocks */
-    const char *block_advice; /* for blocks that leak */
+    const char *const *pool; /* patterns of the paths and functions through which it grows */
+    const char
+        *pool_advice; /* for when we cannot see into it: the setting that shows what is inside */
+    const char *reserve_advice; /* for a reserve that is far more than is in use */
+    bool reports_failure;       /* the recorder hears when the pool itself gives up */
+    bool user_frees_blocks;     /* a block that is live at exit was forgotten */
+
+    /* Its blocks. The recorder's hook names the pool as this library is named. */
+    const char *block_noun;
+    const char *block_advice;    /* how to keep a value without its block */
+    const char *block_call;      /* what made one, where the stack does not say */
+    const char *package;         /* as Python code writes it */
+    const char *layer_call;      /* a method that says more than the call that led to it */
+    const char *const *plumbing; /* patterns of Python functions that say nothing */
+    const char *binding_prefix;  /* of the native functions behind Python's names */
+    const char *array_class;
+    const char *const *methods; /* patterns of the names that belong to that class */
 
     /* A function that frees old blocks only when it is next asked for a new one. */
     const char *late_allocator;
@@ -60,7 +70,8 @@ struct frame_facts {
 /* This compares many strings: cache its result. */
 struct frame_facts facts_of_frame(const struct frame *frame);
 
-/* The library that a site belongs to. For none, one whose name is "" and that has no traits. */
+/* For none, these give one whose name is "" and that has no traits. */
+const struct library *library_named(const char *name);
 const struct library *library_of_site(const struct site *site);
 
 /* NULL for a function that makes no handle. */

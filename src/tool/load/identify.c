@@ -52,6 +52,7 @@ void identify_sites(struct report *report) {
         struct site *site = &report->sites[i];
         struct stack_reading reading = read_stack(&reader, &site->stack);
         name_site(site, reading);
+        name_pool_site(report, site);
         handle_frames[i] = reading.handle_frame;
         for (size_t j = 0; j < site->retain_count; j++)
             read_stack(&reader, &site->retains[j].stack);
@@ -61,11 +62,12 @@ void identify_sites(struct report *report) {
     for (size_t i = 0; i < report->finding_count; i++) {
         struct finding *finding = &report->findings[i];
         struct stack_reading reading = read_stack(&reader, &finding->stack);
-        if (reading.runtime_call)
+        if (reading.runtime_call && finding->pool == NO_POOL)
             finding->api = reading.runtime_call;
     }
     key_index_free(&reader.seen);
     gather_handles(report, handle_frames);
     merge_sites(report);
     sum_sites(report);
+    sum_pools(report);
 }

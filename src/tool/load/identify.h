@@ -13,3 +13,5 @@ void identify_sites(struct report *report);
  * such sites. */
 void gather_handles(struct report *report, const int *handle_frames);
 void merge_sites(struct report *report);
+void name_pool_site(struct report *report, struct site *site);
+void sum_pools(struct report *report);

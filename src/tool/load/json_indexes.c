@@ -15,6 +15,12 @@ static const char *bad_index_of_site(const struct report *report, const struct s
         return "user_frame is not an index into its frames";
     if (!is_none_or_within(site->device, report->device_count))
         return "device is not an index into devices";
+    if (!is_none_or_within(site->pool, report->pool_count))
+        return "pool is not an index into pools";
+    if (!is_none_or_within(site->segment_of, report->pool_count))
+        return "segment_of is not an index into pools";
+    if (!is_none_or_within(site->judged.goes_with, report->site_count))
+        return "goes_with is not an index into sites";
     for (size_t i = 0; i < site->survivor_count; i++) {
         if (!is_none_or_within(site->survivors[i].device, report->device_count))
             return "survivors has a device that is not an index into devices";
@@ -39,6 +45,8 @@ const char *json_check_indexes(struct report *report) {
     for (size_t i = 0; i < report->finding_count; i++) {
         if (!is_none_or_within(report->findings[i].site, report->site_count))
             return report_format(report, "findings[%zu].site is not an index into sites", i);
+        if (!is_none_or_within(report->findings[i].pool, report->pool_count))
+            return report_format(report, "findings[%zu].pool is not an index into pools", i);
         if (!is_none_or_within(report->findings[i].holder, report->site_count))
             return report_format(report, "findings[%zu].holder is not an index into sites", i);
     }

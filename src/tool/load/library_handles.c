@@ -145,11 +145,15 @@ static struct bucket *scaled_buckets(struct report *report, const struct bucket 
 /* Turns the anchor's figures, which count its own objects, into those of whole handles. */
 static void count_in_handles(struct report *report, struct site *handle, const struct site *anchor,
                              double share) {
-    struct amount *amounts[] = {&handle->live, &handle->at_peak, &handle->reclaimed, &handle->kept,
-                                &handle->of_ended_threads};
+    struct amount *amounts[] = {&handle->live,       &handle->at_peak,          &handle->reclaimed,
+                                &handle->kept,       &handle->of_ended_threads, &handle->pile.top,
+                                &handle->pile.unused};
     for (size_t i = 0; i < sizeof amounts / sizeof(struct amount *); i++)
         amounts[i]->count = scaled(amounts[i]->count, share);
     handle->allocations = scaled(anchor->allocations, share);
+    handle->pile.used_count = scaled(handle->pile.used_count, share);
+    if (handle->pile.rounds > handle->pile.top.count)
+        handle->pile.rounds = handle->pile.top.count;
     handle->smallest_bytes = handle->largest_bytes =
         handle->allocations ? handle->allocated_bytes / handle->allocations : 0;
     double bytes = anchor->allocated_bytes
@@ -168,8 +172,11 @@ static void count_in_handles(struct report *report, struct site *handle, const s
 
 static void absorb(struct site *handle, const struct site *piece, bool temporary) {
     handle->call_seconds += piece->call_seconds;
+    handle->driver_bytes += temporary ? 0 : piece->driver_bytes;
     if (!memory_is_counted(piece->memory))
         return;
+    handle->pile.top.bytes += temporary ? 0 : piece->pile.top.bytes;
+    handle->share_at_failure.held.bytes += piece->share_at_failure.held.bytes;
     handle->allocated_bytes += temporary ? 0 : piece->allocated_bytes;
     handle->live.bytes += piece->live.bytes;
     handle->at_peak.bytes += piece->at_peak.bytes;
@@ -235,7 +242,8 @@ void gather_handles(struct report *report, const int *handle_frames) {
     int *destinations = report_alloc(report, report->site_count, sizeof *destinations);
     for (size_t i = 0; i < report->site_count; i++) {
         destinations[i] = (int)i;
-        if (handle_frames[i] < 0 || !report->sites[i].allocations)
+        if (handle_frames[i] < 0 || !report->sites[i].allocations ||
+            report->sites[i].pool != NO_POOL || report->sites[i].segment_of != NO_POOL)
             continue;
         if (belongs_to_process(&report->sites[i])) {
             leave_to_library(&report->sites[i], handle_frames[i]);

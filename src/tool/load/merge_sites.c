@@ -19,6 +19,12 @@ static void add_figures(struct site *sum, const struct site *part) {
     sum->abandoned += part->abandoned;
     sum->allocated_bytes += part->allocated_bytes;
     sum->call_seconds += part->call_seconds;
+    sum->driver_bytes += part->driver_bytes;
+    sum->share.pinned_bytes += part->share.pinned_bytes;
+    sum->share_at_failure.pinned_bytes += part->share_at_failure.pinned_bytes;
+    amount_add(&sum->share.held, part->share.held);
+    amount_add(&sum->share_at_failure.held, part->share_at_failure.held);
+    pile_add(&sum->pile, &part->pile);
     amount_add(&sum->live, part->live);
     amount_add(&sum->at_peak, part->at_peak);
     amount_add(&sum->reclaimed, part->reclaimed);
@@ -62,6 +68,11 @@ static void join_links(struct report *report, const int *members, size_t count, 
     JOIN(report, members, count, sum, handovers, handover_count);
 }
 
+static void join_keepers(struct report *report, const int *members, size_t count,
+                         struct site *sum) {
+    JOIN(report, members, count, sum, keepers, keeper_count);
+}
+
 static struct site merge_group(struct report *report, const int *members, size_t count) {
     struct site sum = report->sites[members[0]];
     if (count == 1)
@@ -71,6 +82,11 @@ static struct site merge_group(struct report *report, const int *members, size_t
     sum.history = merged_history(report, members, count);
     join_survivors(report, members, count, &sum);
     join_links(report, members, count, &sum);
+    join_keepers(report, members, count, &sum);
+    /* They may have had their tops at different times. */
+    struct amount most = site_greatest(&sum);
+    if (sum.pile.evicted && most.count < sum.pile.top.count)
+        sum.pile.top = most;
     JOIN(report, members, count, &sum, retains, retain_count);
     return sum;
 }
@@ -91,6 +107,29 @@ static void merge_holds(struct site *site) {
     }
     site->hold_count = holders.count;
     key_index_free(&holders);
+}
+
+static int largest_first(const void *left, const void *right) {
+    return larger_first(((const struct keeper *)left)->kept.count,
+                        ((const struct keeper *)right)->kept.count);
+}
+
+static void merge_keepers(struct site *site) {
+    struct key_index paths = {0};
+    for (size_t i = 0; i < site->keeper_count; i++) {
+        struct keeper keeper = site->keepers[i];
+        size_t known = paths.count;
+        size_t at = key_index_add(
+            &paths, key_with_text(key_with_text(keeper.cause, keeper.path), keeper.local_of));
+        if (at == known)
+            site->keepers[at] = keeper;
+        else
+            amount_add(&site->keepers[at].kept, keeper.kept);
+    }
+    site->keeper_count = paths.count;
+    key_index_free(&paths);
+    if (site->keeper_count)
+        qsort(site->keepers, site->keeper_count, sizeof *site->keepers, largest_first);
 }
 
 static void merge_retains(struct site *site) {
@@ -134,7 +173,9 @@ void merge_sites(struct report *report) {
     int *destinations = report_alloc(report, count, sizeof *destinations);
     for (size_t i = 0; i < count; i++) {
         const struct site *site = &report->sites[i];
-        keys[i] = site->allocations || site->live.count ? site_identity(site) : NO_GROUP;
+        keys[i] = site->allocations || site->live.count
+                      ? key_with_number(site_identity(site), (uint64_t)site->pool)
+                      : NO_GROUP;
         destinations[i] = NO_SITE;
     }
     struct groups groups = group_by_key(report, keys, count);
@@ -150,6 +191,7 @@ void merge_sites(struct report *report) {
     for (size_t i = 0; i < report->site_count; i++) {
         merge_holds(&report->sites[i]);
         merge_retains(&report->sites[i]);
+        merge_keepers(&report->sites[i]);
     }
     merge_findings(report);
 }

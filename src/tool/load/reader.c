@@ -1,6 +1,8 @@
 #include "tool/load/identify.h"
 #include "tool/load/reader_parts.h"
 
+#include "shared/pile.h"
+
 #include <string.h>
 #include <time.h>
 
@@ -58,7 +60,7 @@ static void read_process(struct reading *reading) {
     process->host = report_text(report, header->host, strnlen(header->host, sizeof header->host));
     process->rank = header->rank >= 0 ? header->rank : -1;
     process->rank_count = header->rank_count > 0 ? header->rank_count : -1;
-    if (header->exit_ns)
+    if (header->exit_ns || header->has_quit)
         process->exit_status = header->exit_status & 0xff;
     read_command(reading);
 
@@ -126,6 +128,24 @@ static double seconds_in_calls(uint64_t calls, uint64_t timed_calls, uint64_t ti
     return timed_calls ? seconds_of(timed_ns) * (double)calls / (double)timed_calls : 0;
 }
 
+static struct pile read_pile(struct reading *reading, const struct ledger_pile *pile) {
+    return (struct pile){
+        .top = {reading_figure(reading, pile->top_bytes), reading_figure(reading, pile->top_count)},
+        .rounds = pile->rounds,
+        .byte_rises = pile->byte_rises,
+        .first = seconds_of(pile->first_ns),
+        .last = seconds_of(pile->last_ns),
+        .first_work = reading_figure(reading, pile->first_work),
+        .last_work = reading_figure(reading, pile->last_work),
+        .evicted = reading_figure(reading, pile->evicted),
+        .is_recycling = pile_is_recycling(pile),
+        .used_count = reading_figure(reading, pile->used_count),
+        .unused = {reading_figure(reading, pile->unused_bytes),
+                   reading_figure(reading, pile->unused_count)},
+        .last_use_work = pile->last_use_work,
+    };
+}
+
 static void read_site(struct reading *reading, const struct ledger_site *entry, struct site *site) {
     site->api = reading_string(reading, entry->key.api);
     site->kind = entry->key.kind;
@@ -134,6 +154,12 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
     site->gpu_api = entry->key.gpu_api;
     site->is_released = entry->key.flags & SITE_RELEASED;
     site->abandoned = entry->abandoned;
+    site->pool = reading_pool(reading, entry->total);
+    site->segment_of = reading_pool(reading, entry->segment_of);
+    site->driver_bytes = entry->driver_bytes > 0
+                             ? (int64_t)reading_figure(reading, (uint64_t)entry->driver_bytes)
+                             : 0;
+    site->pile = read_pile(reading, &entry->pile);
     site->made_by_runtime = entry->key.flags & SITE_RUNTIME;
     site->allocations = reading_figure(reading, entry->allocations);
     site->allocated_bytes = entry->allocated_bytes;
@@ -149,7 +175,9 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
         reading_doubt(reading, entry->history);
     site->history = ledger_read_history(reading->report, entry, past);
 
-    bool has_changed_since_peak = entry->peak_epoch == reading->copy->header->peak_epoch;
+    const struct ledger_header *header = reading->copy->header;
+    bool has_changed_since_peak =
+        entry->peak_epoch == (entry->total ? header->block_peak_epoch : header->peak_epoch);
     site->at_peak = (struct amount){
         reading_figure(reading, has_changed_since_peak ? entry->bytes_at_peak : entry->live_bytes),
         reading_figure(reading, has_changed_since_peak ? entry->count_at_peak : entry->live_count),
@@ -168,10 +196,11 @@ static void read_sites(struct reading *reading) {
     size_t phases_begun = 0;
     for (size_t i = 0; i < refs->count; i++) {
         const struct ledger_site *entry = ledger_nth(reading->copy, LEDGER_SITE, i);
-        if (entry->key.kind >= KIND_COUNT || entry->key.memory >= MEMORY_COUNT ||
-            entry->key.gpu_api >= API_COUNT) {
+        bool is_damaged = entry->key.kind >= KIND_COUNT || entry->key.memory >= MEMORY_COUNT ||
+                          entry->key.gpu_api >= API_COUNT;
+        reading->damaged += is_damaged;
+        if (is_damaged || entry->key.flags & SITE_POOL_TOTAL) {
             reading->site_indexes[i] = NO_SITE;
-            reading->damaged++;
             continue;
         }
         reading->site_indexes[i] = (int)reading->report->site_count;
@@ -209,7 +238,8 @@ static void reconcile(struct report *report) {
         report->totals.peak_bytes = live_bytes;
         report->totals.peak_time = report->time;
         for (size_t i = 0; i < report->site_count; i++)
-            report->sites[i].at_peak = report->sites[i].live;
+            if (report->sites[i].pool == NO_POOL)
+                report->sites[i].at_peak = report->sites[i].live;
     }
     move_on_to(&report->time, report->totals.peak_time);
 }
@@ -234,11 +264,15 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
     report->totals.peak_bytes = reading_figure(&reading, copy->header->peak_bytes);
     report->totals.peak_time = seconds_of(copy->header->peak_ns);
     report->totals.dropped = copy->header->dropped;
+    report->totals.peak_block_bytes = reading_figure(&reading, copy->header->block_peak_bytes);
+    report->work = reading_figure(&reading, work_clock(copy->header));
+    report->stream_count = (unsigned)__builtin_popcountll(copy->header->stream_bits);
 
     reading_begin_stacks(&reading);
     read_process(&reading);
     read_devices(&reading);
     read_phases(&reading);
+    read_pools(&reading);
     read_sites(&reading);
     read_records(&reading, since_serial);
     read_notes(&reading);

@@ -25,6 +25,7 @@ static const size_t smallest_sizes[LEDGER_TYPE_LIMIT] = {
     [LEDGER_THREAD] = sizeof(struct ledger_thread),
     [LEDGER_NOTE] = sizeof(struct ledger_note),
     [LEDGER_PHASE] = sizeof(struct ledger_phase),
+    [LEDGER_LAYOUT] = sizeof(struct ledger_layout),
 };
 
 size_t ledger_pread(int descriptor, void *buffer, size_t size, uint64_t offset) {

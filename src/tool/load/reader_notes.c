@@ -1,6 +1,9 @@
 /* The recorder's notes: failures, handovers, and what it could not see. */
 #include "tool/load/reader_parts.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static void add_failure(struct reading *reading, const struct ledger_note *note,
                         enum finding_type type) {
     if (note->key.fault >= FAULT_COUNT) {
@@ -18,6 +21,41 @@ static void add_failure(struct reading *reading, const struct ledger_note *note,
     /* A request that failed may be of any size at all, such as (size_t)-1. */
     finding->bytes = note->bytes;
     finding->seconds = seconds_of(note->first_ns);
+    struct report *report = reading->report;
+    finding->work_after = report->work > note->last_work ? report->work - note->last_work : 0;
+    for (size_t i = report->pool_count; note->key.type == NOTE_POOL_FAILURE && i-- > 0;)
+        if (strcmp(report->pools[i].name, finding->api) == 0 &&
+            (finding->pool == NO_POOL || !report->pools[i].is_on_host))
+            finding->pool = (int)i;
+}
+
+/* A compiler adds a number to the name of a function's static variable. */
+static const char *variable_name(struct report *report, const char *symbol) {
+    char *demangled = symbols_demangle(symbol);
+    const char *name = demangled ? report_format(report, "%s", demangled)
+                                 : report_text(report, symbol, strcspn(symbol, "."));
+    free(demangled);
+    return name;
+}
+
+static void add_keeper(struct reading *reading, const struct ledger_note *note) {
+    int index = reading_site(reading, note->key.site);
+    const struct ledger_site *entry = ledger_entry_at(reading->copy, note->key.site, LEDGER_SITE);
+    if (index == NO_SITE || note->key.fault >= CAUSE_COUNT || note->last_work != entry->walk)
+        return;
+    struct site *site = &reading->report->sites[index];
+    const char *detail = reading_string(reading, note->key.api);
+    const char *path = reading_string(reading, note->key.text);
+    bool is_garbage = note->key.fault == CAUSE_GARBAGE;
+    site->keepers =
+        report_grow(reading->report, site->keepers, site->keeper_count, sizeof *site->keepers);
+    site->keepers[site->keeper_count++] = (struct keeper){
+        .path = note->key.fault == CAUSE_GLOBAL ? variable_name(reading->report, path) : path,
+        .local_of = is_garbage ? "" : detail,
+        .cycle = is_garbage ? detail : "",
+        .cause = note->key.fault,
+        .kept = {reading_figure(reading, note->bytes), reading_figure(reading, note->count)},
+    };
 }
 
 static void add_handover(struct reading *reading, const struct ledger_note *note) {
@@ -41,6 +79,10 @@ static void read_note(struct reading *reading, const struct ledger_note *note) {
     case NOTE_FAILED_RELEASE:
         add_failure(reading, note, FINDING_FAILED_RELEASE);
         break;
+    case NOTE_KEPT_BY:
+        add_keeper(reading, note);
+        break;
+    case NOTE_POOL_FAILURE:
     case NOTE_ALLOCATION_FAILURE:
         add_failure(reading, note, FINDING_ALLOCATION_FAILURE);
         break;

@@ -13,7 +13,9 @@ struct reading {
     struct report *scratch; /* an arena for what the report does not keep */
     size_t damaged;         /* entries, records and references that made no sense */
 
-    int *site_indexes;            /* by LEDGER_SITE: an index into the report's sites, or NO_SITE */
+    int *site_indexes; /* by LEDGER_SITE: an index into the report's sites, or NO_SITE */
+    int *pool_indexes; /* by LEDGER_SITE: for a SITE_POOL_TOTAL an index into the pools, or NO_POOL
+                        */
     const char **strings;         /* by LEDGER_STRING */
     struct module_view *modules;  /* by LEDGER_MODULE */
     struct memo *frames, *stacks; /* what is symbolised so far */
@@ -36,6 +38,12 @@ const char *reading_string(struct reading *reading, ledger_ref ref);
 /* An index into the report's sites, or NO_SITE. */
 int reading_site(struct reading *reading, ledger_ref ref);
 
+/* An index into the report's pools for a SITE_POOL_TOTAL, or NO_POOL. */
+int reading_pool(struct reading *reading, ledger_ref ref);
+
+/* Before the sites. */
+void read_pools(struct reading *reading);
+
 void reading_begin_stacks(struct reading *reading);
 struct stack reading_stack(struct reading *reading, struct ledger_trace trace);
 void reading_end_stacks(struct reading *reading);
@@ -51,4 +59,5 @@ struct site_records {
 
 /* These take one site_records for each of the report's sites. */
 void read_holds(struct reading *reading, const struct site_records *by_site);
+void read_layouts(struct reading *reading, const struct site_records *by_site);
 void read_retains(struct reading *reading, const struct site_records *by_site);

@@ -1,6 +1,7 @@
 /* Derives all that is live from the records, which are right even after a kill. */
 #include "tool/load/reader_parts.h"
 
+#include "shared/pile.h"
 #include "tool/base/ranges.h"
 
 #include <stdlib.h>
@@ -99,6 +100,17 @@ static void total_site(struct reading *reading, struct site *site, struct site_r
     site->device = main_device(by_device, report->device_count);
 }
 
+static void count_use(struct reading *reading, struct site *site, struct site_records records) {
+    for (size_t i = 0; i < records.count; i++) {
+        const struct ledger_record *record = records.items[i];
+        enum use use = use_of(reading->copy->header,
+                              ledger_entry_at(reading->copy, record->site, LEDGER_SITE), record);
+        site->pile.used_count += use == USE_AGAIN;
+        if (use == USE_NEVER_AGAIN)
+            add(&site->pile.unused, record->bytes);
+    }
+}
+
 static void choose_survivors(struct reading *reading, struct site *site,
                              struct site_records records) {
     size_t count = records.count < SITE_MAX_SURVIVORS ? records.count : SITE_MAX_SURVIVORS;
@@ -168,6 +180,7 @@ static void count_borrowed_once(struct site *site, struct site_records records) 
     if (bytes >= site->live.bytes)
         return;
     site->live.bytes = bytes;
+    site->pile.top.bytes = bytes;
     site->kept.bytes = site->kept.bytes < bytes ? site->kept.bytes : bytes;
     forget_bytes(site->history.buckets, site->history.count);
     forget_bytes(site->history.recent, site->history.recent_count);
@@ -209,11 +222,13 @@ void read_records(struct reading *reading, uint64_t since_serial) {
     for (size_t i = 0; i < report->site_count; i++) {
         total_site(reading, &report->sites[i], by_site[i], by_thread);
         choose_survivors(reading, &report->sites[i], by_site[i]);
+        count_use(reading, &report->sites[i], by_site[i]);
         if (report->sites[i].memory == MEMORY_BORROWED)
             count_borrowed_once(&report->sites[i], by_site[i]);
     }
     list_threads(reading, by_thread);
     read_holds(reading, by_site);
+    read_layouts(reading, by_site);
     read_retains(reading, by_site);
     if (!since_serial)
         report->footprint.rounding_bytes = rounding_bytes(reading, by_site);

@@ -136,6 +136,7 @@ static struct script_stack script_stack(struct reading *reading, ledger_ref ref)
         }
         frames[count++] = (struct script_frame){
             .frame = {.function = reading_string(reading, frame->function),
+                      .qualified_name = reading_string(reading, frame->qualified_name),
                       .file = reading_string(reading, frame->file),
                       .module = "",
                       .line = frame->line,

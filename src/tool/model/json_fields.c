@@ -165,6 +165,87 @@ static const struct field site_spread_fields[] = {
 };
 #undef HOLDER
 
+#define HOLDER struct pile
+static const struct field pile_fields[] = {
+    {AMOUNT("top", top, "The most that was ever live.")},
+    {PLAIN("rounds", rounds, "Allocations that took the count to a new top, with work between.")},
+    {SECONDS("first", first, "When it first rose.")},
+    {SECONDS("last", last, "When it last rose.")},
+    {PLAIN("first_work", first_work, "The work clock when it first rose.")},
+    {PLAIN("last_work", last_work, "The work clock when it last rose.")},
+    {PLAIN("byte_rises", byte_rises, "Allocations that took the bytes to a new top.")},
+    {PLAIN("evicted", evicted, "Older blocks that were released, and replaced.")},
+    {PLAIN("recycling", is_recycling, "It has evicted far more since its last rise than before.")},
+    {PLAIN("used_count", used_count, "Its blocks that were used again.")},
+    {AMOUNT("unused", unused, "Those that never were. Of the rest it is unknown.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct keeper
+static const struct field keeper_fields[] = {
+    {PLAIN("path", path, "From a name in the program to the object, with indices folded.")},
+    {PLAIN("local_of", local_of, "The function of which that name is a local; or empty.")},
+    {NAME("cause", cause, cause_names, "What sort of holder it is.")},
+    {PLAIN("cycle", cycle, "For garbage, the attribute that closes the cycle.")},
+    {PLAIN("count", kept.count, "The blocks that it kept when it was found.")},
+    {PLAIN("bytes", kept.bytes, "Their size.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct pool_share
+static const struct field share_fields[] = {
+    {AMOUNT("held", held, "What was live.")},
+    {PLAIN("pinned_bytes", pinned_bytes, "The size of the segments that those blocks lay in.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct pool_layout
+static const struct field layout_fields[] = {
+    {PLAIN("in_use_bytes", in_use_bytes, "Of its blocks.")},
+    {PLAIN("occupied_bytes", occupied_bytes, "Of the segments that hold a block.")},
+    {PLAIN("largest_free_bytes", largest_free_bytes, "The largest free piece of any segment.")},
+    {AMOUNT("idle", idle, "The segments that hold no block.")},
+    {PLAIN("idle_sizes", idle_sizes, "How many sizes those come in.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct pool
+static const struct field pool_fields[] = {
+    {PLAIN("name", name, "Its library.")},
+    {PLAIN("on_host", is_on_host, "It is a pool of pinned host memory.")},
+    {PLAIN("seen", is_seen, "Its blocks were seen. Otherwise only its reserve is known.")},
+    {AMOUNT("in_use", in_use, "Its live blocks.")},
+    {PLAIN("peak_in_use_bytes", peak_in_use_bytes, "The most that those have been.")},
+    {PLAIN("reserved_bytes", reserved_bytes, "What it holds of the driver's.")},
+    {PLAIN("peak_reserved_bytes", peak_reserved_bytes, "The most that that has been.")},
+    {OBJECT("layout", layout, layout_fields, "How its blocks lie in its segments.")},
+    {OBJECT("layout_at_failure", layout_at_failure, layout_fields,
+            "The same when memory last ran out.")},
+    {LIST("in_use_history", in_use_history.buckets, in_use_history.count, bucket_item,
+          "As a site's history.")},
+    {LIST("reserved_history", reserved_history.buckets, reserved_history.count, bucket_item,
+          "As a site's history.")},
+    {0},
+};
+#undef HOLDER
+
+static bool has_pile(const void *site) {
+    return ((const struct site *)site)->pile.top.count > 1 ||
+           ((const struct site *)site)->judged.is_leak;
+}
+
+static bool has_share(const void *site) {
+    return ((const struct site *)site)->share.pinned_bytes;
+}
+
+static bool has_share_at_failure(const void *site) {
+    return ((const struct site *)site)->share_at_failure.held.count;
+}
+
 static bool has_spread(const void *site) {
     const struct site_spread *spread = &((const struct site *)site)->judged.spread;
     return spread->live_in || spread->growing_in;
@@ -178,9 +259,29 @@ static const struct field site_fields[] = {
     {PLAIN("live_count", live.count, "Live handles."), .required = true},
     {PLAIN("live_bytes", live.bytes, "Live bytes."), .required = true},
     {PLAIN("leak", judged.is_leak, "The report calls it a leak.")},
+    {AMOUNT("leaked", judged.leaked, "What is unreleased, and what piled up until it was freed.")},
     {NAME("standing", judged.standing, standing_names,
           "How much it matters. The first two are leaks.")},
     TREND(judged.trend.),
+    {NAME("conclusion", judged.trend.conclusion, conclusion_names,
+          "What the evidence says of its pile.")},
+    {OBJECT("pile", pile, pile_fields, "How it came to hold the most that it has."),
+     .applies = has_pile},
+    {LIST("kept_by", keepers, keeper_count, OBJECT_OF(keeper_fields),
+          "What keeps its blocks alive, the largest first.")},
+    {NULLABLE("pool", pool, "For a pool's blocks: an index into pools.")},
+    {NULLABLE("segment_of", segment_of, "For a pool's reserve: an index into pools.")},
+    {OBJECT("share", share, share_fields, "Its part in its pool."), .applies = has_share},
+    {OBJECT("share_at_failure", share_at_failure, share_fields,
+            "The same when memory last ran out."),
+     .applies = has_share_at_failure},
+    {NULLABLE("goes_with", judged.goes_with,
+              "The blocks that each of these comes with: an index into sites.")},
+    {PLAIN("pile_group", judged.pile_group,
+           "The same for the sites that are one pile; otherwise 0.")},
+    {PLAIN("driver_bytes", driver_bytes,
+           "What the driver's own figure gained as these were made.")},
+    {PLAIN("source", judged.source, "The text of the line to fix, where that is known.")},
     {AMOUNT("over_baseline", judged.over_baseline,
             "By how much it exceeds the budget of its suppression.")},
     {PLAIN("suppressed", judged.suppressed, "A suppression matches it."), .promised = true},
@@ -244,6 +345,9 @@ static const struct field finding_fields[] = {
     {NULLABLE("holder", holder, "The site that holds it: an index into sites.")},
     {PLAIN("api", api, "The call that failed or released.")},
     {NAME("fault", fault, fault_names, "Why a release failed."), .applies = is_failed_release},
+    {NULLABLE("pool", pool,
+              "The pool that ran out, or whose reserve is meant: an index into pools.")},
+    {PLAIN("work_after", work_after, "A failure: the work since it last happened.")},
     {PLAIN("error", error, "The error that the call returned.")},
     {PLAIN("error_name", error_name, "Its name.")},
     {PLAIN("count", count, "The number of calls or handles.")},
@@ -352,6 +456,9 @@ static const struct field totals_fields[] = {
     {PLAIN("live_bytes", live_bytes, "Of all owners, suppressed or not."), .required = true},
     {PLAIN("peak_bytes", peak_bytes, "The most that live_bytes has been."), .promised = true},
     {PLAIN("live_count", live_count, "Live handles of all kinds.")},
+    {PLAIN("peak_block_bytes", peak_block_bytes, "The most that all pools' blocks have been.")},
+    {PLAIN("peak_in_use_bytes", judged.peak_in_use_bytes,
+           "The peak, with those blocks in place of the pools' reserves.")},
     {SECONDS("peak_time", peak_time, "When the peak was.")},
     {PLAIN("allocations", allocations, "Handles made in all.")},
     {PLAIN("dropped", dropped, "Handles that the recorder had no room for.")},
@@ -386,7 +493,9 @@ const struct field report_fields[] = {
     {PLAIN("number", number, "The first report of a process is 1.")},
     {SECONDS("time", time, "When it was made. All times are seconds since the program started.")},
     {PLAIN("since_mark", since_mark, "Only what was made since a mark is listed as live.")},
-    {PLAIN("pools_requested", pools_requested, "GPULEAK_POOLS was set.")},
+    {PLAIN("pools_requested", pools_requested, "GPULEAK_POOLS was on.")},
+    {PLAIN("work", work, "The work clock.")},
+    {PLAIN("stream_count", stream_count, "Kernels ran on at least this many CUDA streams.")},
     {PLAIN("has_previous", judged.has_previous, "previous_time and the sites' changes are valid.")},
     {SECONDS("previous_time", judged.previous_time, "When the previous report was made.")},
     {OBJECT("process", process, process_fields, "The watched process."), .promised = true},
@@ -404,6 +513,8 @@ const struct field report_fields[] = {
     {LIST("findings", findings, finding_count, OBJECT_OF(finding_fields),
           "What is wrong, other than what is unreleased."),
      .promised = true, .line_each = true},
+    {LIST("pools", pools, pool_count, OBJECT_OF(pool_fields),
+          "The frameworks' pools, and the program's own.")},
     {LIST("devices", devices, device_count, OBJECT_OF(device_fields), "The devices in use.")},
     {LIST("threads", threads, thread_count, OBJECT_OF(thread_fields), "Those with live handles.")},
     {LIST("phases", phases, phase_count, OBJECT_OF(phase_fields), "As the program named them.")},

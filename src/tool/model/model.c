@@ -16,6 +16,8 @@ const char *const fault_names[] = {RELEASE_FAULTS(AS_NAME)};
 const char *const overhead_names[] = {OVERHEADS(AS_NAME)};
 const char *const reason_names[] = {REASONS(AS_NAME)};
 const char *const verdict_names[] = {VERDICTS(AS_NAME)};
+const char *const conclusion_names[] = {CONCLUSIONS(AS_NAME)};
+const char *const cause_names[] = {CAUSES(AS_NAME)};
 const char *const owner_names[] = {OWNERS(AS_NAME)};
 const char *const finding_names[] = {FINDING_TYPES(AS_NAME)};
 const char *const gauge_names[] = {GAUGES(AS_NAME)};
@@ -78,7 +80,10 @@ struct site *report_add_site(struct report *report) {
     report->sites = report_grow(report, report->sites, report->site_count, sizeof(struct site));
     struct site *site = &report->sites[report->site_count++];
     site->api = site->phase = site->maker = site->judged.library = site->judged.advice = "";
+    site->judged.source = "";
     site->device = site->judged.user_frame = -1;
+    site->pool = site->segment_of = NO_POOL;
+    site->judged.goes_with = NO_SITE;
     site->judged.trend = no_trend;
     return site;
 }
@@ -89,6 +94,7 @@ struct finding *report_add_finding(struct report *report, enum finding_type type
     struct finding *finding = &report->findings[report->finding_count++];
     finding->type = type;
     finding->site = finding->holder = NO_SITE;
+    finding->pool = NO_POOL;
     finding->api = finding->error_name = finding->judged.message = finding->judged.advice = "";
     return finding;
 }

@@ -19,6 +19,7 @@
 
 #define UNKNOWN_BYTES (-1)
 #define NO_SITE (-1)
+#define NO_POOL (-1)
 
 /* As in kinds.h, the quoted names are public. */
 #define REASONS(X)                              \
@@ -33,6 +34,17 @@
     X(LEVELLED, "levelled")   \
     X(GROWING, "growing")
 
+/* What the evidence says of a site's greatest pile. */
+#define CONCLUSIONS(X)                                                                \
+    X(UNSTATED, "unstated") /* in an older report, where what is growing is a leak */ \
+    X(NO_PILE, "no-pile")                                                             \
+    X(SET_UP, "set-up")                                                               \
+    X(CACHE, "cache")                                                                 \
+    X(USED, "used")                                                                   \
+    X(RESERVE, "reserve") /* a pool's, whose blocks have sites of their own */        \
+    X(UNDECIDED, "undecided")                                                         \
+    X(LEAK, "leak")
+
 /* Who is to release what a site made. */
 #define OWNERS(X)                                                                       \
     X(USER, "user")                                                                     \
@@ -42,12 +54,12 @@
     X(KEPT, "kept")           /* the program said that it keeps these on purpose */
 
 /* How much a site matters, worst first. The first two are leaks. */
-#define STANDINGS(X)                                                                            \
-    X(GROWING, "growing") /* also when it was released at the end, and also a pool's reserve */ \
-    X(UNRELEASED, "unreleased") /* the user's, and live at exit or since a mark */              \
-    X(IN_USE, "in-use")         /* the user's, and live in a program that had not finished */   \
-    X(APART, "apart")           /* not the user's to release, or kept on purpose */             \
-    X(SUPPRESSED, "suppressed")                                                                 \
+#define STANDINGS(X)                                                                          \
+    X(PILED_UP, "piled-up")     /* also when it was released in the end */                    \
+    X(UNRELEASED, "unreleased") /* the user's, and live at exit or since a mark */            \
+    X(IN_USE, "in-use")         /* the user's, and live in a program that had not finished */ \
+    X(APART, "apart")           /* not the user's to release, or kept on purpose */           \
+    X(SUPPRESSED, "suppressed")                                                               \
     X(RELEASED, "released")
 
 #define FINDING_TYPES(X)                        \
@@ -57,7 +69,8 @@
     X(FREED_AT_SHUTDOWN, "freed-at-shutdown")   \
     X(LATE_RELEASE, "late-release")             \
     X(QUEUED, "queued")                         \
-    X(CHURN, "churn")
+    X(CHURN, "churn")                           \
+    X(POOL_RESERVE, "pool-reserve")
 
 /* The figures that are sampled all through the run. */
 #define GAUGES(X)                                                       \
@@ -70,6 +83,7 @@
 
 #define AS_REASON(constant, name) REASON_##constant,
 #define AS_VERDICT(constant, name) VERDICT_##constant,
+#define AS_CONCLUSION(constant, name) CONCLUSION_##constant,
 #define AS_OWNER(constant, name) OWNER_##constant,
 #define AS_STANDING(constant, name) STANDING_##constant,
 #define AS_FINDING(constant, name) FINDING_##constant,
@@ -77,6 +91,7 @@
 
 enum reason { REASONS(AS_REASON) REASON_COUNT };
 enum verdict { VERDICTS(AS_VERDICT) VERDICT_COUNT };
+enum conclusion { CONCLUSIONS(AS_CONCLUSION) CONCLUSION_COUNT };
 enum owner { OWNERS(AS_OWNER) OWNER_COUNT };
 enum standing { STANDINGS(AS_STANDING) STANDING_COUNT };
 enum finding_type { FINDING_TYPES(AS_FINDING) FINDING_TYPE_COUNT };
@@ -90,13 +105,16 @@ extern const char *const fault_names[FAULT_COUNT];
 extern const char *const overhead_names[OVERHEAD_COUNT];
 extern const char *const reason_names[REASON_COUNT];
 extern const char *const verdict_names[VERDICT_COUNT];
+extern const char *const conclusion_names[CONCLUSION_COUNT];
+extern const char *const cause_names[CAUSE_COUNT];
 extern const char *const owner_names[OWNER_COUNT];
 extern const char *const standing_names[STANDING_COUNT];
 extern const char *const finding_names[FINDING_TYPE_COUNT];
 extern const char *const gauge_names[GAUGE_COUNT];
 
 struct frame {
-    const char *function; /* demangled */
+    const char *function;       /* demangled */
+    const char *qualified_name; /* of a Python frame, with its class; or NULL. Not stored. */
     const char *file;
     const char *module; /* its path; "" for an interpreted frame */
     uint64_t offset;    /* in the module's ELF file */
@@ -134,24 +152,23 @@ struct history {
 enum ground {
     NO_HISTORY,
     MADE_ONCE,
-    /* Of two of these grounds for one site, the later wins. */
     NEVER_ROSE,
-    WITHIN_ITS_SWING,
-    RELEASED_BATCH,
-    LIKE_A_SWEEP,
-    TOO_FEW,
-    LIKE_CHANCE,
-    SLOWING,
-    LIKE_LOADING,
-    PERHAPS_STOPPED,
-    SET_UP,
-    FADED,
-    STOPPED,
+    TOO_FEW_ROUNDS,
+    MADE_IN_ONE_GO,
+    EXTENDED, /* few blocks, which grow larger */
+    RECYCLES,
+    USED_AGAIN,
+    USE_UNSEEN,
+    NEVER_USED_AGAIN,
     STILL_RISING,
-    /* From what is known of a library. */
+    /* From what keeps it, or what is known of a library. */
+    ONLY_GARBAGE,
+    PART_OF_MODEL,
+    WITHIN_ONE_CALL,
     FIXED_SET,
     FRAMEWORK_SET_UP,
-    ROSE_WITH_POOL,
+    POOLS_RESERVE,
+    GOES_WITH_BLOCKS,
     /* Of a sampled figure. */
     NOT_MEASURED,
     RUN_TOO_SHORT,
@@ -161,30 +178,19 @@ enum ground {
     LEVELLED_OFF,
     LIKE_WARM_UP,
     STILL_WARMING_UP,
+    GROUND_COUNT,
 };
-
-enum measure {
-    FLOOR_OF_BYTES,
-    FLOOR_OF_COUNT,
-    CEILING_OF_BYTES, /* for a buffer that is released before its larger successor is made */
-};
-
-enum clock { CLOCK_OWN_EVENTS, CLOCK_OTHER_SITES, CLOCK_EFFORT, CLOCK_WALL };
 
 /* The figures behind a verdict. */
 struct basis {
     enum ground ground;
-    enum measure measure;
-    double from, to, seconds; /* the rise */
-    double count;             /* allocations in all, or the size of a batch */
-    enum clock clock;         /* by which... */
-    double work_after;        /* ...so much work followed the rise */
-    bool was_released;
-    size_t stacks; /* that were judged together; 0 for a site alone */
+    double from, to, seconds; /* a sampled figure's rise */
+    size_t stacks;            /* that were judged together; 0 for a site alone */
 };
 
 struct trend {
     enum verdict verdict;
+    enum conclusion conclusion;
     double bytes_per_second, count_per_second; /* while it grew */
     double seconds_to_limit;                   /* 0 when unknown or not growing */
     const char *limit;                         /* "device", "container", "host" or "" */
@@ -194,6 +200,56 @@ struct trend {
 
 struct amount {
     uint64_t bytes, count;
+};
+
+/* How a site came to hold the most that it ever has. A round is an allocation that took its count
+ * to a new top, with work since the last one. Work is on the work clock. */
+struct pile {
+    struct amount top;
+    uint64_t rounds;
+    uint64_t byte_rises; /* allocations that took its bytes to a new top */
+    double first, last;  /* the first and the last rise */
+    uint64_t first_work, last_work;
+    uint64_t evicted;    /* older blocks that were released, and replaced */
+    bool is_recycling;   /* it has evicted far more since its last rise than between any two */
+    uint64_t used_count; /* of its blocks; any that are in neither figure are unknown */
+    struct amount unused;
+    uint64_t last_use_work; /* not stored */
+};
+
+/* What led to some of a site's blocks, when Python's objects were walked. */
+struct keeper {
+    const char *path;     /* trainer.history[*]['output'] */
+    const char *local_of; /* the function of which its first name is a local, or "" */
+    const char *cycle;    /* for garbage, the attribute that closes the cycle, or "" */
+    enum cause cause;
+    struct amount kept;
+};
+
+/* A site's part in its pool at one moment. */
+struct pool_share {
+    struct amount held;
+    uint64_t pinned_bytes; /* of the segments that its blocks lie in */
+};
+
+/* How a pool's blocks lay in its segments at one moment. */
+struct pool_layout {
+    uint64_t in_use_bytes;
+    uint64_t occupied_bytes; /* of the segments that hold a block */
+    uint64_t largest_free_bytes;
+    struct amount idle;  /* the other segments */
+    uint64_t idle_sizes; /* how many sizes those come in */
+};
+
+struct pool {
+    const char *name; /* of its library */
+    bool is_on_host;
+    bool is_seen; /* its blocks are; otherwise only its reserve is known */
+    struct amount in_use;
+    uint64_t peak_in_use_bytes;
+    uint64_t reserved_bytes, peak_reserved_bytes;
+    struct history in_use_history, reserved_history;
+    struct pool_layout layout, layout_at_failure;
 };
 
 /* One of a site's live handles. */
@@ -266,6 +322,10 @@ struct site_judgement {
     bool fails[FAIL_ON_COUNT];
     struct amount leaked; /* what is unreleased, and what piled up until the shutdown freed it */
 
+    unsigned pile_group; /* the same for the sites that are one pile; 0 for a site alone */
+    int goes_with;       /* the site of the blocks that each of these comes with, or NO_SITE */
+
+    const char *source; /* the text of the line to fix, or "" */
     const char *advice;
     int64_t bytes_change, count_change; /* since the previous report, if there was one */
     struct site_spread spread;
@@ -294,6 +354,13 @@ struct site {
     double call_seconds;            /* inside the driver, to create and to release */
     int device;                     /* that of most of its live bytes, or -1 */
     const char *phase;              /* in which it first allocated */
+    int pool;                       /* for blocks: an index into the pools; or NO_POOL */
+    int segment_of;                 /* likewise, for a pool's reserve */
+    int64_t driver_bytes;           /* what the driver's own figure gained as these were made */
+    struct pool_share share, share_at_failure;
+    struct pile pile;
+    struct keeper *keepers; /* the largest first */
+    size_t keeper_count;
     struct history history;
     /* The oldest, the newest, and an even choice of those between, in order of birth. */
     struct survivor *survivors;
@@ -319,7 +386,9 @@ struct finding {
     int error;
     const char *error_name;
     uint64_t count, bytes;
-    double seconds; /* churn: the time spent; a failure: when it first happened */
+    int pool;            /* that ran out, or whose reserve is meant; or NO_POOL */
+    uint64_t work_after; /* a failure: the work since it last happened */
+    double seconds;      /* churn: the time spent; a failure: when it first happened */
     struct {
         bool suppressed;
         bool matters; /* it is worth interrupting the user for */
@@ -393,12 +462,14 @@ struct totals {
     uint64_t live_bytes, live_count; /* all owners, suppressed or not; bytes of counted memory */
     uint64_t peak_bytes;
     double peak_time;
+    uint64_t peak_block_bytes; /* of all pools' blocks together */
     uint64_t allocations;
     uint64_t dropped; /* creations that the recorder had no room for */
     struct amount by_memory[MEMORY_COUNT];
     struct {
         struct amount by_owner[OWNER_COUNT];
         struct amount suppressed;
+        uint64_t peak_in_use_bytes; /* with pools' blocks in place of their reserves */
     } judged;
 };
 
@@ -416,6 +487,7 @@ struct notice {
 struct report_judgement {
     bool is_incomplete;            /* something could not be seen or recorded */
     bool needs_attention;          /* that, or something is wrong: what a quiet run still prints */
+    bool is_in_doubt;              /* something large is undecided, or lies where we cannot see */
     enum gauge unexplained_growth; /* a figure that grows by more than ours; or GAUGE_COUNT */
     bool has_previous;             /* the sites' `_change` fields and `previous_time` are valid */
     double previous_time;
@@ -430,7 +502,9 @@ struct report {
     unsigned number; /* the first report of a process is 1 */
     double time;
     bool since_mark;      /* only what was made since a mark of the program's is listed as live */
-    bool pools_requested; /* GPULEAK_POOLS was set */
+    bool pools_requested; /* GPULEAK_POOLS was on */
+    uint64_t work; /* kernels, copies out of the device, and creations that followed a release */
+    unsigned stream_count; /* that kernels ran on, at least */
     struct process process;
     struct job job;
     struct totals totals;
@@ -438,6 +512,8 @@ struct report {
     size_t site_count;
     struct finding *findings;
     size_t finding_count;
+    struct pool *pools;
+    size_t pool_count;
     struct device *devices;
     size_t device_count;
     struct thread *threads;

@@ -1,5 +1,7 @@
 #include "tool/model/names.h"
 
+#include "shared/pile.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -99,4 +101,9 @@ uint64_t key_with_stack(uint64_t key, const struct stack *stack) {
 bool pattern_matches_frame(const char *pattern, const struct frame *frame) {
     return pattern_matches(pattern, frame->function) || pattern_matches(pattern, frame->file) ||
            pattern_matches(pattern, frame->module);
+}
+
+bool frame_is_generated(const struct frame *frame) {
+    return frame->language == LANGUAGE_PYTHON &&
+           script_is_generated(frame->file, strlen(frame->file));
 }

@@ -28,3 +28,6 @@ uint64_t key_with_stack(uint64_t key, const struct stack *stack);
 
 /* Whether a pattern matches the frame's function, file or module. */
 bool pattern_matches_frame(const char *pattern, const struct frame *frame);
+
+/* Whether the frame runs code that was made while the program ran, such as a notebook's cell. */
+bool frame_is_generated(const struct frame *frame);

@@ -42,6 +42,7 @@ static void redirect(int *site, const int *destinations) {
 void redirect_sites(struct report *report, const int *destinations) {
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
+        redirect(&site->judged.goes_with, destinations);
         for (size_t j = 0; j < site->hold_count; j++)
             redirect(&site->holds[j].holder, destinations);
         for (size_t j = 0; j < site->handover_count; j++)
@@ -53,19 +54,76 @@ void redirect_sites(struct report *report, const int *destinations) {
     }
 }
 
-struct amount site_greatest(const struct site *site) {
-    struct amount most = site->live;
-    for (size_t i = 0; i < site->history.count; i++) {
-        const struct bucket *bucket = &site->history.buckets[i];
-        most.bytes = bucket->max_bytes > most.bytes ? bucket->max_bytes : most.bytes;
-        most.count = bucket->max_count > most.count ? bucket->max_count : most.count;
-    }
+static uint64_t larger(uint64_t left, uint64_t right) {
+    return left > right ? left : right;
+}
+
+struct amount history_greatest(const struct history *history) {
+    struct amount most = {0};
+    for (size_t i = 0; i < history->count; i++)
+        most = (struct amount){larger(most.bytes, history->buckets[i].max_bytes),
+                               larger(most.count, history->buckets[i].max_count)};
     return most;
+}
+
+struct amount site_greatest(const struct site *site) {
+    struct amount most = history_greatest(&site->history);
+    return (struct amount){larger(most.bytes, site->live.bytes),
+                           larger(most.count, site->live.count)};
+}
+
+/* Piles that rose side by side share their rounds. One that began after the other had ended adds
+ * its own. */
+void pile_add(struct pile *sum, const struct pile *part) {
+    if (!sum->rounds || !part->rounds) {
+        *sum = sum->rounds ? *sum : *part;
+        return;
+    }
+    bool is_apart = part->first_work > sum->last_work || part->last_work < sum->first_work;
+    sum->rounds = is_apart ? sum->rounds + part->rounds : larger(sum->rounds, part->rounds);
+    amount_add(&sum->top, part->top);
+    amount_add(&sum->unused, part->unused);
+    sum->used_count += part->used_count;
+    sum->evicted += part->evicted;
+    sum->byte_rises += part->byte_rises;
+    sum->is_recycling &= part->is_recycling;
+    sum->first = part->first < sum->first ? part->first : sum->first;
+    sum->last = part->last > sum->last ? part->last : sum->last;
+    sum->first_work = part->first_work < sum->first_work ? part->first_work : sum->first_work;
+    sum->last_work = larger(sum->last_work, part->last_work);
+    sum->last_use_work = larger(sum->last_use_work, part->last_use_work);
+}
+
+static int earliest_first(const void *left, const void *right) {
+    return larger_first(((const struct pile *)right)->first_work,
+                        ((const struct pile *)left)->first_work);
+}
+
+struct pile pile_sum(struct pile *parts, size_t count) {
+    struct pile sum = {0};
+    qsort(parts, count, sizeof *parts, earliest_first);
+    for (size_t i = 0; i < count; i++)
+        pile_add(&sum, &parts[i]);
+    return sum;
+}
+
+const struct keeper *site_keeper(const struct site *site) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < site->keeper_count; i++)
+        count += site->keepers[i].kept.count;
+    /* A variable that was written over each time has only the last of many. */
+    if (site->keeper_count && site->keepers->cause == CAUSE_GLOBAL && site->live.count > count)
+        count = site->live.count + 1;
+    return site->keeper_count && 2 * site->keepers->kept.count >= count ? site->keepers : NULL;
+}
+
+bool site_is_seen_reserve(const struct report *report, const struct site *site) {
+    return site->segment_of != NO_POOL && report->pools[site->segment_of].is_seen;
 }
 
 uint64_t site_identity(const struct site *site) {
     uint64_t key = key_with_text(key_with_text(0, site->api), kind_names[site->kind]);
-    key = key_with_number(key, site->is_released);
+    key = key_with_number(key, site->is_released + 2U * (site->segment_of != NO_POOL));
     return key_with_stack(key_with_text(key, memory_names[site->memory]), &site->stack);
 }
 
@@ -91,6 +149,7 @@ void sum_sites(struct report *report) {
     struct totals *totals = &report->totals;
     *totals = (struct totals){.peak_bytes = totals->peak_bytes,
                               .peak_time = totals->peak_time,
+                              .peak_block_bytes = totals->peak_block_bytes,
                               .dropped = totals->dropped};
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];

@@ -30,6 +30,24 @@ struct history merged_history(struct report *report, const int *members, size_t 
 /* Points every hold, handover and finding that names site i at `destinations[i]`, or at NO_SITE. */
 void redirect_sites(struct report *report, const int *destinations);
 
+/* Adds one pile to another, as if one site had made them both. */
+void pile_add(struct pile *sum, const struct pile *part);
+
+/* The same of many, which it puts in order of their first rise. */
+struct pile pile_sum(struct pile *parts, size_t count);
+
+/* The holder of at least half of the blocks that were found to have one; or NULL. */
+const struct keeper *site_keeper(const struct site *site);
+
+/* Whether its path starts at a name in Python, or at garbage. */
+static inline bool keeper_is_named(const struct keeper *keeper) {
+    return keeper->cause != CAUSE_NATIVE && keeper->cause != CAUSE_EXPRESSION &&
+           keeper->cause != CAUSE_GLOBAL;
+}
+
+/* Whether it is the reserve of a pool whose blocks have sites of their own. */
+bool site_is_seen_reserve(const struct report *report, const struct site *site);
+
 /* What tells this site from others across snapshots, address randomisation and rebuilds. */
 uint64_t site_identity(const struct site *site);
 
@@ -51,6 +69,8 @@ const struct sample *latest_sample(const struct report *report, enum gauge gauge
 
 /* The most that was ever live at the site. */
 struct amount site_greatest(const struct site *site);
+
+struct amount history_greatest(const struct history *history);
 
 /* A comparison that puts the larger first. */
 static inline int larger_first(uint64_t left, uint64_t right) {

@@ -1,13 +1,16 @@
 /* The few sentences that open a report: what is wrong, where, how fast, and what to do. */
+#include "shared/pile.h"
 #include "tool/base/figures.h"
 #include "tool/judge/entries.h"
+#include "tool/known/libraries.h"
 #include "tool/model/sites.h"
 #include "tool/render/explain.h"
+#include "tool/render/leak_words.h"
 #include "tool/render/wording.h"
 
 #include <string.h>
 
-enum { MAX_LEAKS_NAMED = 3, MAX_FINDINGS_NAMED = 2, MANY_OBJECTS = 10 };
+enum { MAX_LEAKS_NAMED = 3, MAX_FINDINGS_NAMED = 2 };
 
 static const int64_t large_host_bytes = 512 << 20;
 
@@ -27,52 +30,14 @@ static void go_on(struct report *report, const char *sentence) {
     *item = report_format(report, "%s %s", *item, sentence);
 }
 
-static void say_limit(struct report *report, const struct trend *trend) {
+static void say_limit(struct report *report, enum kind kind, const struct trend *trend) {
     if (trend->seconds_to_limit <= 0)
         return;
     bool is_over = report_has_ended(report);
-    go_on(report, report_format(report, "At this rate the %s %s out of memory in %s.", trend->limit,
+    go_on(report, report_format(report, "At %s the %s %s out of memory in %s.",
+                                say_rate(report, kind, trend), trend->limit,
                                 is_over ? "would have run" : "runs",
                                 format_duration(trend->seconds_to_limit).text));
-}
-
-/* The stacks of a thin leak have only their innermost line in common. */
-static const char *place_of(struct report *report, const struct entry *entry) {
-    const struct site *last = &report->sites[entry->members[entry->member_count - 1]];
-    const char *place = say_place(report, entry->site);
-    return strcmp(place, say_place(report, last)) == 0 ? place
-                                                       : say_stack_place(report, &last->stack);
-}
-
-static const char *say_state(struct report *report, const struct entry *entry) {
-    const char *state =
-        report->since_mark ? "made since the mark and still live" : "never released";
-    if (entry->site->is_released)
-        state = "released, but held by commands that can never run";
-    else if (entry->standing == STANDING_GROWING)
-        state = say_growing(report, entry->site->kind, &entry->trend);
-    else if (entry->release_failed)
-        state = "whose release failed";
-    if (!entry->held_bytes)
-        return state;
-    return report_format(report, "%s, which keeps %s alive", state,
-                         format_bytes(entry->held_bytes).text);
-}
-
-static const char *describe_leak(struct report *report, const struct entry *entry) {
-    const struct site *site = entry->site;
-    const char *place = place_of(report, entry);
-    if (entry->freed_at_shutdown && *entry->freed_at_shutdown->judged.message)
-        return entry->freed_at_shutdown->judged.message;
-    if (site->judged.owner == OWNER_POOL)
-        return report_format(
-            report, "%s's pool keeps growing %s: %s so far%s.", site->judged.library,
-            site->judged.user_frame < 0 ? "in a thread of its own" : place,
-            format_bytes(entry->live.bytes + entry->held_bytes).text,
-            say_after(report, ", at ", say_rate(report, site->kind, &entry->trend)));
-    return report_format(report, "Leak %s: %s from %s, %s.", place,
-                         say_site_amount(report, site, entry->live), site->api,
-                         say_state(report, entry));
 }
 
 static void say_leaks(struct report *report, struct entries entries, enum standing standing,
@@ -87,7 +52,8 @@ static void say_leaks(struct report *report, struct entries entries, enum standi
             go_on(report, report_format(report, "That is %s.", excess));
         if ((*named)++)
             continue;
-        say_limit(report, &entry->trend);
+        if (entry->live.count)
+            say_limit(report, entry->site->kind, &entry->trend);
         go_on(report, entry_advice(entry));
     }
 }
@@ -124,7 +90,7 @@ static void say_untracked_growth(struct report *report) {
                       "%s is growing by %s, to %s, and tracked GPU memory does not explain it.",
                       subject, format_byte_rate(trend->bytes_per_second).text,
                       format_bytes((uint64_t)latest_sample(report, gauge)->bytes[gauge]).text));
-    say_limit(report, trend);
+    say_limit(report, KIND_DEVICE, trend);
     go_on(report, gauge == GAUGE_DRIVER
                       ? "Look for growing streams, graphs or modules, or a graphics or video API."
                       : "Look for it with heaptrack, or in Python with memray.");
@@ -144,37 +110,100 @@ static void say_blind_spots(struct report *report) {
 static const char *say_healthy(struct report *report, struct entries entries) {
     if (!report->site_count && !report->since_mark)
         return "Nothing was checked: the program made no GPU object.";
+    if (report->judged.is_in_doubt)
+        return "Nothing is known to leak.";
     if (report->reason == REASON_EXIT || !entries.count)
         return report->totals.judged.suppressed.count ? "No leaks but those that are suppressed."
                                                       : "No leaks.";
-    const char *sentence = "Nothing is growing.";
     for (size_t i = 0; i < entries.count; i++) {
         const struct entry *entry = &entries.items[i];
-        if (entry->trend.verdict != VERDICT_UNDECIDED || entry->site->judged.owner == OWNER_RUNTIME)
-            continue;
-        sentence = "Nothing is seen to grow, but for some sites it is too early to tell.";
-        if (entry->site->live.count >= MANY_OBJECTS && entry->standing == STANDING_IN_USE)
-            return report_format(report, "It is too early to tell whether %s %s leaks: %s so far.",
-                                 entry->site->api, place_of(report, entry),
-                                 say_amount(report, entry->site->kind, entry->live));
+        if (entry->trend.verdict == VERDICT_GROWING && entry->site->judged.owner != OWNER_POOL)
+            return "Nothing leaks.";
+        if (entry->trend.conclusion == CONCLUSION_UNDECIDED && entry->standing == STANDING_IN_USE)
+            return "Nothing is seen to grow, but for some sites it is too early to tell.";
     }
-    return sentence;
+    return "Nothing is growing.";
+}
+
+static const char *say_kept_by(struct report *report, const struct site *site) {
+    return site_keeper(site) && keeper_is_named(site_keeper(site))
+               ? report_format(report, ", kept by %s", say_keeper(report, site_keeper(site)))
+               : "";
+}
+
+/* What is large, and is no leak or is not known to be one. */
+static void say_large_piles(struct report *report) {
+    size_t named = 0;
+    for (size_t i = 0; i < report->site_count && named < MAX_FINDINGS_NAMED; i++) {
+        const struct site *site = &report->sites[i];
+        const struct trend *trend = &site->judged.trend;
+        bool is_in_doubt = site_is_in_doubt(report, site);
+        bool is_batch = trend->conclusion == CONCLUSION_SET_UP &&
+                        trend->basis.ground != PART_OF_MODEL && report_has_ended(report) &&
+                        site->pile.top.count >= PILE_LEAST_ROUNDS;
+        if (site->judged.is_leak || site->judged.suppressed || site->judged.owner == OWNER_POOL ||
+            site->is_released || !site_is_large(report, site) ||
+            !(is_in_doubt || is_batch || trend->conclusion == CONCLUSION_USED))
+            continue;
+        const char *title = is_in_doubt ? "Undecided"
+                            : trend->verdict == VERDICT_GROWING && !report_has_ended(report)
+                                ? "Growing, and in use"
+                                : "Behind the peak";
+        say(report,
+            report_format(report, "%s: %s from %s %s%s. %s", title,
+                          say_site_amount(report, site, site->pile.top), site->api,
+                          say_place(report, site), say_kept_by(report, site), trend->evidence));
+        named++;
+    }
+}
+
+static void say_pools(struct report *report) {
+    for (size_t i = 0; i < report->pool_count; i++) {
+        const struct pool *pool = &report->pools[i];
+        const char *advice = library_named(pool->name)->pool_advice;
+        if (pool->is_seen || !pool->peak_reserved_bytes)
+            continue;
+        say(report,
+            report_format(report, "The %s in %s could not be seen into.",
+                          format_bytes(pool->peak_reserved_bytes).text, say_pool(report, pool)));
+        if (!report->pools_requested && library_named(pool->name)->block_noun)
+            go_on(report, "GPULEAK_POOLS is off.");
+        else if (advice && !pool->is_on_host)
+            go_on(report, advice);
+    }
+    for (size_t i = 0; i < report->finding_count; i++)
+        if (report->findings[i].type == FINDING_POOL_RESERVE && !report->findings[i].judged.matters)
+            say(report, report->findings[i].judged.message);
+}
+
+static void say_unexplained(struct report *report) {
+    int64_t bytes = large_unexplained_part(report);
+    if (bytes && report->judged.unexplained_growth != GAUGE_DRIVER)
+        say(report,
+            report_format(
+                report,
+                "Of the %s that the driver counts, %s is unexplained: no call that gpuleak saw "
+                "asked for it.",
+                format_bytes((uint64_t)latest_sample(report, GAUGE_DRIVER)->bytes[GAUGE_DRIVER])
+                    .text,
+                format_bytes((uint64_t)bytes).text));
 }
 
 /* The answer to "why is it so big?" */
 static void say_where_memory_is(struct report *report, struct entries entries) {
     const struct entry *largest = NULL;
     for (size_t i = 0; i < entries.count; i++)
-        if (entries.items[i].live.bytes > (largest ? largest->live.bytes : 0))
+        if (entries.items[i].live.bytes > (largest ? largest->live.bytes : 0) &&
+            !site_is_seen_reserve(report, entries.items[i].site))
             largest = &entries.items[i];
     if (largest && largest->site->judged.owner == OWNER_POOL)
         say(report,
             report_format(report, "The most is in %s's pool.", largest->site->judged.library));
     else if (largest)
-        say(report, report_format(report, "The most is held %s: %s from %s.",
+        say(report, report_format(report, "The most is held %s: %s from %s%s.",
                                   say_callers(report, largest->site),
-                                  say_amount(report, largest->site->kind, largest->live),
-                                  largest->site->api));
+                                  say_site_amount(report, largest->site, largest->live),
+                                  largest->site->api, say_kept_by(report, largest->site)));
 }
 
 static void say_footprint(struct report *report) {
@@ -218,7 +247,7 @@ void explain_diagnosis(struct report *report) {
     size_t named = 0;
     report->judged.diagnosis = (struct text_list){0};
     say_findings(report, FINDING_ALLOCATION_FAILURE);
-    say_leaks(report, entries, STANDING_GROWING, &named);
+    say_leaks(report, entries, STANDING_PILED_UP, &named);
     say_untracked_growth(report);
     say_findings(report, FINDING_FAILED_RELEASE);
     say_leaks(report, entries, STANDING_UNRELEASED, &named);
@@ -228,12 +257,17 @@ void explain_diagnosis(struct report *report) {
                           format_count(leaks - named).text, leaks - named == 1 ? "" : "s"));
     say_blind_spots(report);
     bool is_healthy = !report->judged.diagnosis.count;
+    say_findings(report, FINDING_POOL_RESERVE);
     say_findings(report, FINDING_QUEUED);
     say_findings(report, FINDING_LATE_RELEASE);
     say_findings(report, FINDING_CHURN);
+    if (is_healthy)
+        say(report, say_healthy(report, entries));
+    say_unexplained(report);
     if (!is_healthy)
         return;
-    say(report, say_healthy(report, entries));
+    say_pools(report);
+    say_large_piles(report);
     if (report->reason != REASON_EXIT)
         say_where_memory_is(report, entries);
     say_footprint(report);

@@ -3,8 +3,31 @@
 #include "tool/compare/diff.h"
 #include "tool/model/sites.h"
 #include "tool/render/listing.h"
+#include "tool/render/wording.h"
 
 #include <stdlib.h>
+
+static void say_outcomes(const struct diff *diff, enum outcome outcome) {
+    static const char *const titles[] = {
+        [OUTCOME_FIXED] = "Fixed", [OUTCOME_WORSE] = "Worse", [OUTCOME_NEW_LEAK] = "New leak"};
+    struct report *report = diff->storage;
+    for (size_t i = 0; i < diff->entry_count; i++) {
+        const struct site_change *entry = &diff->entries[i];
+        if (entry->outcome != outcome)
+            continue;
+        const struct site *site = outcome == OUTCOME_FIXED ? entry->before : entry->after;
+        const char *from = say_site_amount(report, site, entry->leaked_from);
+        const char *to = say_site_amount(report, site, entry->leaked_to);
+        const char *what = outcome == OUTCOME_FIXED
+                               ? report_format(report, "the leak of %s is gone", from)
+                           : outcome == OUTCOME_WORSE
+                               ? report_format(report, "the leak went from %s to %s", from, to)
+                               : to;
+        report_add_text(
+            report, &report->judged.diagnosis,
+            report_format(report, "%s %s: %s.", titles[outcome], say_place(report, site), what));
+    }
+}
 
 static void say_totals(const struct diff *diff) {
     struct report *report = diff->storage;
@@ -26,9 +49,10 @@ static void say_totals(const struct diff *diff) {
             ? report_format(report, "%s site%s grew, and %s shrank.",
                             format_count(diff->grown_count).text, plural_ending(diff->grown_count),
                             format_count(diff->shrunk_count).text)
-            : "No site changed.";
+        : report->judged.diagnosis.count ? ""
+                                         : "No site changed.";
     report_add_text(report, &report->judged.diagnosis,
-                    report_format(report, "%s %s", sentence, sites));
+                    report_format(report, "%s%s", sentence, say_after(report, " ", sites)));
 }
 
 static int64_t last_sampled(const struct report *report, enum gauge gauge) {
@@ -57,6 +81,9 @@ const struct report *diff_as_report(const struct diff *diff) {
     struct report *report = diff->storage;
     if (report->judged.diagnosis.count)
         return report;
+    /* Between two snapshots a leak is always worse, and the lists below say by how much. */
+    for (enum outcome outcome = OUTCOME_NEW_LEAK; outcome && !diff->same_process; outcome--)
+        say_outcomes(diff, outcome);
     say_totals(diff);
     say_figure(diff, "The peak", difference(0, before->totals.peak_bytes),
                difference(0, after->totals.peak_bytes));

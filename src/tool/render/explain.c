@@ -1,8 +1,10 @@
 #include "tool/render/explain.h"
 
+#include "tool/base/figures.h"
 #include "tool/judge/classify.h"
 #include "tool/known/libraries.h"
 #include "tool/model/sites.h"
+#include "tool/render/leak_words.h"
 #include "tool/render/wording.h"
 
 #include <inttypes.h>
@@ -14,20 +16,21 @@ static const char *advice_for(struct report *report, const struct site *site) {
                              "clSetUserEventStatus first.",
                              say_place(report, site_that_abandoned_an_event(report)));
     const struct library *library = library_of_site(site);
-    bool may_be_pooled = site->judged.owner == OWNER_POOL ||
-                         (library->pools_all_buffers && site->kind == KIND_BUFFER);
-    if (may_be_pooled && library->pool_advice)
-        return report->pools_requested && library->block_api && site->memory == MEMORY_DEVICE
-                   ? ""
-                   : library->pool_advice;
+    if (site->judged.owner == OWNER_POOL)
+        return library->pool_advice && !site_is_seen_reserve(report, site) ? library->pool_advice
+                                                                           : "";
     if (!site->judged.is_leak)
         return "";
+    if (site_keeper(site) && !site->retain_count)
+        return advise_on_keeper(report, site, site_keeper(site));
     const struct site *blamed = site_to_blame(report, site);
     if (blamed != site)
         return report_format(report, "It is held by the %s made %s. %s",
                              say_kind(report, blamed->kind, 1), say_place(report, blamed),
                              say_how_to_release(report, blamed));
     const char *release = say_how_to_release(report, site);
+    if (site->judged.trend.basis.ground == NEVER_USED_AGAIN && report->reason != REASON_EXIT)
+        release = report_format(report, "%s If they are a cache, give it a limit.", release);
     if (!site->retain_count)
         return release;
     return report_format(
@@ -38,11 +41,11 @@ static const char *advice_for(struct report *report, const struct site *site) {
 void explain(struct report *report) {
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
-        explain_trend(report, &site->judged.trend, site->reclaimed.count);
+        explain_pile(report, site);
         site->judged.advice = advice_for(report, site);
     }
     for (int gauge = 0; gauge < GAUGE_COUNT; gauge++)
-        explain_trend(report, &report->footprint.judged.trends[gauge], false);
+        explain_gauge(report, &report->footprint.judged.trends[gauge]);
     explain_findings(report);
     explain_notices(report);
     explain_diagnosis(report);
@@ -55,6 +58,9 @@ static const char *say_failing_sites(struct report *report, struct gate_result r
             ? report_format(
                   report, "growth%s",
                   say_after(report, " of ", say_rate(report, worst->kind, &worst->judged.trend)))
+        : result.check == FAIL_ON_LEAK && worst->judged.standing == STANDING_PILED_UP
+            ? report_format(report, "%s piled up",
+                            say_site_amount(report, worst, worst->judged.leaked))
             : report_format(report, "%s unreleased",
                             say_site_amount(report, worst, site_unreleased(worst)));
     size_t more = result.site_count - 1;
@@ -70,6 +76,10 @@ const char *explain_gate(struct report *report, struct gate_result result) {
         return report_format(report, "the suppressions are broken: %s", result.broken_rule);
     if (result.worst)
         return say_failing_sites(report, result);
+    if (result.exceeded_peak)
+        return report_format(report, "the peak in use was %s, which is over the limit of %s",
+                             format_bytes(report->totals.judged.peak_in_use_bytes).text,
+                             format_bytes(result.exceeded_peak).text);
     if (report->judged.blind_spots.count)
         return report_format(report, "not everything could be seen: %s",
                              report->judged.blind_spots.items[0]);

@@ -14,7 +14,8 @@ void explain_notices(struct report *report);
 void explain_diagnosis(struct report *report);
 
 /* Its other parts. */
-void explain_trend(struct report *report, struct trend *trend, bool was_reclaimed);
+void explain_pile(struct report *report, struct site *site);
+void explain_gauge(struct report *report, struct trend *trend);
 void explain_findings(struct report *report);
 
 /* Why a check failed, as raw bytes without a final stop; "" if it passed. */

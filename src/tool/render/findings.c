@@ -3,6 +3,7 @@
 #include "tool/judge/classify.h"
 #include "tool/known/libraries.h"
 #include "tool/render/explain.h"
+#include "tool/render/leak_words.h"
 #include "tool/render/wording.h"
 
 static void explain_hold(struct report *report, struct finding *finding) {
@@ -20,15 +21,17 @@ static void explain_hold(struct report *report, struct finding *finding) {
 static void explain_freed_at_shutdown(struct report *report, struct finding *finding) {
     const struct site *site = &report->sites[finding->site];
     finding->judged.message = report_format(
-        report, "Leak %s: %s from %s piled up%s, and only %s freed %s.", say_place(report, site),
-        say_amount(report, site->kind, (struct amount){finding->bytes, finding->count}), site->api,
+        report, "%s %s: %s from %s piled up%s, and only %s freed %s.",
+        site->judged.is_leak ? "Leak" : "Growth", say_place(report, site),
+        say_site_amount(report, site, (struct amount){finding->bytes, finding->count}), site->api,
         say_after(report, " at ", say_rate(report, site->kind, &site->judged.trend)),
         site->reclaimed.count > finding->count / 2 ? "a reset or the end of the context"
                                                    : "the shutdown",
         finding->count == 1 ? "it" : "them");
-    finding->judged.advice = *site->judged.library
-                                 ? site->judged.advice
-                                 : "Release each one as soon as it has been used, not at the end.";
+    finding->judged.advice =
+        *site->judged.library || site->keeper_count
+            ? site->judged.advice
+            : "Release each one when it is done with. If they are a cache, give it a limit.";
 }
 
 static void explain_late_release(struct report *report, struct finding *finding) {
@@ -65,12 +68,6 @@ static void explain_churn(struct report *report, struct finding *finding) {
     finding->judged.advice = "Make it once, and reuse it.";
 }
 
-static const char *say_error(struct report *report, const struct finding *finding) {
-    if (*finding->error_name)
-        return report_format(report, " with %s", finding->error_name);
-    return finding->error ? report_format(report, " with error %d", finding->error) : "";
-}
-
 static void explain_failed_release(struct report *report, struct finding *finding) {
     const struct site *site = finding->site == NO_SITE ? NULL : &report->sites[finding->site];
     const char *noun = site ? say_kind(report, site->kind, 1) : "handle";
@@ -102,46 +99,6 @@ static void explain_failed_release(struct report *report, struct finding *findin
         finding->error ? "failed" : "went wrong", times, say_error(report, finding), cause);
 }
 
-/* After the moment of the failure, the peak is the best witness of who held the memory. */
-static struct amount held_at_failure(const struct report *report, const struct site *site) {
-    if (!memory_is_counted(site->memory))
-        return (struct amount){0};
-    return report->reason == REASON_ALLOCATION_FAILURE ? site->live : site->at_peak;
-}
-
-static const char *say_who_holds(struct report *report) {
-    const struct site *largest = NULL;
-    struct amount most = {0};
-    uint64_t total = 0;
-    for (size_t i = 0; i < report->site_count; i++) {
-        struct amount held = held_at_failure(report, &report->sites[i]);
-        total += held.bytes;
-        if (held.bytes > most.bytes) {
-            largest = &report->sites[i];
-            most = held;
-        }
-    }
-    if (!largest)
-        return "This process holds no tracked memory: the request is too large, or others hold it.";
-    return report_format(
-        report, "Of the %s %s, %s came from %s %s.", format_bytes(total).text,
-        report->reason == REASON_ALLOCATION_FAILURE ? "that is live" : "at the peak",
-        say_amount(report, largest->kind, most), largest->api, say_place(report, largest));
-}
-
-static void explain_allocation_failure(struct report *report, struct finding *finding,
-                                       const char *who_holds) {
-    const char *request = finding->bytes ? report_format(report, " asked for %s and",
-                                                         format_bytes(finding->bytes).text)
-                                         : "";
-    const char *times =
-        finding->count > 1 ? report_format(report, " %s", say_times(report, finding->count)) : "";
-    finding->judged.message = report_format(report, "Out of memory: %s %s%s failed%s%s.",
-                                            finding->api, say_stack_place(report, &finding->stack),
-                                            request, times, say_error(report, finding));
-    finding->judged.advice = who_holds;
-}
-
 void explain_findings(struct report *report) {
     static void (*const explainers[FINDING_TYPE_COUNT])(struct report *, struct finding *) = {
         [FINDING_FAILED_RELEASE] = explain_failed_release,
@@ -150,13 +107,9 @@ void explain_findings(struct report *report) {
         [FINDING_LATE_RELEASE] = explain_late_release,
         [FINDING_QUEUED] = explain_queued,
         [FINDING_CHURN] = explain_churn,
+        [FINDING_ALLOCATION_FAILURE] = explain_allocation_failure,
+        [FINDING_POOL_RESERVE] = explain_reserve,
     };
-    const char *who_holds = say_who_holds(report);
-    for (size_t i = 0; i < report->finding_count; i++) {
-        struct finding *finding = &report->findings[i];
-        if (finding->type == FINDING_ALLOCATION_FAILURE)
-            explain_allocation_failure(report, finding, who_holds);
-        else
-            explainers[finding->type](report, finding);
-    }
+    for (size_t i = 0; i < report->finding_count; i++)
+        explainers[report->findings[i].type](report, &report->findings[i]);
 }

@@ -24,7 +24,7 @@ static void say_totals(struct merge *merge, const struct distribution *live) {
     if (missing.count)
         SAY(report, "Missing: no report from rank%s %s.", plural_ending(missing.count),
             rank_ranges(merge, missing));
-    if (report->site_count && report->sites[0].judged.standing == STANDING_GROWING)
+    if (report->site_count && report->sites[0].judged.standing == STANDING_PILED_UP)
         SAY(report, "%s at %s is growing on %s.", report->sites[0].api,
             frame_place(site_main_frame(&report->sites[0])).text,
             member_names(merge, merge->sorted[0]->growing));

@@ -90,7 +90,7 @@ static void single(struct writer *writer, const char *family, const char *help, 
 }
 
 static bool is_growing(const struct site *site) {
-    return site->judged.standing == STANDING_GROWING;
+    return site->judged.standing == STANDING_PILED_UP;
 }
 
 static void write_totals(struct writer *writer, const struct report *report) {
@@ -162,6 +162,31 @@ static void write_footprint(struct writer *writer, const struct report *report) 
                 report->devices[i].ordinal);
         print_label(writer->out, "name", report->devices[i].name);
         close_sample(writer, (double)report->devices[i].live.bytes);
+    }
+}
+
+static void write_pools(struct writer *writer, const struct report *report) {
+    static const char *const families[][2] = {
+        {"pool_reserved_bytes", "What a pool holds of the driver's."},
+        {"pool_peak_reserved_bytes", "The most that it has held."},
+        {"pool_in_use_bytes", "The live blocks of a pool that can be seen into."},
+        {"pool_peak_in_use_bytes", "The most that those have been."},
+    };
+    for (size_t figure = 0; report->pool_count && figure < sizeof families / sizeof *families;
+         figure++) {
+        begin(writer, families[figure][0], families[figure][1]);
+        for (size_t i = 0; i < report->pool_count; i++) {
+            const struct pool *pool = &report->pools[i];
+            const uint64_t bytes[] = {pool->reserved_bytes, pool->peak_reserved_bytes,
+                                      pool->in_use.bytes, pool->peak_in_use_bytes};
+            if (!pool->is_seen && figure >= 2)
+                continue;
+            open_sample(writer);
+            print_label(writer->out, "pool", pool->name);
+            print_label(writer->out, "memory",
+                        memory_names[pool->is_on_host ? MEMORY_HOST : MEMORY_DEVICE]);
+            close_sample(writer, (double)bytes[figure]);
+        }
     }
 }
 
@@ -239,6 +264,7 @@ void render_metrics(FILE *out, const struct report *report) {
     write_kinds(&writer, report);
     write_findings(&writer, report);
     write_footprint(&writer, report);
+    write_pools(&writer, report);
     write_sites(&writer, report);
     fputs("# EOF\n", out);
     free(writer.process);

@@ -45,11 +45,6 @@ static const char *say_notice(struct report *report, struct notice notice) {
     case BLIND_LEDGER_DAMAGED:
         return "The ledger is damaged, perhaps by a stray write of the program's: what made no "
                "sense is left out.";
-    case BLIND_POOL_UNSEEN:
-        return report_format(report,
-                             "GPULEAK_POOLS is set, but %s reported no blocks, so the inside of "
-                             "its pool was not seen.",
-                             subject);
     case REMARK_NO_JVMTI:
         return "Stacks have no Java frames: this JVM doesn't offer JVMTI.";
     case REMARK_UNKNOWN_PYTHON:
@@ -60,10 +55,10 @@ static const char *say_notice(struct report *report, struct notice notice) {
     case REMARK_PHASES_CUT:
         return report_format(report, "only the first %" PRIu64 " phases were recorded",
                              notice.number);
-    case REMARK_AUTOGRAD_THREAD:
-        return "Tensors made during backward() have no Python line, as PyTorch makes them on a "
-               "thread of its own. To get one, call "
-               "torch.autograd.set_multithreading_enabled(False).";
+    case REMARK_WALK_CUT:
+        return report_format(
+            report, "The search for holders stopped after %" PRIu64 " of Python's objects.",
+            notice.number);
     case REMARK_MODULE_CHANGED:
         return report_format(report,
                              "%s cannot be read, or has changed since the program loaded it, so "
@@ -75,7 +70,7 @@ static const char *say_notice(struct report *report, struct notice notice) {
         return report_format(
             report,
             "%s:%" PRIu64 " covers one call site, and more now leak through the same functions. It "
-                          "went to the nearest in size and line; the new leak may be any of them.",
+            "went to the nearest in size and line; the new leak may be any of them.",
             subject, notice.number);
     default:
         return subject;

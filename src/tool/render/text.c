@@ -62,10 +62,12 @@ static void print_clean_line(struct page *page) {
                   say_program(page));
         return;
     }
-    page_text(page, INK_PLAIN, "gpuleak: no leaks in %s%s: %s allocation%s, peak %s.",
+    uint64_t in_use = totals->judged.peak_in_use_bytes;
+    page_text(page, INK_PLAIN, "gpuleak: %s in %s%s: %s allocation%s, peak %s%s.",
+              report->judged.is_in_doubt ? "nothing is known to leak" : "no leaks",
               say_program(page), report->reason == REASON_ABRUPT ? ", which ended abruptly" : "",
               format_count(totals->allocations).text, totals->allocations == 1 ? "" : "s",
-              format_bytes(totals->peak_bytes).text);
+              format_bytes(in_use).text, in_use == totals->peak_bytes ? "" : " in use");
     if (totals->judged.suppressed.count)
         page_text(page, INK_PLAIN, " Suppressed: %s.",
                   say_objects(page->arena, totals->judged.suppressed));
@@ -94,10 +96,20 @@ static void print_notes(struct page *page) {
             "To see source lines, build with -g and do not strip, or install the debug info.");
 }
 
+/* Source text, between backquotes, may hold anything. */
+static const char *end_of_sentence(const char *text) {
+    for (bool is_quoted = false; *text; text++) {
+        is_quoted ^= *text == '`';
+        if (!is_quoted && starts_with(text, ". "))
+            return text;
+    }
+    return NULL;
+}
+
 /* The first sentence states the problem, and the others are set in under it. */
 static void print_problem(struct page *page, const char *text, enum ink ink) {
     for (const char *indent = ""; *text; indent = "  ", ink = INK_PLAIN) {
-        const char *stop = strstr(text, ". ");
+        const char *stop = end_of_sentence(text);
         size_t length = stop ? (size_t)(stop - text) + 1 : strlen(text);
         page_line(page, ink, "%s%s", indent, report_text(page->arena, text, length));
         text += length + (stop != NULL);
@@ -125,7 +137,8 @@ static void print_whole(struct page *page) {
 
 static bool is_one_line(const struct report *report) {
     bool is_over = report->reason == REASON_EXIT ||
-                   (report->reason == REASON_ABRUPT && !report->totals.live_bytes);
+                   (report->reason == REASON_ABRUPT &&
+                    (!report->totals.live_bytes || report->process.exit_status == 0));
     return is_over && !report->judged.needs_attention;
 }
 

@@ -36,7 +36,8 @@ const char *draw_chart(struct page *page, const struct entry *entry) {
     double top = 1;
     for (int i = 0; i < CHART_COLUMNS; i++) {
         double time = i == CHART_COLUMNS - 1 ? INFINITY : start + span * i / (CHART_COLUMNS - 1);
-        levels[i] = level_at(&history, time, entry->trend.bytes_per_second > 0);
+        levels[i] = level_at(&history, time,
+                             entry->size.bytes > 0 && entry->site->memory != MEMORY_BORROWED);
         top = fmax(top, levels[i]);
     }
     const char *chart = "";

@@ -1,5 +1,6 @@
 /* The numbered part of the text report: sites and findings, each with its stacks. */
 #include "tool/base/figures.h"
+#include "tool/model/sites.h"
 #include "tool/render/text_page.h"
 #include "tool/render/wording.h"
 
@@ -11,6 +12,7 @@ enum {
     MAX_FINDINGS = 5,
     MAX_RETAINS = 2,
     MAX_LABELS = 4,
+    MAX_KEEPERS = 2,
     MAX_HOLDS = 3,
     MAX_HOLD_DEPTH = 4,
 };
@@ -18,7 +20,7 @@ enum {
 static const char *say_origin(struct page *page, const struct site *site) {
     if (site->judged.owner == OWNER_POOL)
         return report_format(page->arena, "%s in %s's pool", site->api, site->judged.library);
-    if (*site->judged.library && site->kind != KIND_HANDLE)
+    if (*site->judged.library && site->kind != KIND_HANDLE && site->kind != KIND_POOL_BLOCK)
         return report_format(page->arena, "%s in %s", site->api, site->judged.library);
     return site->api;
 }
@@ -34,10 +36,10 @@ static const char *say_caveat(const struct site *site) {
 static void print_title(struct page *page, const struct entry *entry, size_t number) {
     const struct site *site = entry->site;
     const struct finding *freed = entry->freed_at_shutdown;
-    struct amount amount = freed ? (struct amount){freed->bytes, freed->count} : entry->live;
     page_newline(page);
     page_text(page, INK_STRONG, "%2zu. %s from %s%s: ", number,
-              say_site_amount(page->arena, site, amount), say_origin(page, site), say_caveat(site));
+              say_site_amount(page->arena, site, entry->size), say_origin(page, site),
+              say_caveat(site));
     if (entry->trend.verdict == VERDICT_GROWING)
         page_text(page, INK_ALARM, "%s", say_growing(page->arena, site->kind, &entry->trend));
     else if (entry->standing == STANDING_UNRELEASED)
@@ -72,6 +74,16 @@ static void print_circumstances(struct page *page, const struct entry *entry) {
     const struct site *site = entry->site;
     bool is_leak = entry->standing <= STANDING_UNRELEASED;
     print_labels(page, site);
+    for (size_t i = 0; i < page_limit(page, site->keeper_count, MAX_KEEPERS) &&
+                       site->keepers[i].cause != CAUSE_GLOBAL;
+         i++)
+        page_line(page, INK_PLAIN, "    Kept by %s: %s when last seen.",
+                  say_keeper(page->arena, &site->keepers[i]),
+                  say_site_amount(page->arena, site, site->keepers[i].kept));
+    if (entry->companion)
+        page_line(page, INK_PLAIN, "    With them: %s from %s.",
+                  say_amount(page->arena, entry->companion->kind, entry->companion->pile.top),
+                  entry->companion->api);
     if (*site->phase)
         page_line(page, INK_PLAIN, "    First made in the phase \"%s\".", site->phase);
     if (report->device_count > 1 && site->device >= 0)
@@ -140,6 +152,8 @@ static void print_entry(struct page *page, const struct entry *entry, size_t num
     const struct site *site = entry->site;
     print_title(page, entry, number);
     print_stack(page, &site->stack, site->judged.user_frame);
+    if (*site->judged.source)
+        page_line(page, INK_PLAIN, "    | %s", site->judged.source);
     if (entry->trend.verdict == VERDICT_GROWING)
         page_detail(page, draw_chart(page, entry));
     if (entry->trend.verdict == VERDICT_GROWING || page->style.verbose ||
@@ -152,7 +166,7 @@ static void print_entry(struct page *page, const struct entry *entry, size_t num
 }
 
 static bool has_size(const struct entry *entry) {
-    return entry->live.bytes || entry->held_bytes;
+    return entry->size.bytes || entry->held_bytes;
 }
 
 /* The queues, kernels and events that any running program has get a line each. */
@@ -164,6 +178,7 @@ static bool is_routine(const struct page *page, const struct entry *entry) {
 static bool is_left_to_the_totals(const struct page *page, const struct entry *entry) {
     bool is_telling = page->report->reason != REASON_EXIT && has_size(entry) &&
                       entry->site->judged.user_frame >= 0 &&
+                      !site_is_seen_reserve(page->report, entry->site) &&
                       entry->site->judged.owner != OWNER_RUNTIME;
     return entry->standing == STANDING_APART && !is_telling && !page->style.verbose;
 }
@@ -201,7 +216,7 @@ void print_entries(struct page *page) {
             without_size += !has_size(entry);
         } else {
             hidden++;
-            amount_add(&rest, entry->live);
+            amount_add(&rest, entry->size);
         }
     }
     if (hidden) {

@@ -79,7 +79,7 @@ void print_changes(struct page *page) {
             page, INK_PLAIN, "  %10s  %s%s %s from %s",
             site->judged.bytes_change ? format_bytes_change(site->judged.bytes_change).text : "",
             site->judged.count_change < 0 ? "-" : "+", format_count(rows[i].weight.count).text,
-            say_kind(page->arena, site->kind, rows[i].weight.count), say_site(page, site));
+            say_site_kind(page->arena, site, rows[i].weight.count), say_site(page, site));
     }
     print_rest(page, count);
 }
@@ -96,21 +96,28 @@ static const char *say_phase_at(struct page *page, double time) {
 void print_peak(struct page *page) {
     const struct report *report = page->report;
     const struct totals *totals = &report->totals;
-    if (!totals->peak_bytes || report->since_mark ||
-        (totals->peak_bytes - totals->peak_bytes / 10 <= totals->live_bytes &&
-         !page->style.verbose))
+    uint64_t peak = totals->judged.peak_in_use_bytes;
+    bool has_reserve = peak != totals->peak_bytes;
+    uint64_t live = has_reserve ? totals->by_memory[MEMORY_POOLED].bytes : totals->live_bytes;
+    if (!peak || report->since_mark || (peak - peak / 10 <= live && !page->style.verbose))
         return;
     struct weighed *rows = report_alloc(page->arena, report->site_count, sizeof *rows);
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
-        rows[i] =
-            (struct weighed){{memory_is_counted(site->memory) ? site->at_peak.bytes : 0, 0}, i};
+        bool counts = has_reserve && site->pool != NO_POOL ? *site->judged.library
+                                                           : memory_is_counted(site->memory);
+        rows[i] = (struct weighed){
+            {counts && !site_is_seen_reserve(report, site) ? site->at_peak.bytes : 0, 0}, i};
     }
     size_t count = rank(rows, report->site_count);
-    page_heading(page, report_format(page->arena, "The peak was %s, after %s%s",
-                                     format_bytes(totals->peak_bytes).text,
-                                     format_duration(totals->peak_time).text,
-                                     say_phase_at(page, totals->peak_time)));
+    if (has_reserve)
+        page_heading(page,
+                     report_format(page->arena, "The peak in use was %s", format_bytes(peak).text));
+    else
+        page_heading(page, report_format(page->arena, "The peak was %s, after %s%s",
+                                         format_bytes(totals->peak_bytes).text,
+                                         format_duration(totals->peak_time).text,
+                                         say_phase_at(page, totals->peak_time)));
     for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++)
         page_line(page, INK_PLAIN, "  %10s  %s", format_bytes(rows[i].weight.bytes).text,
                   say_site(page, &report->sites[rows[i].index]));
@@ -123,8 +130,7 @@ static const char *say_owner(struct page *page, const struct site *site) {
     if (!*site->judged.library)
         return "kept by the runtime";
     if (site->judged.owner == OWNER_POOL)
-        return report_format(page->arena, "in %s's pool%s", site->judged.library,
-                             library_of_site(site)->most_pending ? " or awaiting release" : "");
+        return report_format(page->arena, "in %s's pool", site->judged.library);
     return report_format(page->arena, "%s by %s",
                          site->judged.owner == OWNER_RUNTIME ? "kept" : "managed",
                          site->judged.library);
@@ -166,24 +172,57 @@ const char *say_apart(struct page *page, bool only_with_bytes) {
     return list;
 }
 
-static void print_pool_use(struct page *page) {
-    const struct totals *totals = &page->report->totals;
-    struct amount in_use = totals->by_memory[MEMORY_POOLED];
-    uint64_t reserved = 0;
-    for (size_t i = 0; i < page->report->site_count; i++) {
-        const struct site *site = &page->report->sites[i];
-        reserved += site->judged.owner == OWNER_POOL && site->memory == MEMORY_DEVICE
-                        ? site->live.bytes
-                        : 0;
+static void print_pools(struct page *page) {
+    const char *title = "Pools";
+    for (size_t i = 0; i < page->report->pool_count; i++) {
+        const struct pool *pool = &page->report->pools[i];
+        if (!pool->peak_in_use_bytes && !pool->peak_reserved_bytes)
+            continue;
+        const char *in_use = pool->is_seen
+                                 ? report_format(page->arena, "%s in use (peak %s)",
+                                                 format_bytes(pool->in_use.bytes).text,
+                                                 format_bytes(pool->peak_in_use_bytes).text)
+                                 : "not seen into";
+        const char *reserved = pool->peak_reserved_bytes
+                                   ? report_format(page->arena, ", %s reserved (peak %s)",
+                                                   format_bytes(pool->reserved_bytes).text,
+                                                   format_bytes(pool->peak_reserved_bytes).text)
+                                   : "";
+        print_total(
+            page, title,
+            report_format(page->arena, "%s: %s%s", say_pool(page->arena, pool), in_use, reserved));
+        title = "";
     }
-    if (in_use.count && reserved >= in_use.bytes)
-        print_total(page, "Pools",
-                    report_format(page->arena, "%s in use, of %s reserved",
-                                  format_bytes(in_use.bytes).text, format_bytes(reserved).text));
-    else if (in_use.count)
-        print_total(page, "Pools",
-                    report_format(page->arena, "%s in use, inside what is reserved above",
-                                  format_bytes(in_use.bytes).text));
+}
+
+/* The answer to "why is it so big?" */
+static void print_holders(struct page *page) {
+    const struct report *report = page->report;
+    struct key_index paths = {0};
+    struct weighed *rows = NULL;
+    const char **names = NULL;
+    for (size_t i = 0; i < report->site_count && report->reason != REASON_EXIT; i++) {
+        const struct site *site = &report->sites[i];
+        const struct keeper *keeper = site_keeper(site);
+        if (!keeper || !site->live.bytes)
+            continue;
+        const char *name = say_keeper(page->arena, keeper);
+        size_t known = paths.count;
+        size_t at = key_index_add(&paths, key_with_text(0, name));
+        if (at == known) {
+            rows = report_grow(page->arena, rows, known, sizeof *rows);
+            names = report_grow(page->arena, names, known, sizeof *names);
+            rows[at].index = at;
+            names[at] = name;
+        }
+        amount_add(&rows[at].weight, site->live);
+    }
+    size_t count = rows ? rank(rows, paths.count) : 0;
+    for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++)
+        print_total(page, i ? "" : "Holders",
+                    report_format(page->arena, "%s by %s", say_size(page, rows[i].weight),
+                                  names[rows[i].index]));
+    key_index_free(&paths);
 }
 
 static void print_devices(struct page *page) {
@@ -220,7 +259,8 @@ static void print_threads(struct page *page) {
 void print_totals(struct page *page) {
     const struct totals *totals = &page->report->totals;
     print_total(page, "Set apart", say_apart(page, false));
-    print_pool_use(page);
+    print_pools(page);
+    print_holders(page);
     if (totals->by_memory[MEMORY_IMPORTED].count)
         print_total(page, "Imported",
                     report_format(page->arena, "%s, owned elsewhere and not in the total",

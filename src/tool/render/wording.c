@@ -93,9 +93,32 @@ const char *say_amount(struct report *arena, enum kind kind, struct amount amoun
     return say_bytes_in(arena, amount, say_kind(arena, kind, amount.count));
 }
 
+const char *say_site_kind(struct report *arena, const struct site *site, uint64_t count) {
+    const char *noun = site->kind == KIND_POOL_BLOCK ? library_of_site(site)->block_noun : NULL;
+    if (!noun)
+        return say_kind(arena, site->kind, count);
+    return count == 1 ? noun : report_format(arena, "%ss", noun);
+}
+
+const char *say_keeper(struct report *arena, const struct keeper *keeper) {
+    if (keeper->cause == CAUSE_GLOBAL)
+        return report_format(arena, "the global %s", keeper->path);
+    if (keeper->cause == CAUSE_GARBAGE)
+        return report_format(arena, "garbage (%s)", keeper->path);
+    return *keeper->local_of
+               ? report_format(arena, "%s (a local of %s)", keeper->path, keeper->local_of)
+               : keeper->path;
+}
+
+const char *say_pool(struct report *arena, const struct pool *pool) {
+    if (!*library_named(pool->name)->name)
+        return "the program's own pool";
+    return report_format(arena, "%s's %spool", pool->name, pool->is_on_host ? "pinned " : "");
+}
+
 const char *say_site_amount(struct report *arena, const struct site *site, struct amount amount) {
     if (site->memory != MEMORY_BORROWED || !amount.bytes)
-        return say_amount(arena, site->kind, amount);
+        return say_bytes_in(arena, amount, say_site_kind(arena, site, amount.count));
     return report_format(arena, "%s over %s of the program's own memory",
                          say_amount(arena, site->kind, (struct amount){0, amount.count}),
                          format_bytes(amount.bytes).text);
@@ -232,12 +255,22 @@ const char *say_how_to_release(struct report *arena, const struct site *site) {
     if (call)
         return report_format(arena, "Release %s %s with %s.",
                              site->live.count == 1 ? "the" : "each", noun, call);
-    if (site->kind == KIND_POOL_BLOCK && library_of_site(site)->block_advice)
-        return library_of_site(site)->block_advice;
+    if (site->kind == KIND_POOL_BLOCK && library_of_site(site)->block_noun)
+        return report_format(
+            arena, "Find what keeps these %s, and let them go.%s", say_site_kind(arena, site, 2),
+            say_after(arena, " ",
+                      library_of_site(site)->block_advice ? library_of_site(site)->block_advice
+                                                          : ""));
     return report_format(arena, "Find what keeps the object that owns %s %s, and let it go.",
                          site->live.count == 1 ? "the" : "each", noun);
 }
 
 const char *say_next(struct report *arena, const char *list, const char *item) {
     return *list ? report_format(arena, "%s, %s", list, item) : item;
+}
+
+const char *say_error(struct report *arena, const struct finding *finding) {
+    if (*finding->error_name)
+        return report_format(arena, " with %s", finding->error_name);
+    return finding->error ? report_format(arena, " with error %d", finding->error) : "";
 }

@@ -13,6 +13,15 @@ const char *say_amount(struct report *arena, enum kind kind, struct amount amoun
 /* The same of a site's, which may be "20 buffers over 32 MiB of the program's own memory". */
 const char *say_site_amount(struct report *arena, const struct site *site, struct amount amount);
 
+/* "tensors", or what say_kind gives. */
+const char *say_site_kind(struct report *arena, const struct site *site, uint64_t count);
+
+/* "history[*] (a local of train)" */
+const char *say_keeper(struct report *arena, const struct keeper *keeper);
+
+/* "PyTorch's pool", "CuPy's pinned pool". */
+const char *say_pool(struct report *arena, const struct pool *pool);
+
 /* The same of objects of any kind: "8 MiB in 5 objects". */
 const char *say_objects(struct report *arena, struct amount amount);
 
@@ -52,3 +61,6 @@ const char *release_call(const struct site *site);
 
 /* Appends `item` to a list such as "a, b". */
 const char *say_next(struct report *arena, const char *list, const char *item);
+
+/* " with CUDA_ERROR_OUT_OF_MEMORY", or "". */
+const char *say_error(struct report *arena, const struct finding *finding);

@@ -145,8 +145,7 @@ static char *readable_name(const char *symbol) {
         if (suffix)
             *suffix = '\0';
     }
-    int status = 0;
-    char *demangled = strncmp(name, "_Z", 2) == 0 ? demangle(name, NULL, NULL, &status) : NULL;
+    char *demangled = symbols_demangle(name);
     if (!demangled)
         return name;
     free(name);
@@ -198,4 +197,9 @@ struct locations symbols_find(struct symbol_module *module, uint64_t address) {
         HASH_ADD(hh, module->answers, address, sizeof address, answer);
     }
     return answer->locations;
+}
+
+char *symbols_demangle(const char *name) {
+    int status = 0;
+    return strncmp(name, "_Z", 2) == 0 ? demangle(name, NULL, NULL, &status) : NULL;
 }

@@ -41,3 +41,6 @@ bool symbols_module_is_newer(const struct symbol_module *module, time_t moment);
 
 /* `address` is that of an instruction in the module's ELF file. The answer belongs to `symbols`. */
 struct locations symbols_find(struct symbol_module *module, uint64_t address);
+
+/* A C++ symbol as its source has it, to be freed; NULL for any other. */
+char *symbols_demangle(const char *name);

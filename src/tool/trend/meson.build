@@ -1,1 +1,1 @@
-reporter_sources += files('floor.c', 'growth.c', 'sampled.c', 'trend.c', 'workload.c')
+reporter_sources += files('sampled.c', 'trend.c')

@@ -1,6 +1,6 @@
 /* The verdict for a sampled figure. Unlike a site, such a figure also rises while libraries load
  * and code is compiled, and it jitters. So only a large, even and lasting rise counts. */
-#include "tool/trend/workload.h"
+#include "tool/trend/trend.h"
 
 #include <math.h>
 
@@ -14,6 +14,9 @@ static const double MIN_SECONDS = 3, WARM_UP_SECONDS = 60;
 /* A rise keeps its pace if it keeps this much of its slope. */
 static const double KEPT_SLOPE = 0.7;
 
+/* The timers and pollers of a waiting process use less than this share of one core. */
+static const double IDLE_SHARE = 0.003;
+
 struct reading {
     double time, bytes;
 };
@@ -25,7 +28,7 @@ struct readings {
 
 static bool was_active(const struct sample *before, const struct sample *sample) {
     return sample->events != before->events || sample->cpu_seconds < 0 ||
-           !is_idle(sample->cpu_seconds - before->cpu_seconds, sample->time - before->time);
+           sample->cpu_seconds - before->cpu_seconds >= IDLE_SHARE * (sample->time - before->time);
 }
 
 /* The figure up to the end of the work: without the idle time, or the teardown, that follows. */

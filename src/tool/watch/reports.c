@@ -12,6 +12,7 @@
 
 #define WORK_PATIENCE (60 * SECOND)
 #define DOWNLOAD_PATIENCE (600 * SECOND)
+#define WALK_PATIENCE (800 * MILLISECOND)
 #define DRIVER_PATIENCE (100 * MILLISECOND)
 
 struct order {
@@ -85,9 +86,34 @@ static bool is_silent(const struct reporter *reporter, const struct report *repo
     return reporter->options.quiet && !report->judged.needs_attention;
 }
 
+/* A pool that the driver has refused will empty its cache and try again. */
+static bool is_false_alarm(const struct report *report) {
+    for (size_t i = 0; i < report->finding_count; i++)
+        if (report->findings[i].type == FINDING_ALLOCATION_FAILURE &&
+            report->findings[i].judged.matters)
+            return false;
+    return report->reason == REASON_ALLOCATION_FAILURE;
+}
+
+/* A program that does not let go of the GIL gets its report without new holders. */
+static void ask_for_holders(struct ledger_control *control) {
+    if (!control->has_walker)
+        return;
+    word_raise_and_wake(&control->walk.asked);
+    uint32_t asked = control->walk.asked;
+    int64_t deadline = clock_ns(CLOCK_MONOTONIC) + WALK_PATIENCE;
+    for (uint32_t seen = 0; (int32_t)(asked - (seen = control->walk.answered)) > 0 &&
+                            clock_ns(CLOCK_MONOTONIC) < deadline;)
+        word_wait(&control->walk.answered, seen, WALK_PATIENCE / 10);
+}
+
 static bool report_running(struct reporter *reporter, struct order order) {
+    if (order.reason == REASON_SNAPSHOT)
+        ask_for_holders(reporter->program.control);
     struct report *report = make_report(reporter, order);
-    if (report) {
+    if (report && is_false_alarm(report)) {
+        reporter->program.area->report_count--;
+    } else if (report) {
         struct delivery delivery = {.is_silent = !order.request && is_silent(reporter, report)};
         outputs_write(reporter->outputs, report, delivery);
     }
@@ -119,9 +145,8 @@ void report_last(struct reporter *reporter) {
     struct order order =
         order_of(control->exit.asked ? REASON_EXIT : REASON_ABRUPT, &control->exit);
     struct report *report = make_report(reporter, order);
-    struct gate_result result = report
-                                    ? gate_check(report, options->fail_on, reporter->suppressions)
-                                    : (struct gate_result){0};
+    struct gate_result result =
+        report ? gate_check(report, options, reporter->suppressions) : (struct gate_result){0};
     const char *reason = report ? explain_gate(report, result) : "its ledger could not be read";
     control->gate = result.passed ? GATE_PASSED : GATE_FAILED;
     reporter->program.is_judged = true;

@@ -4,7 +4,8 @@
  *     CALL(symbol, name, first version, flags, (parameter types), (effect...))
  *
  * cuGetProcAddress gives `symbol` for `name` from that version on. STREAM_CALL stands for two rows:
- * the symbol, and its _ptsz twin. BARE_CALL is for a function without parameters. */
+ * the symbol, and its _ptsz twin. So does COPY_CALL, with _ptds.
+ * BARE_CALL is for a function without parameters. */
 /* clang-format off */
 
 /* Finding the driver's functions. */
@@ -124,7 +125,7 @@ CALL(cuModuleLoad, cuModuleLoad, 2000, 0, (CUmodule *, const char *), (MAKES_GAU
 CALL(cuModuleLoadData, cuModuleLoadData, 2000, 0, (CUmodule *, const void *), (MAKES_GAUGED, MODULE, MODULES, IN_CONTEXT | cuda_image_traits(a2)))
 CALL(cuModuleLoadDataEx, cuModuleLoadDataEx, 2010, 0, (CUmodule *, const void *, unsigned, CUjit_option *, void **), (MAKES_GAUGED, MODULE, MODULES, IN_CONTEXT | cuda_image_traits(a2)))
 CALL(cuModuleLoadFatBinary, cuModuleLoadFatBinary, 2000, 0, (CUmodule *, const void *), (MAKES_GAUGED, MODULE, MODULES, IN_CONTEXT | cuda_image_traits(a2)))
-CALL(cuModuleUnload, cuModuleUnload, 2000, 0, (CUmodule), (DESTROYS_GAUGED, MODULE, MODULES))
+CALL(cuModuleUnload, cuModuleUnload, 2000, 0, (CUmodule), (UNLOADS_MODULE, 0))
 CALL(cuLinkCreate, cuLinkCreate, 5050, 0, (unsigned, CUjit_option *, void **, CUlinkState *), (MAKES, LINK_STATE, OBJECT, *a4))
 CALL(cuLinkCreate_v2, cuLinkCreate, 6050, 0, (unsigned, CUjit_option *, void **, CUlinkState *), (MAKES, LINK_STATE, OBJECT, *a4))
 CALL(cuLinkDestroy, cuLinkDestroy, 5050, 0, (CUlinkState), (DESTROYS, LINK_STATE, OBJECT, a1))
@@ -135,7 +136,7 @@ CALL(cuLibraryUnload, cuLibraryUnload, 12000, 0, (CUlibrary), (UNLOADS_LIBRARY, 
 #endif
 
 /* Textures and surfaces. */
-CALL(cuTexObjectCreate, cuTexObjectCreate, 5000, 0, (CUtexObject *, const CUDA_RESOURCE_DESC *, const CUDA_TEXTURE_DESC *, const CUDA_RESOURCE_VIEW_DESC *), (MAKES, TEXTURE, TEXTURE, cuda_qualified(&call, *a1)))
+CALL(cuTexObjectCreate, cuTexObjectCreate, 5000, 0, (CUtexObject *, const CUDA_RESOURCE_DESC *, const CUDA_TEXTURE_DESC *, const CUDA_RESOURCE_VIEW_DESC *), (ON_SUCCESS, 0, if (a2->resType >= CU_RESOURCE_TYPE_LINEAR) use_escapes(a2->res.linear.devPtr); cuda_made(&call, KIND_TEXTURE, KEY(TEXTURE, cuda_qualified(&call, *a1)), IN_CONTEXT)))
 CALL(cuTexObjectDestroy, cuTexObjectDestroy, 5000, 0, (CUtexObject), (AFTER, a1, cuda_released(&call, result, KEY(TEXTURE, cuda_qualified(&call, a1)), KIND_BIT(TEXTURE))))
 CALL(cuSurfObjectCreate, cuSurfObjectCreate, 5000, 0, (CUsurfObject *, const CUDA_RESOURCE_DESC *), (MAKES, SURFACE, SURFACE, cuda_qualified(&call, *a1)))
 CALL(cuSurfObjectDestroy, cuSurfObjectDestroy, 5000, 0, (CUsurfObject), (AFTER, a1, cuda_released(&call, result, KEY(SURFACE, cuda_qualified(&call, a1)), KIND_BIT(SURFACE))))
@@ -162,6 +163,43 @@ CALL(cuCtxCreate_v4, cuCtxCreate, 12050, 0, (CUcontext *, CUctxCreateParams *, u
 CALL(cuGreenCtxCreate, cuGreenCtxCreate, 12040, 0, (CUgreenCtx *, CUdevResourceDesc, CUdevice, unsigned), (MAKES_GLOBAL, CONTEXT, OBJECT, *a1))
 CALL(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040, 0, (CUgreenCtx), (AFTER, a1, cuda_destroyed_green_context(&call, result, a1)))
 CALL(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate, 12050, 0, (CUstream *, CUgreenCtx, unsigned, int), (MAKES_GAUGED, STREAM, STREAMS, 0))
+#endif
+
+/* Launches and copies, which move the work clock and show what is used. */
+STREAM_CALL(cuLaunchKernel, cuLaunchKernel, 4000, MAKES_NOTHING, (CUfunction, GRID, CUstream, void **, void **), (LAUNCHES, a1, a9, a10, a11))
+STREAM_CALL(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel, 9000, MAKES_NOTHING, (CUfunction, GRID, CUstream, void **), (LAUNCHES, a1, a9, a10, NULL))
+#if CUDA_VERSION >= 11080
+STREAM_CALL(cuLaunchKernelEx, cuLaunchKernelEx, 11060, MAKES_NOTHING, (const CUlaunchConfig *, CUfunction, void **, void **), (LAUNCHES, a2, a1->hStream, a3, a4))
+#endif
+COPY_CALL(cuMemcpy, cuMemcpy, 4000, MAKES_NOTHING, (CUdeviceptr, CUdeviceptr, size_t), (COPIES, a1, a2, false))
+STREAM_CALL(cuMemcpyAsync, cuMemcpyAsync, 4000, MAKES_NOTHING, (CUdeviceptr, CUdeviceptr, size_t, CUstream), (COPIES, a1, a2, false))
+COPY_CALL(cuMemcpyHtoD_v2, cuMemcpyHtoD, 3020, MAKES_NOTHING, (CUdeviceptr, const void *, size_t), (UPLOADS, 0))
+STREAM_CALL(cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync, 3020, MAKES_NOTHING, (CUdeviceptr, const void *, size_t, CUstream), (UPLOADS, 0))
+COPY_CALL(cuMemcpyDtoH_v2, cuMemcpyDtoH, 3020, MAKES_NOTHING, (void *, CUdeviceptr, size_t), (COPIES, a1, a2, true))
+STREAM_CALL(cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync, 3020, MAKES_NOTHING, (void *, CUdeviceptr, size_t, CUstream), (COPIES, a1, a2, true))
+COPY_CALL(cuMemcpyDtoD_v2, cuMemcpyDtoD, 3020, MAKES_NOTHING, (CUdeviceptr, CUdeviceptr, size_t), (COPIES, a1, a2, true))
+STREAM_CALL(cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync, 3020, MAKES_NOTHING, (CUdeviceptr, CUdeviceptr, size_t, CUstream), (COPIES, a1, a2, true))
+COPY_CALL(cuMemcpyPeer, cuMemcpyPeer, 4000, MAKES_NOTHING, (CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t), (COPIES, a1, a3, true))
+STREAM_CALL(cuMemcpyPeerAsync, cuMemcpyPeerAsync, 4000, MAKES_NOTHING, (CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream), (COPIES, a1, a3, true))
+COPY_CALL(cuMemcpy2D_v2, cuMemcpy2D, 3020, MAKES_NOTHING, (const CUDA_MEMCPY2D *), (COPIES_SHAPE, 0))
+STREAM_CALL(cuMemcpy2DAsync_v2, cuMemcpy2DAsync, 3020, MAKES_NOTHING, (const CUDA_MEMCPY2D *, CUstream), (COPIES_SHAPE, 0))
+COPY_CALL(cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned, 3020, MAKES_NOTHING, (const CUDA_MEMCPY2D *), (COPIES_SHAPE, 0))
+COPY_CALL(cuMemcpy3D_v2, cuMemcpy3D, 3020, MAKES_NOTHING, (const CUDA_MEMCPY3D *), (COPIES_SHAPE, 0))
+STREAM_CALL(cuMemcpy3DAsync_v2, cuMemcpy3DAsync, 3020, MAKES_NOTHING, (const CUDA_MEMCPY3D *, CUstream), (COPIES_SHAPE, 0))
+COPY_CALL(cuMemcpy3DPeer, cuMemcpy3DPeer, 4000, MAKES_NOTHING, (const CUDA_MEMCPY3D_PEER *), (COPIES_SHAPE, 0))
+STREAM_CALL(cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync, 4000, MAKES_NOTHING, (const CUDA_MEMCPY3D_PEER *, CUstream), (COPIES_SHAPE, 0))
+COPY_CALL(cuMemcpyDtoA_v2, cuMemcpyDtoA, 3020, MAKES_NOTHING, (CUarray, size_t, CUdeviceptr, size_t), (COPIES, 0, a3, true))
+COPY_CALL(cuMemsetD8_v2, cuMemsetD8, 3020, MAKES_NOTHING, (CUdeviceptr, unsigned char, size_t), (FILLS, 0))
+STREAM_CALL(cuMemsetD8Async, cuMemsetD8Async, 3020, MAKES_NOTHING, (CUdeviceptr, unsigned char, size_t, CUstream), (FILLS, 0))
+COPY_CALL(cuMemsetD32_v2, cuMemsetD32, 3020, MAKES_NOTHING, (CUdeviceptr, unsigned, size_t), (FILLS, 0))
+STREAM_CALL(cuMemsetD32Async, cuMemsetD32Async, 3020, MAKES_NOTHING, (CUdeviceptr, unsigned, size_t, CUstream), (FILLS, 0))
+#if CUDA_VERSION >= 13000
+STREAM_CALL(cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync, 13000, MAKES_NOTHING, (CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *, size_t, CUstream), (COPIES_BATCH, 0))
+#endif
+CALL(cuIpcGetMemHandle, cuIpcGetMemHandle, 4010, MAKES_NOTHING, (CUipcMemHandle *, CUdeviceptr), (THEN, use_escapes_up_to(recorder.serial)))
+#if CUDA_VERSION >= 12030
+CALL(cuGraphExecKernelNodeSetParams_v2, cuGraphExecKernelNodeSetParams, 12000, MAKES_NOTHING, (CUgraphExec, CUgraphNode, const CUDA_KERNEL_NODE_PARAMS *), (THEN, cuda_changed_graph()))
+CALL(cuGraphExecNodeSetParams, cuGraphExecNodeSetParams, 12020, MAKES_NOTHING, (CUgraphExec, CUgraphNode, CUgraphNodeParams *), (THEN, cuda_changed_graph()))
 #endif
 
 /* After these, the driver may hold more or less for kernel stacks and pools. */

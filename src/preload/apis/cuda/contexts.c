@@ -1,5 +1,6 @@
 #include "preload/apis/cuda/contexts.h"
 
+#include "preload/apis/cuda/launches.h"
 #include "preload/apis/cuda/objects.h"
 #include "preload/base/compiler.h"
 #include "preload/hook/blind.h"
@@ -107,6 +108,7 @@ void cuda_made_context(struct call *call, CUresult result, CUcontext context, CU
 static void end_contents(struct call *call, CUcontext context, uint32_t id) {
     record_end_context(call, id);
     cuda_forget_overheads(context);
+    cuda_forget_functions();
     atomic_fetch_add(&contexts_ended, 1);
 }
 

@@ -23,6 +23,7 @@ if has_cuda
     'arrays.c',
     'contexts.c',
     'graphs.c',
+    'launches.c',
     'lookup.c',
     'memory.c',
     'objects.c',

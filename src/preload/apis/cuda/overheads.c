@@ -25,7 +25,7 @@ static struct {
         int64_t bytes[OVERHEAD_COUNT];
         int64_t threads; /* that can be resident on the device, each with a stack */
     } accounts[MAX_CONTEXTS];
-    struct pool {
+    struct driver_pool {
         CUmemoryPool _Atomic handle;
         _Atomic uint16_t memory, device;
         int64_t reserved;
@@ -99,9 +99,9 @@ struct gauge cuda_gauge_begin(struct call *call, enum overhead overhead, int cha
     return gauge;
 }
 
-void cuda_gauge_end(struct call *call, struct gauge gauge, CUresult result) {
+int64_t cuda_gauge_end(struct call *call, struct gauge gauge, CUresult result) {
     if (!gauge.change)
-        return;
+        return 0;
     bool is_wanted = gauge.is_on && gauge.before >= 0 && result == CUDA_SUCCESS;
     int64_t after = is_wanted ? request_driver_bytes() : -1;
     CUcontext context = gauge.context;
@@ -122,6 +122,7 @@ void cuda_gauge_end(struct call *call, struct gauge gauge, CUresult result) {
         set_figure(figure, gauge.overhead, bytes > 0 ? bytes : 0);
     }
     lock_drop(&state_lock);
+    return account ? after - gauge.before : 0;
 }
 
 void cuda_forget_overheads(CUcontext context) {
@@ -138,7 +139,7 @@ void cuda_forget_overheads(CUcontext context) {
     lock_drop(&state_lock);
 }
 
-static struct pool *pool_entry(CUmemoryPool pool) {
+static struct driver_pool *pool_entry(CUmemoryPool pool) {
     for (size_t i = 0; i < MAX_POOLS; i++)
         if (atomic_load_explicit(&state.pools[i].handle, memory_order_acquire) == pool)
             return &state.pools[i];
@@ -147,7 +148,7 @@ static struct pool *pool_entry(CUmemoryPool pool) {
 
 void cuda_watch_pool(CUmemoryPool pool, struct pool_place place) {
     lock_state();
-    struct pool *entry = pool_entry(pool) ? NULL : pool_entry(NULL);
+    struct driver_pool *entry = pool_entry(pool) ? NULL : pool_entry(NULL);
     if (entry) {
         entry->memory = place.memory;
         entry->device = place.device;
@@ -161,7 +162,7 @@ void cuda_forget_pool(struct call *call, CUmemoryPool pool) {
     if (!call->thread || !pool)
         return;
     lock_state();
-    struct pool *entry = pool_entry(pool);
+    struct driver_pool *entry = pool_entry(pool);
     if (entry) {
         set_figure(&entry->reserved, OVERHEAD_POOL_RESERVE, 0);
         atomic_store(&entry->handle, NULL);
@@ -172,7 +173,7 @@ void cuda_forget_pool(struct call *call, CUmemoryPool pool) {
 struct pool_place cuda_use_pool(struct call *call, CUmemoryPool pool, CUdevice ordinal) {
     const struct pool_place on_device = {MEMORY_DEVICE, 0};
     if (pool) {
-        const struct pool *entry = pool_entry(pool);
+        const struct driver_pool *entry = pool_entry(pool);
         if (!entry)
             cuda_watch_pool(pool, on_device);
         return entry ? (struct pool_place){entry->memory, entry->device} : on_device;
@@ -212,7 +213,7 @@ static void poll_stacks(struct call *call, struct cuda_place place) {
 static void poll_pools(struct call *call, struct cuda_place place) {
     cuuint64_t bytes = 0;
     for (size_t i = 0; i < state.pools_used; i++) {
-        struct pool *pool = &state.pools[i];
+        struct driver_pool *pool = &state.pools[i];
         CUmemoryPool handle = atomic_load(&pool->handle);
         if (handle && pool->memory == MEMORY_DEVICE &&
             DRIVER(call, cuMemPoolGetAttribute, handle, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,

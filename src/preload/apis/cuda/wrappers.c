@@ -3,12 +3,14 @@
 #include "preload/apis/cuda/arrays.h"
 #include "preload/apis/cuda/contexts.h"
 #include "preload/apis/cuda/graphs.h"
+#include "preload/apis/cuda/launches.h"
 #include "preload/apis/cuda/lookup.h"
 #include "preload/apis/cuda/memory.h"
 #include "preload/apis/cuda/objects.h"
 #include "preload/apis/cuda/overheads.h"
 #include "preload/hook/blind.h"
 #include "preload/hook/descriptors.h"
+#include "preload/hook/frameworks.h"
 #include "preload/hook/wrapper.h"
 
 /* These need the graphics APIs' own headers. Where those are present, they check the rows. */
@@ -30,6 +32,7 @@ typedef CUdriverProcAddressQueryResult lookup_status;
 typedef int lookup_status;
 #endif
 
+#define GRID unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
 #define LIBRARY_OPTIONS CUjit_option *, void **, unsigned, CUlibraryOption *, void **, unsigned
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -42,6 +45,7 @@ typedef int lookup_status;
 
 #define STARTS_DRIVER(forward, unused) \
     blind_saw(API_CUDA);               \
+    frameworks_survey();               \
     CUresult result = forward;         \
     if (result != CUDA_SUCCESS)        \
         blind_saw_no_device(API_CUDA); \
@@ -90,11 +94,14 @@ typedef int lookup_status;
 /* The driver's own figure is read on both sides of these. */
 #define GAUGED(forward, subject, overhead, change, after)                                    \
     AROUND(forward, subject, struct gauge gauge = cuda_gauge_begin(&call, overhead, change), \
-           cuda_gauge_end(&call, gauge, result);                                             \
+           __attribute__((unused)) int64_t cost = cuda_gauge_end(&call, gauge, result);      \
            after)
-#define MAKES_GAUGED(forward, kind, overhead, traits) \
-    GAUGED(forward, 0, OVERHEAD_##overhead, 1,        \
-           if (!result) cuda_made(&call, KIND_##kind, KEY(OBJECT, *a1), traits))
+#define MAKES_GAUGED(forward, kind, overhead, traits)                \
+    GAUGED(                                                          \
+        forward, 0, OVERHEAD_##overhead, 1, if (!result) {           \
+            cuda_made(&call, KIND_##kind, KEY(OBJECT, *a1), traits); \
+            record_driver_bytes(&call, KEY(OBJECT, *a1), cost);      \
+        })
 #define DESTROYS_GAUGED(forward, kind, overhead) \
     GAUGED(forward, a1, OVERHEAD_##overhead, -1, \
            cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(kind)))
@@ -105,7 +112,11 @@ typedef int lookup_status;
     if (!recorder_is_started() && cuda_image_traits(image)) \
         return forward;                                     \
     MAKES_WITH(forward, KIND_LIBRARY, KEY(OBJECT, *a1), cuda_image_traits(image))
+#define UNLOADS_MODULE(forward, unused) \
+    cuda_forget_functions();            \
+    DESTROYS_GAUGED(forward, MODULE, MODULES)
 #define UNLOADS_LIBRARY(forward, unused) \
+    cuda_forget_functions();             \
     if (!recorder_is_started())          \
         return forward;                  \
     DESTROYS(forward, LIBRARY, OBJECT, a1)
@@ -121,8 +132,10 @@ typedef int lookup_status;
     AROUND(forward, a1, cuda_forget_graph(&call, a1), \
            cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(GRAPH)))
 #define INSTANTIATES(forward, unused) \
+    cuda_changed_graph();             \
     GAUGED(forward, 0, OVERHEAD_GRAPHS, 1, if (!result) cuda_instantiated(&call, *a1, a2))
 #define UPDATES_EXEC(forward, unused) \
+    cuda_changed_graph();             \
     if (!cuda_has_graph_memory())     \
         return forward;               \
     ON_SUCCESS(forward, a1, cuda_updated(&call, a1, a2))
@@ -130,9 +143,28 @@ typedef int lookup_status;
     cuda_forget_exec(a1);              \
     DESTROYS_GAUGED(forward, GRAPH_EXEC, GRAPHS)
 #define LAUNCHES_GRAPH(forward, unused) \
+    cuda_replayed_graph();              \
     if (!cuda_has_graph_memory())       \
         return forward;                 \
     AFTER(forward, a1, cuda_launched(&call, result, a1, STREAM(a2)))
+
+/* These make and end nothing, and need no bracket. */
+#define THEN(forward, after)      \
+    CUresult result = forward;    \
+    if (result == CUDA_SUCCESS) { \
+        after;                    \
+    }                             \
+    return result
+#define LAUNCHES(forward, function, stream, parameters, extra) \
+    THEN(forward, cuda_launched_kernel(real, function, stream, parameters, extra))
+#define COPIES(forward, to, from, is_work) \
+    THEN(forward, cuda_copied((CUdeviceptr)(to), (CUdeviceptr)(from), is_work))
+#define UPLOADS(forward, unused) \
+    THEN(forward, cuda_copied(a1, (CUdeviceptr)a2, false); use_escapes_in(a2, a3))
+#define COPIES_SHAPE(forward, unused) COPIES(forward, a1->dstDevice, a1->srcDevice, false)
+#define COPIES_BATCH(forward, unused) \
+    THEN(forward, for (size_t i = 0; i < a4; i++) cuda_copied(a1[i], a2[i], false))
+#define FILLS(forward, unused) COPIES(forward, a1, 0, false)
 
 #define SETTLES(forward, unused) \
     if (!recorder_is_started())  \
@@ -142,6 +174,10 @@ typedef int lookup_status;
 #define STREAM_CALL(function, name, since, flags, ...) \
     CALL(function, name, since, flags, __VA_ARGS__)    \
     CALL(function##_ptsz, name, since, (flags) | PER_THREAD, __VA_ARGS__)
+
+#define COPY_CALL(function, name, since, flags, ...) \
+    CALL(function, name, since, flags, __VA_ARGS__)  \
+    CALL(function##_ptds, name, since, (flags) | PER_THREAD, __VA_ARGS__)
 
 #define CALL(function, name, since, flags, types, effect)              \
     DEFINE_HOOK(CUresult, function, name, since, flags, types, effect) \

@@ -1,12 +1,15 @@
 /* The OpenCL wrappers: the table's rows, and the effects that tie each to objects.h. */
 #include "preload/apis/opencl/objects.h"
 #include "preload/hook/blind.h"
+#include "preload/hook/frameworks.h"
 #include "preload/hook/wrapper.h"
 #include "preload/process/snapshot_signal.h"
+#include "preload/record/use.h"
 
 #include <CL/cl_egl.h>
 #include <CL/cl_ext.h>
 #include <CL/cl_gl.h>
+#include <string.h>
 
 #define WRAPPED_API API_OPENCL
 
@@ -31,6 +34,7 @@ typedef struct _cl_semaphore_khr *semaphore;
 
 #define STARTS_RUNTIME(forward, unused)               \
     blind_saw(API_OPENCL);                            \
+    frameworks_survey();                              \
     void *handler = snapshot_signal_before_runtime(); \
     cl_int result = forward;                          \
     snapshot_signal_after_runtime(handler);           \
@@ -97,7 +101,12 @@ typedef struct _cl_semaphore_khr *semaphore;
               record_clear_flags(&call, object_key(a1), 0, RECORD_UNFINISHED))
 #define MAKES_CONTEXT(forward, unused) AFTER_RUNTIME(forward, opencl_made_context(&call, result))
 #define MAKES_QUEUE(forward, list) AFTER(forward, 0, opencl_made_queue(&call, result, a1, a2, list))
-#define CLONES_KERNEL(forward, unused) AFTER(forward, 0, opencl_cloned_kernel(&call, result))
+#define MAKES_KERNEL(forward, unused)               \
+    AFTER(forward, 0, use_forget_arguments(result); \
+          opencl_made(&call, result, KIND_KERNEL, NULL, a1))
+/* A clone has its original's arguments, which we do not follow. */
+#define CLONES_KERNEL(forward, unused) \
+    AFTER(forward, 0, use_escapes_up_to(call.serial); opencl_cloned_kernel(&call, result))
 #define MAKES_SEVERAL(forward, what, room, array, count)                                    \
     NEEDS(count);                                                                           \
     AFTER(forward, 0,                                                                       \
@@ -139,15 +148,60 @@ typedef struct _cl_semaphore_khr *semaphore;
     }                                                             \
     AFTER(forward, 0, opencl_enqueued(&call, result, result == CL_SUCCESS ? (queue) : NULL, event))
 
+#define NAMES(to, from)                \
+    if (use_is_wanted()) {             \
+        use_object((uintptr_t)(to));   \
+        use_object((uintptr_t)(from)); \
+    }
+/* Writing to a block may only fill a new one, which is no work. */
+#define WRITES(forward, to, event) \
+    NAMES(to, NULL);               \
+    ENQUEUES(forward, a1, event)
+#define READS(forward, to, from, event) \
+    use_count_command();                \
+    NAMES(to, from);                    \
+    ENQUEUES(forward, a1, event)
+#define COPIES_SVM(forward, event) \
+    NAMES(a3, a4);                 \
+    ENQUEUES(forward, a1, event)
+#define LAUNCHES(forward, event) \
+    use_count_command();         \
+    use_arguments_of(a2);        \
+    ENQUEUES(forward, a1, event)
+/* What these commands use is not named when they are enqueued. */
+#define RUNS_UNSEEN(forward, queue, event) \
+    use_count_command();                   \
+    use_escapes_up_to(recorder.serial);    \
+    ENQUEUES(forward, queue, event)
+#define SETS_ARGUMENT(forward, value)    \
+    cl_int result = forward;             \
+    if (result == CL_SUCCESS)            \
+        use_set_argument(a1, a2, value); \
+    return result
+#define NAMES_POINTERS(forward, unused)                             \
+    cl_int result = forward;                                        \
+    if (result == CL_SUCCESS && a2 == CL_KERNEL_EXEC_INFO_SVM_PTRS) \
+        use_escapes_in(a4, a3);                                     \
+    return result
+
+static uint64_t handle_in(const void *argument, size_t size) {
+    uint64_t handle = 0;
+    if (argument && size == sizeof(cl_mem))
+        memcpy(&handle, argument, sizeof(cl_mem));
+    return handle;
+}
+
 /* With a callback, it is the callback that frees. */
 #define ENQUEUES_SVM_FREE(forward, event) \
     ENQUEUES_AND(forward, event,          \
                  for (cl_uint i = 0; !a4 && i < a2; i++) opencl_freed_svm(&call, a3[i]))
 #define MAPS_SVM(forward, pointer, event) \
+    NAMES(pointer, NULL);                 \
     ENQUEUES_AND(forward, event, opencl_mapped_svm(&call, pointer))
 #define UNMAPS_SVM(forward, pointer, event) \
     ENQUEUES_AND(forward, event, opencl_unmapped_svm(&call, pointer))
 #define MAPS(forward, event, error) \
+    NAMES(a2, NULL);                \
     NEEDS(error);                   \
     AFTER(forward, 0, opencl_enqueued(&call, *error, a1, event); opencl_mapped(&call, a2, result))
 #define UNMAPS(forward, event)                                   \

@@ -131,7 +131,7 @@ function siteGroups(measure) {
   const groups = new Map();
   for (const site of report.sites) {
     const most = site.history.reduce((largest, row) => Math.max(largest, row[column]), 0);
-    if (!most || (measure === "bytes" && !isCounted(site))) continue;
+    if (!most || (measure === "bytes" && !isInUse(site))) continue;
     const key = [site.place, callerOf(site)?.place, isGrowing(site)].join("\n");
     if (!groups.has(key)) groups.set(key, { sites: [], most: 0, name: () => siteName(site) });
     groups.get(key).sites.push(site);
@@ -168,6 +168,17 @@ function gaugeLines() {
     ["driver", "The driver's figure", "var(--text)", false],
     ["resident", "The host's resident size", "var(--warn)", trends.heap.verdict !== "growing"],
   ];
+  const reserves = report.pools
+    .filter((pool) => pool.seen)
+    .map((pool) => ({
+      name: () => `Reserved by ${poolName(pool)}`,
+      colour: "var(--faint)",
+      hidden: false,
+      points: pool.reserved_history.flatMap((row, i, rows) => [
+        [row[0], i ? rows[i - 1][5] : 0],
+        [row[1], row[5]],
+      ]),
+    }));
   return gauges
     .map(([gauge, name, colour, hidden]) => ({
       name: () => name,
@@ -177,6 +188,7 @@ function gaugeLines() {
         .filter((it) => it.bytes[gauge] !== null)
         .map((it) => [it.time, it.bytes[gauge]]),
     }))
+    .concat(reserves)
     .filter((line) => line.points.length);
 }
 

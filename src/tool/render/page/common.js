@@ -92,7 +92,12 @@ function formatRate(trend) {
 }
 
 const isCounted = (site) => ["device", "host", "managed"].includes(site.memory);
-const isGrowing = (site) => site.standing === "growing";
+// A pool that is seen into shows as its blocks, and its reserve as a line above them.
+const isReserve = (site) => report.pools[site.segment_of]?.seen ?? false;
+const isInUse = (site) =>
+  isCounted(site) ? !isReserve(site) : report.pools[site.pool]?.peak_reserved_bytes > 0;
+const poolName = (pool) => `${pool.name}${pool.on_host ? ", pinned" : ""}`;
+const isGrowing = (site) => site.standing === "piled-up";
 
 for (const [index, site] of report.sites.entries()) {
   site.index = index;

@@ -72,6 +72,15 @@ function siteFacts(site) {
 
 function siteDetails(site, width) {
   return [
+    site.source && paragraph(html("code", {}, site.source)),
+    site.kept_by.map(({ path, local_of, count, bytes }) =>
+      paragraph(
+        "Kept by ",
+        html("code", {}, path),
+        local_of && ` (a local of ${local_of})`,
+        faint(`: ${formatBytes(bytes)} in ${counted(count, "block")} when last seen`),
+      ),
+    ),
     site.evidence && paragraph(site.evidence),
     site.advice && paragraph(html("b", {}, site.advice)),
     paragraph(faint(siteFacts(site))),

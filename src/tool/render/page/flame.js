@@ -3,15 +3,29 @@
 const FLAME_ROW = 22;
 const NARROWEST_SHARE = 0.003;
 
+const inUse = (site, bytes) => isInUse(site) && bytes;
+
+// The first that has anything to show is the one that the page opens on.
 const FLAME_MEASURES = [
-  { name: "Live bytes", format: formatBytes, of: (site) => isCounted(site) && site.live_bytes },
+  {
+    name: "Leaked bytes",
+    format: formatBytes,
+    of: (site) => site.leak && site.leaked.bytes,
+  },
+  { name: "Live bytes", format: formatBytes, of: (site) => inUse(site, site.live_bytes) },
   { name: "Live objects", format: formatCount, of: (site) => site.live_count },
   {
     name: "Bytes at the peak",
     format: formatBytes,
-    of: (site) => isCounted(site) && site.at_peak.bytes,
+    of: (site) => inUse(site, site.at_peak.bytes),
   },
-  { name: "Bytes gained", format: formatBytes, of: (site) => isCounted(site) && site.bytes_change },
+  { name: "Bytes gained", format: formatBytes, of: (site) => inUse(site, site.bytes_change) },
+  {
+    name: "Bytes by holder",
+    format: formatBytes,
+    of: (site) => site.kept_by.length > 0 && (site.leak ? site.leaked.bytes : site.live_bytes),
+    top: (site) => ({ place: site.kept_by[0].path, function: "", file: "", is_user: true }),
+  },
   {
     name: "Bytes in pool blocks",
     format: formatBytes,
@@ -42,6 +56,7 @@ function flameTree(measure, withLibraries) {
     const frames = site.frames.filter(
       (frame) => withLibraries || frame.is_user || site.user_frame === null,
     );
+    if (measure.top) frames.push(measure.top(site));
     let node = root;
     for (const frame of [...frames.reverse(), null]) {
       const name = frame ? frame.place : site.api;
@@ -71,7 +86,7 @@ function drawFlame(focus, measure, total) {
       showTip(
         event,
         html("b", {}, node.frame?.function || node.name),
-        node.frame && faint(frameSource(node.frame)),
+        node.frame?.language && faint(frameSource(node.frame)),
         `${figure}, ${rounded((100 * node.value) / total)}% of all`,
         node.growing > 0 && `${measure.format(node.growing)} of it at growing sites`,
       );

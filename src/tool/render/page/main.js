@@ -52,7 +52,7 @@ function showFigures() {
   const growing = report.sites.filter(isGrowing);
   const sum = (name) =>
     growing.reduce(
-      (total, site) => total + (isCounted(site) || name === "count_per_second" ? site[name] : 0),
+      (total, site) => total + (isInUse(site) || name === "count_per_second" ? site[name] : 0),
       0,
     );
   const rate = formatRate({
@@ -162,6 +162,16 @@ function showFootprint() {
       "The driver's figure",
       report.footprint.parts.map(({ name, bytes }) => [name, bytes]),
     ),
+    report.pools
+      .filter((pool) => pool.peak_reserved_bytes)
+      .map((pool) =>
+        barTable(`The pool of ${poolName(pool)}`, [
+          ...(pool.seen ? [["in use", pool.in_use.bytes]] : []),
+          ["reserved", pool.reserved_bytes],
+          ...(pool.seen ? [["in use at its peak", pool.peak_in_use_bytes]] : []),
+          ["reserved at its peak", pool.peak_reserved_bytes],
+        ]),
+      ),
     barTable("Live, by memory", split(report.totals.by_memory)),
     barTable("Live, by owner", split(report.totals.by_owner)),
     barTable(

@@ -34,6 +34,7 @@ function tagsOf(site) {
   const findings = [...new Set(site.findings.map((finding) => finding.type))];
   return [
     findings.map((type) => [" ", badge(type, "warn")]),
+    site.kept_by.length > 0 && faint(` kept by ${site.kept_by[0].path}`),
     site.owner !== "user" && [" ", badge(site.owner)],
     site.suppressed && [" ", badge("suppressed")],
   ];
@@ -82,7 +83,11 @@ const COLUMNS = [
 const table = { sites: [], shown: 0, column: null, descending: true };
 
 const isOfInterest = (site) =>
-  site.live_count || site.count_change || site.findings.length || site.verdict === "growing";
+  site.live_count ||
+  site.count_change ||
+  site.findings.length ||
+  site.leak ||
+  site.verdict === "growing";
 
 function matches(site, word) {
   site.words ??= [
@@ -93,6 +98,7 @@ function matches(site, word) {
     site.library,
     site.phase,
     ...site.labels,
+    ...site.kept_by.map((keeper) => keeper.path),
     ...site.findings.map((finding) => finding.type),
     site.suppressed ? "suppressed" : "",
   ]

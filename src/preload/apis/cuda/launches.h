@@ -1,0 +1,35 @@
+/* What kernels and copies say about the use of blocks. Each function runs after a real call that
+ * succeeded, so its arguments are sound. None makes a call that a stream capture forbids. */
+#pragma once
+
+#include "preload/apis/cuda/driver.h"
+#include "preload/record/use.h"
+
+void cuda_read_parameters(const void *real, CUfunction function, void **parameters, void **extra);
+
+static inline void cuda_launched_kernel(const void *real, CUfunction function, CUstream stream,
+                                        void **parameters, void **extra) {
+    use_count_command();
+    use_count_stream(stream);
+    if (use_is_wanted())
+        cuda_read_parameters(real, function, parameters, extra);
+}
+
+/* An address of 0 stands for host memory. Only a copy out of the device is work: another may be
+ * filling a new block. */
+static inline void cuda_copied(CUdeviceptr to, CUdeviceptr from, bool is_work) {
+    if (is_work)
+        use_count_command();
+    if (use_is_wanted()) {
+        use_address(to);
+        use_address(from);
+    }
+}
+
+/* For before any code is unloaded: the address of a function may then be given to another. */
+void cuda_forget_functions(void);
+
+/* A graph uses what it names without a launch that we can read. It can name only blocks that were
+ * there when it was last changed. */
+void cuda_changed_graph(void);
+void cuda_replayed_graph(void);

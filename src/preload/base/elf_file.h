@@ -1,0 +1,13 @@
+/* Finds what a loaded module does not export, in the symbol table of its file. */
+#pragma once
+
+#include "preload/base/modules.h"
+
+/* The name of the variable at this address, and where that ends. Returns false if there is none. */
+bool elf_file_variable_at(const struct module *module, uintptr_t address, char *name, size_t size,
+                          uintptr_t *end);
+
+/* Returns whether all were found. It fails if the file is stripped, or is no longer the one that
+ * was loaded. */
+bool elf_file_find(const struct module *module, const char *const *names, void **functions,
+                   size_t count);

@@ -1,0 +1,92 @@
+#include "preload/holders/autograd.h"
+
+#include "preload/holders/types.h"
+
+#include <string.h>
+
+enum { MOST_GRAPH_NODES = 100000 };
+
+py_ref autograd_begin(void) {
+    py_ref module = py_module("torch._C");
+    py_ref guard = module ? py.PyObject_CallMethod(module, "DisableTorchFunction", NULL) : NULL;
+    if (guard)
+        py.Py_DecRef(py.PyObject_CallMethod(guard, "__enter__", NULL));
+    py.PyErr_Clear();
+    return guard;
+}
+
+void autograd_end(py_ref guard) {
+    if (guard)
+        py.Py_DecRef(py.PyObject_CallMethod(guard, "__exit__", "sss", NULL, NULL, NULL));
+    py.Py_DecRef(guard);
+    py.PyErr_Clear();
+}
+
+/* Takes over the reference, which may be to anything. */
+static uint64_t take_address(py_ref tensor) {
+    const struct known_type *known = tensor ? type_known_as(tensor->type) : NULL;
+    uint64_t address = known && known->role >= ROLE_TENSOR ? known->read_address(known, tensor) : 0;
+    py.Py_DecRef(tensor);
+    return address;
+}
+
+/* Asking any other tensor for its gradient would print a warning. */
+uint64_t autograd_gradient_of(py_ref tensor) {
+    struct known_type known = *type_known_as(tensor->type);
+    return take_truth(type_get(&known, tensor, "is_leaf"))
+               ? take_address(type_get(&known, tensor, "grad"))
+               : 0;
+}
+
+uint64_t autograd_bytes_of(py_ref tensor) {
+    struct known_type known = *type_known_as(tensor->type);
+    return take_number(type_call(&known, tensor, "numel")) *
+           take_number(type_call(&known, tensor, "element_size"));
+}
+
+/* A node has one Python object only for as long as that is kept. */
+static void add_node(struct graph *seen, py_ref node) {
+    if (node && strcmp(node->type->name, "NoneType") != 0 && seen->count < MOST_GRAPH_NODES)
+        graph_pin(seen, graph_add(seen, node, NO_NODE));
+}
+
+static void add_next_nodes(struct graph *seen, py_ref edges) {
+    for (ssize_t i = 0; py_is(edges, PY_TUPLE) && i < py.PyTuple_Size(edges); i++)
+        add_node(seen, py.PyTuple_GetItem(py.PyTuple_GetItem(edges, i), 0));
+}
+
+/* `_saved_x` would run the hooks that unpack it, and may recompute a checkpoint. `_raw_saved_x`
+ * does not. */
+static void visit_raw(py_ref saved, void (*visit)(uint64_t, void *), void *context) {
+    bool is_several = py_is(saved, PY_TUPLE);
+    for (ssize_t i = 0; saved && i < (is_several ? py.PyTuple_Size(saved) : 1); i++)
+        visit(take_address(py_attribute(is_several ? py.PyTuple_GetItem(saved, i) : saved, "data")),
+              context);
+}
+
+static void visit_node(py_ref node, struct graph *seen, void (*visit)(uint64_t, void *),
+                       void *context) {
+    for (const struct py_type *type = node->type; type; type = type->base)
+        for (const struct py_getter *getter = type->getters; getter && getter->name; getter++) {
+            bool is_edges = strcmp(getter->name, "next_functions") == 0;
+            if (!is_edges && strncmp(getter->name, "_raw_saved_", strlen("_raw_saved_")) != 0)
+                continue;
+            py_ref value = getter->get(node, getter->closure);
+            py.PyErr_Clear();
+            if (is_edges)
+                add_next_nodes(seen, value);
+            else
+                visit_raw(value, visit, context);
+            py.Py_DecRef(value);
+        }
+}
+
+void autograd_visit_saved(py_ref tensor, struct graph *seen,
+                          void (*visit)(uint64_t address, void *context), void *context) {
+    uint32_t next = seen->count;
+    py_ref first = type_get(type_known_as(tensor->type), tensor, "grad_fn");
+    add_node(seen, first);
+    py.Py_DecRef(first);
+    for (; next < seen->count; next++)
+        visit_node(seen->nodes[next].object, seen, visit, context);
+}

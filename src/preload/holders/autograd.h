@@ -1,0 +1,19 @@
+/* What a PyTorch tensor keeps alive without a Python reference: its gradient, and what its graph
+ * has saved for backward(). All of it needs the GIL. */
+#pragma once
+
+#include "preload/holders/graph.h"
+
+/* Until autograd_end, a tensor's methods do not call a subclass or a mode. The result may be NULL.
+ */
+py_ref autograd_begin(void);
+void autograd_end(py_ref guard);
+
+/* Each gives 0 where there is none. */
+uint64_t autograd_gradient_of(py_ref tensor);
+uint64_t autograd_bytes_of(py_ref tensor);
+
+/* Calls `visit` with the address of each tensor that the graph has saved. `seen` gathers the
+ * graph's nodes, so that a part which two tensors share is visited once. */
+void autograd_visit_saved(py_ref tensor, struct graph *seen,
+                          void (*visit)(uint64_t address, void *context), void *context);

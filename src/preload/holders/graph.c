@@ -1,0 +1,63 @@
+#include "preload/holders/graph.h"
+
+#include <stdlib.h>
+
+enum { FIRST_CAPACITY = 1024, SLOTS_PER_NODE = 2 };
+
+static uint32_t *slot_of(const struct graph *graph, py_ref object) {
+    uint32_t mask = SLOTS_PER_NODE * graph->capacity - 1;
+    /* Neighbours in memory get neighbouring slots, which spares the cache. */
+    uint32_t at = (uint32_t)((uintptr_t)object >> 4) +
+                  (uint32_t)(((uintptr_t)object >> 12) * 0x9e3779b97f4a7c15 >> 32);
+    for (uint32_t step = 1;; at += step++) {
+        uint32_t *slot = &graph->slots[at & mask];
+        if (!*slot || graph->nodes[*slot - 1].object == object)
+            return slot;
+    }
+}
+
+uint32_t graph_find(const struct graph *graph, py_ref object) {
+    return graph->slots ? *slot_of(graph, object) - 1 : NO_NODE;
+}
+
+static bool grow(struct graph *graph) {
+    uint32_t capacity = graph->capacity ? 4 * graph->capacity : FIRST_CAPACITY;
+    struct node *nodes = realloc(graph->nodes, capacity * sizeof *nodes);
+    uint32_t *slots = nodes ? calloc((size_t)SLOTS_PER_NODE * capacity, sizeof *slots) : NULL;
+    graph->nodes = nodes ? nodes : graph->nodes;
+    if (!slots)
+        return false;
+    free(graph->slots);
+    graph->slots = slots;
+    graph->capacity = capacity;
+    for (uint32_t i = 0; i < graph->count; i++)
+        *slot_of(graph, nodes[i].object) = i + 1;
+    return true;
+}
+
+uint32_t graph_add(struct graph *graph, py_ref object, uint32_t parent) {
+    graph->is_full = graph->is_full || graph->count == GRAPH_MOST_NODES ||
+                     (graph->count == graph->capacity && !grow(graph));
+    uint32_t *slot = graph->is_full ? NULL : slot_of(graph, object);
+    if (!slot || *slot)
+        return NO_NODE;
+    graph->nodes[graph->count] = (struct node){.object = object, .parent = parent};
+    *slot = ++graph->count;
+    return graph->count - 1;
+}
+
+void graph_pin(struct graph *graph, uint32_t index) {
+    for (; index != NO_NODE && !graph->nodes[index].is_pinned; index = graph->nodes[index].parent) {
+        graph->nodes[index].is_pinned = true;
+        py.Py_IncRef(graph->nodes[index].object);
+    }
+}
+
+void graph_free(struct graph *graph) {
+    for (uint32_t i = 0; i < graph->count; i++)
+        if (graph->nodes[i].is_pinned)
+            py.Py_DecRef(graph->nodes[i].object);
+    free(graph->nodes);
+    free(graph->slots);
+    *graph = (struct graph){0};
+}

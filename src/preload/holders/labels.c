@@ -1,0 +1,318 @@
+#include "preload/holders/labels.h"
+
+#include "preload/holders/locals.h"
+#include "preload/holders/types.h"
+#include "preload/stacks/python_layout.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_LABELS = 1 << 14,
+    MOST_NAMED_KEYS = 12, /* the keys of a larger dict are data */
+    MOST_NAMED_ATTRIBUTES = 4096,
+    LONGEST_KEY = 24,
+    LONGEST_ATTRIBUTE = 48,
+    MOST_DIGITS = 3,
+    OBJECT_MEMBER = 6, /* T_OBJECT */
+    OBJECT_SLOT = 16,  /* T_OBJECT_EX */
+};
+
+uint32_t labels_number(struct labels *labels, const struct label *label) {
+    if (!labels->items) {
+        labels->items = malloc(MOST_LABELS * sizeof *labels->items);
+        labels->slots = calloc((size_t)2 * MOST_LABELS, sizeof *labels->slots);
+    }
+    if (!labels->items || !labels->slots)
+        return 0;
+    uint32_t at = label->cause;
+    for (const char *letter = label->path; *letter; letter++)
+        at = at * 31 + (unsigned char)*letter;
+    for (;; at++) {
+        uint16_t *slot = &labels->slots[at % (2 * MOST_LABELS)];
+        if (!*slot && labels->count < MOST_LABELS) {
+            labels->items[labels->count] = *label;
+            *slot = (uint16_t)++labels->count;
+        }
+        if (!*slot || memcmp(&labels->items[*slot - 1], label, sizeof *label) == 0)
+            return *slot;
+    }
+}
+
+const struct label *labels_at(const struct labels *labels, uint32_t number) {
+    return &labels->items[number - 1];
+}
+
+void labels_free(struct labels *labels) {
+    free(labels->items);
+    free(labels->slots);
+}
+
+static bool ends_with(const char *text, const char *end) {
+    size_t length = strlen(text);
+    return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
+}
+
+__attribute__((format(printf, 2, 3))) static void append(struct label *label, const char *format,
+                                                         ...) {
+    char piece[sizeof label->path];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(piece, sizeof piece, format, arguments);
+    va_end(arguments);
+    size_t length = strlen(label->path);
+    /* The links of a chain, such as .next.next.next, are folded too. */
+    if (piece[0] == '.' && ends_with(label->path, piece)) {
+        label->is_folded = true;
+        label->cause = label->cause == CAUSE_VARIABLE ? CAUSE_CONTAINER : label->cause;
+    } else if (length + strlen(piece) + strlen("...") < sizeof label->path) {
+        memcpy(label->path + length, piece, strlen(piece));
+    } else if (!label->is_closed) {
+        memcpy(label->path + length, "...", strlen("..."));
+        label->is_closed = true;
+    }
+}
+
+static void set_cause(struct label *label, enum cause cause) {
+    if (label->cause <= CAUSE_CONTAINER)
+        label->cause = cause;
+}
+
+void label_mark(struct label *label, const char *note, enum cause cause) {
+    append(label, "%s", note);
+    set_cause(label, cause);
+}
+
+static void fold(struct label *label) {
+    if (!ends_with(label->path, "[*][*]"))
+        append(label, "[*]");
+    label->is_folded = true;
+    set_cause(label, CAUSE_CONTAINER);
+}
+
+void label_as_part_of_model(struct label *label, const char *note, enum cause cause) {
+    if (label->model_length) {
+        memset(label->path + label->model_length, 0, sizeof label->path - label->model_length);
+        label->is_folded = label->model_is_folded;
+    }
+    append(label, "%s", note);
+    /* Many models are a pile like any other. One that is being built is held by the interpreter. */
+    if (!label->is_folded || label->cause == CAUSE_NATIVE || label->cause == CAUSE_EXPRESSION)
+        label->cause = label->cause == CAUSE_GARBAGE ? CAUSE_GARBAGE : cause;
+}
+
+struct label label_of_global(const char *module, const char *name) {
+    struct label label = {.cause = CAUSE_VARIABLE};
+    bool is_output = !*module && (strcmp(name, "Out") == 0 || strcmp(name, "_oh") == 0);
+    bool is_result = !*module && name[0] == '_' && isdigit((unsigned char)name[1]) &&
+                     !name[1 + strspn(name + 1, "0123456789")];
+    if (is_output || is_result) {
+        label_mark(&label, is_result ? "Out[*]" : "Out", CAUSE_NOTEBOOK);
+        label.is_folded = is_result;
+        return label;
+    }
+    append(&label, "%s%s%s", module, *module ? "." : "", name);
+    if (strncmp(module, "torch._dynamo", strlen("torch._dynamo")) == 0 ||
+        strncmp(module, "torch._inductor", strlen("torch._inductor")) == 0 ||
+        strncmp(module, "jax._src", strlen("jax._src")) == 0)
+        label.cause = CAUSE_COMPILE_CACHE;
+    return label;
+}
+
+struct label label_of_local(const char *function, const char *name) {
+    struct label label = {.cause = CAUSE_VARIABLE};
+    append(&label, "%s", name);
+    strncpy(label.detail, function, sizeof label.detail - 1);
+    return label;
+}
+
+struct label label_of_orphan(py_ref object, enum cause cause) {
+    struct label label = {.cause = cause};
+    /* We cannot read the interpreter's stack of values, and native code rarely keeps a bare list.
+     */
+    if (cause == CAUSE_NATIVE && py_is(object, PY_LIST | PY_DICT) && !py_is(object, PY_HEAP_TYPE)) {
+        label.cause = CAUSE_EXPRESSION;
+        append(&label, "<unnamed %s>", type_name(object->type));
+    } else if (cause == CAUSE_NATIVE)
+        append(&label, "<%s held by native code>", type_name(object->type));
+    else
+        append(&label, "%s", type_name(object->type));
+    return label;
+}
+
+/* A key that is written in the program is interned. One that came from outside could be a secret.
+ */
+static const char *as_identifier(py_ref key, size_t longest, bool must_be_interned) {
+    if (!py_is(key, PY_STRING) || (must_be_interned && !(((const char *)key)[PYTHON_STRING_STATE] &
+                                                         PYTHON_STRING_IS_INTERNED)))
+        return NULL;
+    const char *text = py_text(key);
+    size_t digits = 0;
+    for (const char *letter = text; *letter; letter++) {
+        if (!isalnum((unsigned char)*letter) && *letter != '_' && (unsigned char)*letter < 0x80)
+            return NULL;
+        digits += isdigit((unsigned char)*letter) != 0;
+    }
+    return *text && !isdigit((unsigned char)*text) && digits <= MOST_DIGITS &&
+                   strlen(text) <= longest
+               ? text
+               : NULL;
+}
+
+static py_ref key_of(py_ref dict, py_ref wanted, ssize_t most_keys) {
+    py_ref key = NULL;
+    py_ref value = NULL;
+    for (ssize_t at = 0;
+         py.PyDict_Size(dict) <= most_keys && py.PyDict_Next(dict, &at, &key, &value);)
+        if (value == wanted)
+            return key;
+    return NULL;
+}
+
+static void add_attribute(struct label *label, const char *name) {
+    if (strstr(name, "_hooks"))
+        set_cause(label, CAUSE_HOOK);
+    /* PyTorch keeps a model's layers here, and shows them as attributes. */
+    if (strcmp(name, "_modules") == 0 && label->model_length)
+        label->has_attributes = true;
+    else
+        append(label, ".%s", name);
+}
+
+static void follow_attribute(struct label *label, py_ref key) {
+    const char *name = as_identifier(key, LONGEST_ATTRIBUTE, false);
+    if (name)
+        add_attribute(label, name);
+    else
+        fold(label);
+}
+
+static void follow_key(struct label *label, py_ref dict, py_ref child) {
+    const char *key = as_identifier(key_of(dict, child, MOST_NAMED_KEYS), LONGEST_KEY, true);
+    if (key)
+        append(label, "['%s']", key);
+    else
+        fold(label);
+}
+
+static bool follow_member(struct label *label, py_ref parent, py_ref child) {
+    for (const struct py_type *type = parent->type; type; type = type->base)
+        for (const struct py_member *member = type->members; member && member->name; member++)
+            if ((member->type == OBJECT_MEMBER || member->type == OBJECT_SLOT) &&
+                *(py_ref *)((char *)parent + member->offset) == child) {
+                label->has_attributes = strcmp(member->name, "__dict__") == 0;
+                if (!label->has_attributes)
+                    add_attribute(label, member->name);
+                return true;
+            }
+    return false;
+}
+
+/* From 3.11 an instance holds its attributes' values itself, and has no dict until one is asked
+ * for. */
+static bool follow_dict(struct label *label, py_ref parent, py_ref child) {
+    if (py_is_type(parent))
+        return label->has_attributes = ((struct py_type *)parent)->dict == child;
+    if (!parent->type->dict_offset && !py_is(parent, PY_MANAGED_DICT))
+        return false;
+    py_ref dict = py.PyObject_GenericGetDict(parent, NULL);
+    py.PyErr_Clear();
+    py_ref key = dict && dict != child ? key_of(dict, child, MOST_NAMED_ATTRIBUTES) : NULL;
+    label->has_attributes = dict == child;
+    if (key)
+        follow_attribute(label, key);
+    py.Py_DecRef(dict);
+    return key || dict == child;
+}
+
+static void mark_with_name(struct label *label, const char *before, py_ref object,
+                           enum cause cause) {
+    py_ref name = py_attribute(object, "__name__");
+    append(label, " <%s %s()>", before, py_text(name));
+    set_cause(label, cause);
+    py.Py_DecRef(name);
+}
+
+static bool is_attribute(py_ref object, const char *name, py_ref child) {
+    py_ref value = py_attribute(object, name);
+    py.Py_DecRef(value);
+    return value == child;
+}
+
+static bool follow_function(struct label *label, py_ref function, py_ref child) {
+    if (is_attribute(function, "__closure__", child))
+        mark_with_name(label, "closure of", function, CAUSE_CLOSURE);
+    else if (is_attribute(function, "__defaults__", child) ||
+             is_attribute(function, "__kwdefaults__", child))
+        mark_with_name(label, "default argument of", function, CAUSE_DEFAULT_ARGUMENT);
+    else
+        return false;
+    label->is_transparent = py_is(child, PY_TUPLE);
+    return true;
+}
+
+struct local_search {
+    struct label *label;
+    py_ref wanted;
+};
+
+static void follow_local(const char *function, const char *name, py_ref value, void *context) {
+    struct local_search *search = context;
+    if (value == search->wanted) {
+        append(search->label, " <%s()>.%s", function, name);
+        search->wanted = NULL;
+    }
+}
+
+/* Returns whether the role of the parent or of the child says all that there is to say. */
+static bool follow_role(struct label *label, py_ref parent, py_ref child) {
+    enum role role = type_known_as(parent->type)->role;
+    label->is_in_array |= role == ROLE_ARRAY;
+    label->is_closed |= role >= ROLE_ARRAY || role == ROLE_LRU_CACHE || role == ROLE_COMPILED;
+    if (role == ROLE_MODEL && !label->model_length) {
+        label->model_length = (uint8_t)strlen(label->path);
+        label->model_is_folded = label->is_folded;
+    }
+    if (role == ROLE_OPTIMIZER && !label->is_folded)
+        set_cause(label, CAUSE_OPTIMIZER);
+    if (role == ROLE_LRU_CACHE)
+        label_mark(label, " <lru_cache>", CAUSE_LRU_CACHE);
+    else if (role == ROLE_COMPILED)
+        label_mark(label, " <compiled>", CAUSE_COMPILE_CACHE);
+    else if (role == ROLE_FRAME)
+        locals_of_frame(parent, follow_local, &(struct local_search){label, child});
+    else if (role == ROLE_GENERATOR)
+        mark_with_name(label, "suspended", parent, CAUSE_CONTAINER);
+    else if (role == ROLE_FUNCTION)
+        return follow_function(label, parent, child);
+    else if (role != ROLE_TRACEBACK && type_known_as(child->type)->role == ROLE_TRACEBACK &&
+             py_is(parent, PY_EXCEPTION))
+        label_mark(label, " <traceback>", CAUSE_EXCEPTION);
+    else if (role == ROLE_TRACEBACK)
+        set_cause(label, CAUSE_EXCEPTION);
+    else
+        return role == ROLE_CELL || label->is_closed;
+    return true;
+}
+
+void label_follow(struct label *label, py_ref parent, py_ref child) {
+    bool has_attributes = label->has_attributes;
+    bool is_transparent = label->is_transparent;
+    label->has_attributes = label->is_transparent = false;
+    if (label->is_closed || is_transparent || follow_role(label, parent, child))
+        return;
+    bool is_dict = py_is(parent, PY_DICT);
+    bool is_collection =
+        py_is(parent, PY_LIST | PY_TUPLE) || type_known_as(parent->type)->role == ROLE_COLLECTION;
+    if (is_dict && has_attributes)
+        follow_attribute(label, key_of(parent, child, MOST_NAMED_ATTRIBUTES));
+    else if (is_dict)
+        follow_key(label, parent, child);
+    else if (is_collection)
+        fold(label);
+    else if (!follow_member(label, parent, child) && !follow_dict(label, parent, child))
+        append(label, " <%s>", type_name(parent->type));
+}

@@ -1,0 +1,47 @@
+/* Spells the path from a name to an object, such as trainer.history[*]['output']. A path holds
+ * names and the program's own short keys, and never a value. Indices and like keys are folded, so
+ * the many blocks of one holder get one label. */
+#pragma once
+
+#include "preload/stacks/python_api.h"
+#include "shared/kinds.h"
+
+struct label {
+    char path[160];
+    char detail[64]; /* as in NOTE_KEPT_BY */
+    uint8_t cause;
+    uint8_t model_length; /* of the path, where it entered a model; or 0 */
+    bool is_folded;       /* it stands for many objects */
+    bool model_is_folded;
+    bool is_closed; /* what lies beyond adds nothing to it */
+    bool is_in_array;
+    bool is_void;        /* it is not to be stored */
+    bool has_attributes; /* its object is a dict of an object's attributes */
+    bool is_transparent; /* its object is a tuple that only the interpreter knows of */
+};
+
+/* Equal labels have one number, which is never 0. */
+struct labels {
+    struct label *items;
+    uint32_t count;
+    uint16_t *slots;
+};
+
+uint32_t labels_number(struct labels *labels, const struct label *label);
+const struct label *labels_at(const struct labels *labels, uint32_t number);
+void labels_free(struct labels *labels);
+
+/* Each starts a path. `module` is "" for the main one. */
+struct label label_of_global(const char *module, const char *name);
+struct label label_of_local(const char *function, const char *name);
+struct label label_of_orphan(py_ref object, enum cause cause);
+
+/* Takes a label of `parent` on to its `child`. */
+void label_follow(struct label *label, py_ref parent, py_ref child);
+
+/* Appends a note such as " <autograd graph>". The first cause that is more than a container stands.
+ */
+void label_mark(struct label *label, const char *note, enum cause cause);
+
+/* Cuts the path back to the model that it entered, and marks that. */
+void label_as_part_of_model(struct label *label, const char *note, enum cause cause);

@@ -1,0 +1,67 @@
+#include "preload/holders/locals.h"
+
+#include "preload/stacks/python.h"
+
+#include <string.h>
+
+enum {
+    DEEPEST_FRAME = 512,
+    FRAME_OBJECT_DATA = 24, /* from 3.11, a frame object points to its data */
+    TAG_BITS = 3,           /* from 3.14; with both set, a slot holds a small number */
+};
+
+static const char *pointer_at(const void *object, size_t offset) {
+    return *(const char *const *)((const char *)object + offset);
+}
+
+static py_ref untagged(const char *slot) {
+    return ((uintptr_t)slot & TAG_BITS) == TAG_BITS
+               ? NULL
+               : (py_ref)((uintptr_t)slot & ~(uintptr_t)TAG_BITS);
+}
+
+static void visit_frame(const char *frame, local_visitor *visit, void *context) {
+    const struct python_layout *layout = python_known_layout();
+    py_ref code = untagged(pointer_at(frame, layout->frame_code));
+    bool is_shim =
+        layout->frame_owner && (uint8_t)frame[layout->frame_owner] >= PYTHON_FIRST_SHIM_OWNER;
+    if (is_shim || !code || strcmp(code->type->name, "code") != 0)
+        return;
+    /* The names come just before the file: from 3.11 in one tuple, and until then in those of the
+     * plain, the cell and the free variables. */
+    static const size_t before_file[2][3] = {{32, 16, 24}, {16}};
+    const char *function = py_text((py_ref)pointer_at(code, layout->code_name));
+    const char *const *slot = (const char *const *)(frame + layout->frame_locals);
+    for (const size_t *back = before_file[layout->minor >= 11], *end = back + 3;
+         back < end && *back; back++) {
+        py_ref names = (py_ref)pointer_at(code, layout->code_file - *back);
+        for (ssize_t i = 0; py_is(names, PY_TUPLE) && i < py.PyTuple_Size(names); i++, slot++)
+            if (untagged(*slot))
+                visit(function, py_text(py.PyTuple_GetItem(names, i)), untagged(*slot), context);
+    }
+}
+
+void locals_of_running_frames(local_visitor *visit, void *context) {
+    const struct python_layout *layout = python_known_layout();
+    /* That one release frees a frame's locals while it is still listed as running. */
+    if (strncmp(py.Py_GetVersion(), "3.11.0", strlen("3.11.0")) == 0)
+        return;
+    for (const char *thread = py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Main());
+         thread; thread = py.PyThreadState_Next(thread)) {
+        const char *frames[DEEPEST_FRAME];
+        size_t count = 0;
+        const char *frame = pointer_at(thread, layout->thread_frame);
+        if (frame && (layout->minor == 11 || layout->minor == 12))
+            frame = pointer_at(frame, layout->cframe_frame);
+        for (; frame; frame = pointer_at(frame, layout->frame_previous))
+            frames[count++ % DEEPEST_FRAME] = frame;
+        for (size_t i = 1; i <= count && i <= DEEPEST_FRAME; i++)
+            visit_frame(frames[(count - i) % DEEPEST_FRAME], visit, context);
+    }
+}
+
+void locals_of_frame(py_ref frame, local_visitor *visit, void *context) {
+    bool is_apart = python_known_layout()->minor >= 11;
+    visit_frame(is_apart ? pointer_at(frame, FRAME_OBJECT_DATA) : (const char *)frame, visit,
+                context);
+}

@@ -1,0 +1,12 @@
+/* Reads the locals of Python's frames from their slots. Asking for f_locals instead would keep
+ * deleted ones alive. All of it needs the GIL. */
+#pragma once
+
+#include "preload/stacks/python_api.h"
+
+typedef void local_visitor(const char *function, const char *name, py_ref value, void *context);
+
+/* Those of every thread, the outermost frame first. */
+void locals_of_running_frames(local_visitor *visit, void *context);
+
+void locals_of_frame(py_ref frame, local_visitor *visit, void *context);

@@ -1,0 +1,161 @@
+#include "preload/holders/types.h"
+
+#include "preload/hook/bracket.h"
+
+#include <string.h>
+
+enum { CACHED_TYPES = 4096 };
+
+/* Where a cv::UMat has its UMatData. */
+enum { UMAT_DATA_WORD = 4 };
+
+const char *type_name(const struct py_type *type) {
+    const char *dot = strrchr(type->name, '.');
+    return dot ? dot + 1 : type->name;
+}
+
+py_ref type_get(const struct known_type *known, py_ref object, const char *name) {
+    py_ref getter = known->base->dict ? py.PyDict_GetItemString(known->base->dict, name) : NULL;
+    py_ref value = getter && getter->type->descriptor_get
+                       ? getter->type->descriptor_get(getter, object, &object->type->head)
+                       : NULL;
+    if (!value)
+        py.PyErr_Clear();
+    return value;
+}
+
+py_ref type_call(const struct known_type *known, py_ref object, const char *name) {
+    py_ref method = type_get(known, object, name);
+    /* A library may have put a method of Python's in place of its own. */
+    bool is_python = method && strcmp(method->type->name, "method") == 0;
+    py_ref result = method && !is_python ? py.PyObject_CallFunctionObjArgs(method, NULL) : NULL;
+    py.Py_DecRef(method);
+    if (!result)
+        py.PyErr_Clear();
+    return result;
+}
+
+uint64_t take_number(py_ref number) {
+    uint64_t value = py_number(number);
+    py.Py_DecRef(number);
+    return value;
+}
+
+bool take_truth(py_ref answer) {
+    bool is_true = answer && py.PyObject_IsTrue(answer) == 1;
+    py.Py_DecRef(answer);
+    return is_true;
+}
+
+static uint64_t of_tensor(const struct known_type *known, py_ref object) {
+    return take_number(type_call(known, object, "data_ptr"));
+}
+
+static uint64_t of_cupy_memory(const struct known_type *known, py_ref object) {
+    return take_number(type_get(known, object, "ptr"));
+}
+
+static uint64_t of_opencl_memory(const struct known_type *known, py_ref object) {
+    return take_number(type_get(known, object, "int_ptr"));
+}
+
+/* Asking for the address of an array that is not ready would wait for the device. */
+static uint64_t of_jax_array(const struct known_type *known, py_ref object) {
+    return take_truth(type_call(known, object, "is_ready"))
+               ? take_number(type_call(known, object, "unsafe_buffer_pointer"))
+               : 0;
+}
+
+static uint64_t of_umat(const struct known_type *known, py_ref object) {
+    (void)known;
+    const uint64_t *umat = *(const uint64_t *const *)(object + 1);
+    return umat ? record_handle_of_object(umat[UMAT_DATA_WORD]) : 0;
+}
+
+static uint64_t of_ctypes_word(const struct known_type *known, py_ref object) {
+    (void)known;
+    return **(const uint64_t *const *)(object + 1);
+}
+
+static uint64_t of_device_pointer(const struct known_type *known, py_ref object) {
+    return object->type == known->base ? take_number(py.PyNumber_Long(object)) : 0;
+}
+
+/* A class takes the first row that it, or the nearest of its bases, matches. */
+static const struct row {
+    const char *module; /* how the name of its module starts */
+    const char *name;
+    enum role role;
+    uint64_t (*read_address)(const struct known_type *, py_ref);
+} rows[] = {
+    {"", "module", ROLE_MODULE, NULL},
+    {"", "frame", ROLE_FRAME, NULL},
+    {"", "traceback", ROLE_TRACEBACK, NULL},
+    {"", "function", ROLE_FUNCTION, NULL},
+    {"", "generator", ROLE_GENERATOR, NULL},
+    {"", "coroutine", ROLE_GENERATOR, NULL},
+    {"", "cell", ROLE_CELL, NULL},
+    {"", "set", ROLE_COLLECTION, NULL},
+    {"", "frozenset", ROLE_COLLECTION, NULL},
+    {"collections", "deque", ROLE_COLLECTION, NULL},
+    {"_queue", "SimpleQueue", ROLE_COLLECTION, NULL},
+    {"functools", "_lru_cache_wrapper", ROLE_LRU_CACHE, NULL},
+    {"ctypes", "c_void_p", ROLE_ADDRESS, of_ctypes_word},
+    {"ctypes", "c_ulong", ROLE_ADDRESS, of_ctypes_word},
+    {"cuda.", "CUdeviceptr", ROLE_ADDRESS, of_device_pointer},
+    {"torch.nn", "Module", ROLE_MODEL, NULL},
+    {"torch.optim", "Optimizer", ROLE_OPTIMIZER, NULL},
+    /* These only pretend to have memory, and complain when they are asked for it. */
+    {"torch._subclasses", "FakeTensor", ROLE_NONE, NULL},
+    {"torch._subclasses", "FunctionalTensor", ROLE_NONE, NULL},
+    {"torch._C", "TensorBase", ROLE_TENSOR, of_tensor},
+    {"torch._C", "_TensorBase", ROLE_TENSOR, of_tensor},
+    {"cupy", "_ndarray_base", ROLE_ARRAY, NULL},
+    {"cupy.cuda", "BaseMemory", ROLE_BLOCK, of_cupy_memory},
+    {"cupy.cuda", "MemoryPointer", ROLE_BLOCK, of_cupy_memory},
+    {"cupy.cuda", "PinnedMemoryPointer", ROLE_BLOCK, of_cupy_memory},
+    {"jax", "ArrayImpl", ROLE_BLOCK, of_jax_array},
+    {"jax", "PjitFunction", ROLE_COMPILED, NULL},
+    {"numba", "DeviceNDArrayBase", ROLE_ARRAY, NULL},
+    {"pyopencl", "Array", ROLE_ARRAY, NULL},
+    {"pyopencl", "MemoryObjectHolder", ROLE_BLOCK, of_opencl_memory},
+    {"cv2", "UMat", ROLE_BLOCK, of_umat},
+};
+
+static struct known_type cache[CACHED_TYPES];
+
+static bool is_of_module(const struct py_type *type, const char *module) {
+    bool is_heap = type->flags & PY_HEAP_TYPE;
+    if (!*module)
+        return !is_heap && !strchr(type->name, '.');
+    const char *own =
+        is_heap && type->dict ? py_text(py.PyDict_GetItemString(type->dict, "__module__")) : "";
+    return strncmp(*own ? own : type->name, module, strlen(module)) == 0;
+}
+
+static struct known_type classify(struct py_type *type) {
+    bool is_parameter = false;
+    for (struct py_type *base = type; base; base = base->base) {
+        const char *name = type_name(base);
+        is_parameter |= strcmp(name, "Parameter") == 0;
+        for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++)
+            if (name[0] == row->name[0] && strcmp(name, row->name) == 0 &&
+                is_of_module(base, row->module))
+                return (struct known_type){type, base,
+                                           row->role == ROLE_TENSOR && is_parameter ? ROLE_PARAMETER
+                                                                                    : row->role,
+                                           row->read_address};
+    }
+    return (struct known_type){.type = type};
+}
+
+void types_forget(void) {
+    memset(cache, 0, sizeof cache);
+}
+
+const struct known_type *type_known_as(struct py_type *type) {
+    struct known_type *known = &cache[((uintptr_t)type * 0x9e3779b97f4a7c15 >> 32) % CACHED_TYPES];
+    if (known->type != type)
+        *known = classify(type);
+    return known;
+}

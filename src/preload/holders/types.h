@@ -1,0 +1,49 @@
+/* What the walk knows of Python's types, and how it reads a block's address from an object. Nothing
+ * here runs Python code: it calls only the C functions of known base classes. */
+#pragma once
+
+#include "preload/stacks/python_api.h"
+
+enum role {
+    ROLE_NONE,
+    ROLE_MODULE,
+    ROLE_FRAME,
+    ROLE_TRACEBACK,
+    ROLE_FUNCTION,
+    ROLE_GENERATOR,
+    ROLE_CELL,
+    ROLE_LRU_CACHE,
+    ROLE_COLLECTION, /* a set or a deque */
+    ROLE_MODEL,
+    ROLE_OPTIMIZER,
+    ROLE_COMPILED,
+    ROLE_ARRAY,   /* a library's: a path ends here, and its block is somewhere inside */
+    ROLE_ADDRESS, /* a bare number, which keeps a block only as a part of an array */
+    ROLE_BLOCK,
+    ROLE_TENSOR,
+    ROLE_PARAMETER,
+};
+
+struct known_type {
+    const struct py_type *type;
+    struct py_type *base; /* the class that gave it its role */
+    enum role role;
+    uint64_t (*read_address)(const struct known_type *known,
+                             py_ref object); /* from ROLE_ADDRESS on */
+};
+
+/* Types come and go, so each walk starts afresh. The result is good until the next call. */
+void types_forget(void);
+const struct known_type *type_known_as(struct py_type *type);
+
+/* A type's name without its module. */
+const char *type_name(const struct py_type *type);
+
+/* An attribute, and the result of a method, as the base class gives them. A new reference or NULL.
+ */
+py_ref type_get(const struct known_type *known, py_ref object, const char *name);
+py_ref type_call(const struct known_type *known, py_ref object, const char *name);
+
+/* These two take over the reference, which may be NULL. */
+uint64_t take_number(py_ref number);
+bool take_truth(py_ref answer);

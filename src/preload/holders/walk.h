@@ -1,0 +1,9 @@
+/* One walk of Python's objects, from the names that the user knows to the blocks that they keep. It
+ * runs no Python code, starts no collection, and leaves every reference count as it was. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Needs the GIL, and no error may be set. It stores what it finds in the ledger. It stops once the
+ * piles are explained, unless `explains_all`. */
+void walk_python(bool explains_all);

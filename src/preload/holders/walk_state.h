@@ -1,0 +1,42 @@
+/* What the two files of the walk share. */
+#pragma once
+
+#include "preload/holders/graph.h"
+#include "preload/holders/labels.h"
+#include "preload/record/keepers.h"
+
+struct walk {
+    struct live_blocks blocks; /* the keeper of each is a number of `labels` */
+    struct labels labels;
+    struct graph graph;
+    struct graph autograd_nodes;
+    /* How far each pass has come through the graph. */
+    uint32_t expanded, claimed, graphs_claimed;
+    uint32_t parent; /* the node that is being expanded */
+    bool enters_optimizers;
+
+    struct root {
+        uint32_t node;
+        enum root_kind {
+            ROOT_GLOBAL,
+            ROOT_LOCAL,
+            ROOT_NATIVE,
+            ROOT_GARBAGE,
+            ROOT_LONE_GARBAGE
+        } kind;
+        const char *scope, *name;
+    } * roots; /* in order of their nodes */
+    size_t root_count, root_capacity;
+};
+
+/* Adds a start, unless it has been reached or can lead to no block. */
+void walk_add_root(struct walk *walk, py_ref object, struct root root);
+
+/* Goes as far as the starts lead, nearest first. */
+void walk_expand(struct walk *walk);
+
+/* orphans.c. Walks what no name leads to: first what native code holds, and then the garbage. */
+void walk_orphans(struct walk *walk, py_ref all_objects);
+
+/* Writes the attribute through which garbage leads back to itself, or "". */
+void describe_cycle(py_ref object, char *text, size_t size);

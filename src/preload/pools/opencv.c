@@ -1,0 +1,100 @@
+/* OpenCV's OpenCL allocator. A block is the buffer of a live UMat. A buffer without one is in
+ * OpenCV's reserve, or awaits its release. */
+#include "preload/base/modules.h"
+#include "preload/pools/blocks.h"
+#include "preload/pools/hooks.h"
+#include "preload/pools/vtables.h"
+
+#include <string.h>
+
+enum { ALLOCATE_SLOT = 2, ATTACH_SLOT = 3, DEALLOCATE_SLOT = 4, MAX_CANDIDATES = 8 };
+
+/* The start of a cv::UMatData. */
+struct umat_data {
+    const void *previous_allocator, *allocator;
+    int umat_references, references;
+    void *data, *original_data;
+    size_t bytes;
+    int flags;
+    void *buffer;
+};
+
+static struct pool pool = POOL("OpenCV", API_OPENCL, OPENCV_BLOCKS, false);
+static void **hooked;
+static struct umat_data *(*real_allocate)(void *, int, const int *, int, void *, size_t *, int,
+                                          int);
+static bool (*real_attach)(void *, struct umat_data *, int, int);
+static void (*real_deallocate)(void *, struct umat_data *);
+
+static void note(const void *allocator, const struct umat_data *data) {
+    if (!data || data->allocator != allocator)
+        return;
+    pool_block_made(&pool, (uintptr_t)data->buffer, data->bytes, 0);
+    record_object_handle((uintptr_t)data, (uintptr_t)data->buffer);
+}
+
+static struct umat_data *allocate(void *allocator, int dimensions, const int *sizes, int type,
+                                  void *host, size_t *steps, int access, int usage) {
+    struct umat_data *data =
+        real_allocate(allocator, dimensions, sizes, type, host, steps, access, usage);
+    note(allocator, data);
+    return data;
+}
+
+/* Gives a buffer to the data of a Mat. */
+static bool attach(void *allocator, struct umat_data *data, int access, int usage) {
+    bool is_new = data && !data->buffer;
+    bool is_attached = real_attach(allocator, data, access, usage);
+    if (is_new && is_attached)
+        note(allocator, data);
+    return is_attached;
+}
+
+static void deallocate(void *allocator, struct umat_data *data) {
+    pool_block_freed(&pool, record_handle_of_object((uintptr_t)data));
+    record_object_handle((uintptr_t)data, 0);
+    real_deallocate(allocator, data);
+}
+
+struct candidates {
+    const void *insides[MAX_CANDIDATES];
+    size_t count;
+};
+
+/* The program itself may have OpenCV linked into it. */
+static int add_candidate(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct candidates *candidates = context;
+    const char *name = module_name(info->dlpi_name);
+    if (!*name || strstr(name, "opencv_core") || strstr(name, "opencv_world") ||
+        strstr(name, "opencv_java") || strncmp(name, "cv2.", strlen("cv2.")) == 0)
+        candidates->insides[candidates->count++] = info->dlpi_phdr;
+    return candidates->count == MAX_CANDIDATES;
+}
+
+static void hook(void **vtable) {
+    hooked = vtable;
+    real_allocate = vtable[ALLOCATE_SLOT];
+    real_attach = vtable[ATTACH_SLOT];
+    real_deallocate = vtable[DEALLOCATE_SLOT];
+    if (vtable_set(&vtable[DEALLOCATE_SLOT], deallocate) &&
+        vtable_set(&vtable[ATTACH_SLOT], attach) && vtable_set(&vtable[ALLOCATE_SLOT], allocate))
+        record_pool_is_watched(&pool);
+}
+
+void opencv_survey(void) {
+    static _Atomic size_t surveyed_count;
+    size_t count = modules_count();
+    if (atomic_exchange(&surveyed_count, count) == count ||
+        (hooked && module_at((uintptr_t)hooked) && hooked[ALLOCATE_SLOT] == allocate))
+        return;
+    struct candidates candidates = {.count = 0};
+    modules_walk(add_candidate, &candidates);
+    for (size_t i = 0; i < candidates.count; i++) {
+        void **vtable = vtable_find(candidates.insides[i], "N2cv3ocl15OpenCLAllocatorE");
+        if (vtable && vtable[ALLOCATE_SLOT] != allocate) {
+            hook(vtable);
+            return;
+        }
+    }
+}

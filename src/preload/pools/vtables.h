@@ -1,0 +1,17 @@
+/* Finds and changes the virtual functions of a loaded C++ class. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The name that RTTI gives to the class of a polymorphic object; "" if it is no such object. */
+const char *vtable_class_of(const void *object);
+
+/* The vtable of the class with this mangled name, in the module that holds `inside`; or NULL. */
+void **vtable_find(const void *inside, const char *class_name);
+
+/* Returns false if the slot cannot be written. */
+bool vtable_set(void **slot, void *function);
+
+/* Puts `replacement` in every vtable of its module that has `function`. Returns whether there was
+ * any. */
+bool vtable_replace_all(void *function, void *replacement);

@@ -1,0 +1,45 @@
+/* What a search for holders needs of the recorder: the live blocks, and a place for what it finds.
+ */
+#pragma once
+
+#include "preload/record/recorder.h"
+
+enum walk_reason {
+    WALK_NOT_YET,  /* a script has made its first block */
+    WALK_FOR_PILE, /* one has appeared, or doubled */
+    WALK_FOR_FAILURE,
+};
+
+/* `listener` is called in the allocating thread, outside the lock, and must not wait. `count` is
+ * the size of the pile. */
+void keepers_listen(void (*listener)(enum walk_reason reason, uint64_t count));
+
+struct live_block {
+    uint64_t start, end, bytes;
+    ledger_ref site;
+    uint32_t keeper; /* the caller's own; 0 until it is found */
+    bool is_suspect; /* it is one of many at its site */
+};
+
+struct live_blocks {
+    struct live_block *items; /* in order of address */
+    size_t count, mapped_bytes;
+};
+
+/* It does not call malloc, which exit may have interrupted. Those that scripts made, without pools'
+ * segments; or else those that native code made, with or without a size. */
+struct live_blocks keepers_list_blocks(bool of_scripts);
+void keepers_free_blocks(struct live_blocks blocks);
+
+/* The block that holds this address, or has this handle; or NULL. */
+struct live_block *keepers_find_block(struct live_blocks blocks, uint64_t address);
+
+struct keeper_words {
+    const char *path, *detail; /* as in NOTE_KEPT_BY */
+    enum cause cause;
+};
+
+/* Stores the result of one walk. What was found of a pile before is kept, once most of it has gone.
+ */
+void keepers_store(struct live_blocks blocks,
+                   struct keeper_words (*describe)(uint32_t keeper, void *context), void *context);

@@ -1,0 +1,79 @@
+/* Keeps each site's ledger_pile, and the work clock's turnovers. */
+#include "preload/record/state.h"
+#include "shared/pile.h"
+
+/* A pile that is spread over many stacks has only a block or two at each. */
+enum { FIRST_BLOCKS_WATCHED = 2 };
+
+OUT_OF_LINE static void rise(struct ledger_site *site, uint64_t serial, uint64_t now) {
+    struct ledger_pile *pile = &site->pile;
+    uint64_t work = work_clock(ledger);
+    if (!pile->rounds) {
+        pile->first_work = work;
+        pile->first_ns = now;
+    }
+    pile->rounds += (!pile->rounds || work != pile->last_work) && pile->rounds < UINT32_MAX;
+    pile->last_work = work;
+    pile->last_ns = now;
+    pile->top_count = site->live_count;
+    pile->top_serial = serial;
+    if (pile->evicted - pile->evicted_at_top > pile->most_evicted)
+        pile->most_evicted = pile->evicted - pile->evicted_at_top;
+    pile->evicted_at_top = pile->evicted;
+    pile->used_count = pile->unused_count = pile->unused_bytes = 0;
+    keepers_note_rise(this_thread, site);
+}
+
+/* Whether a command names it, by its address or by its handle. */
+static bool can_be_watched(const struct ledger_site *site, const struct ledger_record *record) {
+    if (site->key.memory == MEMORY_POOLED)
+        return record->scope != SCOPE_OWN_BLOCK;
+    return memory_is_counted(site->key.memory) &&
+           (record->scope == SCOPE_CUDA_MEMORY || site->key.gpu_api == API_OPENCL) &&
+           !site->segment_of;
+}
+
+void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t serial) {
+    struct ledger_header *header = ledger;
+    struct ledger_pile *pile = &site->pile;
+    header->turnovers += header->has_released;
+    header->has_released = false;
+    pile->newest_serial = serial;
+    if (pile->leaving && 2 * site->live_count >= pile->top_count) {
+        pile->evicted += pile->leaving;
+        pile->leaving = 0;
+    }
+    if (UNLIKELY(site->live_bytes > pile->top_bytes)) {
+        pile->top_bytes = site->live_bytes;
+        pile->byte_rises += pile->byte_rises < UINT32_MAX;
+    }
+    if (UNLIKELY(site->live_count > pile->top_count))
+        rise(site, serial, record->born_ns);
+    /* Temporaries beside a pile that has stopped are not worth watching for ever. */
+    bool is_suspect = site->allocations <= FIRST_BLOCKS_WATCHED ||
+                      (pile->rounds > FIRST_BLOCKS_WATCHED && !pile_is_recycling(pile));
+    if (UNLIKELY(is_suspect) && can_be_watched(site, record))
+        use_watch(record, pile->rounds);
+}
+
+OUT_OF_LINE static void tally(struct ledger_site *site, struct ledger_record *record) {
+    struct ledger_pile *pile = &site->pile;
+    enum use use = record->serial <= pile->top_serial ? use_of(ledger, site, record) : USE_UNKNOWN;
+    pile->used_count += use == USE_AGAIN;
+    pile->unused_count += use == USE_NEVER_AGAIN;
+    pile->unused_bytes += use == USE_NEVER_AGAIN ? record->bytes : 0;
+    use_unwatch(record);
+    record->flags &= ~RECORD_SETTLED;
+}
+
+void pile_lose(struct ledger_record *record) {
+    struct ledger_site *site = ledger_at(record->site);
+    if (site->key.flags & SITE_RELEASED)
+        return;
+    /* These come with a command, which may only fill a new block. */
+    if (site->key.kind != KIND_EVENT && site->key.kind != KIND_MAPPING)
+        ledger->has_released = true;
+    site->pile.leaving += record->serial < site->pile.newest_serial;
+    if (UNLIKELY(record->flags & (RECORD_WATCHED | RECORD_SETTLED)))
+        tally(site, record);
+}

@@ -1,0 +1,132 @@
+/* What is kept of a pool beyond its blocks: its total, its segments, and where its blocks lay when
+ * memory ran out. */
+#include "preload/record/handles.h"
+#include "preload/record/state.h"
+#include "preload/store/intern.h"
+
+#include <string.h>
+
+enum { MAX_WATCHED_POOLS = 16 };
+
+static const struct pool *_Atomic watched[MAX_WATCHED_POOLS];
+static _Atomic size_t watched_count;
+static size_t opened_count;
+
+void record_pool_is_watched(const struct pool *pool) {
+    for (size_t i = 0; i < MAX_WATCHED_POOLS; i++) {
+        const struct pool *holder = NULL;
+        if (atomic_compare_exchange_strong(&watched[i], &holder, pool))
+            watched_count++;
+        if (!holder || holder == pool)
+            return;
+    }
+}
+
+ledger_ref pool_total(ledger_ref name, enum gpu_api gpu_api, bool is_on_host) {
+    struct ledger_site_key key = {.api = name,
+                                  .kind = KIND_POOL_BLOCK,
+                                  .memory = MEMORY_POOLED,
+                                  .gpu_api = (uint8_t)gpu_api,
+                                  .flags = SITE_POOL_TOTAL | (is_on_host ? SITE_ON_HOST : 0)};
+    return intern(LEDGER_SITE, &key, sizeof key,
+                  sizeof(struct ledger_site) - sizeof(struct ledger_entry));
+}
+
+void pools_open_totals(void) {
+    for (; opened_count < watched_count; opened_count++) {
+        const struct pool *pool = watched[opened_count];
+        size_t size = strlen(pool->api.name);
+        pool_total(intern(LEDGER_STRING, pool->api.name, size, size), pool->api.gpu_api,
+                   pool->is_on_host);
+    }
+}
+
+void pools_forget(void) {
+    opened_count = 0;
+}
+
+/* A pool asks the driver for a segment just before it hands out the first block of it. */
+void pool_find_segment(struct thread_state *thread, const struct ledger_record *block) {
+    struct ledger_record *segment = ledger_at(thread->last_memory);
+    thread->last_memory = 0;
+    struct ledger_site *site = ledger_at(segment->site);
+    ledger_ref total = ((const struct ledger_site *)ledger_at(block->site))->total;
+    bool holds_it = site->key.gpu_api == API_OPENCL
+                        ? block->handle == segment->handle
+                        : block->handle - segment->handle < segment->bytes;
+    if (segment->serial && holds_it && site->total != total && block->scope != SCOPE_OWN_BLOCK) {
+        site->segment_of = total;
+        use_unwatch(segment);
+    }
+}
+
+uint64_t record_last_serial(void) {
+    return atomic_load_explicit(&recorder.serial, memory_order_relaxed);
+}
+
+bool record_took_host_memory_since(uint64_t serial) {
+    if (serial == record_last_serial() || !recorder_is_started() || inside_recorder ||
+        !this_thread || this_thread->generation != recorder_generation || !this_thread->last_memory)
+        return false;
+    recorder_lock();
+    const struct ledger_record *record = ledger_at(this_thread->last_memory);
+    const struct ledger_site *site = ledger_at(record->site);
+    bool took = record->serial > serial && site->key.memory == MEMORY_HOST;
+    recorder_unlock();
+    return took;
+}
+
+static void count_record(struct ledger_record *record, void *count) {
+    *(uint64_t *)count += record->bytes > 0;
+}
+
+static void add_extent(struct ledger_record *record, void *context) {
+    struct ledger_layout *layout = context;
+    if (record->bytes)
+        layout->extents[layout->count++] =
+            (struct ledger_extent){record->handle, record->bytes, record->site};
+}
+
+COLD void pools_keep_layout(void) {
+    uint64_t count = 0;
+    records_visit(count_record, &count);
+    size_t size = sizeof(struct ledger_layout) + count * sizeof(struct ledger_extent);
+    struct ledger_layout *layout = ledger_at(ledger->failure_layout);
+    if (!ledger->failure_layout || layout->entry.size < size) {
+        layout = ledger_reserve(LEDGER_LAYOUT, size + size / 2);
+        ledger->failure_layout = layout ? ledger_publish(layout) : 0;
+    }
+    if (layout) {
+        layout->count = 0;
+        records_visit(add_extent, layout);
+    }
+}
+
+/* A value has 32 bits, so a handle takes two. Objects are larger than two bytes. */
+void record_object_handle(uint64_t object, uint64_t handle) {
+    if (!recorder_is_started() || inside_recorder)
+        return;
+    recorder_lock();
+    for (int half = 0; half < 2; half++) {
+        uint32_t *place =
+            (handle ? handles_insert : handles_find)(object + half, SCOPE_OBJECTS_HANDLE);
+        if (place && handle)
+            *place = (uint32_t)(handle >> 32 * half);
+        else if (place)
+            handles_remove(place);
+    }
+    recorder_unlock();
+}
+
+uint64_t record_handle_of_object(uint64_t object) {
+    uint64_t handle = 0;
+    if (!recorder_is_started() || inside_recorder)
+        return 0;
+    recorder_lock();
+    for (int half = 0; half < 2; half++) {
+        const uint32_t *place = handles_find(object + half, SCOPE_OBJECTS_HANDLE);
+        handle |= place ? (uint64_t)*place << 32 * half : 0;
+    }
+    recorder_unlock();
+    return handle;
+}

@@ -1,0 +1,227 @@
+#include "preload/record/use.h"
+
+#include "preload/record/handles.h"
+#include "preload/record/range_tree.h"
+#include "preload/record/state.h"
+#include "shared/pile.h"
+
+#include <string.h>
+
+enum {
+    PAGE_BITS = 20,
+    FILTER_SLOTS = 1 << 14,
+    /* A block that is used when the work clock has grown this much since its birth is no leak. */
+    SETTLING_FACTOR = 4,
+    /* A table of addresses has one within this many words of its start, or of the last. */
+    TABLE_GAP_WORDS = 32,
+    ARGUMENT_SHIFT = 48, /* above any address */
+};
+
+static _Atomic size_t watched_count;
+
+/* Most words are no watched block's address, and these two tell so without the lock. */
+static _Atomic uint64_t lowest = UINT64_MAX, highest;
+static _Atomic uint32_t blocks_in_page[FILTER_SLOTS];
+
+static bool may_be_watched(uint64_t address) {
+    return address >= atomic_load_explicit(&lowest, memory_order_relaxed) &&
+           address < atomic_load_explicit(&highest, memory_order_relaxed) &&
+           atomic_load_explicit(&blocks_in_page[(address >> PAGE_BITS) % FILTER_SLOTS],
+                                memory_order_relaxed);
+}
+
+/* A buffer of OpenCL is named by its handle alone. */
+static struct range range_of(const struct ledger_record *record) {
+    const struct ledger_site *site = ledger_at(record->site);
+    bool is_handle = site->key.gpu_api == API_OPENCL && record->scope != SCOPE_OPENCL_POINTER;
+    return (struct range){.start = record->handle,
+                          .end = record->handle + (is_handle ? 1 : record->bytes),
+                          .record = ledger_ref_of(record)};
+}
+
+static void count_in_filter(struct range range, int change) {
+    uint64_t first = range.start >> PAGE_BITS;
+    uint64_t last = (range.end - 1) >> PAGE_BITS;
+    for (uint64_t page = first; page <= last && page - first < FILTER_SLOTS; page++) {
+        _Atomic uint32_t *slot = &blocks_in_page[page % FILTER_SLOTS];
+        atomic_store_explicit(slot, *slot + (uint32_t)change, memory_order_relaxed);
+    }
+    atomic_store_explicit(&watched_count, watched_count + (size_t)change, memory_order_relaxed);
+    /* It stays on while a pile is used up, block by block. */
+    if (watched_count == PILE_LEAST_ROUNDS || !watched_count)
+        atomic_store_explicit(&ledger->reads_use, watched_count > 0, memory_order_relaxed);
+}
+
+OUT_OF_LINE void use_watch(struct ledger_record *record, uint32_t round) {
+    struct range range = range_of(record);
+    range.born_work = work_clock(ledger);
+    if (range.end <= range.start || !range_tree_add(range))
+        return;
+    record->born_round = record->used_round = round;
+    record->flags |= RECORD_WATCHED;
+    if (range.start < lowest)
+        atomic_store_explicit(&lowest, range.start, memory_order_relaxed);
+    if (range.end > highest)
+        atomic_store_explicit(&highest, range.end, memory_order_relaxed);
+    count_in_filter(range, 1);
+}
+
+OUT_OF_LINE void use_unwatch(struct ledger_record *record) {
+    if (!(record->flags & RECORD_WATCHED))
+        return;
+    record->flags &= ~RECORD_WATCHED;
+    range_tree_remove(record->handle, ledger_ref_of(record));
+    count_in_filter(range_of(record), -1);
+}
+
+void use_forget(void) {
+    range_tree_forget();
+    memset(blocks_in_page, 0, sizeof blocks_in_page);
+    watched_count = 0;
+}
+
+void use_count_stream(const void *stream) {
+    uint64_t bit = UINT64_C(1) << ((uintptr_t)stream * 0x9e3779b97f4a7c15 >> 58);
+    if (recorder_is_started() &&
+        !(atomic_load_explicit(&ledger->stream_bits, memory_order_relaxed) & bit))
+        atomic_fetch_or(&ledger->stream_bits, bit);
+}
+
+static void note_use(uint64_t address) {
+    const struct range *range = range_tree_find(address);
+    if (!range)
+        return;
+    struct ledger_record *record = ledger_at(range->record);
+    struct ledger_pile *pile = &((struct ledger_site *)ledger_at(record->site))->pile;
+    uint64_t work = work_clock(ledger);
+    record->used_round = pile->rounds;
+    if (work > pile->last_use_work)
+        pile->last_use_work = work;
+    if (work / SETTLING_FACTOR > range->born_work) {
+        record->flags |= RECORD_SETTLED;
+        pile->last_use_work = UINT64_MAX;
+        use_unwatch(record);
+    }
+}
+
+void use_address(uint64_t address) {
+    if (!may_be_watched(address))
+        return;
+    recorder_lock();
+    note_use(address);
+    recorder_unlock();
+}
+
+static uint64_t word_at(const void *bytes, size_t index) {
+    uint64_t word = 0;
+    memcpy(&word, (const char *)bytes + index * sizeof word, sizeof word);
+    return word;
+}
+
+void use_words(const void *bytes, size_t size) {
+    for (size_t i = 0; i < size / sizeof(uint64_t); i++)
+        use_address(word_at(bytes, i));
+}
+
+static void note_object(uint64_t handle) {
+    const struct ledger_record *record = record_lookup((struct key){handle, SCOPE_OPENCL_OBJECT});
+    note_use(handle);
+    if (record && record->parent)
+        note_use(((const struct ledger_record *)ledger_at(record->parent))->handle);
+}
+
+void use_object(uint64_t handle) {
+    recorder_lock();
+    note_object(handle);
+    recorder_unlock();
+}
+
+static bool escape(uint64_t address) {
+    if (!may_be_watched(address))
+        return false;
+    recorder_lock();
+    const struct range *range = range_tree_find(address);
+    if (range)
+        use_unwatch(ledger_at(range->record));
+    recorder_unlock();
+    return range;
+}
+
+void use_escapes(uint64_t address) {
+    if (recorder_is_started() && !inside_recorder)
+        escape(address);
+}
+
+void use_escapes_in(const void *bytes, size_t size) {
+    if (!watched_count || !recorder_is_started() || inside_recorder)
+        return;
+    for (size_t i = 0, last = 0; i < size / sizeof(uint64_t) && i < last + TABLE_GAP_WORDS; i++)
+        if (escape(word_at(bytes, i)))
+            last = i;
+}
+
+void use_escapes_up_to(uint64_t serial) {
+    if (recorder_is_started() && serial > ledger->unseen_serial)
+        ledger->unseen_serial = serial;
+}
+
+/* The table has the number of a kernel's arguments under its handle, and under each of these keys
+ * the record of an argument. */
+static uint64_t argument_key(const void *kernel, unsigned index) {
+    return (uintptr_t)kernel ^ (uint64_t)(index + 1) << ARGUMENT_SHIFT;
+}
+
+static void clear_argument(const void *kernel, unsigned index) {
+    uint32_t *place = handles_find(argument_key(kernel, index), SCOPE_KERNEL_ARGUMENT);
+    if (place)
+        handles_remove(place);
+}
+
+void use_set_argument(const void *kernel, unsigned index, uint64_t value) {
+    if (!watched_count || !recorder_is_started() || inside_recorder)
+        return;
+    recorder_lock();
+    const struct ledger_record *object = record_lookup((struct key){value, SCOPE_OPENCL_OBJECT});
+    const struct range *range = object || !may_be_watched(value) ? NULL : range_tree_find(value);
+    ledger_ref record = object ? ledger_ref_of(object) : range ? range->record : 0;
+    uint32_t *count = record ? handles_insert((uintptr_t)kernel, SCOPE_KERNEL_ARGUMENT) : NULL;
+    if (count && *count <= index)
+        *count = index + 1;
+    uint32_t *place =
+        count ? handles_insert(argument_key(kernel, index), SCOPE_KERNEL_ARGUMENT) : NULL;
+    if (place)
+        *place = record;
+    else
+        clear_argument(kernel, index);
+    recorder_unlock();
+}
+
+static uint32_t recalled(uint64_t key) {
+    const uint32_t *place = handles_find(key, SCOPE_KERNEL_ARGUMENT);
+    return place ? *place : 0;
+}
+
+void use_arguments_of(const void *kernel) {
+    if (!use_is_wanted())
+        return;
+    recorder_lock();
+    for (unsigned index = recalled((uintptr_t)kernel); index-- > 0;) {
+        ledger_ref ref = recalled(argument_key(kernel, index));
+        const struct ledger_record *record = ledger_at(ref);
+        if (ref && record->serial)
+            note_object(record->handle);
+    }
+    recorder_unlock();
+}
+
+void use_forget_arguments(const void *kernel) {
+    if (!recorder_is_started() || inside_recorder)
+        return;
+    recorder_lock();
+    for (unsigned index = recalled((uintptr_t)kernel); index-- > 0;)
+        clear_argument(kernel, index);
+    uint32_t *count = handles_find((uintptr_t)kernel, SCOPE_KERNEL_ARGUMENT);
+    if (count)
+        handles_remove(count);
+    recorder_unlock();
+}

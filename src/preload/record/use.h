@@ -1,0 +1,43 @@
+/* What the wrappers of launches and copies tell the recorder: that the program works, and which
+ * blocks it uses. Only blocks that may be part of a pile are watched. Every function is
+ * thread-safe, and may be called before the recorder has started. */
+#pragma once
+
+#include "preload/record/recorder.h"
+
+/* Moves the work clock. */
+static inline void use_count_command(void) {
+    if (recorder_is_started())
+        atomic_fetch_add_explicit(&ledger->commands, 1, memory_order_relaxed);
+}
+
+void use_count_stream(const void *stream);
+
+/* Whether enough blocks are watched to make a pile. The functions below are of use only then. */
+static inline bool use_is_wanted(void) {
+    return recorder_is_started() &&
+           atomic_load_explicit(&ledger->reads_use, memory_order_relaxed) && !inside_recorder;
+}
+
+void use_address(uint64_t address);
+
+/* Takes each aligned word of a kernel's parameter for an address. */
+void use_words(const void *bytes, size_t size);
+
+/* An OpenCL memory object, and the one that it is a view of. */
+void use_object(uint64_t handle);
+
+/* From now on the block at this address can be used without a command that names it. */
+void use_escapes(uint64_t address);
+
+/* The same for the blocks whose addresses are in a table that is copied to the device. */
+void use_escapes_in(const void *bytes, size_t size);
+
+/* The same for all blocks with up to this serial. */
+void use_escapes_up_to(uint64_t serial);
+
+/* An OpenCL kernel keeps its arguments from one launch to the next. Call these whether or not use
+ * is wanted. `value` is a handle or a pointer, or 0 for anything else. */
+void use_set_argument(const void *kernel, unsigned index, uint64_t value);
+void use_arguments_of(const void *kernel);
+void use_forget_arguments(const void *kernel);

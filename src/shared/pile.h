@@ -1,0 +1,48 @@
+/* What counts as a pile, and as using one of its blocks again. The recorder applies this to a block
+ * when it is released, and the reporter to one that is live. */
+#pragma once
+
+#include "shared/ledger.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+enum { PILE_LEAST_ROUNDS = 8 };
+
+enum use { USE_UNKNOWN, USE_NEVER_AGAIN, USE_AGAIN };
+
+static inline uint64_t work_clock(const struct ledger_header *header) {
+    return header->turnovers + atomic_load_explicit(&header->commands, memory_order_relaxed);
+}
+
+/* "Again" is well after the round that made the block, so a loop that reads its last few results
+ * still leaks the rest: a quarter of the pile later, or when the pile was complete. */
+static inline enum use use_of(const struct ledger_header *header, const struct ledger_site *site,
+                              const struct ledger_record *record) {
+    if (!(record->flags & (RECORD_WATCHED | RECORD_SETTLED)))
+        return USE_UNKNOWN;
+    uint32_t age = record->used_round - record->born_round;
+    uint32_t rounds = site->pile.rounds;
+    if (record->flags & RECORD_SETTLED ||
+        (age >= 2 && (age >= rounds / 4 || record->used_round == rounds)))
+        return USE_AGAIN;
+    /* The host reads some memory without a command. OpenCL's buffers it has to map first. */
+    bool is_in_sight = site->key.kind == KIND_BUFFER || site->key.kind == KIND_IMAGE ||
+                       site->key.memory == MEMORY_DEVICE ||
+                       (site->key.memory == MEMORY_POOLED && !(site->key.flags & SITE_ON_HOST));
+    return is_in_sight && header->reads_use && record->serial > header->unseen_serial
+               ? USE_NEVER_AGAIN
+               : USE_UNKNOWN;
+}
+
+/* Whether the site has evicted far more since its last rise than it ever did between two. */
+static inline bool pile_is_recycling(const struct ledger_pile *pile) {
+    return pile->evicted - pile->evicted_at_top > 2 * (pile->most_evicted + 1);
+}
+
+/* Whether a Python file's name is that of code made at run time, such as a notebook's cell. A pile
+ * that such code makes is spread over as many stacks as there are cells. */
+static inline bool script_is_generated(const char *file, size_t length) {
+    return (length && file[0] == '<' && !memmem(file, length, "frozen", strlen("frozen"))) ||
+           memmem(file, length, "/ipykernel_", strlen("/ipykernel_"));
+}

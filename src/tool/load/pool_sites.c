@@ -1,0 +1,104 @@
+/* Ties sites to pools: which are a reserve, and what the user calls the making of a block. */
+#include "tool/known/libraries.h"
+#include "tool/load/identify.h"
+#include "tool/model/names.h"
+#include "tool/model/sites.h"
+
+#include <string.h>
+
+static const char *name_in_package(struct report *report, const struct library *library,
+                                   const struct frame *frame) {
+    const char *name =
+        frame->qualified_name && *frame->qualified_name ? frame->qualified_name : frame->function;
+    if (strchr(name, '<'))
+        return NULL;
+    return strchr(name, '.') ? name : report_format(report, "%s.%s", library->package, name);
+}
+
+static const char *name_of_binding(struct report *report, const struct library *library,
+                                   const struct frame *frame) {
+    struct short_name name = short_function_name(frame);
+    if (!library->binding_prefix || !starts_with(name.text, library->binding_prefix))
+        return NULL;
+    const char *call = name.text + strlen(library->binding_prefix);
+    bool is_method = matches_any(call, library->methods);
+    return report_format(report, "%s.%s", is_method ? library->array_class : library->package,
+                         call);
+}
+
+/* The layer that made it, or else the outermost of the library's calls. */
+static const char *call_of_block(struct report *report, const struct site *site) {
+    const struct library *library = library_named(site->maker);
+    const char *call = NULL;
+    for (size_t i = 0; library->package && i < site->stack.count && !site->stack.frames[i].is_user;
+         i++) {
+        const struct frame *frame = &site->stack.frames[i];
+        bool is_python = frame->language == LANGUAGE_PYTHON;
+        if (is_python && library->layer_call && strcmp(frame->function, library->layer_call) == 0)
+            return frame->qualified_name && *frame->qualified_name ? frame->qualified_name
+                                                                   : frame->function;
+        const char *name = NULL;
+        if (!is_python)
+            name = name_of_binding(report, library, frame);
+        else if (facts_of_frame(frame).library == library &&
+                 !matches_any(frame->function, library->plumbing))
+            name = name_in_package(report, library, frame);
+        call = name ? name : call;
+    }
+    return call ? call : library->block_call;
+}
+
+static int pool_of_library(struct report *report, const char *name, bool is_on_host) {
+    for (size_t i = 0; i < report->pool_count; i++)
+        if (strcmp(report->pools[i].name, name) == 0 && report->pools[i].is_on_host == is_on_host)
+            return (int)i;
+    report->pools = report_grow(report, report->pools, report->pool_count, sizeof *report->pools);
+    report->pools[report->pool_count] = (struct pool){.name = name, .is_on_host = is_on_host};
+    return (int)report->pool_count++;
+}
+
+/* A pool that is seen has shown the recorder its segments, unless it maps them from virtual memory.
+ * What else comes from its code is an array that went round it. */
+static void find_reserve(struct report *report, struct site *site) {
+    bool is_virtual = site->kind == KIND_VIRTUAL || site->kind == KIND_ADDRESS_RANGE ||
+                      (site->kind == KIND_MAPPING && api_traits[site->gpu_api].maps_device_memory);
+    if (!site->in_pool || site->in_handle_call ||
+        !(is_virtual || memory_is_counted(site->memory)) || strstr(site->api, "Async"))
+        return;
+    int pool = pool_of_library(report, site->maker,
+                               site->kind == KIND_PINNED || site->kind == KIND_REGISTERED);
+    if (is_virtual || !report->pools[pool].is_seen)
+        site->segment_of = pool;
+}
+
+void name_pool_site(struct report *report, struct site *site) {
+    if (site->segment_of != NO_POOL)
+        site->maker = report->pools[site->segment_of].name;
+    else if (site->pool == NO_POOL)
+        find_reserve(report, site);
+    if (site->pool == NO_POOL || !*library_named(report->pools[site->pool].name)->name)
+        return;
+    site->maker = report->pools[site->pool].name;
+    site->api = call_of_block(report, site);
+}
+
+void sum_pools(struct report *report) {
+    int *members = report_alloc(report, report->site_count, sizeof *members);
+    for (size_t index = 0; index < report->pool_count; index++) {
+        struct pool *pool = &report->pools[index];
+        size_t count = 0;
+        for (size_t i = 0; i < report->site_count; i++) {
+            const struct site *site = &report->sites[i];
+            if (site->pool == (int)index)
+                amount_add(&pool->in_use, site->live);
+            if (site->segment_of == (int)index && site->allocated_bytes && !site->is_released) {
+                pool->reserved_bytes += site->live.bytes;
+                members[count++] = (int)i;
+            }
+        }
+        struct history history = merged_history(report, members, count);
+        pool->reserved_history = (struct history){history.buckets, history.count, NULL, 0};
+        uint64_t most = history_greatest(&history).bytes;
+        pool->peak_reserved_bytes = most > pool->reserved_bytes ? most : pool->reserved_bytes;
+    }
+}

@@ -1,0 +1,150 @@
+#include "tool/render/leak_words.h"
+
+#include "tool/base/figures.h"
+#include "tool/known/libraries.h"
+#include "tool/model/names.h"
+#include "tool/model/sites.h"
+#include "tool/render/wording.h"
+
+#include <string.h>
+
+static const char *const remedies[CAUSE_COUNT] = {
+    [CAUSE_VARIABLE] = "Let go of them when they are done with.",
+    [CAUSE_CONTAINER] = "Take each one out when it is done with, or limit the container.",
+    [CAUSE_VIEW] = "What is kept is a small view, which holds all of its block: keep a copy, such "
+                   "as x.clone().",
+    [CAUSE_AUTOGRAD] = "A tensor with a graph keeps all that backward() would need: keep x.item() "
+                       "or x.detach(), or compute it under torch.no_grad().",
+    [CAUSE_GARBAGE] = "Break the cycle, with a weakref or by deleting the attribute, or call "
+                      "gc.collect() now and then.",
+    [CAUSE_EXCEPTION] = "An exception keeps the locals of every frame in its traceback: keep its "
+                        "text, or call traceback.clear_frames.",
+    [CAUSE_LRU_CACHE] = "The cache keeps its results and its arguments, self among them: give it a "
+                        "maxsize, or use functools.cached_property.",
+    [CAUSE_CLOSURE] = "A function keeps the variables that it closes over: drop the function, or "
+                      "let it close over less.",
+    [CAUSE_DEFAULT_ARGUMENT] =
+        "A default argument is made once and shared by every call: use None as the default.",
+    [CAUSE_HOOK] =
+        "Each hook keeps what it closes over: register it once, or call remove() on its handle.",
+    [CAUSE_NOTEBOOK] =
+        "A notebook keeps each cell's result: end the cell with a semicolon, or run %reset -f out.",
+    [CAUSE_COMPILE_CACHE] = "A compiled function keeps its constants: pass them as arguments, or "
+                            "clear the framework's cache.",
+    [CAUSE_NATIVE] = "No Python variable leads to them: look for a library's cache, or a reference "
+                     "that C code never gave back.",
+    [CAUSE_EXPRESSION] = "They are in a list or dict that an expression is still building, or that "
+                         "native code holds.",
+    [CAUSE_PARAMETERS] = "Let go of each model when it is done with.",
+    [CAUSE_GRADIENTS] = "Call zero_grad(set_to_none=True).",
+    [CAUSE_OPTIMIZER] = "Let go of each optimizer when it is done with.",
+};
+
+const char *advise_on_keeper(struct report *report, const struct site *site,
+                             const struct keeper *keeper) {
+    if (keeper->cause == CAUSE_GLOBAL)
+        return report_format(
+            report, "%s held by the global %s. %s%s", site->live.count == 1 ? "It is" : "They are",
+            keeper->path, say_how_to_release(report, site),
+            starts_with(site->api, "cuda") ? " Do so before main returns: a global's destructor "
+                                             "runs after the CUDA runtime has shut down."
+                                           : "");
+    const char *value =
+        keeper->cause == CAUSE_CONTAINER ? library_of_site(site)->block_advice : NULL;
+    return report_format(report, "%s%s", remedies[keeper->cause],
+                         say_after(report, " ", value ? value : ""));
+}
+
+static const char *with_source(struct report *report, const char *place, const struct site *site) {
+    const char *source = site->judged.source;
+    return *source && !strchr(source, '`') ? report_format(report, "%s: `%s`", place, source)
+                                           : place;
+}
+
+const char *say_place_and_source(struct report *report, const struct site *site) {
+    return with_source(report, say_place(report, site), site);
+}
+
+/* The stacks of a thin leak have only their innermost line in common. */
+static const char *place_of(struct report *report, const struct entry *entry) {
+    const struct site *last = &report->sites[entry->members[entry->member_count - 1]];
+    const char *place = say_place(report, entry->site);
+    const char *innermost = say_stack_place(report, &last->stack);
+    bool is_shared = strcmp(innermost, say_stack_place(report, &entry->site->stack)) == 0;
+    return is_shared && strcmp(place, say_place(report, last)) != 0 ? innermost : place;
+}
+
+static const char *say_state(struct report *report, const struct entry *entry) {
+    const char *state =
+        report->since_mark ? "made since the mark and still live" : "never released";
+    if (entry->site->is_released)
+        state = "released, but held by commands that can never run";
+    else if (entry->standing == STANDING_PILED_UP)
+        state = say_growing(report, entry->site->kind, &entry->trend);
+    else if (entry->release_failed)
+        state = "whose release failed";
+    if (!entry->held_bytes)
+        return state;
+    return report_format(report, "%s, which keeps %s alive", state,
+                         format_bytes(entry->held_bytes).text);
+}
+
+/* "599 were never used again", if that is what makes it a leak; or "". */
+static const char *say_unused(struct report *report, const struct entry *entry) {
+    uint64_t count =
+        entry->pile.unused.count < entry->size.count ? entry->pile.unused.count : entry->size.count;
+    if (entry->standing != STANDING_PILED_UP || 2 * count <= entry->size.count ||
+        count <= entry->pile.used_count)
+        return "";
+    if (count == entry->size.count)
+        return "none was used again";
+    return report_format(report, "%s were never used again", format_count(count).text);
+}
+
+static const char *describe_kept(struct report *report, const struct entry *entry,
+                                 const struct keeper *keeper) {
+    const char *amount = say_site_amount(report, entry->site, entry->size);
+    const char *first =
+        keeper->cause == CAUSE_GARBAGE
+            ? report_format(report, "Leak: garbage that waits for the collector keeps %s: %s%s.",
+                            amount, keeper->path,
+                            say_after(report, ", in a cycle through ", keeper->cycle))
+            : report_format(report, "Leak: %s keeps %s%s.", say_keeper(report, keeper), amount,
+                            say_after(report, ", of which ", say_unused(report, entry)));
+    const char *place = place_of(report, entry);
+    if (strcmp(place, say_place(report, entry->site)) == 0)
+        place = with_source(report, place, entry->site);
+    return report_format(report, "%s %s made %s.", first,
+                         entry->size.count == 1 ? "It was" : "They were", place);
+}
+
+static const char *describe_cause(struct report *report, const struct entry *entry) {
+    const struct site *site = entry->site;
+    const struct keeper *keeper = site_keeper(site);
+    const char *place = place_of(report, entry);
+    if (keeper && keeper_is_named(keeper))
+        return describe_kept(report, entry, keeper);
+    if (site->judged.owner == OWNER_POOL)
+        return report_format(report, "Leak: %s's pool keeps growing %s: %s so far.",
+                             site->judged.library,
+                             site->judged.user_frame < 0 ? "in a thread of its own" : place,
+                             format_bytes(entry->size.bytes + entry->held_bytes).text);
+    const char *unused = say_unused(report, entry);
+    if (*unused)
+        return report_format(report, "Leak %s: %s from %s piled up over %s rounds, and %s.", place,
+                             say_site_amount(report, site, entry->size), site->api,
+                             format_count(entry->pile.rounds).text, unused);
+    if (entry->freed_at_shutdown && *entry->freed_at_shutdown->judged.message)
+        return entry->freed_at_shutdown->judged.message;
+    return report_format(report, "Leak %s: %s from %s, %s.", place,
+                         say_site_amount(report, site, entry->size), site->api,
+                         say_state(report, entry));
+}
+
+const char *describe_leak(struct report *report, const struct entry *entry) {
+    const char *text = describe_cause(report, entry);
+    if (entry->driver_bytes > (int64_t)entry->size.bytes / 10 && entry->driver_bytes >= 1 << 20)
+        text = report_format(report, "%s The driver took %s more along with them.", text,
+                             format_bytes((uint64_t)entry->driver_bytes).text);
+    return text;
+}
