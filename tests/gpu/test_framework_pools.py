@@ -124,3 +124,12 @@ def test_a_reserve_that_grows_is_explained_and_passes(gpuleak, name, cause):
     run = run_case(gpuleak, name)
     assert run.status == 0, run.stderr
     assert cause in run.report.findings("pool-reserve")[0]["advice"]
+
+
+@pytest.mark.parametrize("attempt", range(4))
+def test_a_walk_in_the_middle_of_training_does_no_harm(gpuleak, attempt):
+    program = source_path("torch_cases.py")
+    run = gpuleak.run(sys.executable, program, "threaded_training_snapshots")
+    assert run.status == 0, (attempt, run.stderr[-2000:])
+    assert "model <parameters>" in run.stderr
+    assert "Leak" not in run.stderr

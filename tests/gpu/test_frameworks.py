@@ -7,7 +7,7 @@ import sys
 import pytest
 from harness import Report, source_path
 
-SCRIPTS = source_path("frameworks")
+SCRIPTS = source_path("frameworks/train.py").parent
 KEPT_BYTES = 64 << 20
 
 

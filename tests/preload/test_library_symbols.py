@@ -12,7 +12,13 @@ pytestmark = [pytest.mark.quick, pytest.mark.old_glibc]
 
 OWN = {
     "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE",
+    "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE",
+    "_ZN2at16setHostAllocatorEN3c1010DeviceTypeEPNS_13HostAllocatorEh",
+    "_ZN2at15sequence_number17get_and_incrementEv",
+    "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_"
+    "11InputBufferERKS2_INS0_10ReadyQueueEE",
     "__asan_default_options",
+    *["_exit", "_Exit"],
     *["dlclose", "dlmopen", "dlopen", "dlsym"],
     *["sigaction", "signal", "__sysv_signal"],
     *["close", "dup", "dup2", "dup3", "freopen", "freopen64"],
@@ -39,6 +45,7 @@ def rows_of(api):
     tables = "".join(path.read_text() for path in ROOT.glob(f"src/preload/apis/{api}/*calls.h"))
     rows = re.findall(r"^(\w*CALL)\(.*?\b(c[lu](?:da)?[A-Z]\w*)", tables, flags=re.MULTILINE)
     twins = {f"{symbol}_ptsz" for macro, symbol in rows if macro == "STREAM_CALL"}
+    twins |= {f"{symbol}_ptds" for macro, symbol in rows if macro == "COPY_CALL"}
     return {symbol for _, symbol in rows} | twins
 
 

@@ -14,17 +14,24 @@ struct block {
 
 static struct block *_Atomic current;
 
-static void *map_pages(size_t size) {
+void *pages_resize(void *pages, size_t size, size_t new_size) {
     int saved_errno = errno;
-    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *moved =
+        pages ? mremap(pages, size, new_size, MREMAP_MAYMOVE)
+              : mmap(NULL, new_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     errno = saved_errno;
-    return pages == MAP_FAILED ? NULL : pages;
+    return moved == MAP_FAILED ? NULL : moved;
+}
+
+void pages_free(void *pages, size_t size) {
+    if (pages)
+        munmap(pages, size);
 }
 
 void *arena_alloc(size_t size) {
     size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     if (size > BLOCK_BYTES / 8)
-        return map_pages(size);
+        return pages_resize(NULL, 0, size);
     for (;;) {
         struct block *block = atomic_load(&current);
         if (block) {
@@ -32,7 +39,7 @@ void *arena_alloc(size_t size) {
             if (offset + size <= sizeof block->bytes)
                 return block->bytes + offset;
         }
-        struct block *fresh = map_pages(sizeof *fresh);
+        struct block *fresh = pages_resize(NULL, 0, sizeof *fresh);
         if (!fresh)
             return NULL;
         if (!atomic_compare_exchange_strong(&current, &block, fresh))

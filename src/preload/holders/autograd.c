@@ -1,12 +1,40 @@
 #include "preload/holders/autograd.h"
 
+#include "preload/base/lock.h"
+#include "preload/holders/locals.h"
 #include "preload/holders/types.h"
 
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_GRAPH_NODES = 100000 };
 
-py_ref autograd_begin(void) {
+/* A process id, so that a child which is forked meanwhile does not wait for ever. */
+static _Atomic uint32_t walking_process;
+
+/* Older releases call the engine straight from torch.autograd.backward and grad. */
+static void find_engine_call(const char *function, const char *name, py_ref value, void *found) {
+    (void)value;
+    if (strcmp(function, "_engine_run_backward") == 0 ||
+        (strcmp(name, "create_graph") == 0 &&
+         (strcmp(function, "backward") == 0 || strcmp(function, "grad") == 0)))
+        *(bool *)found = true;
+}
+
+bool autograd_is_running(void) {
+    bool found = false;
+    return py_module("torch._C") && (!locals_of_running_frames(find_engine_call, &found) || found);
+}
+
+void autograd_wait_for_walk(void) {
+    for (uint32_t seen = 0; (seen = walking_process) && seen == (uint32_t)getpid();)
+        futex_wait(&walking_process, seen, 0);
+}
+
+py_ref autograd_begin(bool *may_read) {
+    *may_read = !autograd_is_running();
+    walking_process = *may_read ? (uint32_t)getpid() : 0;
     py_ref module = py_module("torch._C");
     py_ref guard = module ? py.PyObject_CallMethod(module, "DisableTorchFunction", NULL) : NULL;
     if (guard)
@@ -16,6 +44,8 @@ py_ref autograd_begin(void) {
 }
 
 void autograd_end(py_ref guard) {
+    walking_process = 0;
+    futex_wake(&walking_process, INT_MAX);
     if (guard)
         py.Py_DecRef(py.PyObject_CallMethod(guard, "__exit__", "sss", NULL, NULL, NULL));
     py.Py_DecRef(guard);

@@ -4,9 +4,17 @@
 
 #include "preload/holders/graph.h"
 
-/* Until autograd_end, a tensor's methods do not call a subclass or a mode. The result may be NULL.
- */
-py_ref autograd_begin(void);
+/* Whether a thread is inside backward(), which changes graphs and gradients without the GIL. While
+ * one is, they must not be read. */
+bool autograd_is_running(void);
+
+/* For a thread that is about to evaluate a node, without the GIL. A library may let go of the GIL
+ * in the middle of a walk, and so let a backward() begin. */
+void autograd_wait_for_walk(void);
+
+/* Until autograd_end, a tensor's methods do not call a subclass or a mode, and, if graphs may be
+ * read, no backward() gets under way. The result may be NULL. */
+py_ref autograd_begin(bool *may_read);
 void autograd_end(py_ref guard);
 
 /* Each gives 0 where there is none. */

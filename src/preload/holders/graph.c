@@ -1,6 +1,6 @@
 #include "preload/holders/graph.h"
 
-#include <stdlib.h>
+#include "preload/base/arena.h"
 
 enum { FIRST_CAPACITY = 1024, SLOTS_PER_NODE = 2 };
 
@@ -20,15 +20,19 @@ uint32_t graph_find(const struct graph *graph, py_ref object) {
     return graph->slots ? *slot_of(graph, object) - 1 : NO_NODE;
 }
 
+static size_t bytes_for(uint32_t capacity) {
+    return capacity * (sizeof(struct node) + SLOTS_PER_NODE * sizeof(uint32_t));
+}
+
+/* The slots follow the nodes. They move to where nothing has been written yet. */
 static bool grow(struct graph *graph) {
     uint32_t capacity = graph->capacity ? 4 * graph->capacity : FIRST_CAPACITY;
-    struct node *nodes = realloc(graph->nodes, capacity * sizeof *nodes);
-    uint32_t *slots = nodes ? calloc((size_t)SLOTS_PER_NODE * capacity, sizeof *slots) : NULL;
-    graph->nodes = nodes ? nodes : graph->nodes;
-    if (!slots)
+    struct node *nodes =
+        pages_resize(graph->nodes, bytes_for(graph->capacity), bytes_for(capacity));
+    if (!nodes)
         return false;
-    free(graph->slots);
-    graph->slots = slots;
+    graph->nodes = nodes;
+    graph->slots = (uint32_t *)(nodes + capacity);
     graph->capacity = capacity;
     for (uint32_t i = 0; i < graph->count; i++)
         *slot_of(graph, nodes[i].object) = i + 1;
@@ -57,7 +61,6 @@ void graph_free(struct graph *graph) {
     for (uint32_t i = 0; i < graph->count; i++)
         if (graph->nodes[i].is_pinned)
             py.Py_DecRef(graph->nodes[i].object);
-    free(graph->nodes);
-    free(graph->slots);
+    pages_free(graph->nodes, bytes_for(graph->capacity));
     *graph = (struct graph){0};
 }

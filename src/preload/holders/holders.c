@@ -4,6 +4,7 @@
 #include "preload/holders/holders.h"
 
 #include "preload/base/clock.h"
+#include "preload/holders/autograd.h"
 #include "preload/holders/walk.h"
 #include "preload/record/keepers.h"
 #include "preload/stacks/python_api.h"
@@ -16,7 +17,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { WALKER_STACK_BYTES = 1 << 20, SHARE_OF_THE_RUN = 200 };
+enum { WALKER_STACK_BYTES = 1 << 20, SHARE_OF_THE_RUN = 200, MOST_PAUSES = 300, PAUSE_US = 1000 };
 
 /* Walks may take this long, and beyond it their share of the run. */
 #define FREE_NS UINT64_C(500000000)
@@ -48,18 +49,36 @@ static void walk(bool explains_all) {
     errno = saved_errno;
 }
 
+static void wake_thread(void) {
+    state.own_requests++;
+    ledger->control.walk.asked++;
+    futex_wake(&ledger->control.walk.asked, INT_MAX);
+}
+
 static int walk_if_wanted(void *unused) {
     (void)unused;
     state.is_pending = false;
-    if (state.is_wanted)
+    if (state.is_wanted && state.generation == recorder_generation && autograd_is_running())
+        wake_thread();
+    else if (state.is_wanted)
         walk(false);
     return 0;
+}
+
+/* A walk that falls between two runs of backward() can say more. */
+static void wait_for_backward(void) {
+    for (int i = 0; i < MOST_PAUSES && !state.has_stopped && autograd_is_running(); i++) {
+        void *thread = py.PyEval_SaveThread();
+        usleep(PAUSE_US);
+        py.PyEval_RestoreThread(thread);
+    }
 }
 
 static void walk_with_gil(bool explains_all) {
     state.is_in_python = true;
     if (!state.has_stopped && py.Py_IsInitialized()) {
         int gil = py.PyGILState_Ensure();
+        wait_for_backward();
         walk(explains_all);
         py.PyGILState_Release(gil);
     }
@@ -116,9 +135,7 @@ static void ask_for_walk(void) {
             state.is_pending = false;
         return;
     }
-    state.own_requests++;
-    ledger->control.walk.asked++;
-    futex_wake(&ledger->control.walk.asked, INT_MAX);
+    wake_thread();
 }
 
 /* The largest pile is always followed, since it can double only so often. */

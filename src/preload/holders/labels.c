@@ -1,5 +1,6 @@
 #include "preload/holders/labels.h"
 
+#include "preload/base/arena.h"
 #include "preload/holders/locals.h"
 #include "preload/holders/types.h"
 #include "preload/stacks/python_layout.h"
@@ -7,11 +8,11 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
     MOST_LABELS = 1 << 14,
+    VOID_LABEL = 1,       /* stands for all that there is no room for */
     MOST_NAMED_KEYS = 12, /* the keys of a larger dict are data */
     MOST_NAMED_ATTRIBUTES = 4096,
     LONGEST_KEY = 24,
@@ -21,23 +22,30 @@ enum {
     OBJECT_SLOT = 16,  /* T_OBJECT_EX */
 };
 
+static const size_t labels_bytes = MOST_LABELS * (sizeof(struct label) + 2 * sizeof(uint16_t));
+
+bool labels_open(struct labels *labels) {
+    labels->items = pages_resize(NULL, 0, labels_bytes);
+    if (!labels->items)
+        return false;
+    labels->slots = (uint16_t *)(labels->items + MOST_LABELS);
+    labels->items[labels->count++] = (struct label){.is_void = true, .is_closed = true};
+    return true;
+}
+
 uint32_t labels_number(struct labels *labels, const struct label *label) {
-    if (!labels->items) {
-        labels->items = malloc(MOST_LABELS * sizeof *labels->items);
-        labels->slots = calloc((size_t)2 * MOST_LABELS, sizeof *labels->slots);
-    }
-    if (!labels->items || !labels->slots)
-        return 0;
     uint32_t at = label->cause;
     for (const char *letter = label->path; *letter; letter++)
         at = at * 31 + (unsigned char)*letter;
     for (;; at++) {
         uint16_t *slot = &labels->slots[at % (2 * MOST_LABELS)];
-        if (!*slot && labels->count < MOST_LABELS) {
+        if (!*slot && labels->count == MOST_LABELS)
+            return VOID_LABEL;
+        if (!*slot) {
             labels->items[labels->count] = *label;
             *slot = (uint16_t)++labels->count;
         }
-        if (!*slot || memcmp(&labels->items[*slot - 1], label, sizeof *label) == 0)
+        if (memcmp(&labels->items[*slot - 1], label, sizeof *label) == 0)
             return *slot;
     }
 }
@@ -47,8 +55,7 @@ const struct label *labels_at(const struct labels *labels, uint32_t number) {
 }
 
 void labels_free(struct labels *labels) {
-    free(labels->items);
-    free(labels->slots);
+    pages_free(labels->items, labels_bytes);
 }
 
 static bool ends_with(const char *text, const char *end) {

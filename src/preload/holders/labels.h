@@ -27,6 +27,8 @@ struct labels {
     uint16_t *slots;
 };
 
+/* Returns false if there is no memory for them. */
+bool labels_open(struct labels *labels);
 uint32_t labels_number(struct labels *labels, const struct label *label);
 const struct label *labels_at(const struct labels *labels, uint32_t number);
 void labels_free(struct labels *labels);

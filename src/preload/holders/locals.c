@@ -41,11 +41,11 @@ static void visit_frame(const char *frame, local_visitor *visit, void *context) 
     }
 }
 
-void locals_of_running_frames(local_visitor *visit, void *context) {
+bool locals_of_running_frames(local_visitor *visit, void *context) {
     const struct python_layout *layout = python_known_layout();
     /* That one release frees a frame's locals while it is still listed as running. */
     if (strncmp(py.Py_GetVersion(), "3.11.0", strlen("3.11.0")) == 0)
-        return;
+        return false;
     for (const char *thread = py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Main());
          thread; thread = py.PyThreadState_Next(thread)) {
         const char *frames[DEEPEST_FRAME];
@@ -58,6 +58,7 @@ void locals_of_running_frames(local_visitor *visit, void *context) {
         for (size_t i = 1; i <= count && i <= DEEPEST_FRAME; i++)
             visit_frame(frames[(count - i) % DEEPEST_FRAME], visit, context);
     }
+    return true;
 }
 
 void locals_of_frame(py_ref frame, local_visitor *visit, void *context) {

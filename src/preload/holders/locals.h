@@ -6,7 +6,7 @@
 
 typedef void local_visitor(const char *function, const char *name, py_ref value, void *context);
 
-/* Those of every thread, the outermost frame first. */
-void locals_of_running_frames(local_visitor *visit, void *context);
+/* Those of every thread, the outermost frame first. Returns false if they cannot be read. */
+bool locals_of_running_frames(local_visitor *visit, void *context);
 
 void locals_of_frame(py_ref frame, local_visitor *visit, void *context);

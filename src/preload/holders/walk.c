@@ -1,5 +1,6 @@
 #include "preload/holders/walk.h"
 
+#include "preload/base/arena.h"
 #include "preload/holders/autograd.h"
 #include "preload/holders/locals.h"
 #include "preload/holders/types.h"
@@ -55,7 +56,8 @@ static void enter_optimizers(struct walk *walk) {
 void walk_add_root(struct walk *walk, py_ref object, struct root root) {
     if (walk->root_count == walk->root_capacity) {
         size_t capacity = 2 * walk->root_capacity + 256;
-        struct root *roots = realloc(walk->roots, capacity * sizeof *roots);
+        struct root *roots = pages_resize(walk->roots, walk->root_capacity * sizeof *roots,
+                                          capacity * sizeof *roots);
         if (!roots)
             return;
         walk->roots = roots;
@@ -180,7 +182,8 @@ static void claim_tensor(struct walk *walk, struct node node, uint64_t address) 
             label_mark(&claim.label, " <view>", CAUSE_VIEW);
     }
     claim_block(address, &claim);
-    claim_block(autograd_gradient_of(node.object), &of_gradient);
+    if (walk->reads_autograd)
+        claim_block(autograd_gradient_of(node.object), &of_gradient);
 }
 
 static void claim_for(struct walk *walk, struct node node) {
@@ -232,7 +235,7 @@ static void claim_graphs(struct walk *walk) {
 /* Returns whether the walk can end here. */
 static bool finish_stage(struct walk *walk, bool explains_all) {
     claim_blocks(walk);
-    if (!has_explained(walk, explains_all))
+    if (walk->reads_autograd && !has_explained(walk, explains_all))
         claim_graphs(walk);
     return walk->graph.is_full || has_explained(walk, explains_all);
 }
@@ -267,10 +270,11 @@ static struct keeper_words describe(uint32_t keeper, void *labels) {
 void walk_python(bool explains_all) {
     struct walk walk = {.blocks = keepers_list_blocks(true)};
     py_ref collector = py_module("gc");
-    if (collector && walk.blocks.count && (explains_all || !has_explained(&walk, false))) {
+    if (collector && walk.blocks.count && (explains_all || !has_explained(&walk, false)) &&
+        labels_open(&walk.labels)) {
         bool was_collecting = take_truth(py.PyObject_CallMethod(collector, "isenabled", NULL));
         py.Py_DecRef(py.PyObject_CallMethod(collector, "disable", NULL));
-        py_ref guard = autograd_begin();
+        py_ref guard = autograd_begin(&walk.reads_autograd);
         types_forget();
         search(&walk, collector, explains_all);
         autograd_end(guard);
@@ -284,6 +288,6 @@ void walk_python(bool explains_all) {
     graph_free(&walk.autograd_nodes);
     graph_free(&walk.graph);
     labels_free(&walk.labels);
-    free(walk.roots);
+    pages_free(walk.roots, walk.root_capacity * sizeof *walk.roots);
     keepers_free_blocks(walk.blocks);
 }

@@ -57,7 +57,8 @@ COLD static void copy(int from, int to) {
     struct call call;
     call_begin(&call, &api, 0);
     struct key parent = record_parent(&call, key_of(from));
-    if (parent.handle)
+    /* The driver keeps a copy of what it imports, and closes that itself. */
+    if (parent.handle && !call.outer)
         descriptor_was_exported(&call, to, parent);
     call_end(&call);
     errno = saved_errno;

@@ -2,6 +2,7 @@
  * gets a number as the forward operation makes it, so the stack of that moment can be lent to the
  * thread that evaluates the node. */
 #include "preload/base/arena.h"
+#include "preload/holders/autograd.h"
 #include "preload/hook/bracket.h"
 #include "preload/pools/interposed.h"
 
@@ -86,6 +87,7 @@ static void lend_stack_of(const uint64_t *node) {
 }
 
 void pytorch_evaluate(void *engine, void *task, const uint64_t *node, void *inputs, void *queue) {
+    autograd_wait_for_walk();
     if (is_wanted())
         lend_stack_of(node);
     __auto_type original = ORIGINAL(pytorch_evaluate, EVALUATE);

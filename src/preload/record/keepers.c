@@ -1,9 +1,8 @@
 #include "preload/record/keepers.h"
 
+#include "preload/base/arena.h"
 #include "preload/record/state.h"
 #include "shared/pile.h"
-
-#include <sys/mman.h>
 
 /* With no work between, so many blocks are still worth a look: they may be garbage. */
 enum { LEAST_WITHOUT_WORK = 32 };
@@ -118,9 +117,9 @@ struct live_blocks keepers_list_blocks(bool of_scripts) {
     visit_all(&listing);
     size_t size = listing.blocks.count * sizeof(struct live_block);
     void *items = size && listing.blocks.count <= (of_scripts ? SIZE_MAX : MOST_NATIVE_BLOCKS)
-                      ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                      : MAP_FAILED;
-    if (items == MAP_FAILED)
+                      ? pages_resize(NULL, 0, size)
+                      : NULL;
+    if (!items)
         return (struct live_blocks){0};
     listing.blocks.items = items;
     listing.blocks.mapped_bytes = size;
@@ -133,8 +132,7 @@ struct live_blocks keepers_list_blocks(bool of_scripts) {
 }
 
 void keepers_free_blocks(struct live_blocks blocks) {
-    if (blocks.items)
-        munmap(blocks.items, blocks.mapped_bytes);
+    pages_free(blocks.items, blocks.mapped_bytes);
 }
 
 struct live_block *keepers_find_block(struct live_blocks blocks, uint64_t address) {

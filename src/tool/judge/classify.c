@@ -171,11 +171,12 @@ static bool late_release_is_costly(const struct report *report, const struct fin
     return each >= LARGE_BYTES || each >= report->totals.peak_bytes / 3 * 2;
 }
 
-static bool has_seen_pool(const struct report *report, const struct library *library) {
+/* A pool shows itself with its first block, which may be the one that fails. */
+static bool tells_of_failure(const struct report *report, const struct library *library) {
     for (size_t i = 0; i < report->pool_count; i++)
-        if (report->pools[i].is_seen && strcmp(report->pools[i].name, library->name) == 0)
-            return library->reports_failure;
-    return false;
+        if (!report->pools[i].is_on_host && strcmp(report->pools[i].name, library->name) == 0)
+            return report->pools[i].is_seen && library->reports_failure;
+    return report->pools_requested && library->reports_failure;
 }
 
 /* When the driver refuses, a pool empties its cache and tries again. When the pool refuses, the
@@ -188,7 +189,7 @@ static bool was_survived(const struct report *report, const struct finding *fail
         struct frame_facts facts = facts_of_frame(&failure->stack.frames[i]);
         if (facts.in_pool)
             return has_succeeded ||
-                   (has_seen_pool(report, facts.library) && !strstr(failure->api, "Async"));
+                   (tells_of_failure(report, facts.library) && !strstr(failure->api, "Async"));
     }
     return false;
 }

@@ -34,13 +34,20 @@ static bool is_plumbing(const struct site *site, uint64_t held_bytes) {
            (site->kind == KIND_ADDRESS_RANGE || site->kind == KIND_MAPPING);
 }
 
-/* A list of losses keeps the losses themselves, and their graphs. */
+/* A list of losses keeps the losses themselves, and their graphs. A list of one line's results
+ * keeps each of their parts. */
 static uint64_t key_of_holder(const struct site *site) {
     const struct keeper *keeper = site_keeper(site);
     if (!keeper || !site->judged.is_leak || !keeper_is_named(keeper))
         return NO_GROUP;
     const char *end = strstr(keeper->path, " <");
+    const char *item = strstr(keeper->path, "[*]");
+    int line = innermost_user_frame(&site->stack);
     uint64_t key = key_with_text(site->judged.standing, keeper->local_of);
+    if (item && line >= 0 && !end && item[strlen("[*]")]) {
+        end = item;
+        key = key_with_frame(key, &site->stack.frames[line]);
+    }
     for (const char *letter = keeper->path; *letter && letter != end; letter++)
         key = key_with_number(key, (unsigned char)*letter);
     return key;

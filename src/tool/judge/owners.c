@@ -108,17 +108,22 @@ static struct callers callers_of(const struct site *site) {
     return callers;
 }
 
+static bool is_to_blame(const struct site *site) {
+    return site->judged.is_leak ||
+           site->share_at_failure.pinned_bytes > 2 * site->share_at_failure.held.bytes;
+}
+
 void choose_user_frames(struct report *report) {
     struct key_index healthy = {0};
     for (size_t i = 0; i < report->site_count; i++) {
         struct callers callers = callers_of(&report->sites[i]);
-        for (size_t j = 0; j < callers.count && !report->sites[i].judged.is_leak; j++)
+        for (size_t j = 0; j < callers.count && !is_to_blame(&report->sites[i]); j++)
             key_index_add(&healthy, callers.keys[j]);
     }
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
         site->judged.user_frame = innermost_user_frame(&site->stack);
-        if (!site->judged.is_leak)
+        if (!is_to_blame(site))
             continue;
         struct callers callers = callers_of(site);
         size_t depth = 0;

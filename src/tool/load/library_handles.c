@@ -3,6 +3,7 @@
  *
  * Some pieces are temporary. Others are made by the first call alone and never released: those are
  * the library's own, and stay sites of their own. */
+#include "shared/pile.h"
 #include "tool/load/identify.h"
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
@@ -104,6 +105,12 @@ static uint64_t count_live_handles(const struct pieces *pieces, const struct sit
     return handles;
 }
 
+static bool came_before_the_pile(const struct site *anchor, const struct site *piece) {
+    return anchor->pile.rounds >= PILE_LEAST_ROUNDS &&
+           piece->allocations == piece->pile.top.count &&
+           piece->pile.last < (anchor->pile.first + anchor->pile.last) / 2;
+}
+
 /* With no survivors to go by: the fewest that were made of any piece that went with the last ones.
  */
 static uint64_t count_ended_handles(const struct pieces *pieces, const struct site *anchor) {
@@ -114,7 +121,7 @@ static uint64_t count_ended_handles(const struct pieces *pieces, const struct si
     for (size_t i = 0; i < pieces->count; i++) {
         const struct site *piece = piece_at(pieces, i);
         if (!piece->live.count && last_event(piece) > halfway && piece->allocations < handles &&
-            anchor->allocations % piece->allocations == 0)
+            anchor->allocations % piece->allocations == 0 && !came_before_the_pile(anchor, piece))
             handles = piece->allocations;
     }
     return handles;

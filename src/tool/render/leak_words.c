@@ -101,6 +101,21 @@ static const char *say_unused(struct report *report, const struct entry *entry) 
     return report_format(report, "%s were never used again", format_count(count).text);
 }
 
+/* The holder of an entry whose sites are different parts of each item is the item. */
+static struct keeper common_keeper(struct report *report, const struct entry *entry) {
+    struct keeper common = *site_keeper(entry->site);
+    const char *item = strstr(common.path, "[*]");
+    for (size_t i = 0; item && !strstr(item, " <") && i < entry->member_count; i++) {
+        const struct keeper *other = site_keeper(&report->sites[entry->members[i]]);
+        if (other && !strstr(other->path, " <") && strcmp(other->path, common.path) != 0) {
+            common.path =
+                report_text(report, common.path, (size_t)(item - common.path) + strlen("[*]"));
+            break;
+        }
+    }
+    return common;
+}
+
 static const char *describe_kept(struct report *report, const struct entry *entry,
                                  const struct keeper *keeper) {
     const char *amount = say_site_amount(report, entry->site, entry->size);
@@ -122,8 +137,10 @@ static const char *describe_cause(struct report *report, const struct entry *ent
     const struct site *site = entry->site;
     const struct keeper *keeper = site_keeper(site);
     const char *place = place_of(report, entry);
-    if (keeper && keeper_is_named(keeper))
-        return describe_kept(report, entry, keeper);
+    if (keeper && keeper_is_named(keeper)) {
+        struct keeper common = common_keeper(report, entry);
+        return describe_kept(report, entry, &common);
+    }
     if (site->judged.owner == OWNER_POOL)
         return report_format(report, "Leak: %s's pool keeps growing %s: %s so far.",
                              site->judged.library,

@@ -130,7 +130,8 @@ static const char *say_owner(struct page *page, const struct site *site) {
     if (!*site->judged.library)
         return "kept by the runtime";
     if (site->judged.owner == OWNER_POOL)
-        return report_format(page->arena, "in %s's pool", site->judged.library);
+        return report_format(page->arena, "in %s's %spool", site->judged.library,
+                             site->kind == KIND_PINNED ? "pinned " : "");
     return report_format(page->arena, "%s by %s",
                          site->judged.owner == OWNER_RUNTIME ? "kept" : "managed",
                          site->judged.library);
@@ -147,8 +148,7 @@ const char *say_apart(struct page *page, bool only_with_bytes) {
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
         if (site->judged.owner != OWNER_KEPT && site->judged.standing == STANDING_APART)
-            keys[i] = key_with_text(key_with_number(site->is_released, site->judged.owner),
-                                    site->judged.library);
+            keys[i] = key_with_text(1, say_owner(page, site));
     }
     struct groups groups = group_by_key(page->arena, keys, report->site_count);
     const char *list = "";

@@ -71,7 +71,8 @@ static bool rose_to_the_end_of_work(const struct report *report, const struct pi
 /* A loop with no work between its allocations differs from a set-up only in going on. */
 static bool is_rising_without_work(const struct report *report, const struct site *site) {
     const struct pile *pile = &site->pile;
-    if (site->live.count <= pile->top.count / 2 || pile->used_count > pile->unused.count)
+    if (site->live.count + site->reclaimed.count <= pile->top.count / 2 ||
+        pile->used_count > pile->unused.count)
         return false;
     if (report->reason == REASON_EXIT)
         return report->work == pile->last_work;
@@ -81,11 +82,20 @@ static bool is_rising_without_work(const struct report *report, const struct sit
                : seconds >= LEAST_SECONDS && report->time - pile->last <= seconds / PAUSE_SHARE;
 }
 
+/* Between the blocks the program did something that we cannot see, and it has not worked since. */
+static bool rose_amid_unseen_work(const struct report *report, const struct site *site) {
+    const struct pile *pile = &site->pile;
+    return pile->top.count >= PILE_LEAST_ROUNDS && report->work == pile->last_work &&
+           !pile->used_count && pile->last - pile->first >= LEAST_SECONDS + 2 * site->call_seconds;
+}
+
 static enum ground ground_of_pile(const struct report *report, const struct site *site) {
     const struct pile *pile = &site->pile;
     if (pile->rounds < PILE_LEAST_ROUNDS) {
         if (is_rising_without_work(report, site))
             return STILL_RISING;
+        if (rose_amid_unseen_work(report, site))
+            return TOO_FEW_ROUNDS;
         return pile->rounds >= FEWEST_TO_WONDER && !pile->used_count ? TOO_FEW_ROUNDS
                                                                      : MADE_IN_ONE_GO;
     }
@@ -126,6 +136,8 @@ static enum ground ground_of(const struct report *report, const struct site *sit
 static bool is_growing(const struct report *report, const struct site *site, enum ground ground) {
     if (ground == EXTENDED)
         return site->live.count && site->live.bytes >= site->pile.top.bytes / 2;
+    if (ground == TOO_FEW_ROUNDS)
+        return rose_amid_unseen_work(report, site);
     if (ground == USED_AGAIN && site->live.count <= site->pile.top.count / 2)
         return false;
     return (ground == USED_AGAIN || ground == USE_UNSEEN) &&

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import threading
 import time
 
 import torch
@@ -167,6 +168,28 @@ def training(snapshot=False):
     if snapshot:
         os.kill(os.getpid(), signal.SIGUSR1)
         time.sleep(5)
+
+
+def threaded_training_snapshots():
+    """Walks fall at every point of forward, backward and the optimizer's step."""
+    model = language_model()
+    optimizer = torch.optim.AdamW(model.parameters())
+    done = threading.Event()
+
+    def train():
+        while not done.is_set():
+            tokens = torch.randint(1000, (4, 64), device="cuda")
+            model(tokens, labels=tokens).loss.backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+    thread = threading.Thread(target=train)
+    thread.start()
+    for _ in range(40):
+        time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGUSR1)
+    done.set()
+    thread.join()
 
 
 def training_snapshot():

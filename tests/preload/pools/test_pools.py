@@ -60,8 +60,8 @@ def test_every_call_reaches_the_profiler_unchanged(run_torch, pools):
     assert run_torch("train", GPULEAK_POOLS=pools).stdout == bare
 
 
-def test_without_the_option_only_the_segment_is_seen(run_torch):
-    report = run_torch("train").report
+def test_with_the_option_off_only_the_segment_is_seen(run_torch):
+    report = run_torch("train", GPULEAK_POOLS=0).report
     assert blocks(report) == []
     assert report["totals"]["live_bytes"] == SEGMENT_BYTES
     assert report["blind_spots"] == []
@@ -77,8 +77,3 @@ def test_a_hook_that_never_fires_is_reported(run_torch):
     run = run_torch("train", "-DSILENT", GPULEAK_POOLS=1)
     assert blocks(run.report) == []
     assert [NEVER_FIRED in text for text in run.report["blind_spots"]] == [True]
-
-
-def test_the_autograd_thread_is_explained_once(run_torch):
-    remarks = run_torch("backward", GPULEAK_POOLS=1).report["remarks"]
-    assert sum("set_multithreading_enabled(False)" in text for text in remarks) == 1

@@ -90,7 +90,7 @@ def test_bash_completion(gpuleak, line, completions):
         ("run --zebra echo", "unknown flag --zebra"),
         ("run --json -- echo", "--json needs a value: --json FILE"),
         ("run --depth 0 echo", "--depth 0: expected a number from 1 to 1024"),
-        ("run --fail-on grwoth echo", "--fail-on grwoth: expected unreleased or growth"),
+        ("run --fail-on grwoth echo", "--fail-on grwoth: expected leak, unreleased or growth"),
         ("run --quiet", "usage: gpuleak run [flags] -- PROGRAM [ARGUMENT...]"),
         ("report --html a", "unknown flag --html; did you mean --format html?"),
         ("report --format jsno a", "unknown format jsno; did you mean json?"),

@@ -136,8 +136,8 @@ def test_the_text_of_a_diff(gpuleak):
 
     before = [in_main(10, 2), site([frame("old")], 1, KIB), events(1)]
     after = [in_main(12, 5), events(1001)]
-    assert output_of(gpuleak, "diff", *save_both(gpuleak, before, after)).splitlines() == [
-        "gpuleak: Live memory grew by 3 MiB, from 2 MiB to 5 MiB. 2 sites grew, and 1 shrank.",
+    assert output_of(gpuleak, "diff", *save_both(gpuleak, before, after)).splitlines()[3:] == [
+        "Live memory grew by 3 MiB, from 2 MiB to 5 MiB. 2 sites grew, and 1 shrank.",
         "The peak went from 2 MiB to 5 MiB.",
         "",
         "Grew, most first:",

@@ -40,7 +40,7 @@ def test_the_caller_of_a_shared_helper_is_blamed(gpuleak, program):
     run = gpuleak.run(program, "shared_helper")
     assert headline(run).startswith(
         f"Leak at {at('forgetful')} in shared_helper (through {at('helper')}): "
-        "2.5 MiB in 40 buffers from clCreateBuffer, growing by "
+        "2.5 MiB in 40 buffers from clCreateBuffer piled up over 40 rounds, and none was used again."
     )
     assert "Release each buffer with clReleaseMemObject." in run.stderr
     assert re.search(rf"> shared_helper +\S*{at('forgetful')}\n", run.stderr)
@@ -218,14 +218,14 @@ def test_what_a_library_keeps_is_no_leak(gpuleak, module, script):
 def test_kept_umats_are_a_leak(gpuleak):
     script = "diagnosis/umats.py"
     run = run_python(gpuleak, "cv2", script, "keeps")
-    assert headline(run).startswith(f"Leak at {at('result', script)}: 2.5 MiB in 40 buffers")
-    assert "OPENCV_OPENCL_BUFFERPOOL_LIMIT=0" in run.stderr
+    assert headline(run) == "Leak: kept[*] keeps 2.5 MiB in 40 UMats, of which none was used again."
+    assert f"They were made at {at('result', script)}" in run.stderr
     site = run.report["sites"][0]
     assert (site["owner"], site["library"], site["verdict"]) == ("user", "OpenCV", "growing")
 
 
-def test_a_growing_pool_gets_the_setting_that_shows_its_inside(gpuleak):
+def test_a_leak_inside_a_pool_needs_no_setting(gpuleak):
     script = "diagnosis/memory_pool.py"
     run = run_python(gpuleak, "pyopencl", script, "keeps")
-    assert headline(run).startswith(f"PyOpenCL's pool keeps growing at {at('block', script)}:")
-    assert "in place of the MemoryPool" in run.stderr
+    assert headline(run) == "Leak: kept[*] keeps 3.8 MiB in 40 buffers."
+    assert f"They were made at {at('block', script)}" in run.stderr

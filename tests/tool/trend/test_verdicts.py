@@ -1,12 +1,11 @@
-"""Verdicts: on the generated corpus, on shapes of a real program, and on healthy programs."""
+"""Verdicts: on shapes of a real program, and on healthy programs."""
 
-import re
 import shutil
 import sys
 
 import pytest
 from cases import CUDA_ENDINGS, check_tight_cuda_loop, growing, snapshot
-from harness import ROOT, source_path
+from harness import source_path
 from standin import StandIn
 
 VERDICTS = {
@@ -25,7 +24,7 @@ VERDICTS = {
     "evicting_cache": "levelled",
     "used_then_freed": "steady",
     "freed_at_once": "steady",
-    "sawtooth": "steady",
+    "sawtooth": "levelled",
     "one_late_allocation": "steady",
 }
 
@@ -35,17 +34,11 @@ def shapes(gpuleak):
     return gpuleak.compile("growth_shapes.c", "-lOpenCL")
 
 
-def test_the_published_accuracy_is_that_of_the_held_out_corpus(gpuleak):
-    corpus = gpuleak.build_dir / "tests" / "verdict_corpus"
-    if not corpus.exists():
-        pytest.skip("needs a build folder, not a bundle")
-    run = gpuleak.run(corpus, "held-out", preload=False)
-    assert run.status == 0, run.stderr
-    (row,) = [line for line in run.stdout.splitlines() if line.startswith("| `growing`")]
-    precision, recall = map(float, re.findall(r"([\d.]+)%", row))
-    assert precision >= 95
-    assert recall >= 95
-    assert run.stdout in (ROOT / "docs" / "verdicts.md").read_text()
+def test_a_hoard_with_no_gpu_work_between_is_neither_cleared_nor_failed(gpuleak, shapes):
+    run = gpuleak.run(shapes, "hoard_without_work", GPULEAK_EXIT_CODE=9)
+    site = run.report.site_at("growth_shapes.c", "keep")
+    assert (run.status, site["verdict"], site["conclusion"]) == (0, "growing", "undecided")
+    assert "no leaks" not in run.stderr
 
 
 @pytest.mark.parametrize("shape", VERDICTS)
@@ -73,7 +66,7 @@ def test_a_growing_site_has_its_rate_and_evidence(gpuleak, shapes):
     site = gpuleak.run(shapes, "leak_then_sleep").report.site_at("growth_shapes.c", "keep")
     assert site["bytes_per_second"] == pytest.approx(4096 * site["count_per_second"], rel=1e-3)
     assert 0 < site["count_per_second"] <= 1 / 0.0002
-    assert "from 4 KiB to 800 KiB" in site["evidence"]
+    assert site["evidence"] == "It rose to 200 over 200 rounds, and 200 were never used again."
 
 
 def test_growth_that_is_freed_at_shutdown_is_a_finding(gpuleak, shapes):

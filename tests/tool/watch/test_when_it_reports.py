@@ -71,7 +71,7 @@ def test_any_death_gives_a_report(gpuleak, ending, status):
     run = gpuleak.run(*shell("ulimit -c 0", on_cuda(gpuleak), "leak=4096", "leak=4096", ending))
     assert run.status == status
     assert run.report["reason"] == "abrupt"
-    assert run.report["process"]["exit_status"] is None
+    assert run.report["process"]["exit_status"] == (status if status > 0 else None)
     assert live_at(run.report, "leak") == (2, 8192)
     assert "puppet.c" in run.stderr
 

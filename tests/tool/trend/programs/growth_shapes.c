@@ -33,6 +33,12 @@ static void use_a_temporary(void) {
     CL_OK(clReleaseMemObject(clCreateBuffer(cl.context, 0, BYTES, NULL, NULL)));
 }
 
+static void use_all(void) {
+    char byte = 0;
+    for (int i = 0; i < kept_count; i++)
+        CL_OK(clEnqueueReadBuffer(cl.queue, kept[i], CL_TRUE, 0, 1, &byte, 0, NULL, NULL));
+}
+
 static void keep_many(int count) {
     while (count--)
         keep(BYTES);
@@ -45,6 +51,7 @@ static void tight_leak(void) {
 static void leak(void) {
     for (int step = 0; step < STEPS; step++) {
         keep(BYTES);
+        use_a_temporary();
         compute(0.0002);
     }
 }
@@ -85,7 +92,7 @@ static void one_late_allocation(void) {
 }
 
 static void saw_rising_by(int rise) {
-    for (int tooth = 0; tooth < 20; tooth++) {
+    for (int tooth = 0; tooth < 100; tooth++) {
         release_down_to(rise * tooth);
         keep_many(30);
     }
@@ -116,6 +123,14 @@ static void enlarged_buffer(void) {
     }
 }
 
+static void hoard_without_work(void) {
+    for (int step = 0; step < STEPS; step++) {
+        keep(BYTES);
+        usleep(1000);
+    }
+    release_down_to(0);
+}
+
 static void freed_at_shutdown(void) {
     leak();
     release_down_to(0);
@@ -123,7 +138,7 @@ static void freed_at_shutdown(void) {
 
 static void weights_then_compute(void) {
     keep_many(50);
-    compute(0.3);
+    use_all();
 }
 
 static void weights_then_requests(void) {
@@ -139,7 +154,7 @@ static void cache_that_fills_among_requests(void) {
         use_a_temporary();
         if (step < STEPS / 10)
             keep(BYTES);
-        usleep(500);
+        use_all();
     }
 }
 
@@ -147,6 +162,7 @@ static void evicting_cache(void) {
     for (int step = 0; step < STEPS; step++) {
         release_down_to(STEPS / 4);
         keep(BYTES);
+        use_all();
     }
 }
 
@@ -179,6 +195,7 @@ static const struct {
     SHAPE(bursts),
     SHAPE(enlarged_buffer),
     SHAPE(freed_at_shutdown),
+    SHAPE(hoard_without_work),
     SHAPE(weights_then_compute),
     SHAPE(weights_then_requests),
     SHAPE(cache_that_fills_among_requests),
