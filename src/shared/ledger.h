@@ -163,10 +163,15 @@ struct ledger_pile {
     /* Blocks are evicted when they are released after a newer one was made, and the site then comes
      * back to half of its top. Until it does, they are `leaving`. */
     uint64_t leaving, evicted;
+    uint64_t low_count, low_bytes; /* the least that has been live since the last rise */
 
     uint64_t evicted_at_top; /* at the last rise */
     uint64_t most_evicted;   /* between two rises */
     uint64_t top_serial;
+    /* How far it fell back before each of its last two rises: those blocks were temporaries. */
+    struct ledger_dip {
+        uint64_t count, bytes;
+    } dips[2];
     uint64_t first_work, last_work, first_ns, last_ns; /* of the first and the last rise */
     uint32_t rounds;
     uint32_t byte_rises; /* allocations that took its bytes to a new top */

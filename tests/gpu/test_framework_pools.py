@@ -66,8 +66,8 @@ def test_a_leak_opens_with_its_holder(gpuleak, name):
     assert run.report["sites"][0]["kept_by"][0]["cause"] == cause
     assert sum(sentence.startswith("Leak") for sentence in run.report["diagnosis"]) == 1, run.stderr
     if name == "logged_outputs":
-        assert f"100 MiB in 100 tensors" in run.stderr
         assert run.report["sites"][0]["api"] == "Linear.forward"
+        assert "100 MiB in 100 tensors" in run.report["diagnosis"][0]
     if name == "kept_gradients":
         assert f"{CASES}:{line_of(CASES, 'forward')}" in run.report["diagnosis"][0]
 
@@ -128,8 +128,7 @@ def test_a_reserve_that_grows_is_explained_and_passes(gpuleak, name, cause):
 
 @pytest.mark.parametrize("attempt", range(4))
 def test_a_walk_in_the_middle_of_training_does_no_harm(gpuleak, attempt):
-    program = source_path("torch_cases.py")
-    run = gpuleak.run(sys.executable, program, "threaded_training_snapshots")
+    run = run_case(gpuleak, "threaded_training_snapshots")
     assert run.status == 0, (attempt, run.stderr[-2000:])
     assert "model <parameters>" in run.stderr
     assert "Leak" not in run.stderr

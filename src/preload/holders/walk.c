@@ -68,8 +68,14 @@ void walk_add_root(struct walk *walk, py_ref object, struct root root) {
         walk->roots[walk->root_count++] = root;
 }
 
-static void add_local(const char *function, const char *name, py_ref value, void *walk) {
-    walk_add_root(walk, value, (struct root){.kind = ROOT_LOCAL, .scope = function, .name = name});
+/* The locals of a running step() wait, so that an optimizer's state is its own. */
+static void add_local(const char *function, const char *name, py_ref value, void *context) {
+    struct walk *walk = context;
+    if (walk->enters_optimizers || !walk->is_in_optimizer)
+        walk_add_root(walk, value,
+                      (struct root){.kind = ROOT_LOCAL, .scope = function, .name = name});
+    walk->is_in_optimizer |=
+        strcmp(name, "self") == 0 && type_known_as(value->type)->role == ROLE_OPTIMIZER;
 }
 
 static py_ref globals_of(py_ref module) {
@@ -247,6 +253,9 @@ static void search(struct walk *walk, py_ref collector, bool explains_all) {
     locals_of_running_frames(add_local, walk);
     walk_expand(walk);
     enter_optimizers(walk);
+    if (walk->is_in_optimizer)
+        locals_of_running_frames(add_local, walk);
+    walk_expand(walk);
     if (finish_stage(walk, explains_all))
         return;
     add_other_modules(walk);

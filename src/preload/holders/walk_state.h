@@ -14,7 +14,8 @@ struct walk {
     uint32_t expanded, claimed, graphs_claimed;
     uint32_t parent; /* the node that is being expanded */
     bool enters_optimizers;
-    bool reads_autograd; /* no backward() is changing graphs and gradients */
+    bool is_in_optimizer; /* the frames have come to a method of one */
+    bool reads_autograd;  /* no backward() is changing graphs and gradients */
 
     struct root {
         uint32_t node;

@@ -5,6 +5,13 @@
 /* A pile that is spread over many stacks has only a block or two at each. */
 enum { FIRST_BLOCKS_WATCHED = 2 };
 
+static void note_dip(struct ledger_site *site) {
+    struct ledger_pile *pile = &site->pile;
+    pile->dips[1] = pile->dips[0];
+    pile->dips[0] =
+        (struct ledger_dip){pile->top_count - pile->low_count, pile->top_bytes - pile->low_bytes};
+}
+
 OUT_OF_LINE static void rise(struct ledger_site *site, uint64_t serial, uint64_t now) {
     struct ledger_pile *pile = &site->pile;
     uint64_t work = work_clock(ledger);
@@ -12,6 +19,10 @@ OUT_OF_LINE static void rise(struct ledger_site *site, uint64_t serial, uint64_t
         pile->first_work = work;
         pile->first_ns = now;
     }
+    if (work != pile->last_work || pile->low_count < pile->top_count)
+        note_dip(site);
+    pile->low_count = site->live_count;
+    pile->low_bytes = site->live_bytes;
     pile->rounds += (!pile->rounds || work != pile->last_work) && pile->rounds < UINT32_MAX;
     pile->last_work = work;
     pile->last_ns = now;
@@ -43,12 +54,12 @@ void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t 
         pile->evicted += pile->leaving;
         pile->leaving = 0;
     }
+    if (UNLIKELY(site->live_count > pile->top_count))
+        rise(site, serial, record->born_ns);
     if (UNLIKELY(site->live_bytes > pile->top_bytes)) {
         pile->top_bytes = site->live_bytes;
         pile->byte_rises += pile->byte_rises < UINT32_MAX;
     }
-    if (UNLIKELY(site->live_count > pile->top_count))
-        rise(site, serial, record->born_ns);
     /* Temporaries beside a pile that has stopped are not worth watching for ever. */
     bool is_suspect = site->allocations <= FIRST_BLOCKS_WATCHED ||
                       (pile->rounds > FIRST_BLOCKS_WATCHED && !pile_is_recycling(pile));
@@ -74,6 +85,10 @@ void pile_lose(struct ledger_record *record) {
     if (site->key.kind != KIND_EVENT && site->key.kind != KIND_MAPPING)
         ledger->has_released = true;
     site->pile.leaving += record->serial < site->pile.newest_serial;
+    if (UNLIKELY(site->live_count <= site->pile.low_count)) {
+        site->pile.low_count = site->live_count - 1;
+        site->pile.low_bytes = site->live_bytes - record->bytes;
+    }
     if (UNLIKELY(record->flags & (RECORD_WATCHED | RECORD_SETTLED)))
         tally(site, record);
 }

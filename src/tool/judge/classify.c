@@ -140,7 +140,7 @@ static void classify_sites(struct report *report) {
         site->judged.leaked = site_unreleased(site);
         if (site->judged.trend.conclusion == CONCLUSION_LEAK &&
             site->judged.trend.verdict != VERDICT_GROWING)
-            site->judged.leaked = site->pile.top;
+            site->judged.leaked = pile_kept(&site->pile);
     }
     for (size_t i = 0; i < report->finding_count; i++) {
         const struct finding *finding = &report->findings[i];
@@ -284,7 +284,9 @@ bool site_is_large(const struct report *report, const struct site *site) {
 bool site_is_in_doubt(const struct report *report, const struct site *site) {
     return site->judged.trend.conclusion == CONCLUSION_UNDECIDED && !site->judged.is_leak &&
            !site->judged.suppressed && site->judged.owner != OWNER_KEPT &&
-           site->judged.owner != OWNER_POOL && site_is_large(report, site);
+           site->judged.owner != OWNER_POOL &&
+           (site_is_large(report, site) ||
+            (site->judged.owner == OWNER_USER && site->judged.trend.verdict == VERDICT_GROWING));
 }
 
 int64_t large_unexplained_part(const struct report *report) {

@@ -23,7 +23,7 @@ static struct finding *add_at(struct report *report, enum finding_type type,
 }
 
 static void find_freed_at_shutdown(struct report *report, const struct site *site) {
-    struct amount top = site->pile.top;
+    struct amount top = pile_kept(&site->pile);
     if (site->judged.trend.verdict == VERDICT_GROWING && site->live.count <= top.count / 2 &&
         site->judged.goes_with == NO_SITE && !site_is_seen_reserve(report, site))
         add_at(report, FINDING_FREED_AT_SHUTDOWN, site,

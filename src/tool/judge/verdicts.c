@@ -7,6 +7,7 @@
 #include "tool/model/sites.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     /* A program's text bounds how many callers a line can have, so it takes more of them than this
@@ -81,8 +82,14 @@ static uint64_t key_of_callers(const struct site *site) {
     return key;
 }
 
+static bool is_kept_by_a_running_layer(const struct site *site) {
+    const struct keeper *keeper = site_keeper(site);
+    return keeper && strcmp(keeper->local_of, library_of_site(site)->layer_call) == 0;
+}
+
 /* The layers of a model are a loop inside one call of the user's. Something that the same call made
- * once, after the pile, shows that it was not called again. */
+ * once, after the pile, shows that it was not called again. A layer's own locals show that the call
+ * has not returned yet. */
 static void excuse_single_calls(struct report *report) {
     uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
     for (size_t i = 0; i < report->site_count; i++)
@@ -92,16 +99,22 @@ static void excuse_single_calls(struct report *report) {
     for (size_t call = 0; call < calls.count; call++) {
         const int *members = group_members(&calls, call);
         uint64_t last_single = 0;
+        bool is_under_way = false;
         for (size_t i = 0; i < group_size(&calls, call); i++) {
             const struct site *site = &report->sites[members[i]];
+            is_under_way |= site->live.count && is_kept_by_a_running_layer(site);
             if (site->allocations == 1 && site->pile.first_work > last_single)
                 last_single = site->pile.first_work;
         }
         for (size_t i = 0; i < group_size(&calls, call); i++) {
             struct site *site = &report->sites[members[i]];
+            if (!is_leak(site) || site->pile.rounds > MOST_LAYERS)
+                continue;
             if (site->judged.trend.basis.ground == NEVER_USED_AGAIN &&
-                site->pile.rounds <= MOST_LAYERS && site->pile.last_work <= last_single)
+                site->pile.last_work <= last_single)
                 conclude(site, WITHIN_ONE_CALL, VERDICT_LEVELLED, CONCLUSION_SET_UP);
+            else if (is_under_way && (!site_keeper(site) || is_kept_by_a_running_layer(site)))
+                conclude(site, WITHIN_ONE_CALL, VERDICT_UNDECIDED, CONCLUSION_UNDECIDED);
         }
     }
 }

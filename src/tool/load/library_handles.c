@@ -16,6 +16,7 @@ struct pieces {
     const int *members;
     size_t count;
     double newest_birth; /* of all that is live */
+    bool has_pile;       /* many handles were there at once */
 };
 
 static struct site *piece_at(const struct pieces *pieces, size_t i) {
@@ -31,7 +32,11 @@ static double last_event(const struct site *site) {
 }
 
 static bool is_temporary(const struct pieces *pieces, const struct site *piece) {
-    return !piece->live.count && piece->history.count && last_event(piece) < pieces->newest_birth;
+    if (piece->live.count || !piece->history.count)
+        return false;
+    return last_event(piece) < pieces->newest_birth ||
+           (pieces->has_pile && piece->allocations >= PILE_LEAST_ROUNDS * piece->pile.top.count &&
+            piece->pile.top.count < PILE_LEAST_ROUNDS);
 }
 
 static bool has_releases(const struct site *piece) {
@@ -152,12 +157,13 @@ static struct bucket *scaled_buckets(struct report *report, const struct bucket 
 /* Turns the anchor's figures, which count its own objects, into those of whole handles. */
 static void count_in_handles(struct report *report, struct site *handle, const struct site *anchor,
                              double share) {
-    struct amount *amounts[] = {&handle->live,       &handle->at_peak,          &handle->reclaimed,
-                                &handle->kept,       &handle->of_ended_threads, &handle->pile.top,
-                                &handle->pile.unused};
+    struct amount *amounts[] = {&handle->live,        &handle->at_peak,          &handle->reclaimed,
+                                &handle->kept,        &handle->of_ended_threads, &handle->pile.top,
+                                &handle->pile.unused, &handle->pile.temporaries};
     for (size_t i = 0; i < sizeof amounts / sizeof(struct amount *); i++)
         amounts[i]->count = scaled(amounts[i]->count, share);
     handle->allocations = scaled(anchor->allocations, share);
+    handle->pile.top.count += !handle->pile.top.count && anchor->pile.top.count;
     handle->pile.used_count = scaled(handle->pile.used_count, share);
     if (handle->pile.rounds > handle->pile.top.count)
         handle->pile.rounds = handle->pile.top.count;
@@ -210,8 +216,11 @@ static const char *handle_api(struct report *report, const struct frame *frame) 
 
 static void gather(struct report *report, struct pieces *pieces, const int *handle_frames,
                    int *destinations) {
-    for (size_t i = 0; i < pieces->count; i++)
-        pieces->newest_birth = fmax(pieces->newest_birth, newest_birth(piece_at(pieces, i)));
+    for (size_t i = 0; i < pieces->count; i++) {
+        const struct site *piece = piece_at(pieces, i);
+        pieces->newest_birth = fmax(pieces->newest_birth, newest_birth(piece));
+        pieces->has_pile |= piece->pile.rounds >= PILE_LEAST_ROUNDS && !piece->pile.is_recycling;
+    }
     const struct site *anchor = find_anchor(pieces);
     int place = (int)(anchor - report->sites);
     uint64_t handles = count_live_handles(pieces, anchor);
@@ -264,7 +273,7 @@ void gather_handles(struct report *report, const int *handle_frames) {
     struct groups groups = group_by_key(report, keys, report->site_count);
     for (size_t group = 0; group < groups.count; group++) {
         struct pieces pieces = {report->sites, group_members(&groups, group),
-                                group_size(&groups, group), -1};
+                                group_size(&groups, group), -1, false};
         gather(report, &pieces, handle_frames, destinations);
     }
     redirect_sites(report, destinations);

@@ -129,7 +129,9 @@ static double seconds_in_calls(uint64_t calls, uint64_t timed_calls, uint64_t ti
 }
 
 static struct pile read_pile(struct reading *reading, const struct ledger_pile *pile) {
+    struct ledger_dip dip = pile->dips[pile->dips[1].count < pile->dips[0].count];
     return (struct pile){
+        .temporaries = {reading_figure(reading, dip.bytes), reading_figure(reading, dip.count)},
         .top = {reading_figure(reading, pile->top_bytes), reading_figure(reading, pile->top_count)},
         .rounds = pile->rounds,
         .byte_rises = pile->byte_rises,

@@ -168,6 +168,7 @@ static const struct field site_spread_fields[] = {
 #define HOLDER struct pile
 static const struct field pile_fields[] = {
     {AMOUNT("top", top, "The most that was ever live.")},
+    {AMOUNT("temporaries", temporaries, "The part of that which came and went in each round.")},
     {PLAIN("rounds", rounds, "Allocations that took the count to a new top, with work between.")},
     {SECONDS("first", first, "When it first rose.")},
     {SECONDS("last", last, "When it last rose.")},

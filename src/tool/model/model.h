@@ -113,16 +113,16 @@ extern const char *const finding_names[FINDING_TYPE_COUNT];
 extern const char *const gauge_names[GAUGE_COUNT];
 
 struct frame {
-    const char *function;       /* demangled */
-    const char *qualified_name; /* of a Python frame, with its class; or NULL. Not stored. */
+    const char *function; /* demangled */
     const char *file;
     const char *module; /* its path; "" for an interpreted frame */
     uint64_t offset;    /* in the module's ELF file */
     uint32_t line;      /* 0 when unknown */
     enum language language;
-    bool inlined;    /* into the next frame */
-    bool in_program; /* the module is the executable */
-    bool is_user;    /* the user's own code, not a library's */
+    bool inlined;               /* into the next frame */
+    bool in_program;            /* the module is the executable */
+    bool is_user;               /* the user's own code, not a library's */
+    const char *qualified_name; /* of a Python frame, with its class; or NULL. Not stored. */
 };
 
 /* Innermost first. Several stacks may share one array of frames. */
@@ -206,6 +206,7 @@ struct amount {
  * to a new top, with work since the last one. Work is on the work clock. */
 struct pile {
     struct amount top;
+    struct amount temporaries; /* the part of `top` that came and went in each round */
     uint64_t rounds;
     uint64_t byte_rises; /* allocations that took its bytes to a new top */
     double first, last;  /* the first and the last rise */

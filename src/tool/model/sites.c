@@ -82,6 +82,7 @@ void pile_add(struct pile *sum, const struct pile *part) {
     bool is_apart = part->first_work > sum->last_work || part->last_work < sum->first_work;
     sum->rounds = is_apart ? sum->rounds + part->rounds : larger(sum->rounds, part->rounds);
     amount_add(&sum->top, part->top);
+    amount_add(&sum->temporaries, part->temporaries);
     amount_add(&sum->unused, part->unused);
     sum->used_count += part->used_count;
     sum->evicted += part->evicted;
@@ -132,6 +133,14 @@ const struct sample *latest_sample(const struct report *report, enum gauge gauge
         if (report->footprint.samples[i].bytes[gauge] >= 0)
             return &report->footprint.samples[i];
     return NULL;
+}
+
+struct amount pile_kept(const struct pile *pile) {
+    struct amount top = pile->top;
+    if (pile->temporaries.count > top.count / 2 || pile->temporaries.bytes > top.bytes)
+        return top;
+    return (struct amount){top.bytes - pile->temporaries.bytes,
+                           top.count - pile->temporaries.count};
 }
 
 struct amount site_unreleased(const struct site *site) {

@@ -36,6 +36,9 @@ void pile_add(struct pile *sum, const struct pile *part);
 /* The same of many, which it puts in order of their first rise. */
 struct pile pile_sum(struct pile *parts, size_t count);
 
+/* The top of a pile, without the temporaries that were made at the same site. */
+struct amount pile_kept(const struct pile *pile);
+
 /* The holder of at least half of the blocks that were found to have one; or NULL. */
 const struct keeper *site_keeper(const struct site *site);
 

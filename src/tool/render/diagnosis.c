@@ -142,7 +142,7 @@ static void say_large_piles(struct report *report) {
                         trend->basis.ground != PART_OF_MODEL && report_has_ended(report) &&
                         site->pile.top.count >= PILE_LEAST_ROUNDS;
         if (site->judged.is_leak || site->judged.suppressed || site->judged.owner == OWNER_POOL ||
-            site->is_released || !site_is_large(report, site) ||
+            site->is_released || !(is_in_doubt || site_is_large(report, site)) ||
             !(is_in_doubt || is_batch || trend->conclusion == CONCLUSION_USED))
             continue;
         const char *title = is_in_doubt ? "Undecided"

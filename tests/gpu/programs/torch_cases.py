@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import threading
-import threading
 import time
 
 import torch

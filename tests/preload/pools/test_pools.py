@@ -10,7 +10,6 @@ pytestmark = pytest.mark.quick
 
 TRAIN = "pytorch/train.py"
 SEGMENT_BYTES = 2 << 20
-NEVER_FIRED = "PyTorch reported no blocks"
 
 
 @pytest.fixture
@@ -76,4 +75,6 @@ def test_tensors_on_the_cpu_start_nothing(run_torch):
 def test_a_hook_that_never_fires_is_reported(run_torch):
     run = run_torch("train", "-DSILENT", GPULEAK_POOLS=1)
     assert blocks(run.report) == []
-    assert [NEVER_FIRED in text for text in run.report["blind_spots"]] == [True]
+    assert [(pool["name"], pool["seen"]) for pool in run.report["pools"]] == [("PyTorch", False)]
+    assert "The 2 MiB in PyTorch's pool could not be seen into." in run.stderr
+    assert "no leaks" not in run.stderr

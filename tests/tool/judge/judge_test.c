@@ -55,6 +55,12 @@ static struct site *add_site(struct report *report, uint64_t count, uint64_t byt
     site->live = site->at_peak = (struct amount){count * bytes, count};
     site->history.buckets = report_alloc(report, count, sizeof(struct bucket));
     site->history.count = count;
+    site->pile = (struct pile){.top = site->live,
+                               .rounds = (uint32_t)count,
+                               .first = start + 1,
+                               .last = start + (double)count,
+                               .last_work = count,
+                               .unused = site->live};
     for (uint64_t n = 1; n <= count; n++) {
         double time = start + (double)n;
         uint64_t sum = n * bytes;
