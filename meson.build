@@ -25,6 +25,25 @@ reporter_sources = [] # all but main(), so that unit tests can link to them
 reporter_dependencies = [cc.find_library('m'), dependency('threads')]
 cli_sources = []
 
+# One message for all that is missing: under pip, it is the only part of the log that gets read.
+missing = []
+foreach header, package : {
+  'uthash.h': 'uthash-dev',
+  'CL/cl.h': 'opencl-c-headers',
+  'elfutils/libdwfl.h': 'libdw-dev',
+  'jansson.h': 'libjansson-dev',
+}
+  missing += cc.has_header(header) ? [] : [package]
+endforeach
+if get_option('python_package') and missing.length() > 0
+  error('a build from source needs these packages (as Debian names them); a wheel needs none:', ' '.join(missing))
+endif
+
+is_wheel = get_option('python_package')
+if is_wheel
+  python = import('python').find_installation()
+endif
+
 subdir('src')
 
 library = shared_library('gpuleak', library_sources,
@@ -34,6 +53,8 @@ library = shared_library('gpuleak', library_sources,
   link_args: library_link_args,
   gnu_symbol_visibility: 'hidden',
   install: true,
+  # In a wheel the data folder is the environment's prefix, so the command finds ../lib there too.
+  install_dir: is_wheel ? get_option('datadir') / 'lib' : get_option('libdir'),
 )
 
 reporter_core = declare_dependency(
@@ -47,8 +68,11 @@ reporter_core = declare_dependency(
 
 reporter = executable('gpuleak', cli_sources, dependencies: reporter_core, install: true)
 
-meson.add_install_script('scripts/after-install', get_option('prefix') / get_option('libdir'))
-
-subdir('include')
-subdir('docs')
-subdir('tests')
+if is_wheel
+  subdir('src/python')
+else
+  meson.add_install_script('scripts/after-install', get_option('prefix') / get_option('libdir'))
+  subdir('include')
+  subdir('docs')
+  subdir('tests')
+endif

@@ -53,8 +53,18 @@ GPULEAK_API uint64_t gpuleak_mark(void);
 GPULEAK_API uint64_t gpuleak_live_count_since(uint64_t mark);
 GPULEAK_API uint64_t gpuleak_live_bytes_since(uint64_t mark);
 
-/* Returns gpuleak_live_count_since(mark). Unless that is 0, it first reports those handles. */
+/* Returns how many of those are leaks, and unless that is 0 reports them first. A pool's reserve, a
+ * library's own objects and what is suppressed are no leaks. */
 GPULEAK_API uint64_t gpuleak_check_since(uint64_t mark);
+
+/* The same, but it writes no report. The report's opening sentences go into `text`, cut to fit. */
+GPULEAK_API uint64_t gpuleak_explain_since(uint64_t mark, char *text, size_t size);
+
+/* The most by which the bytes in use have risen since the last call. The first call returns 0. */
+GPULEAK_API uint64_t gpuleak_take_peak(void);
+
+/* For a notebook's kernel: Python's frames in `file` are those of this cell. */
+GPULEAK_API void gpuleak_name_cell(const char *file, int number, const char *source);
 
 #ifndef GPULEAK_IMPLEMENTATION
 /* The rest of this file is not part of the interface. */
@@ -148,6 +158,18 @@ GPULEAK_API uint64_t gpuleak_live_bytes_since(uint64_t mark) {
 
 GPULEAK_API uint64_t gpuleak_check_since(uint64_t mark) {
     GPULEAK_FORWARD_(gpuleak_check_since, (mark), 0);
+}
+
+GPULEAK_API uint64_t gpuleak_explain_since(uint64_t mark, char *text, size_t size) {
+    GPULEAK_FORWARD_(gpuleak_explain_since, (mark, text, size), 0);
+}
+
+GPULEAK_API uint64_t gpuleak_take_peak(void) {
+    GPULEAK_FORWARD_(gpuleak_take_peak, (), 0);
+}
+
+GPULEAK_API void gpuleak_name_cell(const char *file, int number, const char *source) {
+    GPULEAK_FORWARD_VOID_(gpuleak_name_cell, (file, number, source));
 }
 
 #undef GPULEAK_FORWARD_

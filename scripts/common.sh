@@ -65,6 +65,20 @@ quietly() {
     output=$("$@" 2>&1) || die "$* failed:"$'\n'"$(grep -v '^\[[0-9]*/' <<<"$output")"
 }
 
+# python_tools NAME REQUIREMENTS: keeps a virtual environment with these in the cache, and prints
+# its folder.
+python_tools() {
+    local folder=$cache/$1
+    if ! cmp -s "$2" "$folder/installed.txt"; then
+        say "Installing $2 in $folder"
+        rm -rf "$folder"
+        "$python" -m venv "$folder"
+        "$folder/bin/pip" install --quiet --requirement "$2" >&2
+        cp "$2" "$folder/installed.txt"
+    fi
+    echo "$folder"
+}
+
 # configure FOLDER [MESON OPTION...]: sets a build folder up, or gives it these options.
 configure() {
     if [[ ! -f $1/build.ninja ]]; then

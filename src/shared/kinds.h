@@ -59,6 +59,7 @@
 #define CAUSES(X)                                                         \
     X(VARIABLE, "variable")                                               \
     X(CONTAINER, "container")                                             \
+    X(DICT, "dict") /* a container that only dicts lead into */           \
     X(VIEW, "view") /* a small part of a tensor keeps all of its block */ \
     X(AUTOGRAD, "autograd-graph")                                         \
     X(GARBAGE, "garbage-cycle")                                           \

@@ -144,6 +144,7 @@ enum ledger_site_flag {
     /* No stack's, and without records: the sum of the block sites whose `api`, which is their
      * pool's name, and whose SITE_ON_HOST are the same. It exists if the pool is watched. */
     SITE_POOL_TOTAL = 16,
+    SITE_OWN_POOL = 32, /* blocks that the program announces, whose segments we do not know */
 };
 
 struct ledger_site_key {
@@ -289,6 +290,8 @@ enum ledger_note_type {
      * blocks of `site` in the walk whose number is `last_work`. `fault` is the cause. For a garbage
      * cycle, `api` is the attribute that closes it. */
     NOTE_KEPT_BY,
+    /* The Python file `text` is the notebook's cell number `error`, whose source is `api`. */
+    NOTE_CELL,
 };
 
 enum { LEDGER_LARGE_BYTES = 1 << 20 };
@@ -348,6 +351,15 @@ struct ledger_request {
 enum ledger_gate { GATE_UNANSWERED, GATE_PASSED, GATE_FAILED };
 enum ledger_signal_state { SIGNAL_OFF, SIGNAL_OURS, SIGNAL_TAKEN };
 
+/* A program's question: what has leaked since a mark? It asks one at a time. */
+struct ledger_check {
+    struct ledger_request request;
+    uint32_t is_silent; /* a leak gets no report */
+    uint64_t since_serial;
+    uint64_t leaked_count; /* UINT64_MAX if the reporter could not tell */
+    char diagnosis[4096];
+};
+
 struct ledger_control {
     /* Raised, with the doorbell, each time that a reporter is started: because the last one did not
      * answer, or because standard error has changed. An older reporter leaves without a word. */
@@ -356,10 +368,7 @@ struct ledger_control {
     _Atomic uint32_t heartbeat; /* the reporter raises it every 100 ms while a request is open */
     _Atomic uint32_t reporter_pid;
     struct ledger_request snapshot, allocation_failure, exit;
-    /* For the next snapshot: report only what has this serial or a later one. The reporter clears
-     * it.
-     */
-    _Atomic uint64_t since_serial;
+    struct ledger_check check;
     _Atomic uint32_t gate; /* stored before the exit request is answered */
     /* The driver's figure for the program, now. It has a futex of its own, `driver.asked`, so that
      * a report does not delay it; only `driver.answered` is stored. UINT64_MAX means unknown. */
@@ -368,12 +377,15 @@ struct ledger_control {
 
     /* A recorder that can no longer open its file has the reporter grow it to `wanted_size`. This
      * too has a futex of its own. `granted_size` is stored before the answer. */
-    /* The other way round: before a snapshot, the reporter asks the recorder's thread to find what
-     * keeps Python's objects alive. The futex is `walk.asked`. */
-    struct ledger_request walk;
-    _Atomic uint32_t has_walker;
     struct ledger_request growth;
     _Atomic uint64_t wanted_size, granted_size;
+
+    /* The other way round: before a snapshot, the reporter asks the recorder's thread to find what
+     * keeps Python's objects alive. The futex is `walk.asked`. For a check, `walk_since_serial` is
+     * its mark, and the recorder moves that to `walked_since_serial` once the walk is complete. */
+    struct ledger_request walk;
+    _Atomic uint32_t has_walker;
+    _Atomic uint64_t walk_since_serial, walked_since_serial;
 };
 
 /* Which file a descriptor is open on. All zero for none. */
@@ -395,6 +407,7 @@ struct ledger_header {
     uint64_t origin_ns;
     ledger_ref command;   /* the program and its script, each followed by a NUL */
     ledger_ref directory; /* where the program was started: relative paths start here */
+    ledger_ref mine;      /* GPULEAK_MINE */
     uint32_t unlocked;
     uint32_t signal_number, signal_state;
     /* For an output such as /dev/fd/3: what that descriptor was when the program started. */

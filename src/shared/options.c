@@ -177,6 +177,8 @@ const struct option_spec option_specs[] = {
      "also fail when the peak in use is higher: 512M, 1.5GiB", FIELD(max_peak), parse_size},
     {"GPULEAK_SUPPRESSIONS", "suppressions", "FILE", "a file of leak:PATTERN lines",
      FIELD(suppressions), parse_path},
+    {"GPULEAK_MINE", "mine", "PATTERN", "an installed package or library that is your own code",
+     FIELD(mine), parse_path},
     {"GPULEAK_POOLS", "pools", NULL, "see the blocks inside frameworks' pools (default: 1)",
      FIELD(pools), parse_switch},
     {"GPULEAK_HOLDERS", "holders", NULL, "find what keeps Python's objects alive (default: 1)",

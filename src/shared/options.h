@@ -27,8 +27,9 @@ struct options {
     const char *outputs[OUTPUT_COUNT];
     const char *ledger_dir;
     const char *suppressions;
-    int signal;      /* 0 for none */
-    double interval; /* seconds; 0 for none */
+    const char *mine; /* patterns, with commas between */
+    int signal;       /* 0 for none */
+    double interval;  /* seconds; 0 for none */
     int depth;
     int exit_code; /* 0 when there is no gate */
     enum fail_on fail_on;

@@ -43,6 +43,14 @@ def python(name):
     return first_of([path], f"needs Python {version}: run scripts/install-interpreters")
 
 
+def python_with(name, package):
+    """The same, and also skips the test if that interpreter lacks the package."""
+    interpreter = python(name)
+    if not configuration(interpreter, f"__import__('importlib.util').util.find_spec('{package}') or ''"):
+        pytest.skip(f"needs {package} for {interpreter}")
+    return interpreter
+
+
 @functools.cache
 def configuration(interpreter, expression):
     """The value of an expression that uses sysconfig, as text."""

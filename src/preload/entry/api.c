@@ -9,7 +9,7 @@ int gpuleak_is_active(void) {
 }
 
 void gpuleak_snapshot(void) {
-    recorder_snapshot(0);
+    recorder_snapshot();
 }
 
 void gpuleak_phase(const char *name) {
@@ -57,8 +57,19 @@ uint64_t gpuleak_live_bytes_since(uint64_t mark) {
 }
 
 uint64_t gpuleak_check_since(uint64_t mark) {
-    uint64_t count = live_since(mark).count;
-    if (count)
-        recorder_snapshot(mark);
-    return count;
+    return recorder_check(mark, NULL, 0);
+}
+
+uint64_t gpuleak_explain_since(uint64_t mark, char *text, size_t size) {
+    char nowhere = 0;
+    return recorder_check(mark, text ? text : &nowhere, text ? size : 0);
+}
+
+uint64_t gpuleak_take_peak(void) {
+    return record_take_peak();
+}
+
+void gpuleak_name_cell(const char *file, int number, const char *source) {
+    if (file && source)
+        record_cell(file, number, source);
 }

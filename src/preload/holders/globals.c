@@ -80,7 +80,7 @@ void holders_search_globals(void) {
     static struct search search;
     if (!startup_options()->holders || python_is_found())
         return;
-    search.blocks = keepers_list_blocks(false);
+    search.blocks = keepers_list_blocks(false, 0);
     search.memory = search.blocks.count ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1;
     if (search.memory >= 0) {
         modules_walk(search_module, &search);

@@ -17,7 +17,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { WALKER_STACK_BYTES = 1 << 20, SHARE_OF_THE_RUN = 200, MOST_PAUSES = 300, PAUSE_US = 1000 };
+enum {
+    FREE_SNAPSHOTS = 16,
+    WALKER_STACK_BYTES = 1 << 20,
+    SHARE_OF_THE_RUN = 200,
+    MOST_PAUSES = 300,
+    PAUSE_US = 1000
+};
 
 /* Walks may take this long, and beyond it their share of the run. */
 #define FREE_NS UINT64_C(500000000)
@@ -43,7 +49,10 @@ static void walk(bool explains_all) {
     uint64_t start = clock_exact();
     state.is_walking = true;
     state.is_wanted = false;
-    walk_python(explains_all);
+    uint64_t since_serial =
+        explains_all ? atomic_exchange(&ledger->control.walk_since_serial, 0) : 0;
+    if (walk_python(explains_all, since_serial))
+        ledger->control.walked_since_serial = since_serial;
     state.is_walking = false;
     state.spent_ns += clock_exact() - start;
     errno = saved_errno;
@@ -98,7 +107,8 @@ static void *serve(void *unused) {
         }
         /* A snapshot now and then is the user's wish. A stream of them is held to the budget. */
         bool is_for_snapshot =
-            (int32_t)(reporters - reporters_before) > 0 && (reporters < 16 || can_afford());
+            (int32_t)(reporters - reporters_before) > 0 &&
+            (reporters < FREE_SNAPSHOTS || can_afford() || ledger->control.walk_since_serial);
         if (is_for_snapshot || state.is_wanted)
             walk_with_gil(is_for_snapshot);
         reporters_before = reporters;

@@ -84,7 +84,7 @@ __attribute__((format(printf, 2, 3))) static void append(struct label *label, co
 }
 
 static void set_cause(struct label *label, enum cause cause) {
-    if (label->cause <= CAUSE_CONTAINER)
+    if (label->cause <= CAUSE_DICT && !(cause == CAUSE_DICT && label->cause == CAUSE_CONTAINER))
         label->cause = cause;
 }
 
@@ -93,11 +93,11 @@ void label_mark(struct label *label, const char *note, enum cause cause) {
     set_cause(label, cause);
 }
 
-static void fold(struct label *label) {
+static void fold(struct label *label, enum cause cause) {
     if (!ends_with(label->path, "[*][*]"))
         append(label, "[*]");
     label->is_folded = true;
-    set_cause(label, CAUSE_CONTAINER);
+    set_cause(label, cause);
 }
 
 void label_as_part_of_model(struct label *label, const char *note, enum cause cause) {
@@ -194,7 +194,7 @@ static void follow_attribute(struct label *label, py_ref key) {
     if (name)
         add_attribute(label, name);
     else
-        fold(label);
+        fold(label, CAUSE_DICT);
 }
 
 static void follow_key(struct label *label, py_ref dict, py_ref child) {
@@ -202,7 +202,7 @@ static void follow_key(struct label *label, py_ref dict, py_ref child) {
     if (key)
         append(label, "['%s']", key);
     else
-        fold(label);
+        fold(label, CAUSE_DICT);
 }
 
 static bool follow_member(struct label *label, py_ref parent, py_ref child) {
@@ -319,7 +319,7 @@ void label_follow(struct label *label, py_ref parent, py_ref child) {
     else if (is_dict)
         follow_key(label, parent, child);
     else if (is_collection)
-        fold(label);
+        fold(label, CAUSE_CONTAINER);
     else if (!follow_member(label, parent, child) && !follow_dict(label, parent, child))
         append(label, " <%s>", type_name(parent->type));
 }

@@ -224,7 +224,7 @@ static bool has_explained(const struct walk *walk, bool explains_all) {
     size_t left = 0;
     for (size_t i = 0; i < walk->blocks.count; i++)
         left += !walk->blocks.items[i].keeper && (explains_all || walk->blocks.items[i].is_suspect);
-    return left < (explains_all ? 1 : PILE_LEAST_ROUNDS / 2);
+    return left < (explains_all || walk->is_for_check ? 1 : PILE_LEAST_ROUNDS / 2);
 }
 
 static void claim_graphs(struct walk *walk) {
@@ -276,8 +276,10 @@ static struct keeper_words describe(uint32_t keeper, void *labels) {
     return (struct keeper_words){label->path, label->detail, label->cause};
 }
 
-void walk_python(bool explains_all) {
-    struct walk walk = {.blocks = keepers_list_blocks(true)};
+bool walk_python(bool explains_all, uint64_t since_serial) {
+    struct walk walk = {.blocks = keepers_list_blocks(true, since_serial),
+                        .is_for_check = since_serial};
+    bool is_complete = false;
     py_ref collector = py_module("gc");
     if (collector && walk.blocks.count && (explains_all || !has_explained(&walk, false)) &&
         labels_open(&walk.labels)) {
@@ -291,6 +293,7 @@ void walk_python(bool explains_all) {
             py.Py_DecRef(py.PyObject_CallMethod(collector, "enable", NULL));
         py.PyErr_Clear();
         keepers_store(walk.blocks, describe, &walk.labels);
+        is_complete = !walk.graph.is_full;
     }
     if (walk.graph.is_full)
         record_notice(REMARK_WALK_CUT, NULL, GRAPH_MOST_NODES);
@@ -299,4 +302,5 @@ void walk_python(bool explains_all) {
     labels_free(&walk.labels);
     pages_free(walk.roots, walk.root_capacity * sizeof *walk.roots);
     keepers_free_blocks(walk.blocks);
+    return is_complete;
 }

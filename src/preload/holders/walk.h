@@ -3,7 +3,9 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Needs the GIL, and no error may be set. It stores what it finds in the ledger. It stops once the
- * piles are explained, unless `explains_all`. */
-void walk_python(bool explains_all);
+ * piles are explained, unless `explains_all`. With a `since_serial`, it looks everywhere for each
+ * block that was made since. Returns whether it saw all that it wanted to. */
+bool walk_python(bool explains_all, uint64_t since_serial);

@@ -12,7 +12,8 @@ struct walk {
     struct graph autograd_nodes;
     /* How far each pass has come through the graph. */
     uint32_t expanded, claimed, graphs_claimed;
-    uint32_t parent; /* the node that is being expanded */
+    uint32_t parent;   /* the node that is being expanded */
+    bool is_for_check; /* even one block without a holder matters */
     bool enters_optimizers;
     bool is_in_optimizer; /* the frames have come to a method of one */
     bool reads_autograd;  /* no backward() is changing graphs and gradients */

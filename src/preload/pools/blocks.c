@@ -6,13 +6,15 @@ void pool_block_made(struct pool *pool, uint64_t block, uint64_t bytes, uint16_t
     struct call call;
     call_begin(&call, &pool->api, 0);
     uint64_t buffer = pool->api.gpu_api == API_OPENCL ? block : 0;
+    uint8_t flags = (pool->is_on_host ? SITE_ON_HOST : 0) |
+                    (pool->scope == SCOPE_OWN_BLOCK ? SITE_OWN_POOL : 0);
     record_create(&call, &(struct creation){.key = {block, pool->scope},
                                             .kind = KIND_POOL_BLOCK,
                                             .memory = MEMORY_POOLED,
                                             .bytes = bytes,
                                             .device = device,
                                             .beside = {buffer, SCOPE_OPENCL_OBJECT},
-                                            .site_flags = pool->is_on_host ? SITE_ON_HOST : 0});
+                                            .site_flags = flags});
     call_end(&call);
 }
 

@@ -131,6 +131,8 @@ bool launch_ledger(void) {
     ledger->command = intern_command();
     const char *directory = startup_directory();
     ledger->directory = intern(LEDGER_STRING, directory, strlen(directory), strlen(directory));
+    const char *mine = startup_options()->mine;
+    ledger->mine = mine ? intern(LEDGER_STRING, mine, strlen(mine), strlen(mine)) : 0;
     ledger_seal();
     return true;
 }

@@ -58,12 +58,14 @@ struct listing {
     struct live_blocks blocks;
     size_t room;
     bool of_scripts;
+    uint64_t since_serial;
 };
 
 static void add_block(struct ledger_record *record, void *context) {
     struct listing *listing = context;
     const struct ledger_site *site = ledger_at(record->site);
     if (!site->key.trace.script == listing->of_scripts || site->segment_of || !record->references ||
+        record->serial < listing->since_serial ||
         ledger_is_set_apart(site->key.flags, record->flags) ||
         (listing->of_scripts && !record->bytes) || record->scope == SCOPE_DESCRIPTOR ||
         record->scope == SCOPE_CUDA_TEXTURE || record->scope == SCOPE_CUDA_SURFACE)
@@ -76,7 +78,7 @@ static void add_block(struct ledger_record *record, void *context) {
             .end = record->handle + (has_inside ? record->bytes : 1),
             .bytes = record->bytes,
             .site = record->site,
-            .is_suspect = site->live_count >= PILE_LEAST_ROUNDS ||
+            .is_suspect = listing->since_serial || site->live_count >= PILE_LEAST_ROUNDS ||
                           (site->live_count <= 2 && comes_from_a_cell(site)),
         };
     listing->blocks.count++;
@@ -112,8 +114,8 @@ static void visit_all(struct listing *listing) {
     recorder_unlock();
 }
 
-struct live_blocks keepers_list_blocks(bool of_scripts) {
-    struct listing listing = {.of_scripts = of_scripts};
+struct live_blocks keepers_list_blocks(bool of_scripts, uint64_t since_serial) {
+    struct listing listing = {.of_scripts = of_scripts, .since_serial = since_serial};
     visit_all(&listing);
     size_t size = listing.blocks.count * sizeof(struct live_block);
     void *items = size && listing.blocks.count <= (of_scripts ? SIZE_MAX : MOST_NATIVE_BLOCKS)

@@ -27,8 +27,9 @@ struct live_blocks {
 };
 
 /* It does not call malloc, which exit may have interrupted. Those that scripts made, without pools'
- * segments; or else those that native code made, with or without a size. */
-struct live_blocks keepers_list_blocks(bool of_scripts);
+ * segments; or else those that native code made, with or without a size. With a `since_serial`,
+ * only those made since, and all are suspect. */
+struct live_blocks keepers_list_blocks(bool of_scripts, uint64_t since_serial);
 void keepers_free_blocks(struct live_blocks blocks);
 
 /* The block that holds this address, or has this handle; or NULL. */

@@ -30,6 +30,7 @@ static void add_phase(const char *name, uint64_t start_ns) {
 
 void marks_begin_ledger(void) {
     phase_count = 0;
+    cells_begin_ledger();
     if (first_phase[0])
         add_phase(first_phase, 0);
 }
@@ -154,7 +155,25 @@ void record_live_since(uint64_t mark, uint64_t *count, uint64_t *bytes) {
              (tally.block_bytes > tally.opaque_bytes ? tally.block_bytes - tally.opaque_bytes : 0);
 }
 
-void recorder_snapshot(uint64_t mark) {
+void recorder_snapshot(void) {
     if (recorder_is_started() && !inside_recorder)
-        request_snapshot_and_wait(mark);
+        request_snapshot_and_wait();
+}
+
+static void count_suspect(struct ledger_record *record, void *context) {
+    if (!((const struct ledger_site *)ledger_at(record->site))->segment_of)
+        add_if_newer(record, context);
+}
+
+uint64_t recorder_check(uint64_t mark, char *text, size_t size) {
+    struct tally tally = {.mark = mark};
+    if (text && size)
+        *text = '\0';
+    if (!recorder_is_started() || inside_recorder)
+        return 0;
+    recorder_lock();
+    records_visit(count_suspect, &tally);
+    recorder_unlock();
+    uint64_t leaked = tally.count ? request_check(mark ? mark : 1, text, size) : 0;
+    return leaked == UINT64_MAX ? tally.count : leaked;
 }

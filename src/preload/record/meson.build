@@ -1,11 +1,13 @@
 library_sources += files(
   'calls.c',
+  'cells.c',
   'ended.c',
   'facts.c',
   'handles.c',
   'keepers.c',
   'marks.c',
   'notes.c',
+  'peak_watch.c',
   'piles.c',
   'pools.c',
   'range_tree.c',

@@ -55,6 +55,8 @@ void pool_find_segment(struct thread_state *thread, const struct ledger_record *
                         ? block->handle == segment->handle
                         : block->handle - segment->handle < segment->bytes;
     if (segment->serial && holds_it && site->total != total && block->scope != SCOPE_OWN_BLOCK) {
+        if (!site->segment_of)
+            peak_watch_forget(segment->bytes);
         site->segment_of = total;
         use_unwatch(segment);
     }

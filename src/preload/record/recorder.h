@@ -220,5 +220,10 @@ bool record_keep(uint64_t handle);
 uint64_t record_mark(void);
 /* What was made after `mark` and is live, apart from what is kept or is the runtime's own. */
 void record_live_since(uint64_t mark, uint64_t *count, uint64_t *bytes);
-/* Asks for a report of what was made after `mark` (of everything, if that is 0), and waits. */
-void recorder_snapshot(uint64_t mark);
+/* The part of that count which the reporter calls a leak. See request_check for `text`. */
+uint64_t recorder_check(uint64_t mark, char *text, size_t size);
+void recorder_snapshot(void); /* waits for the report */
+/* The most by which the bytes in use have risen since the last call, which starts the measuring. */
+uint64_t record_take_peak(void);
+/* Says that Python's `file` is a notebook's cell. */
+void record_cell(const char *file, int number, const char *source);

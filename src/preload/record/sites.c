@@ -104,6 +104,8 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
     add_event(site, bytes, count, now);
     if (site->total)
         change_pool(site, bytes, count, now);
+    if (UNLIKELY(peak_is_watched))
+        peak_watch_change(site, bytes);
 
     if (site->key.flags & SITE_POOLED_BY_DRIVER)
         header->pooled_bytes += (uint64_t)bytes;

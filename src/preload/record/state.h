@@ -97,5 +97,11 @@ void ended_forget(void);
 void note_large_release(struct call *call, ledger_ref site, uint64_t bytes);
 void note_handovers(struct thread_state *thread, ledger_ref next_site); /* under the lock */
 
-/* marks.c */
+/* peak_watch.c, under the lock. The second takes back what turns out to be a pool's segment. */
+extern bool peak_is_watched;
+void peak_watch_change(const struct ledger_site *site, int64_t bytes);
+void peak_watch_forget(uint64_t segment_bytes);
+
+/* marks.c and cells.c: they store what the program said before its first GPU call. */
 void marks_begin_ledger(void);
+void cells_begin_ledger(void);

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 
 enum {
     POLL_MS = 50,
@@ -20,10 +21,13 @@ enum outcome { ANSWERED, STILL_BUSY, SILENT };
 
 static _Atomic bool is_listening;
 static _Atomic unsigned driver_misses;
+static struct lock check_lock;
 
 void requests_reset(bool has_reporter) {
     is_listening = has_reporter;
     driver_misses = 0;
+    if (!has_reporter)
+        lock_reset(&check_lock);
 }
 
 static uint32_t ask(struct ledger_request *request) {
@@ -74,12 +78,25 @@ void request_snapshot(void) {
     ask(&ledger->control.snapshot);
 }
 
-void request_snapshot_and_wait(uint64_t since_serial) {
+void request_snapshot_and_wait(void) {
     struct ledger_request *request = &ledger->control.snapshot;
-    atomic_store(&ledger->control.since_serial, since_serial);
     uint32_t ticket = ask(request);
     if (is_listening)
         await(&request->answered, ticket, DEADLINE_MS);
+}
+
+uint64_t request_check(uint64_t since_serial, char *text, size_t size) {
+    struct ledger_check *check = &ledger->control.check;
+    lock_take(&check_lock);
+    check->since_serial = since_serial;
+    check->is_silent = text != NULL;
+    bool is_answered = is_listening && await(&check->request.answered, ask(&check->request),
+                                             DEADLINE_MS) == ANSWERED;
+    uint64_t count = is_answered ? check->leaked_count : UINT64_MAX;
+    if (text && is_answered)
+        snprintf(text, size, "%.*s", (int)sizeof check->diagnosis, check->diagnosis);
+    lock_drop(&check_lock);
+    return count;
 }
 
 void request_failure_report(void) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Says whether a reporter has just been started. Without one, nothing here waits. */
@@ -11,7 +12,11 @@ void requests_reset(bool has_reporter);
 /* Async-signal-safe, and does not wait. */
 void request_snapshot(void);
 
-void request_snapshot_and_wait(uint64_t since_serial);
+void request_snapshot_and_wait(void);
+
+/* Returns how many of the handles that were made since a mark have leaked, or UINT64_MAX without an
+ * answer. The report's opening sentences go into `text`. If that is NULL, a leak gets a report. */
+uint64_t request_check(uint64_t since_serial, char *text, size_t size);
 
 /* Waits until the reporter has its copy, so that the report shows who held the memory. */
 void request_failure_report(void);

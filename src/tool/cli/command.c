@@ -1,12 +1,14 @@
 #include "tool/cli/command.h"
 
 #include "shared/options.h"
+#include "tool/base/memory.h"
 #include "tool/base/stream.h"
 #include "tool/base/suggest.h"
 
 #include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { HELP_COLUMN = 27, LONGEST_MESSAGE = 512 };
@@ -124,6 +126,13 @@ static int take_flag(struct invocation *invocation, const char *word, int found)
     if (found == ':' || (optarg && !strchr(word, '=') && strncmp(optarg, "--", 2) == 0))
         return usage_error(invocation->command, "--%s needs a value: --%s %s", flag->name,
                            flag->name, flag->argument);
+    static char *patterns;
+    if (optarg && invocation->values[i] && flag->argument &&
+        strcmp(flag->argument, "PATTERN") == 0) {
+        char *earlier = patterns;
+        optarg = patterns = memory_format("%s,%s", invocation->values[i], optarg);
+        free(earlier);
+    }
     invocation->values[i] = optarg ? optarg : "1";
     return 0;
 }

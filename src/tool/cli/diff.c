@@ -12,8 +12,7 @@ struct side {
 };
 
 static struct side load_side(const struct view *view, const char *path) {
-    struct inputs inputs = {.suppressions = view->suppressions,
-                            .use_debuginfod = view->use_debuginfod};
+    struct inputs inputs = view_inputs(view);
     struct side side = {0};
     inputs_add(&inputs, path);
     inputs_drop_earlier_runs(&inputs);
@@ -35,6 +34,7 @@ static void free_side(struct side side) {
 
 static const struct flag flags[] = {
     VIEW_FLAGS,
+    SYSROOT_FLAG,
     {.name = "check", .help = "exit with 1 if a leak is new, or worse"},
     {0},
 };

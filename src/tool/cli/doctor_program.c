@@ -97,7 +97,8 @@ static void check_recording(pid_t pid, int ledger) {
     struct ledger_header header;
     struct symbols *symbols = symbols_new(pid, false);
     const char *error = ledger_read_header(ledger, &header);
-    struct report *report = error ? NULL : ledger_report(ledger, symbols, NULL, &error);
+    struct report *report =
+        error ? NULL : ledger_report(ledger, symbols, (struct read_options){0}, NULL, &error);
     symbols_free(symbols);
     if (!report) {
         doctor_say(HEALTH_PROBLEM, "the ledger of process %d cannot be read: %s", pid, error);

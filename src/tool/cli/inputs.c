@@ -4,6 +4,7 @@
 #include "tool/base/stream.h"
 #include "tool/compare/merge.h"
 #include "tool/judge/classify.h"
+#include "tool/judge/judge.h"
 #include "tool/load/json_reader.h"
 #include "tool/probe/executable.h"
 #include "tool/render/explain.h"
@@ -123,9 +124,11 @@ static int open_if_ledger(const char *path) {
 static struct report *load_ledger(struct inputs *inputs, const char *path, int descriptor) {
     if (!inputs->symbols)
         inputs->symbols = symbols_new(0, inputs->use_debuginfod);
+    symbols_set_sysroot(inputs->symbols, inputs->sysroot);
     const char *error = NULL;
     struct report *report =
-        ledger_report(descriptor, inputs->symbols, inputs->suppressions, &error);
+        ledger_report(descriptor, inputs->symbols, (struct read_options){.mine = inputs->mine},
+                      inputs->suppressions, &error);
     if (!report)
         complain("%s: %s", path, error);
     close(descriptor);
@@ -159,8 +162,10 @@ static struct report *load_json(const struct inputs *inputs, const char *path) {
         forget_suppressions(report);
         suppressions_apply(inputs->suppressions, report);
     }
+    if (inputs->mine)
+        judge_as_mine(report, inputs->mine);
     explain_notices(report);
-    if (inputs->suppressions || !report->judged.diagnosis.count)
+    if (inputs->suppressions || inputs->mine || !report->judged.diagnosis.count)
         explain_diagnosis(report);
     return report;
 }

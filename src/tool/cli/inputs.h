@@ -3,11 +3,12 @@
 
 #include "tool/check/suppressions.h"
 
-/* Start it zeroed, but for the first two fields. */
+/* Start it zeroed, but for the fields before `paths`. */
 struct inputs {
     /* These take the place of the ones that a JSON report was made with, unless they are NULL. */
     const struct suppressions *suppressions;
     bool use_debuginfod;
+    const char *mine, *sysroot; /* or NULL */
 
     char **paths;
     size_t count;

@@ -2,6 +2,8 @@
 #include "tool/cli/view.h"
 #include "tool/compare/merge.h"
 
+static const struct flag flags[] = {VIEW_FLAGS, SYSROOT_FLAG, {0}};
+
 static void show_one(struct view *view, struct inputs *inputs) {
     struct report *report = inputs_load(inputs, 0);
     if (report)
@@ -24,8 +26,7 @@ static int report(const struct invocation *invocation) {
     struct view view;
     if (!view_prepare(&view, invocation))
         return STATUS_TROUBLE;
-    struct inputs inputs = {.suppressions = view.suppressions,
-                            .use_debuginfod = view.use_debuginfod};
+    struct inputs inputs = view_inputs(&view);
     for (char **operand = invocation->operands; *operand; operand++)
         inputs_add(&inputs, *operand);
     inputs_drop_earlier_runs(&inputs);
@@ -46,7 +47,7 @@ const struct command report_command = {
         "Shows a stored report. FILE is a JSON report, a ledger that a killed container left, a\n"
         "folder of either, or - for standard input. The reports of several processes are merged:\n"
         "minimum, median and maximum per site, the ranks that stand out, and those missing.",
-    .flags = view_flags,
+    .flags = flags,
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
     .perform = report,

@@ -150,6 +150,7 @@ static int watch_live(const struct invocation *invocation) {
     struct top top = {0};
     if (read_flags(&top, invocation) != 0 || !target_open(&top.target, invocation, false))
         return STATUS_TROUBLE;
+    target_ask_for_holders(&top.target);
     if (refresh(&top))
         show(&top);
     if (top.error)
@@ -164,15 +165,16 @@ static int watch_live(const struct invocation *invocation) {
 
 const struct command top_command = {
     .name = "top",
-    .operands = "PID",
+    .operands = "[PID]",
     .summary = "watch the sites of a running process, by size or by growth",
     .description =
         "A live view of a process that runs under gpuleak. CHANGE is since the view began, and\n"
         "TREND is the verdict, or the rate of a growing site. Keys: s, g and c sort by size,\n"
         "growth and count; the arrows choose a site; Enter shows its stack; q quits.\n"
-        "Where the output is not a terminal, it prints one table.",
+        "Where the output is not a terminal, it prints one table. Without a PID, it takes your "
+        "one\n"
+        "watched process, or lists them.",
     .flags = flags,
-    .least_operands = 1,
     .most_operands = 1,
     .perform = watch_live,
 };

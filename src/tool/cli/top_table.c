@@ -3,6 +3,8 @@
 #include "tool/base/figures.h"
 #include "tool/base/memory.h"
 #include "tool/base/terminal.h"
+#include "tool/judge/entries.h"
+#include "tool/model/names.h"
 #include "tool/model/sites.h"
 #include "tool/render/site_place.h"
 
@@ -14,7 +16,8 @@
 #define RED "\033[31m"
 #define PLAIN "\033[m"
 
-enum { HEADER_ROWS = 4, FOOTER_ROWS = 1, WIDE_COLUMNS = 110, CALL_COLUMNS = 22, SORT_KEYS = 4 };
+enum { HEADER_ROWS = 4, FOOTER_ROWS = 1, WIDE_COLUMNS = 110, SORT_KEYS = 4 };
+enum { FIGURE_COLUMNS = 40, CALL_COLUMNS = 22, ORIGIN_COLUMNS = 12 + CALL_COLUMNS };
 
 const char *const top_order_names[] = {"size", "growth", "count"};
 
@@ -49,16 +52,45 @@ void top_table_sort(struct top_table *table, enum top_order order) {
     qsort_r(table->rows, table->row_count, sizeof *table->rows, compare_rows, &order);
 }
 
+/* A row for all of an entry's sites. Its site is a copy that has their sums. */
+static struct site_change *row_of_entry(struct report *arena, const struct entry *entry,
+                                        const struct site_change **changes) {
+    struct site *sum = report_alloc(arena, 1, sizeof *sum);
+    struct site_change *row = report_alloc(arena, 1, sizeof *row);
+    *sum = *entry->site;
+    sum->live = (struct amount){0};
+    sum->judged.trend = entry->trend;
+    row->after = sum;
+    for (const int *member = entry->members; member < entry->members + entry->member_count;
+         member++) {
+        amount_add(&sum->live, changes[*member]->after->live);
+        row->bytes += changes[*member]->bytes;
+        row->count += changes[*member]->count;
+        changes[*member] = NULL;
+    }
+    return row;
+}
+
+static void add_row(struct top_table *table, const struct site_change *row) {
+    if (row && (row->after->live.count || row->count) && row->after->judged.goes_with == NO_SITE &&
+        !site_is_seen_reserve(table->diff->after, row->after))
+        table->rows[table->row_count++] = row;
+}
+
 void top_table_fill(struct top_table *table, const struct report *first,
                     const struct report *latest) {
     table->diff = diff_new(first, latest);
     table->rows = memory_alloc(table->diff->change_count + 1, sizeof *table->rows);
-    for (size_t i = 0; i < table->diff->change_count; i++) {
-        const struct site_change *change = &table->diff->changes[i];
-        if (change->after && (change->after->live.count || change->count) &&
-            !site_is_seen_reserve(table->diff->after, change->after))
-            table->rows[table->row_count++] = change;
-    }
+    struct report *arena = table->diff->storage;
+    const struct site_change **changes = report_alloc(arena, latest->site_count, sizeof(void *));
+    for (size_t i = 0; i < table->diff->change_count; i++)
+        if (table->diff->changes[i].after)
+            changes[table->diff->changes[i].after - latest->sites] = &table->diff->changes[i];
+    struct entries entries = entries_of(arena, latest);
+    for (size_t i = 0; i < entries.count; i++)
+        add_row(table, row_of_entry(arena, &entries.items[i], changes));
+    for (size_t i = 0; i < latest->site_count; i++)
+        add_row(table, changes[i]);
     top_table_sort(table, table->order);
     if (table->selected >= table->row_count)
         table->selected = table->row_count ? table->row_count - 1 : 0;
@@ -127,12 +159,12 @@ struct cells {
 };
 
 static char *join_cells(struct cells cells, size_t columns) {
-    char *call = columns < WIDE_COLUMNS
-                     ? memory_copy("")
-                     : memory_format("%-*.*s ", CALL_COLUMNS, CALL_COLUMNS, cells.call);
-    char *line = memory_format("%8s %7s %9s  %-11s %-10s %s%s", cells.live, cells.count,
-                               cells.change, cells.trend, cells.kind, call, cells.place);
-    free(call);
+    char *origin = columns < WIDE_COLUMNS ? memory_copy("")
+                                          : memory_format("%-10s %-*.*s ", cells.kind, CALL_COLUMNS,
+                                                          CALL_COLUMNS, cells.call);
+    char *line = memory_format("%8s %7s %9s  %-11s %s%s", cells.live, cells.count, cells.change,
+                               cells.trend, origin, cells.place);
+    free(origin);
     return line;
 }
 
@@ -160,8 +192,23 @@ static size_t parting_frame(const struct stack *own, const struct stack *other) 
     return i < own->count ? i : 0;
 }
 
+/* The file and the line come first, and a long name loses its start, so that they always show. */
+static char *describe_frame(const struct frame *frame, size_t room) {
+    if (!frame->line)
+        return memory_copy(frame_place(frame).text);
+    char *line =
+        memory_format("%s%s%u", base_name(frame->file), line_separator(frame), frame->line);
+    const char *shown = line;
+    if (strlen(line) > room && room > strlen("..."))
+        shown += strlen(line) - room + strlen("...");
+    char *text = memory_format("%s%s in %s", shown == line ? "" : "...", shown,
+                               shown_function_name(frame).text);
+    free(line);
+    return text;
+}
+
 /* Rows whose buffers come from one helper would all read alike, so each names its own caller. */
-static char *describe_place(const struct top_table *table, const struct site *site) {
+static char *describe_place(const struct top_table *table, const struct site *site, size_t room) {
     const struct frame *shown = site_main_frame(site);
     for (size_t i = 0; i < table->row_count && site->stack.count; i++) {
         const struct site *other = table->rows[i]->after;
@@ -169,13 +216,18 @@ static char *describe_place(const struct top_table *table, const struct site *si
         if (&site->stack.frames[parting] > shown)
             shown = &site->stack.frames[parting];
     }
+    char *frame = describe_frame(shown, room);
+    char *place = NULL;
     if (!site->judged.suppressed && site_keeper(site))
-        return memory_format("%s, kept by %s", frame_place(shown).text, site_keeper(site)->path);
-    if (!site->judged.suppressed && site->judged.owner == OWNER_USER)
-        return memory_copy(frame_place(shown).text);
-    return memory_format("[%s] %s",
-                         site->judged.suppressed ? "suppressed" : owner_names[site->judged.owner],
-                         frame_place(shown).text);
+        place = memory_format("%s, kept by %s", frame, site_keeper(site)->path);
+    else if (!site->judged.suppressed && site->judged.owner == OWNER_USER)
+        place = memory_copy(frame);
+    else
+        place =
+            memory_format("%s [%s]", frame,
+                          site->judged.suppressed ? "suppressed" : owner_names[site->judged.owner]);
+    free(frame);
+    return place;
 }
 
 static char *describe_row(const struct top_table *table, const struct site_change *row,
@@ -194,7 +246,8 @@ static char *describe_row(const struct top_table *table, const struct site_chang
     grows &= site->judged.trend.bytes_per_second > 0 || site->judged.trend.count_per_second > 0;
     snprintf(trend, sizeof trend, "%s%s", grows ? "+" : "",
              grows ? rate.text : verdict_names[site->judged.trend.verdict]);
-    char *place = describe_place(table, site);
+    size_t taken = FIGURE_COLUMNS + (columns < WIDE_COLUMNS ? 0 : ORIGIN_COLUMNS);
+    char *place = describe_place(table, site, columns > taken ? columns - taken : 0);
     char *line = join_cells((struct cells){has_size ? live.text : "-", count.text,
                                            row->bytes || row->count ? change.text : "", trend,
                                            kind_names[site->kind], site->api, place},

@@ -19,7 +19,8 @@ struct top_table {
     size_t selected;
 };
 
-/* Makes the rows: sites with anything live, or changed. Both reports must outlive them. */
+/* Makes the rows: what is live or has changed, grouped as in the report. Both reports must outlive
+ * them. */
 void top_table_fill(struct top_table *table, const struct report *first,
                     const struct report *latest);
 void top_table_sort(struct top_table *table, enum top_order order);

@@ -4,13 +4,11 @@
 #include "tool/base/stream.h"
 #include "tool/base/suggest.h"
 #include "tool/base/terminal.h"
-#include "tool/cli/inputs.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
-
-const struct flag view_flags[] = {VIEW_FLAGS, {0}};
 
 static const struct {
     const char *name, *extension;
@@ -51,9 +49,23 @@ bool view_prepare(struct view *view, const struct invocation *invocation) {
         .path = path && strcmp(path, "-") != 0 ? path : NULL,
         .style.verbose = flag_value(invocation, "verbose") != NULL,
         .use_debuginfod = options.debuginfod || flag_value(invocation, "debuginfod"),
+        .mine = flag_value(invocation, "mine") ? flag_value(invocation, "mine") : options.mine,
+        .sysroot = flag_value(invocation, "sysroot"),
     };
+    struct stat status;
+    if (view->sysroot && (stat(view->sysroot, &status) != 0 || !S_ISDIR(status.st_mode))) {
+        usage_error(invocation->command, "--sysroot %s: expected a folder", view->sysroot);
+        return false;
+    }
     return choose_format(view, invocation) &&
            load_sound_suppressions(flag_value(invocation, "suppressions"), &view->suppressions);
+}
+
+struct inputs view_inputs(const struct view *view) {
+    return (struct inputs){.suppressions = view->suppressions,
+                           .use_debuginfod = view->use_debuginfod,
+                           .mine = view->mine,
+                           .sysroot = view->sysroot};
 }
 
 bool view_open(struct view *view) {

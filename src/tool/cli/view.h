@@ -3,6 +3,7 @@
 
 #include "tool/check/suppressions.h"
 #include "tool/cli/command.h"
+#include "tool/cli/inputs.h"
 #include "tool/render/render.h"
 
 #define FORMAT_NAMES "text, json, html, folded or metrics"
@@ -14,10 +15,13 @@
      .help = "write here; .json, .html, .folded or .prom sets the format"},                        \
     {.name = "verbose", .letter = 'v', .help = "show every site and every frame"},                 \
     {.name = "suppressions", .argument = "FILE", .help = "apply these in place of the run's own"}, \
+    {.name = "mine", .argument = "PATTERN", .help = "a package or library that is your own code"}, \
     {.name = "debuginfod", .help = "fetch missing debug info from DEBUGINFOD_URLS"}
 /* clang-format on */
 
-extern const struct flag view_flags[];
+/* For the commands that read stored ledgers. */
+#define SYSROOT_FLAG \
+    { .name = "sysroot", .argument = "DIR", .help = "the root of a dead container's files" }
 
 struct view {
     const char *path;                                       /* NULL for standard output */
@@ -25,11 +29,15 @@ struct view {
     struct text_style style;
     struct suppressions *suppressions; /* or NULL */
     bool use_debuginfod;
+    const char *mine, *sysroot; /* or NULL */
     FILE *out;
 };
 
 /* Reads the flags. Unless it complains and returns false, end with view_close. */
 bool view_prepare(struct view *view, const struct invocation *invocation);
+
+/* No inputs yet, to be read as the flags say. */
+struct inputs view_inputs(const struct view *view);
 
 /* Opens `out`. Call it last, so that a bad input leaves an earlier file as it was. */
 bool view_open(struct view *view);

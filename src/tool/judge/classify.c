@@ -101,13 +101,15 @@ static bool is_due(const struct report *report, const struct site *site, bool wa
 
 static enum standing standing_of(const struct report *report, const struct site *site,
                                  bool was_working) {
-    if (!site->live.count && !has_piled_up(site))
+    if (!site->live.count && (report->since_mark || !has_piled_up(site)))
         return STANDING_RELEASED;
     const struct site *blamed = site_to_blame(report, site);
     if (site->judged.suppressed || blamed->judged.suppressed)
         return STANDING_SUPPRESSED;
     if (blamed->judged.owner == OWNER_RUNTIME || blamed->judged.owner == OWNER_KEPT)
         return STANDING_APART;
+    if (report->since_mark)
+        return blamed->judged.owner == OWNER_USER ? STANDING_UNRELEASED : STANDING_APART;
     if (has_piled_up(site) || has_piled_up(blamed))
         return STANDING_PILED_UP;
     if (blamed->judged.owner != OWNER_USER)
@@ -138,7 +140,7 @@ static void classify_sites(struct report *report) {
         site->judged.standing = standing_of(report, site, was_working);
         site->judged.is_leak = site->judged.standing <= STANDING_UNRELEASED;
         site->judged.leaked = site_unreleased(site);
-        if (site->judged.trend.conclusion == CONCLUSION_LEAK &&
+        if (!report->since_mark && site->judged.trend.conclusion == CONCLUSION_LEAK &&
             site->judged.trend.verdict != VERDICT_GROWING)
             site->judged.leaked = pile_kept(&site->pile);
     }

@@ -2,6 +2,7 @@
 
 #include "tool/judge/classify.h"
 #include "tool/judge/passes.h"
+#include "tool/model/names.h"
 
 void judge(struct report *report) {
     assign_owners(report);
@@ -18,4 +19,17 @@ void judge(struct report *report) {
     find_holds(report);
     classify(report);
     quote_sources(report);
+}
+
+void judge_as_mine(struct report *report, const char *patterns) {
+    for (size_t i = 0; i < report->site_count; i++) {
+        struct site *site = &report->sites[i];
+        for (struct frame *frame = site->stack.frames;
+             frame < site->stack.frames + site->stack.count; frame++)
+            if (!frame->is_user && frame_is_mine(frame, patterns)) {
+                frame->is_user = true;
+                site->judged.source = "";
+            }
+    }
+    choose_user_frames(report);
 }

@@ -6,3 +6,7 @@
 /* For a report from a ledger: gives owners, verdicts and findings, classifies, and puts the worst
  * site first. */
 void judge(struct report *report);
+
+/* For a stored report: takes more frames for the user's own (see frame_is_mine), and chooses the
+ * lines to fix again. */
+void judge_as_mine(struct report *report, const char *patterns);

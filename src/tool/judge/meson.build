@@ -1,6 +1,7 @@
 reporter_sources += files(
   'classify.c',
   'entries.c',
+  'first_use.c',
   'footprint.c',
   'holds.c',
   'judge.c',

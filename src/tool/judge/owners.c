@@ -72,6 +72,9 @@ void settle_owners(struct report *report) {
         struct site *site = &report->sites[i];
         if (site->live.count && site->kept.count >= site->live.count)
             site->judged.owner = OWNER_KEPT;
+        else if (report->since_mark && site->judged.owner != OWNER_POOL && site->live.count &&
+                 is_there_for_next_use(report, site))
+            site->judged.owner = *site->judged.library ? OWNER_FRAMEWORK : OWNER_KEPT;
         else if (is_users_after_all(report, site))
             site->judged.owner = OWNER_USER;
     }

@@ -13,6 +13,9 @@ void judge_sites(struct report *report);
 /* Adds a finding for each pool that reserves far more than it uses. */
 void judge_reserves(struct report *report);
 
+/* For a report since a mark: whether the site holds a first-use cache or a library's workspace. */
+bool is_there_for_next_use(struct report *report, const struct site *site);
+
 /* Settles the owners that depend on verdicts, on holders, or on what is kept on purpose. */
 void settle_owners(struct report *report);
 

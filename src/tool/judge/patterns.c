@@ -149,7 +149,7 @@ static void find_queued(struct report *report, const struct site *site) {
 }
 
 void find_patterns(struct report *report) {
-    for (size_t i = 0; i < report->site_count; i++) {
+    for (size_t i = 0; i < report->site_count && !report->since_mark; i++) {
         if (report->sites[i].is_released) {
             find_queued(report, &report->sites[i]);
             continue;

@@ -134,6 +134,8 @@ static uint64_t key_of_code(const struct site *site) {
     uint64_t key = key_of_kind(site);
     for (size_t i = 0; i < site->stack.count; i++) {
         const struct frame *frame = &site->stack.frames[i];
+        if (i && *frame->function && strcmp(frame->function, frame[-1].function) == 0)
+            continue;
         size_t known = seen.count;
         if (frame->is_user && !frame_is_generated(frame) &&
             key_index_add(&seen, key_with_frame(0, frame)) == known)

@@ -165,6 +165,7 @@ static void count_in_handles(struct report *report, struct site *handle, const s
     handle->allocations = scaled(anchor->allocations, share);
     handle->pile.top.count += !handle->pile.top.count && anchor->pile.top.count;
     handle->pile.used_count = scaled(handle->pile.used_count, share);
+    handle->pile.byte_rises = scaled(handle->pile.byte_rises, share);
     if (handle->pile.rounds > handle->pile.top.count)
         handle->pile.rounds = handle->pile.top.count;
     handle->smallest_bytes = handle->largest_bytes =

@@ -255,13 +255,17 @@ static void admit_damage(const struct reading *reading) {
 }
 
 struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbols,
-                           uint64_t since_serial) {
+                           struct read_options options) {
     struct report *report = report_new();
     struct reading reading = {
         .copy = copy, .symbols = symbols, .report = report, .scratch = report_new()};
     reading.strings =
         report_alloc(reading.scratch, copy->entries[LEDGER_STRING].count, sizeof(char *));
-    report->since_mark = since_serial != 0;
+    report->since_mark = options.since_serial != 0;
+    report->knows_holders =
+        report->since_mark && copy->header->control.walked_since_serial == options.since_serial;
+    report->mine = options.mine ? options.mine : reading_string(&reading, copy->header->mine);
+    report->sysroot = symbols_sysroot(symbols);
     report->time = seconds_of(copy->header->last_event_ns);
     report->totals.peak_bytes = reading_figure(&reading, copy->header->peak_bytes);
     report->totals.peak_time = seconds_of(copy->header->peak_ns);
@@ -276,7 +280,7 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
     read_phases(&reading);
     read_pools(&reading);
     read_sites(&reading);
-    read_records(&reading, since_serial);
+    read_records(&reading, options.since_serial);
     read_notes(&reading);
     reading_end_stacks(&reading);
     reconcile(report);

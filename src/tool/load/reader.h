@@ -18,10 +18,15 @@ struct ledger_copy *ledger_copy_take(int descriptor, const char **error);
 void ledger_copy_free(struct ledger_copy *copy);
 const struct ledger_header *ledger_copy_header(const struct ledger_copy *copy);
 
+struct read_options {
+    uint64_t since_serial; /* only records from this one on count as live */
+    const char *mine;      /* in place of the program's GPULEAK_MINE; or NULL */
+};
+
 /* Makes a report of the facts: all but its reason, number and samples, and the conclusions. Its
- * time is that of the last event. Only records from `since_serial` on count as live. */
+ * time is that of the last event. */
 struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbols,
-                           uint64_t since_serial);
+                           struct read_options options);
 
 /* A site's history, in the report's arena. `past` is its LEDGER_HISTORY, or NULL. */
 struct history ledger_read_history(struct report *report, const struct ledger_site *site,

@@ -96,6 +96,7 @@ static void read_note(struct reading *reading, const struct ledger_note *note) {
         else
             reading->damaged++;
         break;
+    case NOTE_CELL:   /* read with the stacks */
     case NOTE_RETAIN: /* reached from the records */
         break;
     default:

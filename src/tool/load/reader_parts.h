@@ -16,9 +16,10 @@ struct reading {
     int *site_indexes; /* by LEDGER_SITE: an index into the report's sites, or NO_SITE */
     int *pool_indexes; /* by LEDGER_SITE: for a SITE_POOL_TOTAL an index into the pools, or NO_POOL
                         */
-    const char **strings;         /* by LEDGER_STRING */
-    struct module_view *modules;  /* by LEDGER_MODULE */
-    struct memo *frames, *stacks; /* what is symbolised so far */
+    const char **strings;             /* by LEDGER_STRING */
+    struct module_view *modules;      /* by LEDGER_MODULE */
+    const struct ledger_note **cells; /* by LEDGER_STRING: the latest NOTE_CELL of that file */
+    struct memo *frames, *stacks;     /* what is symbolised so far */
 };
 
 static inline double seconds_of(uint64_t nanoseconds) {

@@ -117,6 +117,30 @@ static struct stack native_stack(struct reading *reading, ledger_ref ref) {
     return stack;
 }
 
+/* A function's name says enough, unless it is a method. `main.<locals>.Model.forward` is one. */
+static const char *name_with_class(const char *qualified) {
+    for (const char *local; (local = strstr(qualified, "<locals>."));)
+        qualified = local + strlen("<locals>.");
+    return strchr(qualified, '.') ? qualified : "";
+}
+
+static struct frame read_script_frame(struct reading *reading,
+                                      const struct ledger_script_frame *entry) {
+    struct frame frame = {.function = reading_string(reading, entry->function),
+                          .qualified_name =
+                              name_with_class(reading_string(reading, entry->qualified_name)),
+                          .file = reading_string(reading, entry->file),
+                          .module = "",
+                          .line = entry->line,
+                          .language = entry->language};
+    int file = ledger_index_of(reading->copy, entry->file, LEDGER_STRING);
+    if (file >= 0 && reading->cells[file]) {
+        frame.file = report_format(reading->report, "In [%d]", reading->cells[file]->key.error);
+        frame.cell_source = reading_string(reading, reading->cells[file]->key.api);
+    }
+    return frame;
+}
+
 static struct script_stack script_stack(struct reading *reading, ledger_ref ref) {
     const struct ledger_script_stack *script =
         ledger_entry_at(reading->copy, ref, LEDGER_SCRIPT_STACK);
@@ -135,12 +159,7 @@ static struct script_stack script_stack(struct reading *reading, ledger_ref ref)
             continue;
         }
         frames[count++] = (struct script_frame){
-            .frame = {.function = reading_string(reading, frame->function),
-                      .qualified_name = reading_string(reading, frame->qualified_name),
-                      .file = reading_string(reading, frame->file),
-                      .module = "",
-                      .line = frame->line,
-                      .language = frame->language},
+            .frame = read_script_frame(reading, frame),
             .is_entry = frame->is_entry,
         };
     }
@@ -161,7 +180,22 @@ struct stack reading_stack(struct reading *reading, struct ledger_trace trace) {
     return *whole;
 }
 
+static void find_cells(struct reading *reading) {
+    const struct ledger_copy *copy = reading->copy;
+    reading->cells =
+        report_alloc(reading->scratch, copy->entries[LEDGER_STRING].count, sizeof(void *));
+    for (size_t i = 0; i < copy->entries[LEDGER_NOTE].count; i++) {
+        const struct ledger_note *note = ledger_nth(copy, LEDGER_NOTE, i);
+        int file =
+            note->key.type == NOTE_CELL ? ledger_index_of(copy, note->key.text, LEDGER_STRING) : -1;
+        if (file >= 0 &&
+            (!reading->cells[file] || reading->cells[file]->key.error < note->key.error))
+            reading->cells[file] = note;
+    }
+}
+
 void reading_begin_stacks(struct reading *reading) {
+    find_cells(reading);
     reading->modules = report_alloc(reading->scratch, reading->copy->entries[LEDGER_MODULE].count,
                                     sizeof *reading->modules);
 }

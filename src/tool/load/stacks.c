@@ -15,6 +15,8 @@ static struct frame_facts facts_at(struct stack_reader *reader, const struct fra
     if (number == known) {
         reader->facts = report_grow(reader->report, reader->facts, known, sizeof *reader->facts);
         reader->facts[number] = facts_of_frame(frame);
+        if (frame_is_mine(frame, reader->report->mine))
+            reader->facts[number] = (struct frame_facts){.origin = ORIGIN_OWN};
     }
     return reader->facts[number];
 }

@@ -72,8 +72,15 @@ static const struct field amount_fields[] = {
 #undef HOLDER
 
 #define HOLDER struct frame
+static bool has_class(const void *frame) {
+    const char *name = ((const struct frame *)frame)->qualified_name;
+    return name && *name;
+}
+
 static const struct field frame_fields[] = {
     {PLAIN("function", function, "Demangled; empty when unknown."), .promised = true},
+    {PLAIN("qualified_name", qualified_name, "A Python method's name, with its class."),
+     .applies = has_class},
     {PLAIN("file", file, "The source file; empty when unknown."), .promised = true},
     {PLAIN("line", line, "0 when unknown."), .promised = true},
     {PLAIN("module", module, "The executable or library; empty for an interpreted frame."),

@@ -122,7 +122,8 @@ struct frame {
     bool inlined;               /* into the next frame */
     bool in_program;            /* the module is the executable */
     bool is_user;               /* the user's own code, not a library's */
-    const char *qualified_name; /* of a Python frame, with its class; or NULL. Not stored. */
+    const char *qualified_name; /* of a Python method, with its class; otherwise "" or NULL */
+    const char *cell_source;    /* all of a notebook's cell, or NULL. Not stored. */
 };
 
 /* Innermost first. Several stacks may share one array of frames. */
@@ -502,7 +503,10 @@ struct report {
     enum reason reason;
     unsigned number; /* the first report of a process is 1 */
     double time;
-    bool since_mark;      /* only what was made since a mark of the program's is listed as live */
+    bool since_mark;     /* only what was made since a mark of the program's is listed as live */
+    bool knows_holders;  /* of all of that: a block without one has no Python object. Not stored. */
+    const char *mine;    /* patterns of the user's own code, or NULL. Not stored. */
+    const char *sysroot; /* where the program's files are now, or NULL. Not stored. */
     bool pools_requested; /* GPULEAK_POOLS was on */
     uint64_t work; /* kernels, copies out of the device, and creations that followed a release */
     unsigned stream_count; /* that kernels ran on, at least */

@@ -2,6 +2,7 @@
 
 #include "shared/pile.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -72,6 +73,38 @@ struct short_name short_function_name(const struct frame *frame) {
     return name;
 }
 
+struct short_name shown_function_name(const struct frame *frame) {
+    struct short_name name = short_function_name(frame);
+    if (frame->qualified_name && *frame->qualified_name)
+        snprintf(name.text, sizeof name.text, "%s", frame->qualified_name);
+    return name;
+}
+
+bool frame_is_cell(const struct frame *frame) {
+    return frame->language == LANGUAGE_PYTHON && starts_with(frame->file, "In [");
+}
+
+const char *line_separator(const struct frame *frame) {
+    return frame_is_cell(frame) ? ", line " : ":";
+}
+
+static bool path_matches(const char *pattern, const char *path) {
+    const char *package = strstr(path, "-packages/");
+    if (strchr(pattern, '/'))
+        return pattern_matches(pattern, path);
+    return pattern_matches(pattern, package ? package + strlen("-packages/") : base_name(path));
+}
+
+bool frame_is_mine(const struct frame *frame, const char *patterns) {
+    for (const char *at = patterns; at && *(at += strspn(at, ", ")); at += strcspn(at, ",")) {
+        char pattern[PATH_MAX];
+        snprintf(pattern, sizeof pattern, "%.*s", (int)strcspn(at, ","), at);
+        if (path_matches(pattern, frame->file) || path_matches(pattern, frame->module))
+            return true;
+    }
+    return false;
+}
+
 int innermost_user_frame(const struct stack *stack) {
     int found = -1;
     for (size_t i = 0; i < stack->count; i++) {
@@ -104,6 +137,6 @@ bool pattern_matches_frame(const char *pattern, const struct frame *frame) {
 }
 
 bool frame_is_generated(const struct frame *frame) {
-    return frame->language == LANGUAGE_PYTHON &&
-           script_is_generated(frame->file, strlen(frame->file));
+    return frame_is_cell(frame) || (frame->language == LANGUAGE_PYTHON &&
+                                    script_is_generated(frame->file, strlen(frame->file)));
 }

@@ -13,6 +13,19 @@ struct short_name {
  * `void ns::Grid<float>::fill(int) [clone .cold]` gives `ns::Grid::fill`. */
 struct short_name short_function_name(const struct frame *frame);
 
+/* The same as a reader wants it: a Python method has its class. */
+struct short_name shown_function_name(const struct frame *frame);
+
+/* A notebook's cell has a file such as "In [3]". */
+bool frame_is_cell(const struct frame *frame);
+
+/* What stands between the frame's file and its line: `train.py:41`, or `In [3], line 1`. */
+const char *line_separator(const struct frame *frame);
+
+/* Whether the frame's file or library matches one of these patterns, which have commas between. One
+ * without a slash is for the path inside site-packages, or else for the file's own name. */
+bool frame_is_mine(const struct frame *frame, const char *patterns);
+
 /* What follows the last slash. */
 const char *base_name(const char *path);
 

@@ -108,7 +108,7 @@ static void say_blind_spots(struct report *report) {
 }
 
 static const char *say_healthy(struct report *report, struct entries entries) {
-    if (!report->site_count && !report->since_mark)
+    if (!report->site_count)
         return "Nothing was checked: the program made no GPU object.";
     if (report->judged.is_in_doubt)
         return "Nothing is known to leak.";
@@ -246,10 +246,13 @@ void explain_diagnosis(struct report *report) {
     size_t leaks = count_leaks(entries);
     size_t named = 0;
     report->judged.diagnosis = (struct text_list){0};
-    say_findings(report, FINDING_ALLOCATION_FAILURE);
-    say_leaks(report, entries, STANDING_PILED_UP, &named);
-    say_untracked_growth(report);
-    say_findings(report, FINDING_FAILED_RELEASE);
+    /* A check since a mark is not about what happened before it. */
+    if (!report->since_mark) {
+        say_findings(report, FINDING_ALLOCATION_FAILURE);
+        say_leaks(report, entries, STANDING_PILED_UP, &named);
+        say_untracked_growth(report);
+        say_findings(report, FINDING_FAILED_RELEASE);
+    }
     say_leaks(report, entries, STANDING_UNRELEASED, &named);
     if (leaks > named)
         say(report,
@@ -257,6 +260,10 @@ void explain_diagnosis(struct report *report) {
                           format_count(leaks - named).text, leaks - named == 1 ? "" : "s"));
     say_blind_spots(report);
     bool is_healthy = !report->judged.diagnosis.count;
+    if (report->since_mark) {
+        say(report, is_healthy ? "Nothing was left behind." : "");
+        return;
+    }
     say_findings(report, FINDING_POOL_RESERVE);
     say_findings(report, FINDING_QUEUED);
     say_findings(report, FINDING_LATE_RELEASE);

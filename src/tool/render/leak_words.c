@@ -11,6 +11,7 @@
 static const char *const remedies[CAUSE_COUNT] = {
     [CAUSE_VARIABLE] = "Let go of them when they are done with.",
     [CAUSE_CONTAINER] = "Take each one out when it is done with, or limit the container.",
+    [CAUSE_DICT] = "Delete each entry when it is done with, or limit the dict.",
     [CAUSE_VIEW] = "What is kept is a small view, which holds all of its block: keep a copy, such "
                    "as x.clone().",
     [CAUSE_AUTOGRAD] = "A tensor with a graph keeps all that backward() would need: keep x.item() "
@@ -49,8 +50,9 @@ const char *advise_on_keeper(struct report *report, const struct site *site,
             starts_with(site->api, "cuda") ? " Do so before main returns: a global's destructor "
                                              "runs after the CUDA runtime has shut down."
                                            : "");
-    const char *value =
-        keeper->cause == CAUSE_CONTAINER ? library_of_site(site)->block_advice : NULL;
+    const char *value = keeper->cause == CAUSE_CONTAINER || keeper->cause == CAUSE_DICT
+                            ? library_of_site(site)->block_advice
+                            : NULL;
     return report_format(report, "%s%s", remedies[keeper->cause],
                          say_after(report, " ", value ? value : ""));
 }
@@ -116,6 +118,14 @@ static struct keeper common_keeper(struct report *report, const struct entry *en
     return common;
 }
 
+/* A notebook's cell is meant to leave its variables to the next. */
+static bool is_cells_result(const struct report *report, const struct site *site) {
+    for (size_t i = 0; report->since_mark && i < site->stack.count; i++)
+        if (frame_is_cell(&site->stack.frames[i]))
+            return site->judged.trend.conclusion != CONCLUSION_LEAK;
+    return false;
+}
+
 static const char *describe_kept(struct report *report, const struct entry *entry,
                                  const struct keeper *keeper) {
     const char *amount = say_site_amount(report, entry->site, entry->size);
@@ -124,7 +134,9 @@ static const char *describe_kept(struct report *report, const struct entry *entr
             ? report_format(report, "Leak: garbage that waits for the collector keeps %s: %s%s.",
                             amount, keeper->path,
                             say_after(report, ", in a cycle through ", keeper->cycle))
-            : report_format(report, "Leak: %s keeps %s%s.", say_keeper(report, keeper), amount,
+            : report_format(report, "%s: %s keeps %s%s.",
+                            is_cells_result(report, entry->site) ? "Left behind" : "Leak",
+                            say_keeper(report, keeper), amount,
                             say_after(report, ", of which ", say_unused(report, entry)));
     const char *place = place_of(report, entry);
     if (strcmp(place, say_place(report, entry->site)) == 0)

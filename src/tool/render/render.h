@@ -12,6 +12,8 @@ struct text_style {
 };
 
 void render_text(FILE *out, const struct report *report, struct text_style style);
+/* Only the sentences that open the text. */
+void render_diagnosis(FILE *out, const struct report *report);
 void render_json(FILE *out, const struct report *report);
 void render_html(FILE *out, const struct report *report);
 void render_folded(FILE *out, const struct report *report);

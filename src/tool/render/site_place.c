@@ -23,15 +23,18 @@ struct place frame_place(const struct frame *frame) {
     char where[LONGEST_LEAF + 24];
     const char *leaf = base_name(*frame->file ? frame->file : frame->module);
     if (*frame->file && frame->line)
-        snprintf(where, sizeof where, "%.*s:%u", LONGEST_LEAF, leaf, frame->line);
+        snprintf(where, sizeof where, "%.*s%s%u", LONGEST_LEAF, leaf, line_separator(frame),
+                 frame->line);
     else if (!*frame->function && frame->offset)
         snprintf(where, sizeof where, "%.*s+0x%" PRIx64, LONGEST_LEAF, leaf, frame->offset);
     else
         snprintf(where, sizeof where, "%.*s", LONGEST_LEAF, leaf);
 
-    struct short_name shortened = short_function_name(frame);
+    struct short_name shortened = shown_function_name(frame);
     const char *function =
-        strlen(frame->function) > LONGEST_WHOLE ? shortened.text : frame->function;
+        strlen(frame->function) > LONGEST_WHOLE || frame->language == LANGUAGE_PYTHON
+            ? shortened.text
+            : frame->function;
     struct place place;
     if (*function && *where)
         snprintf(place.text, sizeof place.text, "%.200s (%s)", function, where);

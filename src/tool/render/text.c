@@ -135,6 +135,13 @@ static void print_whole(struct page *page) {
     print_notes(page);
 }
 
+void render_diagnosis(FILE *out, const struct report *report) {
+    struct page page = {.out = out, .report = report, .arena = report_new()};
+    for (size_t i = 0; i < report->judged.diagnosis.count; i++)
+        print_problem(&page, report->judged.diagnosis.items[i], INK_PLAIN);
+    report_free(page.arena);
+}
+
 static bool is_one_line(const struct report *report) {
     bool is_over = report->reason == REASON_EXIT ||
                    (report->reason == REASON_ABRUPT &&

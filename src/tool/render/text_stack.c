@@ -45,14 +45,15 @@ static const char *location_of(struct page *page, const struct frame *frame) {
                                                    : base_name(frame->module);
     }
     const char *file = page->style.verbose ? frame->file : short_path(page, frame);
-    return report_format(page->arena, "%s:%" PRIu32, file, frame->line);
+    return report_format(page->arena, "%s%s%" PRIu32, file, line_separator(frame), frame->line);
 }
 
 static const char *name_of(struct page *page, const struct frame *frame) {
     if (!*frame->function)
         return "??";
-    return page->style.verbose ? frame->function
-                               : report_format(page->arena, "%s", short_function_name(frame).text);
+    return page->style.verbose && frame->language != LANGUAGE_PYTHON
+               ? frame->function
+               : report_format(page->arena, "%s", shown_function_name(frame).text);
 }
 
 /* One line: a frame, which may stand for `folded` others too. */

@@ -166,14 +166,15 @@ const char *say_over_baseline(struct report *arena, const struct site *site) {
 
 const char *say_location(struct report *arena, const struct frame *frame) {
     if (frame->line)
-        return report_format(arena, "%s:%" PRIu32, base_name(frame->file), frame->line);
+        return report_format(arena, "%s%s%" PRIu32, base_name(frame->file), line_separator(frame),
+                             frame->line);
     if (!*frame->module)
         return *frame->file ? base_name(frame->file) : "generated code";
     return report_format(arena, "%s+0x%" PRIx64, base_name(frame->module), frame->offset);
 }
 
 static const char *say_frame(struct report *arena, const struct frame *frame) {
-    struct short_name name = short_function_name(frame);
+    struct short_name name = shown_function_name(frame);
     bool is_named = *name.text && strcmp(name.text, "<module>") != 0;
     return report_format(arena, "at %s%s%s", say_location(arena, frame), is_named ? " in " : "",
                          is_named ? name.text : "");

@@ -30,6 +30,7 @@ struct symbol_module {
 struct symbols {
     int pid;
     struct symbol_module *modules;
+    const char *sysroot;
 };
 
 void symbols_stay_offline(void) {
@@ -43,6 +44,14 @@ struct symbols *symbols_new(int pid, bool use_debuginfod) {
     struct symbols *symbols = memory_alloc(1, sizeof *symbols);
     symbols->pid = pid;
     return symbols;
+}
+
+void symbols_set_sysroot(struct symbols *symbols, const char *folder) {
+    symbols->sysroot = folder;
+}
+
+const char *symbols_sysroot(const struct symbols *symbols) {
+    return symbols->sysroot;
 }
 
 static void free_module(struct symbol_module *module) {
@@ -80,17 +89,28 @@ static struct elf_file *open_and_free(char *path, const char *build_id) {
     return file;
 }
 
-static struct elf_file *open_module(int pid, const char *path, const char *build_id) {
-    struct elf_file *file = elf_file_open(path, build_id);
+static struct elf_file *open_debug_file(const char *root, const char *build_id) {
+    if (!*build_id)
+        return NULL;
+    return open_and_free(
+        memory_format("%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, build_id, build_id + 2),
+        build_id);
+}
+
+static struct elf_file *open_module(const struct symbols *symbols, const char *path,
+                                    const char *build_id) {
+    int pid = symbols->pid;
+    struct elf_file *file = symbols->sysroot ? open_debug_file(symbols->sysroot, build_id) : NULL;
+    if (!file && symbols->sysroot)
+        file = open_and_free(memory_format("%s/%s", symbols->sysroot, path), build_id);
+    /* Without a build id, nothing shows that this machine's file of that name is the same. */
+    if (!file && (!symbols->sysroot || *build_id))
+        file = elf_file_open(path, build_id);
     if (!file && pid)
         file = open_and_free(memory_format("/proc/%d/root/%s", pid, path), build_id);
     if (!file && pid && *build_id)
         file = open_and_free(memory_format("/proc/%d/exe", pid), build_id);
-    if (!file && *build_id)
-        file = open_and_free(
-            memory_format("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id, build_id + 2),
-            build_id);
-    return file;
+    return file ? file : open_debug_file("", build_id);
 }
 
 /* Every stack ends in the C library, whose lines help nobody. Where its debug file is installed,
@@ -117,7 +137,7 @@ struct symbol_module *symbols_module(struct symbols *symbols, const char *path,
     }
     module = memory_alloc(1, sizeof *module);
     module->key = key;
-    module->file = open_module(symbols->pid, path, digits);
+    module->file = open_module(symbols, path, digits);
     /* The vDSO has a name, but never had a file. */
     module->is_lost = !module->file && strchr(path, '/');
     module->wants_lines = !is_c_library(path);

@@ -29,6 +29,10 @@ void symbols_stay_offline(void);
 struct symbols *symbols_new(int pid, bool use_debuginfod);
 void symbols_free(struct symbols *symbols);
 
+/* Has modules looked for under this folder first. It must outlive `symbols`, and may be NULL. */
+void symbols_set_sysroot(struct symbols *symbols, const char *folder);
+const char *symbols_sysroot(const struct symbols *symbols);
+
 /* The module with this path and build id (raw bytes). The first call opens its file. */
 struct symbol_module *symbols_module(struct symbols *symbols, const char *path,
                                      const void *build_id, size_t build_id_size);

@@ -5,14 +5,14 @@
 #include "tool/load/area.h"
 #include "tool/render/explain.h"
 
-struct report *ledger_report(int descriptor, struct symbols *symbols,
+struct report *ledger_report(int descriptor, struct symbols *symbols, struct read_options options,
                              const struct suppressions *suppressions, const char **error) {
     struct ledger_copy *copy = ledger_copy_take(descriptor, error);
     if (!copy)
         return NULL;
     const struct ledger_header *header = ledger_copy_header(copy);
     const struct area *area = (const void *)header->reporter_area;
-    struct report *report = ledger_read(copy, symbols, 0);
+    struct report *report = ledger_read(copy, symbols, options);
     area_read(area, report);
     report->number = area_report_count(area) + 1;
     if (header->exit_ns) {

@@ -9,5 +9,5 @@
  *
  * One `symbols` may serve any number of ledgers, and makes the later ones quick. `suppressions` may
  * be NULL. */
-struct report *ledger_report(int descriptor, struct symbols *symbols,
+struct report *ledger_report(int descriptor, struct symbols *symbols, struct read_options options,
                              const struct suppressions *suppressions, const char **error);

@@ -1,6 +1,7 @@
 reporter_sources += files(
   'descriptors.c',
   'gate_file.c',
+  'holders.c',
   'ledger_report.c',
   'outputs.c',
   'path_pattern.c',

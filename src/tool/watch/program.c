@@ -38,6 +38,7 @@ static void *keep_heartbeat(void *argument) {
     for (;;) {
         bool is_on_time = now_ns() < program->heartbeat_deadline;
         if (is_on_time && (request_is_open(&control->exit) || request_is_open(&control->snapshot) ||
+                           request_is_open(&control->check.request) ||
                            request_is_open(&control->allocation_failure)))
             control->heartbeat++;
         /* Behind a slow reader such as a pager, the program ends and we go on writing. Silence

@@ -4,15 +4,19 @@
 #include "tool/base/stream.h"
 #include "tool/check/gate.h"
 #include "tool/judge/judge.h"
+#include "tool/known/libraries.h"
 #include "tool/render/explain.h"
+#include "tool/render/render.h"
 #include "tool/watch/gate_file.h"
+#include "tool/watch/holders.h"
 
 #include <malloc.h>
+#include <string.h>
 #include <unistd.h>
 
 #define WORK_PATIENCE (60 * SECOND)
 #define DOWNLOAD_PATIENCE (600 * SECOND)
-#define WALK_PATIENCE (800 * MILLISECOND)
+#define CALLBACK_PATIENCE (200 * MILLISECOND)
 #define DRIVER_PATIENCE (100 * MILLISECOND)
 
 struct order {
@@ -64,7 +68,8 @@ static struct report *make_report(struct reporter *reporter, struct order order)
                  program->first.pid, error);
         return NULL;
     }
-    struct report *report = ledger_read(copy, reporter->symbols, order.since_serial);
+    struct report *report = ledger_read(copy, reporter->symbols,
+                                        (struct read_options){.since_serial = order.since_serial});
     ledger_copy_free(copy);
 
     double last_event = report->time;
@@ -95,21 +100,9 @@ static bool is_false_alarm(const struct report *report) {
     return report->reason == REASON_ALLOCATION_FAILURE;
 }
 
-/* A program that does not let go of the GIL gets its report without new holders. */
-static void ask_for_holders(struct ledger_control *control) {
-    if (!control->has_walker)
-        return;
-    word_raise_and_wake(&control->walk.asked);
-    uint32_t asked = control->walk.asked;
-    int64_t deadline = clock_ns(CLOCK_MONOTONIC) + WALK_PATIENCE;
-    for (uint32_t seen = 0; (int32_t)(asked - (seen = control->walk.answered)) > 0 &&
-                            clock_ns(CLOCK_MONOTONIC) < deadline;)
-        word_wait(&control->walk.answered, seen, WALK_PATIENCE / 10);
-}
-
 static bool report_running(struct reporter *reporter, struct order order) {
     if (order.reason == REASON_SNAPSHOT)
-        ask_for_holders(reporter->program.control);
+        holders_ask(reporter->program.control, 0);
     struct report *report = make_report(reporter, order);
     if (report && is_false_alarm(report)) {
         reporter->program.area->report_count--;
@@ -125,9 +118,60 @@ static bool report_running(struct reporter *reporter, struct order order) {
 
 bool report_snapshot(struct reporter *reporter) {
     struct ledger_control *control = reporter->program.control;
-    struct order order = order_of(REASON_SNAPSHOT, &control->snapshot);
-    order.since_serial = atomic_exchange(&control->since_serial, 0);
-    return report_running(reporter, order);
+    return report_running(reporter, order_of(REASON_SNAPSHOT, &control->snapshot));
+}
+
+static uint64_t count_leaked(const struct report *report) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < report->site_count; i++)
+        count += report->sites[i].judged.is_leak ? report->sites[i].judged.leaked.count : 0;
+    return count;
+}
+
+/* A library may let go of a kernel's arguments only when the driver calls it back. */
+static bool may_be_released_soon(const struct report *report) {
+    for (size_t i = 0; i < report->site_count; i++)
+        if (report->sites[i].judged.is_leak && library_of_site(&report->sites[i])->late_allocator &&
+            !report->sites[i].keeper_count)
+            return true;
+    return false;
+}
+
+static struct report *make_check_report(struct reporter *reporter, struct order order) {
+    holders_ask(reporter->program.control, order.since_serial);
+    struct report *report = make_report(reporter, order);
+    reporter->program.area->report_count -= report != NULL;
+    return report;
+}
+
+static void copy_diagnosis(const struct report *report, struct ledger_check *check) {
+    memset(check->diagnosis, 0, sizeof check->diagnosis);
+    FILE *out = fmemopen(check->diagnosis, sizeof check->diagnosis - 1, "w");
+    if (out) {
+        render_diagnosis(out, report);
+        fclose(out);
+    }
+}
+
+void report_check(struct reporter *reporter) {
+    struct ledger_check *check = &reporter->program.control->check;
+    struct order order = order_of(REASON_SNAPSHOT, &check->request);
+    order.since_serial = check->since_serial;
+    struct report *report = make_check_report(reporter, order);
+    if (report && may_be_released_soon(report)) {
+        report_free(report);
+        sleep_ns(CALLBACK_PATIENCE);
+        report = make_check_report(reporter, order);
+    }
+    check->leaked_count = report ? count_leaked(report) : UINT64_MAX;
+    if (report && check->is_silent) {
+        copy_diagnosis(report, check);
+    } else if (report && check->leaked_count) {
+        reporter->program.area->report_count++;
+        outputs_write(reporter->outputs, report, (struct delivery){0});
+    }
+    answer(order);
+    report_free(report);
 }
 
 void report_interval(struct reporter *reporter) {

@@ -25,6 +25,7 @@ void reporter_begin_work(struct reporter *reporter);
 /* Each of these also answers the request, if there is one. report_snapshot returns whether the
  * program was waiting for it, which it does after a call of its own but not after a signal. */
 bool report_snapshot(struct reporter *reporter);
+void report_check(struct reporter *reporter);
 void report_interval(struct reporter *reporter);
 void report_allocation_failure(struct reporter *reporter);
 

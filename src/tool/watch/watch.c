@@ -185,6 +185,8 @@ static void serve(struct reporter *reporter, uint32_t generation) {
         if (request_is_open(&control->snapshot) && !program->is_gone &&
             (is_over || now_ns() >= schedule.next_snapshot))
             serve_snapshot(reporter, &schedule);
+        if (request_is_open(&control->check.request) && !program->is_gone)
+            report_check(reporter);
         if (is_over) {
             report_last(reporter);
             return;

@@ -9,7 +9,7 @@ from pathlib import Path
 import interpreters
 import pytest
 from harness import ROOT, Report, line_of, source_path
-from interpreters import CONDA, ENVIRONMENT, PYTHONS, configuration, script_frames
+from interpreters import python_with, CONDA, ENVIRONMENT, PYTHONS, configuration, script_frames
 
 LIVES = "python/lives.py"
 EMBED = "python/embed.c"
@@ -63,6 +63,7 @@ def test_stacks_are_those_that_python_gives(gpuleak, name):
 
 @pytest.mark.parametrize("name", ["system", *CONDA])
 def test_pyopencl_leak_has_its_line(gpuleak, name):
+    python_with(name, "pyopencl")
     source = "python/frames_pyopencl.py"
     run = run_python(gpuleak, name, source)
     assert run.status == 0, run.stderr

@@ -202,7 +202,7 @@ static void test_time_to_the_limit(void) {
     report->devices[report->device_count++] =
         (struct device){.name = "", .total_bytes = UNKNOWN_BYTES, .free_bytes = 600 * (int64_t)MIB};
     add_site(report, 30, MIB, 0)->device = 0;
-    check_says(report, "At this rate the device runs out of memory in 10 min.", "host runs");
+    check_says(report, "At 1 MiB/s the device runs out of memory in 10 min.", "host runs");
 }
 
 static void check_owner(struct frame frame, enum owner owner, bool is_user) {

@@ -4,6 +4,12 @@ if get_option('toolkit_include') == ''
   nvcc = find_program('nvcc', required: false)
   toolkit_folders = nvcc.found() ? [fs.parent(fs.parent(nvcc.full_path())) / 'include'] : []
   toolkit_folders += ['/usr/local/cuda/include', '/opt/cuda/include', '']
+  # pip has put NVIDIA's own wheels of the headers into the build's environment.
+  if is_wheel
+    toolkit_folders += run_command(find_program('python3', native: true), '-c',
+      'import nvidia; print(*(folder + "/cu13/include" for folder in nvidia.__path__), sep="\\n")',
+      check: false).stdout().strip().split('\n')
+  endif
 endif
 
 has_cuda = false

@@ -1,6 +1,7 @@
 // Stacks, findings, and all that is known of one site.
 
 function frameSource(frame) {
+  if (frame.file.startsWith("In [")) return `${frame.file}, line ${frame.line}`;
   if (frame.file) return frame.line ? `${frame.file}:${frame.line}` : frame.file;
   return frame.offset === "0x0" ? frame.module : `${frame.module}+${frame.offset}`;
 }
@@ -17,7 +18,7 @@ function stackList(of) {
         html(
           "code",
           {},
-          frame.function,
+          frame.qualified_name ?? frame.function,
           " ",
           faint(frameSource(frame), frame.inlined && " (inlined)"),
         ),

@@ -5,13 +5,13 @@ const NARROWEST_SHARE = 0.003;
 
 const inUse = (site, bytes) => isInUse(site) && bytes;
 
-// The first that has anything to show is the one that the page opens on.
 const FLAME_MEASURES = [
   {
     name: "Leaked bytes",
     format: formatBytes,
     of: (site) => site.leak && site.leaked.bytes,
   },
+  { name: "Leaked objects", format: formatCount, of: (site) => site.leak && site.leaked.count },
   { name: "Live bytes", format: formatBytes, of: (site) => inUse(site, site.live_bytes) },
   { name: "Live objects", format: formatCount, of: (site) => site.live_count },
   {
@@ -133,6 +133,11 @@ function startFlame() {
   fill(
     choice,
     FLAME_MEASURES.map(({ name }) => html("option", {}, name)),
+  );
+  // The page opens on the first view that shows the worst site.
+  choice.selectedIndex = Math.max(
+    0,
+    FLAME_MEASURES.findIndex((measure) => measure.of(report.sites[0]) > 0),
   );
   choice.onchange = libraries.onchange = () => {
     const measure = FLAME_MEASURES[choice.selectedIndex];

@@ -1,0 +1,191 @@
+"""`pytest --gpuleak` fails the tests that leave GPU memory behind."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any, Generator
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+from . import _command, _library, is_active
+
+_RESTARTED = "_GPULEAK_PYTEST_RESTARTED"
+_HOW = "Run `pytest --gpuleak` as a command, or start this program with `python -m gpuleak`."
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("gpuleak").addoption(
+        "--gpuleak", action="store_true", help="fail the tests that leave GPU memory behind"
+    )
+
+
+def _restart_watched() -> None:
+    """The library has to be there when the process starts. Only pytest itself is safe to start twice."""
+    program = Path(sys.argv[0])
+    is_pytest = program.name in ("pytest", "py.test") or program.parts[-2:] == (
+        "pytest",
+        "__main__.py",
+    )
+    if os.environ.get(_RESTARTED) == "1" or not is_pytest:
+        return
+    os.environ[_RESTARTED] = "1"
+    # The failures are the report. A test's child must not get ours on its standard error.
+    os.environ.setdefault("GPULEAK_OUTPUT", os.devnull)
+    _command.become("run", "--", sys.executable, *_command.own_command_line())
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    """This comes before the output is captured, and before any of the project's code runs."""
+    if early_config.known_args_namespace.gpuleak and not is_active():
+        _restart_watched()
+    os.environ.pop(_RESTARTED, None)
+    yield
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "gpuleak_ignore: this test may leave GPU memory behind")
+    config.addinivalue_line(
+        "markers",
+        "gpuleak_max_peak(size): fail if the test has more in use at once: 4096, '512MiB'",
+    )
+    if not config.getoption("gpuleak"):
+        return
+    if not is_active():
+        raise pytest.UsageError(f"gpuleak is not watching this process. {_HOW}")
+    config.pluginmanager.register(_Checker(), "gpuleak-checker")
+
+
+def _bytes_of(size: object) -> int:
+    found = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])(i?B)?|B?)", str(size), re.IGNORECASE)
+    if not found:
+        pytest.fail(
+            f"gpuleak_max_peak({size!r}): expected a size, such as 4096 or '1.5GiB'", pytrace=False
+        )
+    number, prefix, unit = found.groups("")
+    base = 1000 if unit.upper() == "B" else 1024
+    return int(float(number) * base ** " KMGT".index(prefix.upper() or " "))
+
+
+def _gaps() -> list[str] | None:
+    """What could not be seen in this process; None if it has used no GPU."""
+    text = _command.snapshot_json()
+    if text is None:
+        return None
+    report = json.loads(text)
+    pools = [pool["name"] for pool in report["pools"] if not pool["seen"]]
+    dropped = ["There was no room to record some objects."] * bool(report["totals"]["dropped"])
+    return [
+        *report["blind_spots"],
+        *dropped,
+        *(f"{name}'s pool could not be seen into." for name in pools),
+    ]
+
+
+class _Checker:
+    def __init__(self) -> None:
+        self.mark = 0
+        self.wider_set_ups: list[tuple[int, int]] = []  # in the middle of this test, by their marks
+        self.fixtures: dict[str, object] = {}  # the wider ones that are set up
+        self.checked = 0
+        self.gaps: list[list[str] | None] = []  # of each process
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, None, None]:  # noqa: ANN401
+        start = _library.call("mark")
+        is_first = (
+            not _library.call("live_count_since", self.mark)
+            if fixturedef.scope != "function"
+            else False
+        )
+        yield
+        if fixturedef.scope == "function":
+            return
+        if is_first:
+            self.mark = _library.call("mark")
+            self.wider_set_ups.clear()
+        else:
+            self.wider_set_ups = [it for it in self.wider_set_ups if it[0] < start]
+            self.wider_set_ups.append((start, _library.call("mark")))
+        if fixturedef.cached_result:
+            self.fixtures[sys.intern(fixturedef.argname)] = fixturedef.cached_result[0]
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:  # noqa: ANN401
+        self.fixtures.pop(fixturedef.argname, None)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, None]:
+        peak = _library.call("take_peak")
+        report = (yield).get_result()
+        marker = item.get_closest_marker("gpuleak_max_peak")
+        if call.when == "call" and marker and report.passed and peak > _limit_of(marker):
+            report.outcome = "failed"
+            report.longrepr = f"The peak of GPU memory in use was {peak:,} bytes, over the limit of {_limit_of(marker):,}."
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        for marker in item.iter_markers("gpuleak_max_peak"):
+            _limit_of(marker)
+
+    def leak(self) -> str | None:
+        fixtures = self.fixtures  # noqa: F841 (a holder's path starts at this name, and not inside pytest)
+        count, diagnosis = _library.leaks_since(self.mark)
+        for start, end in self.wider_set_ups if count else []:
+            count -= _library.leaks_since(start)[0] - _library.leaks_since(end)[0]
+        return diagnosis if count > 0 else None
+
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
+        """The check has to follow the teardown, so the reports are held back until then."""
+        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        self.mark = _library.call("mark")
+        self.wider_set_ups = []
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+        if (
+            all(report.passed for report in reports)
+            and len(reports) == 3
+            and not item.get_closest_marker("gpuleak_ignore")
+        ):
+            _forget_instance(item)
+            self.checked += 1
+            if diagnosis := self.leak():
+                reports[1].outcome, reports[1].longrepr = "failed", diagnosis
+        for report in reports:
+            item.ihook.pytest_runtest_logreport(report=report)
+        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self.gaps.append(_gaps())
+        if hasattr(session.config, "workeroutput"):
+            session.config.workeroutput["gpuleak"] = self.checked, self.gaps[-1]
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: object) -> None:
+        checked, gaps = getattr(node, "workeroutput", {}).get("gpuleak", (0, ["A worker died."]))
+        self.checked += checked
+        self.gaps.append(gaps)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:  # noqa: ANN401
+        if all(gaps is None for gaps in self.gaps):
+            terminalreporter.line("gpuleak: nothing was checked: the tests made no GPU object.")
+            return
+        terminalreporter.line(f"gpuleak: checked {self.checked} test{'s' * (self.checked != 1)}.")
+        for gap in sorted({gap for gaps in self.gaps for gap in gaps or []}):
+            terminalreporter.line(f"gpuleak: the check is incomplete: {gap}", yellow=True)
+
+
+def _limit_of(marker: pytest.Mark) -> int:
+    return _bytes_of(marker.args[0] if marker.args else marker.kwargs.get("size"))
+
+
+def _forget_instance(item: pytest.Item) -> None:
+    """What a test sets on `self` is done with, but some versions of pytest keep the instance."""
+    instance = getattr(getattr(item, "_obj", None), "__self__", None)
+    if instance is not None and not isinstance(instance, type) and hasattr(instance, "__dict__"):
+        vars(instance).clear()

@@ -1,0 +1,18 @@
+# The Python package: a thin layer over gpuleak.h and the command.
+python.install_sources(
+  'gpuleak/__init__.py',
+  'gpuleak/__main__.py',
+  'gpuleak/_command.py',
+  'gpuleak/_handles.py',
+  'gpuleak/_library.py',
+  'gpuleak/notebook.py',
+  'gpuleak/py.typed',
+  'gpuleak/pytest_plugin.py',
+  subdir: 'gpuleak',
+)
+
+install_data('../../include/gpuleak.h', install_dir: get_option('datadir') / 'include')
+
+if get_option('licences') != ''
+  install_subdir(get_option('licences'), install_dir: get_option('datadir') / 'share' / 'licenses')
+endif
