@@ -87,9 +87,14 @@ static void add_globals(struct walk *walk, py_ref module, const char *name) {
     py_ref globals = globals_of(module);
     py_ref key = NULL;
     py_ref value = NULL;
-    for (ssize_t at = 0; globals && py.PyDict_Next(globals, &at, &key, &value);)
-        walk_add_root(walk, value,
-                      (struct root){.kind = ROOT_GLOBAL, .scope = name, .name = py_text(key)});
+    /* IPython's _, __ and ___ are the last few of what Out keeps. */
+    bool is_notebook = globals && py.PyDict_GetItemString(globals, "_oh");
+    for (ssize_t at = 0; globals && py.PyDict_Next(globals, &at, &key, &value);) {
+        const char *text = py_text(key);
+        if (!is_notebook || text[strspn(text, "_")])
+            walk_add_root(walk, value,
+                          (struct root){.kind = ROOT_GLOBAL, .scope = name, .name = text});
+    }
 }
 
 /* A function leads to the globals of its module, and so would lead everywhere. */

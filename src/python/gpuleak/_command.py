@@ -12,7 +12,7 @@ from typing import NoReturn
 
 def find() -> str:
     """The command that was installed with this package, or else the one on PATH."""
-    folders = [parent / "bin" for parent in Path(__file__).resolve().parents[1:5]]
+    folders = [parent / "bin" for parent in list(Path(__file__).resolve().parents)[1:5]]
     path = os.pathsep.join([*map(str, folders), os.environ.get("PATH", "")])
     command = shutil.which("gpuleak", path=path)
     if not command:

@@ -17,6 +17,13 @@ _BODY = "# %%gpuleak"
 _HOW = "Run `python -m gpuleak install-kernel`, and choose the kernel Python (gpuleak)."
 
 
+class CellError(Exception):
+    """Stops "Run All" after a cell whose own traceback has been shown."""
+
+    def _render_traceback_(self) -> list[str]:
+        return []
+
+
 def install_kernel(words: list[str]) -> int:
     parser = argparse.ArgumentParser(
         "python -m gpuleak install-kernel",
@@ -93,7 +100,8 @@ def load(shell: Any) -> None:  # noqa: ANN401
         result = shell.run_cell(f"{_BODY} {line}\n{cell}")
         gc.collect()
         _show("--since", str(mark))
-        result.raise_error()
+        if not result.success:
+            raise CellError("the cell failed")
 
     shell.compile.cache = name_cell
     shell.register_magic_function(gpuleak, "line_cell")

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any, Generator
+from typing import Any, Generator, Iterable
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -92,6 +92,10 @@ class _Checker:
         self.mark = 0
         self.wider_set_ups: list[tuple[int, int]] = []  # in the middle of this test, by their marks
         self.fixtures: dict[str, object] = {}  # the wider ones that are set up
+        self.item: pytest.Item | None = None
+        self.wider_attributes: set[str] = set()  # of its `self`: not the test's own
+        self.passed_phases: set[str] = set()
+        self.diagnosis: str | None = None
         self.checked = 0
         self.gaps: list[list[str] | None] = []  # of each process
 
@@ -112,6 +116,7 @@ class _Checker:
         else:
             self.wider_set_ups = [it for it in self.wider_set_ups if it[0] < start]
             self.wider_set_ups.append((start, _library.call("mark")))
+        self.wider_attributes.update(_attributes_of(self.item))
         if fixturedef.cached_result:
             self.fixtures[sys.intern(fixturedef.argname)] = fixturedef.cached_result[0]
 
@@ -128,6 +133,8 @@ class _Checker:
         if call.when == "call" and marker and report.passed and peak > _limit_of(marker):
             report.outcome = "failed"
             report.longrepr = f"The peak of GPU memory in use was {peak:,} bytes, over the limit of {_limit_of(marker):,}."
+        if report.passed:
+            self.passed_phases.add(call.when)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         for marker in item.iter_markers("gpuleak_max_peak"):
@@ -138,23 +145,34 @@ class _Checker:
         count, diagnosis = _library.leaks_since(self.mark)
         for start, end in self.wider_set_ups if count else []:
             count -= _library.leaks_since(start)[0] - _library.leaks_since(end)[0]
-        return diagnosis if count > 0 else None
+        return diagnosis.replace(" (a local of leak)", "") if count > 0 else None
+
+    def check(self, item: pytest.Item, attributes: dict[str, object]) -> None:
+        if "call" not in self.passed_phases or item.get_closest_marker("gpuleak_ignore"):
+            return
+        self.checked += 1
+        if _library.call("live_count_since", self.mark):
+            _let_go(attributes, but=self.wider_attributes)
+            _let_go(getattr(item, "funcargs", None) or {}, but=[*self.fixtures, "request"])
+            self.diagnosis = self.leak()
 
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
-        """The check has to follow the teardown, so the reports are held back until then."""
+        """The check comes when the test's own fixtures are gone, and the wider ones are still there.
+        The reports are held back until then."""
+
+        def teardown() -> None:
+            attributes = _attributes_of(item)
+            type(item).teardown(item)
+            self.check(item, attributes)
+
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         self.mark = _library.call("mark")
-        self.wider_set_ups = []
+        self.item, self.diagnosis = item, None
+        self.wider_set_ups, self.wider_attributes, self.passed_phases = [], set(), set()
+        item.teardown = teardown  # type: ignore[method-assign, unused-ignore]
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        if (
-            all(report.passed for report in reports)
-            and len(reports) == 3
-            and not item.get_closest_marker("gpuleak_ignore")
-        ):
-            _forget_instance(item)
-            self.checked += 1
-            if diagnosis := self.leak():
-                reports[1].outcome, reports[1].longrepr = "failed", diagnosis
+        if self.diagnosis and all(report.passed for report in reports):
+            reports[1].outcome, reports[1].longrepr = "failed", self.diagnosis
         for report in reports:
             item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
@@ -184,8 +202,13 @@ def _limit_of(marker: pytest.Mark) -> int:
     return _bytes_of(marker.args[0] if marker.args else marker.kwargs.get("size"))
 
 
-def _forget_instance(item: pytest.Item) -> None:
-    """What a test sets on `self` is done with, but some versions of pytest keep the instance."""
-    instance = getattr(getattr(item, "_obj", None), "__self__", None)
-    if instance is not None and not isinstance(instance, type) and hasattr(instance, "__dict__"):
-        vars(instance).clear()
+def _attributes_of(item: pytest.Item | None) -> dict[str, object]:
+    """Those of the `self` of a test that is a method."""
+    instance = getattr(item, "instance", None)
+    return {} if isinstance(instance, type) else getattr(instance, "__dict__", {})
+
+
+def _let_go(values: dict[str, object], but: Iterable[str]) -> None:
+    """pytest keeps a test's arguments and its `self` for longer than the test needs them."""
+    for name in values.keys() - but:
+        values[name] = None

@@ -220,6 +220,33 @@ static void judge_group(struct report *report, const int *members, size_t count)
     }
 }
 
+static double last_event_of(const struct site *site) {
+    return site->history.count ? site->history.buckets[site->history.count - 1].last : 0;
+}
+
+/* Leaves out each stack's temporaries: they were gone before the last stack had made its own, or
+ * while most of the others were still there. Returns how many members are left. */
+static size_t drop_temporaries(const struct report *report, const int *members, size_t count,
+                               int *kept) {
+    double last_rise = 0;
+    for (size_t i = 0; i < count; i++)
+        last_rise = fmax(last_rise, report->sites[members[i]].pile.last);
+    size_t lasting = 0;
+    size_t live = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = &report->sites[members[i]];
+        live += site->live.count != 0;
+        if (site->live.count || last_event_of(site) >= last_rise)
+            kept[lasting++] = members[i];
+    }
+    if (2 * live <= lasting)
+        return lasting;
+    for (size_t from = 0, to = 0; to < live; from++)
+        if (report->sites[kept[from]].live.count)
+            kept[to++] = kept[from];
+    return live;
+}
+
 /* Stacks that differ only inside a library are one call of the user's, and count once. */
 static void judge_groups(struct report *report, uint64_t (*key_of)(const struct site *),
                          size_t least_callers) {
@@ -228,9 +255,10 @@ static void judge_groups(struct report *report, uint64_t (*key_of)(const struct 
         if (may_be_a_part(report, &report->sites[i]))
             keys[i] = key_of(&report->sites[i]);
     struct groups groups = group_by_key(report, keys, report->site_count);
+    int *members = report_alloc(report, report->site_count, sizeof *members);
     for (size_t group = 0; group < groups.count; group++) {
-        const int *members = group_members(&groups, group);
-        size_t count = group_size(&groups, group);
+        size_t count = drop_temporaries(report, group_members(&groups, group),
+                                        group_size(&groups, group), members);
         if (count >= least_callers && count_callers(report, members, count) >= least_callers)
             judge_group(report, members, count);
     }
@@ -240,8 +268,21 @@ static bool rose_together(const struct pile *one, const struct pile *other) {
     return one->first_work <= other->last_work && other->first_work <= one->last_work;
 }
 
+/* By site: its pile, or that of the group that it is a part of. */
+static const struct pile **whole_piles(struct report *report) {
+    const struct pile **wholes = report_alloc(report, report->site_count, sizeof(void *));
+    struct pile *sums = report_alloc(report, report->site_count + 1, sizeof *sums);
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        pile_add(&sums[site->judged.pile_group], &site->pile);
+        wholes[i] = site->judged.pile_group ? &sums[site->judged.pile_group] : &site->pile;
+    }
+    return wholes;
+}
+
 /* A library makes an event, say, for each array. It answers for nothing that the array does not. */
 static void find_companions(struct report *report) {
+    const struct pile **wholes = whole_piles(report);
     int *piles = report_alloc(report, report->site_count, sizeof *piles);
     size_t count = 0;
     for (size_t i = 0; i < report->site_count; i++) {
@@ -253,14 +294,14 @@ static void find_companions(struct report *report) {
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
         if (site->memory != MEMORY_NONE || site->kind == KIND_HANDLE ||
-            site->pile.rounds < PILE_LEAST_ROUNDS ||
+            (site->pile.rounds < PILE_LEAST_ROUNDS && !site->judged.pile_group) ||
             site->judged.trend.conclusion == CONCLUSION_CACHE)
             continue;
         const struct site *best = NULL;
         for (size_t j = 0; j < count; j++) {
             const struct site *blocks = &report->sites[piles[j]];
             if (library_of_site(blocks) == library_of_site(site) &&
-                rose_together(&site->pile, &blocks->pile) &&
+                rose_together(wholes[i], wholes[piles[j]]) &&
                 (!best || blocks->pile.top.bytes > best->pile.top.bytes))
                 best = blocks;
         }

@@ -9,7 +9,7 @@
 #include <string.h>
 
 static const char *const remedies[CAUSE_COUNT] = {
-    [CAUSE_VARIABLE] = "Let go of them when they are done with.",
+    [CAUSE_VARIABLE] = "Delete the variable when it is done with.",
     [CAUSE_CONTAINER] = "Take each one out when it is done with, or limit the container.",
     [CAUSE_DICT] = "Delete each entry when it is done with, or limit the dict.",
     [CAUSE_VIEW] = "What is kept is a small view, which holds all of its block: keep a copy, such "

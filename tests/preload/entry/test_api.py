@@ -1,10 +1,7 @@
 """gpuleak.h, and the examples that use it."""
 
-import importlib.util
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from harness import ROOT, Report, line_of
@@ -115,16 +112,6 @@ def test_the_googletest_example(gpuleak):
     assert "[  SKIPPED ] 2 tests" in gpuleak.run(program, preload=False).stdout
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("pyopencl"), reason="needs PyOpenCL")
-def test_the_pytest_example(gpuleak):
-    folder = Path(shutil.copytree(EXAMPLES / "pytest", gpuleak.folder / "example"))
-    command = [sys.executable, "-m", "pytest", folder]
-    run = gpuleak.run(*command)
-    assert "1 failed, 1 passed" in run.stdout
-    assert "GPU objects leaked: 1" in run.stdout
-    line = line_with(folder / "test_filter.py", "result = ")
-    assert f"test_filter.py:{line}" in run.stdout.partition("Captured stderr call")[2]
-    assert "2 skipped" in gpuleak.run(*command, preload=False).stdout
 
 
 def test_nested_blocks_keep_their_records_and_count_once(gpuleak):

@@ -1,0 +1,40 @@
+"""`python -m gpuleak` and `import gpuleak`."""
+
+import pytest
+from harness import Report, line_of, source_path
+from interpreters import CONDA, python_with
+from package import Package
+
+PROGRAM = "uses_module.py"
+
+
+@pytest.mark.parametrize("name", ["system", CONDA[0], CONDA[-2]])
+def test_each_function_under_the_launcher(gpuleak, name):
+    package = Package(gpuleak, python_with(name, "pyopencl"))
+    run = package.run("-m", "gpuleak", "--json", "%n.json", source_path(PROGRAM))
+    assert run.status == 0, run.stderr
+    started, kept, leak = run.stdout.split("\n", 2)
+    assert (started, kept) == ("True True False", "True")
+    assert leak.startswith("Leak: results[*] keeps 4 KiB in 1 ")
+    assert f"{PROGRAM}:{line_of(PROGRAM, 'leak')}" in leak
+    snapshot = Report.load(gpuleak.folder / "1.json")
+    (table,) = [site for site in snapshot.sites_at(PROGRAM, "table") if site["live_bytes"]]
+    assert (table["phase"], table["survivors"][0]["label"]) == ("loading", "lookup")
+
+
+def test_without_the_library_a_check_says_how_to_start(package):
+    run = package.run(source_path(PROGRAM))
+    assert (run.status, run.stdout) == (1, "False False False\n")
+    assert "NotActiveError" in run.stderr and "python -m gpuleak" in run.stderr
+
+
+def test_the_script_gets_its_arguments_its_flags_and_its_status(package, tmp_path):
+    (tmp_path / "show.py").write_text("import sys; print(sys.argv, __debug__); sys.exit(5)")
+    run = package.run("-O", "-m", "gpuleak", "-q", "--depth", "8", "show.py", "--json", "a b")
+    assert (run.status, run.stdout) == (5, "['show.py', '--json', 'a b'] False\n")
+    assert package.run("-m", "gpuleak", "-m", "show").status == 5
+
+
+def test_without_a_script_it_prints_its_usage(package):
+    run = package.run("-m", "gpuleak")
+    assert run.status == 2 and run.stderr.startswith("Usage: python -m gpuleak")
