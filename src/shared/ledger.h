@@ -260,6 +260,12 @@ struct ledger_records {
     struct ledger_record records[];
 };
 
+/* Allocations that a thread has not yet added to their site's. */
+struct ledger_pairs {
+    uint64_t count, bytes;
+    ledger_ref site;
+};
+
 /* Used again for another thread once this one has ended and has no records left. */
 struct ledger_thread {
     struct ledger_entry entry;
@@ -267,6 +273,7 @@ struct ledger_thread {
     uint32_t ended;
     char name[16];
     uint64_t records;
+    struct ledger_pairs pairs;
     uint8_t padding[64]; /* so that no two threads count in one cache line */
 };
 

@@ -15,6 +15,11 @@ static inline uint64_t work_clock(const struct ledger_header *header) {
     return header->turnovers + atomic_load_explicit(&header->commands, memory_order_relaxed);
 }
 
+/* Events and mappings come with a command, which may only fill a new block. */
+static inline bool ledger_release_is_work(enum kind kind) {
+    return kind != KIND_EVENT && kind != KIND_MAPPING;
+}
+
 /* "Again" is well after the round that made the block, so a loop that reads its last few results
  * still leaks the rest: a quarter of the pile later, or when the pile was complete. */
 static inline enum use use_of(const struct ledger_header *header, const struct ledger_site *site,

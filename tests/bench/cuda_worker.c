@@ -11,15 +11,32 @@ static pthread_barrier_t barrier;
 static long pairs_per_thread;
 
 #ifdef __CUDACC__
-__global__ void nothing() {
+__global__ void nothing(void *block) {
 }
+
+static void *argument;
 
 static void launches(long count) {
     for (long i = 0; i < count; i++)
-        nothing<<<1, 1, 0, main_stream>>>();
+        nothing<<<1, 1, 0, main_stream>>>(argument);
     CHECK(cudaStreamSynchronize(main_stream));
 }
 TIMED(launches)
+
+/* The launches name the newest block of a pile, which is the dearest case. */
+static double time_piled_launches(long count) {
+    void *pile[32];
+    for (int i = 0; i < 32; i++) {
+        CHECK(cudaMalloc(&pile[i], BLOCK_BYTES));
+        argument = pile[i];
+        launches(1);
+    }
+    double figure = time_launches(count);
+    for (int i = 0; i < 32; i++)
+        CHECK(cudaFree(pile[i]));
+    argument = NULL;
+    return figure;
+}
 #endif
 
 static void malloc_pairs(long count) {
@@ -73,6 +90,7 @@ int main(void) {
     static const struct command commands[] = {
 #ifdef __CUDACC__
         {"launch", time_launches},
+        {"piled-launch", time_piled_launches},
 #endif
         {"malloc", time_malloc_pairs},
         {"async", time_async_pairs},

@@ -1,7 +1,7 @@
 """Measures what gpuleak costs. Bare, gpuleak and the peer take turns within one run.
 
-Each line gives the median of several processes, what it adds to bare, its ratio to bare, and the
-range of that ratio over the processes. Bare's own range is the noise. The peer is
+Each line gives a median, what it adds to bare, its ratio to bare, and that ratio's 95% interval: over
+several processes, or for PyTorch over the turns of one. The peer is
 compute-sanitizer's leak check for CUDA, and a plain backtrace and uthash interposer for OpenCL.
 """
 
@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytorch
 import scale
 import speed
 from harness import ROOT, Gpuleak
@@ -19,7 +20,8 @@ from measure import CannotRun
 # Each part: the group that it belongs to, what runs it, and its rows.
 PARTS = [
     ("cuda", speed.cuda, speed.CUDA_ROWS),
-    ("torch", speed.torch, speed.TORCH_ROWS),
+    ("torch", pytorch.run, pytorch.ROWS),
+    ("torch", scale.training_job, ["job", "job-100-million"]),
     ("opencl", speed.opencl, speed.OPENCL_ROWS),
     ("opencl", speed.crowded, speed.CROWDED_ROWS),
     ("host", speed.start_up, ["start-up"]),

@@ -99,12 +99,31 @@ def duration(nanoseconds, sign="-"):
 
 
 def show(title, target, figures):
-    """Prints each variant against bare: its median, and the range of its copies."""
+    """Prints each variant against bare: its median, and that median's interval over its copies."""
     bare = statistics.median(figures["bare"])
     print(f"\n{title}" + (f"  (target: {target})" if target else ""))
     for name, copies in figures.items():
         middle = statistics.median(copies)
-        spread = f"{min(copies) / bare:.3f}-{max(copies) / bare:.3f}" if len(copies) > 1 else ""
+        low, high = interval(copies)
+        spread = f"{low / bare:.3f}-{high / bare:.3f}" if len(copies) > 1 else ""
         added = duration(middle - bare, "+") if name != "bare" else ""
         line = f"  {name:<16}{duration(middle):>11}{added:>12}{middle / bare:9.3f}x  {spread}"
         print(line.rstrip(), flush=True)
+
+
+def interval(values):
+    """The median's 95% confidence interval, from the order of the values alone."""
+    ordered = sorted(values)
+    rank = max(int(len(ordered) / 2 - 0.98 * len(ordered) ** 0.5), 0)
+    return ordered[rank], ordered[-1 - rank]
+
+
+def show_paired(title, target, pairs):
+    """Prints {name: [(figure, the bare figure of the same round), ...]}."""
+    bare = statistics.median(bare for _, bare in next(iter(pairs.values())))
+    print(f"\n{title}  (target: {target})\n  {'bare':<16}{duration(bare):>11}")
+    for name, rounds in pairs.items():
+        ratios = [figure / bare for figure, bare in rounds]
+        added = duration(statistics.median(figure - bare for figure, bare in rounds), "+")
+        spread = "{:.3f}-{:.3f}".format(*interval(ratios)) if len(ratios) > 1 else ""
+        print(f"  {name:<27}{added:>12}{statistics.median(ratios):9.3f}x  {spread}", flush=True)

@@ -1,12 +1,15 @@
 """How the recorder's memory and the time of a report grow with the program."""
 
+import json
 import signal
+import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from harness import wait_for
 from measure import duration, workers_of
-from speed import null_runtime, opencl_worker
+from speed import HERE, null_runtime, opencl_worker, require_gpu
 
 
 def resident_bytes(worker):
@@ -91,6 +94,44 @@ def flat(bench):
         for millions, more in [(1, 1), (10, 9), (100, 90)]:
             pair.watched.ask(f"pairs {more * 1_000_000}")
             say(f"after {millions} million", mebibytes(pair.added_bytes()))
+
+
+def reporter_bytes(ledgers):
+    """The most that the reporter of the ledger in this folder has had resident."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if bytes(ledgers) in (process / "cmdline").read_bytes():
+                status = (process / "status").read_text()
+                return int(status.partition("VmHWM:")[2].split()[0]) << 10
+    return 0
+
+
+def training_job(bench, names):
+    require_gpu()
+    command = [sys.executable, HERE / "torch_job.py"]
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        ledgers, report = Path(folder), bench.tool.json_path
+        watched = bench.tool.environment(GPULEAK_LEDGER_DIR=ledgers)
+        variants = {"bare": (1, command, bench.bare()), "gpuleak": (1, command, watched)}
+        with workers_of(variants) as both:
+            pair = Pair(both, ledgers)
+            pair.ask("steadily 100000")
+            print("\nA PyTorch training job")
+            for millions in [1, 10, 100][: 3 if "job-100-million" in names else 1]:
+                pair.watched.ask(f"quickly {millions * 1_000_000}")
+                report.unlink(missing_ok=True)
+                pair.watched.process.send_signal(signal.SIGUSR1)
+                wait_for(report.exists, "a snapshot")
+                sizes = [pair.added_bytes(), reporter_bytes(ledgers), report.stat().st_size]
+                say(
+                    f"after {millions} million blocks",
+                    "recorder {}, reporter {}, JSON {}".format(*map(mebibytes, sizes)),
+                )
+            pair.watched.time_exit()
+            finished = report.stat().st_mtime
+            stored = json.loads(report.read_text())
+            delay = finished - stored["process"]["start_time"] - stored["time"]
+            say("report at exit", duration(1e9 * delay))
 
 
 ROWS = {

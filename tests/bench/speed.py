@@ -1,6 +1,5 @@
 """What a call costs: bare, under gpuleak, and under the peer."""
 
-import importlib.util
 import os
 import shutil
 import statistics
@@ -18,17 +17,14 @@ HERE = Path(__file__).resolve().parent
 # name: (the worker's request, the title, the target)
 CUDA_ROWS = {
     "launch": ("launch 200", "Kernel launch", "1.01x"),
+    "launch-pile": ("piled-launch 200", "Kernel launch, while a pile is watched", "1.05x"),
     "malloc": ("malloc 50", "cudaMalloc + cudaFree, 4 KiB", "1.05x"),
     "async": ("async 200", "cudaMallocAsync + cudaFreeAsync", "1.15x"),
-    "event": ("event 200", "Event create + destroy", "1.35x"),
-    "threads": ("threads 3200", "The async pair in 16 threads at once", "1.25x"),
-}
-TORCH_ROWS = {
-    "resnet": ("step 32", "PyTorch ResNet-18 training step, 32 images", "1.01x"),
-    "resnet-small": ("step 2", "The same with 2 images, bound by the host", ""),
+    "event": ("event 200", "Event create + destroy", "1.30x"),
+    "threads": ("threads 3200", "The async pair in 16 threads at once", "1.15x"),
 }
 OPENCL_ROWS = {
-    "buffer": ("buffer 200", "clCreateBuffer + release, 32 frames deep", "+150 ns"),
+    "buffer": ("buffer 200", "clCreateBuffer + release, 32 frames deep", "1.6x"),
     "enqueue": ("enqueue 200", "OpenCL enqueue without an event", "+10 ns"),
     "enqueue-event": ("enqueue-event 200", "OpenCL enqueue with an event", "+150 ns"),
     "sites": ("sites 10000", "A pair at 10,000 sites in turn", "+750 ns"),
@@ -69,7 +65,7 @@ def cuda(bench, names):
         except pytest.skip.Exception as missing:
             raise CannotRun(missing.msg) from None
         with workers_of(variants_of(bench, [worker], 3)) as workers:
-            names = [name for name in names if name != "launch"]
+            names = [name for name in names if not name.startswith("launch")]
             show_rows(workers, CUDA_ROWS, names, 15, ", on the stand-in driver")
         return
     require_gpu()
@@ -79,23 +75,6 @@ def cuda(bench, names):
         {**variants_of(bench, command, 7), **with_sanitizer(bench, command)}
     ) as workers:
         show_rows(workers, CUDA_ROWS, names, 11)
-
-
-def torch(bench, names):
-    require_gpu()
-    if not importlib.util.find_spec("torchvision"):
-        raise CannotRun(f"needs torch and torchvision in {sys.executable}")
-    command = [sys.executable, HERE / "torch_worker.py"]
-    variants = {
-        **variants_of(bench, command, 4),
-        "gpuleak, pools": (2, command, bench.watched(GPULEAK_POOLS=1)),
-        "torch's history": (2, [*command, "history"], bench.bare()),
-        **with_sanitizer(bench, command),
-    }
-    with workers_of(variants) as workers:
-        show_rows(workers, TORCH_ROWS, names, 11)
-        exits = {name: [w.time_exit() for w in workers[name][:2]] for name in ["bare", "gpuleak"]}
-        show("Exit of that PyTorch job", "well under +1 s", exits)
 
 
 def opencl_worker(bench, runtime="-lOpenCL"):

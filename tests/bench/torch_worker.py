@@ -1,40 +1,91 @@
-"""The PyTorch rows: a worker as in worker.h, which times ResNet-18 training steps.
+"""Usage: torch_worker.py [SWITCH STARTED OPTIONS]. A worker as in worker.h, for PyTorch.
 
-With the argument `history`, PyTorch's own recording of allocations is on.
+A request is `WORK NUMBER MODE`. The mode is `bare`, `gpuleak`, `pile` (which also keeps a tensor in
+each step), or `history` for PyTorch's own recorder. With the arguments of switch.c, gpuleak is off
+in the first and the last.
 """
 
 import contextlib
+import ctypes
+import functools
 import os
 import sys
 import time
+from pathlib import Path
 
 import torch
 import torchvision
 
-STEPS = 3
-
-if "history" in sys.argv:
-    torch.cuda.memory._record_memory_history(max_entries=100_000)
-model = torchvision.models.resnet18().cuda()
-optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+pile = []
 
 
-def step(images, labels):
-    optimizer.zero_grad()
-    torch.nn.functional.cross_entropy(model(images), labels).backward()
-    optimizer.step()
-
-
-def time_steps(batch_size):
+@functools.cache
+def resnet(batch_size):
+    model = torchvision.models.resnet18().cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
     images = torch.randn(batch_size, 3, 224, 224, device="cuda")
     labels = torch.randint(1000, (batch_size,), device="cuda")
-    step(images, labels)
+
+    def step():
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(model(images), labels).backward()
+        optimizer.step()
+
+    return step, 1
+
+
+@functools.cache
+def llama(layers):
+    import transformers
+
+    sizes = {"hidden_size": 512, "intermediate_size": 1024, "num_attention_heads": 8}
+    config = transformers.LlamaConfig(vocab_size=4000, num_hidden_layers=layers, **sizes)
+    model = transformers.LlamaForCausalLM(config).cuda().eval()
+    token = torch.ones(1, 1, dtype=torch.long, device="cuda")
+
+    @torch.no_grad()
+    def decode():
+        cache = None
+        for _ in range(2):
+            cache = model(token, past_key_values=cache).past_key_values
+
+    return decode, 2
+
+
+def blocks(frames):
+    def make(depth=frames - 4):
+        if depth:
+            return make(depth - 1)
+        for _ in range(1000):
+            torch.empty(256, device="cuda")
+        return None
+
+    return make, 1000
+
+
+def switch_to(mode):
+    torch.cuda.memory._record_memory_history(
+        "all" if mode == "history" else None, max_entries=100_000
+    )
+    if len(sys.argv) > 1:
+        maps = Path("/proc/self/maps").read_text().splitlines()
+        bias = next(int(line.split("-")[0], 16) for line in maps if "libgpuleak.so" in line)
+        addresses = map(ctypes.c_void_p, [bias, *map(int, sys.argv[2:])])
+        ctypes.CDLL(sys.argv[1]).switch_recording(*addresses, mode in ("gpuleak", "pile"))
+
+
+def measure(work, number, mode, steps=3):
+    step, units = globals()[work](int(number))
+    switch_to(mode)
+    for index in range(1 + steps):
+        if index == 1:
+            torch.cuda.synchronize()
+            start = time.perf_counter_ns()
+        step()
+        kept = torch.ones(256, device="cuda")
+        pile.extend([kept] * (mode == "pile"))
     torch.cuda.synchronize()
-    start = time.perf_counter_ns()
-    for _ in range(STEPS):
-        step(images, labels)
-    torch.cuda.synchronize()
-    return (time.perf_counter_ns() - start) / STEPS
+    return (time.perf_counter_ns() - start) / steps / units
 
 
 def pin_threads():
@@ -45,8 +96,8 @@ def pin_threads():
             os.sched_setaffinity(int(thread), cores)
 
 
-step(torch.randn(2, 3, 224, 224, device="cuda"), torch.zeros(2, dtype=torch.long, device="cuda"))
+resnet(2)[0]()
 pin_threads()
 print("= 0", flush=True)
 for line in sys.stdin:
-    print("=", time_steps(int(line.split()[1])), flush=True)
+    print("=", measure(*line.split()), flush=True)

@@ -4,10 +4,14 @@
 #include "preload/pools/blocks.h"
 #include "preload/pools/hooks.h"
 #include "preload/pools/vtables.h"
+#include "preload/record/use.h"
 
 #include <string.h>
 
 enum { ALLOCATE_SLOT = 2, ATTACH_SLOT = 3, DEALLOCATE_SLOT = 4, MAX_CANDIDATES = 8 };
+
+/* A flag of UMatData: its last reference was a kernel's. */
+enum { ASYNC_CLEANUP = 128 };
 
 /* The start of a cv::UMatData. */
 struct umat_data {
@@ -51,7 +55,10 @@ static bool attach(void *allocator, struct umat_data *data, int access, int usag
 }
 
 static void deallocate(void *allocator, struct umat_data *data) {
-    pool_block_freed(&pool, record_handle_of_object((uintptr_t)data));
+    uint64_t buffer = record_handle_of_object((uintptr_t)data);
+    if (buffer && data->flags & ASYNC_CLEANUP)
+        use_lasted_until_now(buffer);
+    pool_block_freed(&pool, buffer);
     record_object_handle((uintptr_t)data, 0);
     real_deallocate(allocator, data);
 }

@@ -8,7 +8,7 @@
 /* Reading the clock twice would be a large part of a quick call's cost. Once an API has been quick
  * many times in a row in a thread, only some of its calls are timed. The stride is odd, so that it
  * does not fall into step with pairs of calls. */
-enum { QUICK_NS = 10000, QUICK_STREAK = 256, UNTIMED_STRIDE = 31 };
+enum { QUICK_NS = 10000, QUICK_STREAK = 256, UNTIMED_STRIDE = 127 };
 
 THREAD_LOCAL struct front *current_front;
 

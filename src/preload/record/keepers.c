@@ -31,7 +31,8 @@ static bool comes_from_a_cell(const struct ledger_site *site) {
 
 void keepers_note_rise(struct thread_state *thread, struct ledger_site *site) {
     uint64_t count = site->pile.top_count;
-    if (!current_listener || !site->key.trace.script || !site->live_bytes || site->segment_of)
+    if (!thread || !current_listener || !site->key.trace.script || !site->live_bytes ||
+        site->segment_of)
         return;
     if (count == 1 && comes_from_a_cell(site) && ++cell_count >= PILE_LEAST_ROUNDS &&
         !(cell_count & (cell_count - 1))) {

@@ -50,13 +50,12 @@ void record_phase(const char *name) {
 static bool annotate(uint64_t handle, const char *label, uint16_t flags) {
     if (!recorder_is_started() || inside_recorder)
         return false;
-    ledger_ref label_ref = record_string(label);
     recorder_lock();
     struct ledger_record *record = record_lookup_anywhere(handle);
     if (record) {
         record->flags |= flags;
-        if (label_ref)
-            record->label = label_ref;
+        if (label)
+            label_set(record, label);
     }
     recorder_unlock();
     return record != NULL;
@@ -71,6 +70,11 @@ bool record_keep(uint64_t handle) {
 }
 
 uint64_t record_mark(void) {
+    if (recorder_is_started() && !inside_recorder) {
+        recorder_lock();
+        journals_close();
+        recorder_unlock();
+    }
     return atomic_load(&recorder.serial) + 1; /* never 0, which stands for no mark */
 }
 

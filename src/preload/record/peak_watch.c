@@ -34,8 +34,10 @@ uint64_t record_take_peak(void) {
     if (inside_recorder)
         return 0;
     recorder_lock();
-    if (recorder_is_started())
+    if (recorder_is_started()) {
+        journals_close();
         read_peak();
+    }
     uint64_t peak = peak_is_watched ? (uint64_t)watch.peak : 0;
     watch.in_use = watch.peak = watch.virtual_bytes = 0;
     peak_is_watched = true;

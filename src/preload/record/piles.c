@@ -81,8 +81,7 @@ void pile_lose(struct ledger_record *record) {
     struct ledger_site *site = ledger_at(record->site);
     if (site->key.flags & SITE_RELEASED)
         return;
-    /* These come with a command, which may only fill a new block. */
-    if (site->key.kind != KIND_EVENT && site->key.kind != KIND_MAPPING)
+    if (ledger_release_is_work(site->key.kind))
         ledger->has_released = true;
     site->pile.leaving += record->serial < site->pile.newest_serial;
     if (UNLIKELY(site->live_count <= site->pile.low_count)) {

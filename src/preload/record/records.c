@@ -2,6 +2,7 @@
 #include "preload/base/arena.h"
 #include "preload/record/handles.h"
 #include "preload/record/state.h"
+#include "preload/stacks/script.h"
 
 enum { RECORDS_PER_CHUNK = 256, MAX_RETAINS_PER_HANDLE = 8 };
 
@@ -59,6 +60,7 @@ static struct ledger_record *new_record(struct thread_state *thread) {
 }
 
 void records_visit(void (*visit)(struct ledger_record *record, void *context), void *context) {
+    journals_close();
     for (struct chunk *chunk = chunks; chunk; chunk = chunk->next)
         for (size_t i = 0; i < RECORDS_PER_CHUNK; i++)
             if (serial_of(&chunk->entry->records[i]))
@@ -66,12 +68,19 @@ void records_visit(void (*visit)(struct ledger_record *record, void *context), v
 }
 
 void records_forget(void) {
+    labels_forget();
+    journals_forget();
     chunks = NULL;
     recorder.free_records = 0;
 }
 
+static uint32_t *find(struct key key) {
+    uint32_t *place = handles_find(key.handle, key.scope);
+    return !place && journals_give_up(key.handle) ? handles_find(key.handle, key.scope) : place;
+}
+
 struct ledger_record *record_lookup(struct key key) {
-    const uint32_t *place = key.handle ? handles_find(key.handle, key.scope) : NULL;
+    const uint32_t *place = key.handle ? find(key) : NULL;
     return place ? record_at(*place) : NULL;
 }
 
@@ -112,6 +121,8 @@ static struct ledger_record *end_one(struct ledger_record *record, uint32_t *pla
     atomic_store_explicit(&record->serial, 0, memory_order_relaxed);
     atomic_thread_fence(memory_order_release);
     site_lose(ledger_at(record->site), record->bytes, now);
+    if (UNLIKELY(record->label))
+        label_remove(record);
     if (record->thread)
         thread_lost_record(record->thread);
     record_free_spare(this_thread);
@@ -177,6 +188,9 @@ static void fill(struct ledger_record *record, struct call *call, const struct c
     record->parent = parent ? ledger_ref_of(parent) : 0;
     record->references = 1;
     record->retains = record->label = record->holders = 0;
+    const char *true_name = script_stack_true_name(call->thread->script_stacks);
+    if (UNLIKELY(true_name) && !creation->site)
+        label_set(record, true_name);
     record->flags = creation->record_flags;
     record->address = creation->address;
     record->device = neighbour ? neighbour->device : creation->device;
@@ -192,6 +206,8 @@ static void publish(struct ledger_record *record, struct call *call, uint64_t no
         site->timed_creates++;
         site->create_ns += now - call->start_ns;
     }
+    if (site != call->thread->last_site)
+        site_look_ahead(call->thread, site);
     record->born_ns = site_gain(site, record->bytes, now);
     uint64_t serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed) + 1;
     pile_gain(site, record, serial);
@@ -205,6 +221,21 @@ static void publish(struct ledger_record *record, struct call *call, uint64_t no
         call->thread->last_memory = ledger_ref_of(record);
 }
 
+void record_take_over(struct ledger_record *record) {
+    uint64_t serial = serial_of(record);
+    uint32_t *place = serial ? handles_insert(record->handle, record->scope) : NULL;
+    if (!place) {
+        ledger->dropped += serial != 0;
+        atomic_store_explicit(&record->serial, 0, memory_order_relaxed);
+        free_record(record);
+        return;
+    }
+    *place = ledger_ref_of(record);
+    ((struct ledger_thread *)ledger_at(record->thread))->records++;
+    record->born_ns = site_gain(ledger_at(record->site), record->bytes, record->born_ns);
+    pile_gain(ledger_at(record->site), record, serial);
+}
+
 /* Whether a new handle leaves alive an earlier one with the same value. A pool inside a block of
  * another pool asks from another place, and for no more than that block has. */
 static bool lies_on_top(const struct ledger_record *earlier, const struct creation *creation,
@@ -216,6 +247,9 @@ static bool lies_on_top(const struct ledger_record *earlier, const struct creati
 
 static bool create(struct call *call, const struct creation *creation, ledger_ref site,
                    uint64_t now) {
+    journal_close(&call->thread->journal);
+    if (creation->key.scope < SCOPE_POOL_BLOCK && !ended_site(creation->key.handle))
+        journals_give_up(creation->key.handle);
     struct ledger_record *parent = record_lookup(creation->parent);
     uint32_t scope =
         creation->key.scope == SCOPE_PARENT ? scope_within(parent) : creation->key.scope;
@@ -250,6 +284,7 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
     fill(record, call, creation, parent);
     *place = ledger_ref_of(record);
     publish(record, call, now);
+    journal_note_creation(call->thread, creation, *place);
     return true;
 }
 
@@ -262,9 +297,13 @@ static void prefetch_shared(void) {
 FLAT void record_create(struct call *call, const struct creation *creation) {
     if (!call->thread || !creation->key.handle)
         return;
+    if (call->start_ns)
+        call_time(call);
+    ledger_ref site = creation->site ? creation->site : site_of(call, creation, call_trace(call));
+    if (journal_create(call, creation, site))
+        return;
     prefetch_shared();
     uint64_t now = call_time(call);
-    ledger_ref site = creation->site ? creation->site : site_of(call, creation, call_trace(call));
     recorder_lock();
     bool recorded = site && create(call, creation, site, now);
     recorder_unlock();
@@ -321,10 +360,16 @@ static inline struct released release(struct call *call, uint32_t *place, uint64
 HOT bool record_release(struct call *call, struct key key) {
     if (!call->thread)
         return false;
+    if (journal_release(call, key))
+        return true;
     prefetch_shared();
     uint64_t now = call_time(call);
     recorder_lock();
-    struct released released = release(call, handles_find(key.handle, key.scope), now);
+    journal_close(&call->thread->journal);
+    uint32_t *place = find(key);
+    ledger_ref record = place ? *place : 0;
+    struct released released = release(call, place, now);
+    journal_note_release(call->thread, record);
     recorder_unlock();
     if (UNLIKELY(released.counted_bytes >= LEDGER_LARGE_BYTES))
         note_large_release(call, released.site, released.counted_bytes);

@@ -2,6 +2,7 @@
 #include "preload/record/state.h"
 #include "preload/store/intern.h"
 #include "shared/history.h"
+#include "shared/pile.h"
 
 #include <string.h>
 
@@ -46,7 +47,8 @@ ledger_ref site_of(struct call *call, const struct creation *creation, struct le
         &guesses[(trace.native / 512 + trace.script / 8 + key.kind * 1021) % COUNT_OF(guesses)];
     ledger_ref ref = atomic_load_explicit(guess, memory_order_acquire);
     const struct ledger_site *site = ledger_at(ref);
-    prefetch_accounts(site);
+    if (ref != atomic_load_explicit(&call->thread->journal.site, memory_order_relaxed))
+        prefetch_accounts(site);
     return UNLIKELY(!ref || !is_same(&site->key, key)) ? find_or_add(key, guess) : ref;
 }
 
@@ -122,19 +124,17 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
 
 /* A loop comes to its sites in the same order each time, and thousands of them do not fit in the
  * cache. So each names the one that followed it in a thread, which is fetched now. */
-OUT_OF_LINE static void look_ahead(struct ledger_site *site) {
-    struct ledger_site *previous = this_thread->last_site;
+OUT_OF_LINE void site_look_ahead(struct thread_state *thread, struct ledger_site *site) {
+    struct ledger_site *previous = thread->last_site;
     if (previous && previous->successor != ledger_ref_of(site))
         previous->successor = ledger_ref_of(site);
-    this_thread->last_site = site;
+    thread->last_site = site;
     const char *next = ledger_at(site->successor);
     for (size_t offset = 0; site->successor && offset < sizeof *site; offset += 64)
         __builtin_prefetch(next + offset);
 }
 
 uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now) {
-    if (site != this_thread->last_site)
-        look_ahead(site);
     if (!site->allocations || bytes < site->smallest_bytes)
         site->smallest_bytes = bytes;
     if (bytes > site->largest_bytes)
@@ -142,6 +142,19 @@ uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now) {
     site->allocations++;
     site->allocated_bytes += bytes;
     return change(site, (int64_t)bytes, 1, now);
+}
+
+bool site_is_busy(const struct ledger_site *site) {
+    return !history_lets_events_wait(site);
+}
+
+void site_add_pairs(struct ledger_site *site, uint64_t count, uint64_t bytes) {
+    site->allocations += count;
+    site->allocated_bytes += bytes;
+    if (site->open.events && site->open.events < UINT32_MAX - 2 * count)
+        site->open.events += (uint32_t)(2 * count);
+    ledger->events += 2 * count;
+    ledger->turnovers += ledger_release_is_work(site->key.kind) ? count : 0;
 }
 
 void site_enlarge(struct ledger_site *site, uint64_t bytes, uint64_t now) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/base/clock.h"
+#include "preload/record/journal.h"
 #include "preload/record/recorder.h"
 
 /* Large blocks that a thread has released since its last allocation. */
@@ -17,6 +18,7 @@ struct thread_state {
     struct call *call; /* the innermost one in progress */
     struct thread_clock clock;
     uint32_t generation;
+    struct journal journal;
     ledger_ref entry; /* its LEDGER_THREAD, or 0 */
     ledger_ref spare; /* a free record that is still in this core's cache, or 0 */
     struct ledger_site *last_site;
@@ -52,6 +54,11 @@ void sites_forget(void);
 uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now);
 void site_enlarge(struct ledger_site *site, uint64_t bytes, uint64_t now);
 uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now);
+/* Adds handles that came and went, to a site that is busy: one whose buckets are wide. */
+bool site_is_busy(const struct ledger_site *site);
+void site_add_pairs(struct ledger_site *site, uint64_t count, uint64_t bytes);
+/* Fetches the site that followed this one last time. */
+void site_look_ahead(struct thread_state *thread, struct ledger_site *site);
 /* Moves a record to its site's twin: see SITE_RELEASED. Returns false without room. */
 bool site_hand_to_driver(struct ledger_record *record, uint64_t now);
 
@@ -60,10 +67,16 @@ void record_prefetch(uint64_t handle);
 
 /* Under the lock. */
 void record_free_spare(struct thread_state *thread);
+void record_take_over(struct ledger_record *record); /* from a journal, live or not */
 struct ledger_record *record_lookup(struct key key);
 struct ledger_record *record_lookup_anywhere(uint64_t handle);
 void records_visit(void (*visit)(struct ledger_record *record, void *context), void *context);
 void records_forget(void);
+
+/* labels.c, under the lock. The second is for a record that has a label. */
+void label_set(struct ledger_record *record, const char *text);
+void label_remove(struct ledger_record *record);
+void labels_forget(void);
 
 /* piles.c, under the lock: after the site's accounts have gained a record, and when the program has
  * let go of one. */

@@ -35,6 +35,8 @@ static void detach(void *state) {
     this_thread = NULL;
     recorder_lock();
     bool is_current = thread->generation == started_generation();
+    if (is_current)
+        journal_close(&thread->journal);
     if (is_current && thread->entry) {
         struct ledger_thread *entry = ledger_at(thread->entry);
         entry->ended = true;
@@ -90,6 +92,7 @@ struct thread_state *thread_attach(void) {
         thread->last_site = NULL;
         thread->large_release_count = 0;
         memset(thread->quick_streaks, 0, sizeof thread->quick_streaks);
+        memset(&thread->journal, 0, sizeof thread->journal);
         memset(&thread->clock, 0, sizeof thread->clock);
     }
     recorder_unlock();

@@ -99,7 +99,7 @@ static void note_use(uint64_t address) {
         pile->last_use_work = work;
     if (work / SETTLING_FACTOR > range->born_work) {
         record->flags |= RECORD_SETTLED;
-        pile->last_use_work = UINT64_MAX;
+        pile->last_use_work = UINT64_C(1) << 52; /* for good, and exact in JSON */
         use_unwatch(record);
     }
 }
@@ -109,6 +109,16 @@ void use_address(uint64_t address) {
         return;
     recorder_lock();
     note_use(address);
+    recorder_unlock();
+}
+
+void use_lasted_until_now(uint64_t address) {
+    if (!recorder_is_started() || inside_recorder || !may_be_watched(address))
+        return;
+    recorder_lock();
+    const struct range *range = range_tree_find(address);
+    if (range)
+        ((struct ledger_record *)ledger_at(range->record))->flags |= RECORD_SETTLED;
     recorder_unlock();
 }
 

@@ -27,6 +27,9 @@ void use_words(const void *bytes, size_t size);
 /* An OpenCL memory object, and the one that it is a view of. */
 void use_object(uint64_t handle);
 
+/* The block has been kept until now by a command that needed it. */
+void use_lasted_until_now(uint64_t address);
+
 /* From now on the block at this address can be used without a command that names it. */
 void use_escapes(uint64_t address);
 

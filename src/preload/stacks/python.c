@@ -5,10 +5,10 @@
 #include "preload/stacks/python_runtime.h"
 #include "preload/store/store.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum {
-    MAX_TEXT_BYTES = 1024,
     CODE_TAG_BITS = 3, /* 3.14 tags the pointer in a frame */
 };
 
@@ -212,33 +212,60 @@ static size_t encode(uint32_t character, uint8_t *bytes) {
     return size;
 }
 
-static ledger_ref intern_string(struct walk *walk, const char *string) {
+static void read_name(struct walk *walk, const char *string, struct name *name) {
     struct text text = string_text(walk->python->layout, string);
-    if (!is_sound(walk))
-        return 0;
-    uint8_t bytes[MAX_TEXT_BYTES];
-    size_t size = 0;
-    for (size_t i = 0; i < text.length && size + 4 <= sizeof bytes; i++)
-        size += encode(character_at(text, i), bytes + size);
-    return record_intern(LEDGER_STRING, bytes, size);
+    size_t length = is_sound(walk) ? text.length : 0;
+    name->size = 0;
+    for (size_t i = 0; i < length && name->size + 4 <= sizeof name->bytes; i++)
+        name->size += encode(character_at(text, i), (uint8_t *)name->bytes + name->size);
 }
 
-static ledger_ref intern_frame(struct walk *walk, const struct frame *frame) {
+static ledger_ref intern_name(const struct name *name) {
+    return record_intern(LEDGER_STRING, name->bytes, name->size);
+}
+
+/* A frame keeps the name of its file or, where that does not vary, of its function. */
+static void reduce_to_shape(struct script_frames *frames) {
+    bool is_innermost = !*frames->true_name;
+    struct name *names[] = {&frames->function, &frames->file};
+    for (size_t i = 0; i < 2; i++) {
+        char before[sizeof frames->true_name];
+        snprintf(before, sizeof before, "%.*s", (int)names[i]->size, names[i]->bytes);
+        name_to_shape(names[i]);
+        if (is_innermost && memchr(names[i]->bytes, '*', names[i]->size))
+            memcpy(frames->true_name, before, sizeof before);
+    }
+}
+
+static ledger_ref intern_frame(struct walk *walk, const struct frame *frame,
+                               struct script_frames *frames) {
     uint64_t key = key_of_frame(walk, frame);
     ledger_ref ref = key_cache_get(key);
     if (ref || !is_sound(walk))
         return ref;
     int line = walk->python->line_at(frame->code, frame->offset);
-    ledger_ref name = intern_string(walk, frame->name);
-    ledger_ref file = intern_string(walk, frame->file);
+    read_name(walk, frame->name, &frames->function);
+    read_name(walk, frame->file, &frames->file);
+    bool is_by_shape =
+        is_sound(walk) && generated_frame_is_one_too_many(&frames->file, &frames->function);
+    if (is_by_shape)
+        reduce_to_shape(frames);
+    ledger_ref name = intern_name(&frames->function);
+    ledger_ref file = intern_name(&frames->file);
     const struct python_layout *layout = walk->python->layout;
     const char *qualified =
         layout->minor >= 11 ? pointer_at(frame->code, layout->code_name + sizeof(void *)) : NULL;
-    ledger_ref qualified_name = qualified && is_sound(walk) ? intern_string(walk, qualified) : 0;
+    ledger_ref qualified_name = 0;
+    if (qualified && is_sound(walk)) {
+        read_name(walk, qualified, &frames->function);
+        if (is_by_shape)
+            name_to_shape(&frames->function);
+        qualified_name = intern_name(&frames->function);
+    }
     if (!name || !file || !is_sound(walk))
         return 0;
     ref = script_frame_intern(LANGUAGE_PYTHON, name, qualified_name, file, line, frame->is_entry);
-    if (ref)
+    if (ref && !is_by_shape)
         key_cache_put(key, ref);
     return ref;
 }
@@ -251,7 +278,7 @@ bool python_stack_append(struct script_frames *frames, int depth) {
     struct frame frame;
     bool is_whole = true;
     for (int count = 0; is_whole && count < depth && walk_next(&walk, &frame); count++) {
-        ledger_ref ref = intern_frame(&walk, &frame);
+        ledger_ref ref = intern_frame(&walk, &frame, frames);
         frames->frames[frames->count++] = ref;
         is_whole = ref != 0;
     }

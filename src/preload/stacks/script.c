@@ -38,6 +38,7 @@ OUT_OF_LINE static ledger_ref capture(void **state, int depth) {
     if (!workspace)
         return 0;
 
+    *workspace->frames->true_name = '\0';
     struct java_stack java = {.frames = workspace->java_frames};
     uint64_t python_key = python_stack_key(depth);
     uint64_t java_key = java_stack_key(&java, depth);
@@ -49,14 +50,19 @@ OUT_OF_LINE static ledger_ref capture(void **state, int depth) {
         return stack;
 
     struct script_frames *frames = workspace->frames;
-    *frames = (struct script_frames){0};
+    frames->count = frames->truncated = 0;
     if ((python_key && !python_stack_append(frames, depth)) ||
         (java_key && !java_stack_append(&java, frames)))
         return 0;
     stack = script_frames_intern(frames);
-    if (stack)
+    if (stack && !*frames->true_name)
         key_cache_put(key, stack);
     return stack;
+}
+
+const char *script_stack_true_name(const void *state) {
+    const struct workspace *workspace = state;
+    return workspace && *workspace->frames->true_name ? workspace->frames->true_name : NULL;
 }
 
 ledger_ref script_stack_capture(void **state, int depth) {

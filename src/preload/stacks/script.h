@@ -10,3 +10,7 @@
  * `*state` is a per-thread pointer for its own use, NULL at first. It may be handed on to a later
  * thread, and survives a fork. */
 ledger_ref script_stack_capture(void **state, int depth);
+
+/* If the last stack had a frame that is stored by its shape (see generated.h), that frame's own
+ * name; otherwise NULL. */
+const char *script_stack_true_name(const void *state);

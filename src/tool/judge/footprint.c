@@ -55,6 +55,20 @@ static double gain_since(const struct report *report, enum gauge gauge, double t
     return (double)last->bytes[gauge] - (double)first->bytes[gauge];
 }
 
+/* Whether it has reached new kernels since then, or one in ten of its sites. */
+static bool has_new_code_since(const struct report *report, double time) {
+    size_t later = 0;
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        if (!site->history.count || site->history.buckets->first <= time)
+            continue;
+        if (site->kind == KIND_KERNEL || site->kind == KIND_MODULE)
+            return true;
+        later++;
+    }
+    return later > 1 && 10 * later > report->site_count;
+}
+
 /* A program that is still loading code, or an interpreter that imports and compiles, can raise its
  * figures evenly for many seconds. */
 static bool is_warming_up(const struct report *report, enum gauge gauge) {
@@ -63,6 +77,7 @@ static bool is_warming_up(const struct report *report, enum gauge gauge) {
     double gain = gain_since(report, gauge, halfway);
     return gauge != GAUGE_TRACKED && report->time - start < longest_warm_up_seconds &&
            (gain_since(report, GAUGE_LIBRARIES, halfway) > gain / 10 ||
+            has_new_code_since(report, halfway) ||
             (gauge != GAUGE_DRIVER && gain < interpreter_warm_up_bytes && has_interpreter(report)));
 }
 

@@ -212,6 +212,20 @@ static void read_sites(struct reading *reading) {
     }
 }
 
+static void add_threads_pairs(struct reading *reading) {
+    for (size_t i = 0; i < reading->copy->entries[LEDGER_THREAD].count; i++) {
+        const struct ledger_thread *thread = ledger_nth(reading->copy, LEDGER_THREAD, i);
+        uint64_t count = reading_figure(reading, thread->pairs.count);
+        int index = count ? reading_site(reading, thread->pairs.site) : NO_SITE;
+        if (index == NO_SITE)
+            continue;
+        struct site *site = &reading->report->sites[index];
+        site->allocations += count;
+        site->allocated_bytes += thread->pairs.bytes;
+        reading->report->work += ledger_release_is_work(site->kind) ? count : 0;
+    }
+}
+
 static void raise_to(uint64_t *figure, uint64_t least) {
     if (*figure < least)
         *figure = least;
@@ -280,6 +294,7 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
     read_phases(&reading);
     read_pools(&reading);
     read_sites(&reading);
+    add_threads_pairs(&reading);
     read_records(&reading, options.since_serial);
     read_notes(&reading);
     reading_end_stacks(&reading);

@@ -89,12 +89,24 @@ static uint64_t index_entries(struct ledger_copy *copy) {
     return ref < copy->size ? ref : copy->size;
 }
 
-static void copy_record(struct ledger_record *copy, const struct ledger_record *original) {
+/* A label's place is used again once its record has ended. */
+static void copy_label(struct ledger_copy *copy, const char *ledger, ledger_ref ref) {
+    const struct ledger_string *label = ledger_entry_at(copy, ref, LEDGER_STRING);
+    if (label)
+        memcpy(copy->bytes + ref + sizeof *label, ledger + ref + sizeof *label,
+               LEDGER_ITEM_COUNT(label, text));
+}
+
+static void copy_record(struct ledger_copy *whole, const char *ledger, struct ledger_record *copy) {
+    const struct ledger_record *original =
+        (const void *)(ledger + ((char *)copy - (char *)whole->bytes));
     for (int attempt = 0; attempt < RECORD_COPY_ATTEMPTS; attempt++) {
         uint64_t serial = atomic_load_explicit(&original->serial, memory_order_acquire);
         if (!serial)
             break;
         memcpy(copy, original, sizeof *copy);
+        if (copy->label)
+            copy_label(whole, ledger, copy->label);
         atomic_thread_fence(memory_order_acquire);
         if (atomic_load_explicit(&original->serial, memory_order_relaxed) == serial)
             return;
@@ -111,9 +123,8 @@ static void copy_live_records(struct ledger_copy *copy, int descriptor) {
     const struct ledger_refs *refs = &copy->entries[LEDGER_RECORDS];
     for (size_t i = 0; i < refs->count; i++) {
         struct ledger_records *to = (void *)(copy->bytes + refs->items[i]);
-        const struct ledger_records *from = (const void *)(original + refs->items[i]);
         for (size_t slot = 0; slot < LEDGER_ITEM_COUNT(to, records); slot++)
-            copy_record(&to->records[slot], &from->records[slot]);
+            copy_record(copy, original, &to->records[slot]);
     }
     munmap(original, copy->size);
 }

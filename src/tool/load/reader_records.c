@@ -2,6 +2,7 @@
 #include "tool/load/reader_parts.h"
 
 #include "shared/pile.h"
+#include "tool/base/pattern.h"
 #include "tool/base/ranges.h"
 
 #include <stdlib.h>
@@ -133,6 +134,30 @@ static void choose_survivors(struct reading *reading, struct site *site,
     }
 }
 
+/* A frame of generated code may be stored by its shape, and then each handle has its true name for
+ * a label. Where they agree, the stack gets it back. */
+static void restore_generated_name(struct report *report, struct site *site) {
+    const char *name =
+        site->survivor_count == site->live.count && site->live.count ? site->survivors->label : "";
+    for (size_t i = 0; i < site->survivor_count; i++)
+        if (strcmp(site->survivors[i].label, name) != 0)
+            return;
+    for (size_t i = 0; *name && i < site->stack.count; i++) {
+        const struct frame *frame = &site->stack.frames[i];
+        bool is_file = strchr(frame->file, '*');
+        const char *shape = is_file ? frame->file : frame->function;
+        if (frame->language != LANGUAGE_PYTHON || !strchr(shape, '*') ||
+            !pattern_matches(shape, name))
+            continue;
+        struct frame *own = report_alloc(report, site->stack.count, sizeof *own);
+        site->stack.frames = memcpy(own, site->stack.frames, site->stack.count * sizeof *own);
+        *(is_file ? &own[i].file : &own[i].function) = name;
+        for (size_t j = 0; j < site->survivor_count; j++)
+            site->survivors[j].label = "";
+        return;
+    }
+}
+
 static void list_threads(struct reading *reading, const struct amount *by_thread) {
     struct report *report = reading->report;
     for (size_t i = 0; i < reading->copy->entries[LEDGER_THREAD].count; i++) {
@@ -222,6 +247,7 @@ void read_records(struct reading *reading, uint64_t since_serial) {
     for (size_t i = 0; i < report->site_count; i++) {
         total_site(reading, &report->sites[i], by_site[i], by_thread);
         choose_survivors(reading, &report->sites[i], by_site[i]);
+        restore_generated_name(report, &report->sites[i]);
         count_use(reading, &report->sites[i], by_site[i]);
         if (report->sites[i].memory == MEMORY_BORROWED)
             count_borrowed_once(&report->sites[i], by_site[i]);

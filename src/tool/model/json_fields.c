@@ -181,6 +181,7 @@ static const struct field pile_fields[] = {
     {SECONDS("last", last, "When it last rose.")},
     {PLAIN("first_work", first_work, "The work clock when it first rose.")},
     {PLAIN("last_work", last_work, "The work clock when it last rose.")},
+    {PLAIN("last_use_work", last_use_work, "The work clock when one of its blocks was last used.")},
     {PLAIN("byte_rises", byte_rises, "Allocations that took the bytes to a new top.")},
     {PLAIN("evicted", evicted, "Older blocks that were released, and replaced.")},
     {PLAIN("recycling", is_recycling, "It has evicted far more since its last rise than before.")},

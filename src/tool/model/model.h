@@ -158,6 +158,7 @@ enum ground {
     MADE_IN_ONE_GO,
     EXTENDED, /* few blocks, which grow larger */
     RECYCLES,
+    DRAINED,
     USED_AGAIN,
     USE_UNSEEN,
     NEVER_USED_AGAIN,
@@ -174,7 +175,6 @@ enum ground {
     NOT_MEASURED,
     RUN_TOO_SHORT,
     ROSE_EVENLY,
-    ROSE_LATELY,
     ROSE_LITTLE,
     LEVELLED_OFF,
     LIKE_WARM_UP,
@@ -216,7 +216,7 @@ struct pile {
     bool is_recycling;   /* it has evicted far more since its last rise than between any two */
     uint64_t used_count; /* of its blocks; any that are in neither figure are unknown */
     struct amount unused;
-    uint64_t last_use_work; /* not stored */
+    uint64_t last_use_work;
 };
 
 /* What led to some of a site's blocks, when Python's objects were walked. */

@@ -25,7 +25,7 @@ static const char *const endings[GROUND_COUNT] = {
     [USE_UNSEEN] = "and whether they were used again could not be seen",
     [STILL_RISING] = "and was still rising",
     [ROSE_EVENLY] = "evenly and to the end",
-    [ROSE_LATELY] = "too lately to tell whether it will last",
+    [DRAINED] = "and then went on without them",
     [LEVELLED_OFF] = "and then levelled off",
     [LIKE_WARM_UP] = "which a warm-up could explain",
 };

@@ -2,12 +2,11 @@
 
 #include "shared/pile.h"
 #include "tool/model/history.h"
+#include "tool/trend/climb.h"
 
 #include <math.h>
 
 enum {
-    /* A rise has stopped once this share of its own length has gone by without another. */
-    PAUSE_SHARE = 4,
     /* A block is being extended if one allocation in this many makes it larger than ever. */
     EXTENDING_SHARE = 4,
     FEWEST_TO_WONDER = 3,
@@ -27,45 +26,50 @@ static const struct {
     [MADE_IN_ONE_GO] = {VERDICT_STEADY, CONCLUSION_SET_UP},
     [EXTENDED] = {VERDICT_LEVELLED, CONCLUSION_USED},
     [RECYCLES] = {VERDICT_LEVELLED, CONCLUSION_CACHE},
+    [DRAINED] = {VERDICT_LEVELLED, CONCLUSION_CACHE},
     [USED_AGAIN] = {VERDICT_LEVELLED, CONCLUSION_USED},
     [USE_UNSEEN] = {VERDICT_UNDECIDED, CONCLUSION_UNDECIDED},
     [NEVER_USED_AGAIN] = {VERDICT_GROWING, CONCLUSION_LEAK},
     [STILL_RISING] = {VERDICT_GROWING, CONCLUSION_LEAK},
 };
 
-/* A site's count up to its last rise. */
-struct climb {
-    double swing;                 /* its deepest fall */
-    double later_gain;            /* how far its top is above the floor of the later half */
-    const struct bucket *halfway; /* the last in which it was at half of its top or below */
+/* What a site's history adds to its pile. */
+struct course {
+    struct climb climb; /* of its count, up to its last rise */
+    const struct bucket
+        *halfway;        /* the last before that in which it was at half of its top or below */
+    uint64_t low_events; /* after its last rise, at half of its top or below */
 };
 
-static struct climb climb_of(struct report *report, const struct site *site) {
+static struct course course_of(struct report *report, const struct site *site) {
     struct history history = history_in_one_row(report, &site->history);
-    struct climb climb = {.halfway = history.buckets};
+    struct course course = {.halfway = history.buckets};
+    struct level *levels = report_alloc(report, history.count, sizeof *levels);
+    uint64_t half = site->pile.top.count / 2;
     size_t count = 0;
-    double events = 0;
-    for (; count < history.count && history.buckets[count].last <= site->pile.last; count++)
-        events += (double)history.buckets[count].events;
-    double top = 0;
-    double seen = 0;
-    double floor = (double)site->pile.top.count;
-    for (const struct bucket *bucket = history.buckets; bucket < history.buckets + count;
+    for (const struct bucket *bucket = history.buckets; bucket < history.buckets + history.count;
          bucket++) {
-        climb.swing = fmax(climb.swing, top - (double)bucket->min_count);
-        top = fmax(top, (double)bucket->max_count);
-        seen += (double)bucket->events;
-        if (seen > events / 2)
-            floor = fmin(floor, (double)bucket->min_count);
-        if (bucket->last_count <= site->pile.top.count / 2)
-            climb.halfway = bucket;
+        if (bucket->last > site->pile.last) {
+            course.low_events += bucket->max_count <= half ? bucket->events : 0;
+            continue;
+        }
+        levels[count++] = (struct level){(double)bucket->events, (double)bucket->min_count,
+                                         (double)bucket->max_count};
+        if (bucket->last_count <= half)
+            course.halfway = bucket;
     }
-    climb.later_gain = (double)site->pile.top.count - floor;
-    return climb;
+    course.climb = climb_of(levels, count, (double)site->pile.top.count);
+    return course;
 }
 
 static bool rose_to_the_end_of_work(const struct report *report, const struct pile *pile) {
-    return report->work - pile->last_work <= (pile->last_work - pile->first_work) / PAUSE_SHARE;
+    return rise_is_recent((double)pile->first_work, (double)pile->last_work, (double)report->work);
+}
+
+/* A backlog, as of a queue while its first kernel is compiled: the same loop went on without it.
+ * Releasing the lower half of a pile takes half as many events as it has blocks. */
+static bool has_drained(const struct pile *pile, struct course course) {
+    return course.low_events > pile->top.count + 2 * (uint64_t)PILE_LEAST_ROUNDS;
 }
 
 /* A loop with no work between its allocations differs from a set-up only in going on. */
@@ -79,7 +83,7 @@ static bool is_rising_without_work(const struct report *report, const struct sit
     double seconds = pile->last - pile->first;
     return report->reason == REASON_ALLOCATION_FAILURE
                ? report->work == pile->last_work
-               : seconds >= LEAST_SECONDS && report->time - pile->last <= seconds / PAUSE_SHARE;
+               : seconds >= LEAST_SECONDS && rise_is_recent(pile->first, pile->last, report->time);
 }
 
 /* Between the blocks the program did something that we cannot see, and it has not worked since. */
@@ -114,13 +118,15 @@ static enum ground ground_of_pile(const struct report *report, const struct site
 }
 
 static enum ground ground_of(const struct report *report, const struct site *site,
-                             struct climb climb) {
+                             struct course course) {
     const struct pile *pile = &site->pile;
     if (!pile->top.count)
         return NO_HISTORY;
     if (site->allocations <= 1)
         return MADE_ONCE;
-    bool is_bounded = pile->evicted && (pile->is_recycling || climb.later_gain <= 2 * climb.swing);
+    bool is_bounded = pile->evicted && (pile->is_recycling || !climb_is_rise(course.climb));
+    if (has_drained(pile, course) && !is_bounded && site->live.count <= pile->top.count / 2)
+        return DRAINED;
     if (pile->top.count >= PILE_LEAST_ROUNDS && !is_bounded)
         return ground_of_pile(report, site);
     if (pile->byte_rises >= pile->top.count + PILE_LEAST_ROUNDS &&
@@ -144,9 +150,9 @@ static bool is_growing(const struct report *report, const struct site *site, enu
            rose_to_the_end_of_work(report, &site->pile);
 }
 
-static void set_rates(const struct site *site, struct climb climb, struct trend *trend) {
+static void set_rates(const struct site *site, struct course course, struct trend *trend) {
     const struct pile *pile = &site->pile;
-    struct bucket from = climb.halfway ? *climb.halfway : (struct bucket){.last = pile->first};
+    struct bucket from = course.halfway ? *course.halfway : (struct bucket){.last = pile->first};
     double until = pile->last;
     if (trend->basis.ground == EXTENDED && site->history.count)
         until = site->history.buckets[site->history.count - 1].last;
@@ -159,9 +165,9 @@ static void set_rates(const struct site *site, struct climb climb, struct trend 
 }
 
 struct trend trend_of_site(struct report *report, const struct site *site) {
-    struct climb climb =
-        site->pile.top.count >= PILE_LEAST_ROUNDS ? climb_of(report, site) : (struct climb){0};
-    enum ground ground = ground_of(report, site, climb);
+    struct course course =
+        site->pile.top.count >= PILE_LEAST_ROUNDS ? course_of(report, site) : (struct course){0};
+    enum ground ground = ground_of(report, site, course);
     struct trend trend = {.verdict = answers[ground].verdict,
                           .conclusion = answers[ground].conclusion,
                           .limit = "",
@@ -170,6 +176,6 @@ struct trend trend_of_site(struct report *report, const struct site *site) {
     if (is_growing(report, site, ground))
         trend.verdict = VERDICT_GROWING;
     if (trend.verdict == VERDICT_GROWING)
-        set_rates(site, climb, &trend);
+        set_rates(site, course, &trend);
     return trend;
 }

@@ -9,7 +9,8 @@ enum { PAGE = 4096 }; /* no mapping is finer */
 
 HOT void cuda_allocated(struct call *call, CUresult result, enum kind kind, enum memory memory,
                         struct key key, uint64_t bytes) {
-    call_time(call);
+    if (call->start_ns)
+        call_time(call);
     if (result != CUDA_SUCCESS) {
         cuda_note_if_exhausted(call, result, bytes);
         return;

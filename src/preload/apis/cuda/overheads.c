@@ -42,6 +42,7 @@ static struct lock state_lock;
 static _Atomic bool is_polling;
 static _Atomic uint64_t last_poll_ns;
 static THREAD_LOCAL uint64_t last_call_ns, own_poll_ns;
+static THREAD_LOCAL bool was_journaled;
 static _Atomic uint64_t devices_with_pool;
 
 static void lock_state(void) {
@@ -251,7 +252,15 @@ static bool another_has_just_polled(uint64_t now) {
 }
 
 void cuda_poll_overheads(struct call *call) {
+    /* A journal takes an allocation, without the time, only in a run of quick and like ones. */
+    if (call->api->is_timed && !call->end_ns) {
+        was_journaled = true;
+        return;
+    }
     uint64_t now = call_time(call);
+    if (was_journaled && call->api->is_timed)
+        last_call_ns = call->start_ns ? call->start_ns : now;
+    was_journaled = false;
     if (UNLIKELY(now - last_call_ns > SLOW_WORK_NS)) {
         if (call->api->is_timed && another_has_just_polled(now))
             return; /* and this thread's next call tries again */

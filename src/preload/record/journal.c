@@ -1,0 +1,144 @@
+#include "preload/record/state.h"
+
+enum { MOST_OPEN = 64, MOST_PAIRS = 128 };
+
+static struct journal *open_journals[MOST_OPEN];
+static size_t open_count;
+
+static bool is_plain(const struct creation *creation) {
+    return !creation->parent.handle && !creation->record_flags && !creation->is_counted &&
+           !creation->site && creation->key.scope < SCOPE_POOL_BLOCK &&
+           creation->memory != MEMORY_BORROWED;
+}
+
+/* The handle's last release must be on record. Otherwise that may still be under way in another
+ * thread, and only the table can put the two in order. */
+static bool fits(const struct journal *journal, const struct creation *creation, ledger_ref site,
+                 uint64_t bytes) {
+    return atomic_load_explicit(&journal->site, memory_order_relaxed) == site &&
+           !atomic_load_explicit(&journal->handle, memory_order_relaxed) &&
+           journal->pairs->count < MOST_PAIRS && bytes >= journal->least_bytes &&
+           bytes <= journal->most_bytes && creation->key.scope == journal->record->scope &&
+           creation->context == journal->record->link && creation->device == journal->device &&
+           creation->beside.handle == journal->beside && ended_site(creation->key.handle) == site;
+}
+
+bool journal_create(struct call *call, const struct creation *creation, ledger_ref site) {
+    struct journal *journal = &call->thread->journal;
+    if (!site || atomic_load_explicit(&journal->site, memory_order_relaxed) != site ||
+        call->start_ns || !is_plain(creation))
+        return false;
+    uint64_t bytes = creation->memory == MEMORY_NONE ? 0 : creation->bytes;
+    lock_take(&journal->lock);
+    bool is_taken = fits(journal, creation, site, bytes);
+    if (is_taken) {
+        atomic_store_explicit(&journal->handle, creation->key.handle, memory_order_relaxed);
+        ended_remove(creation->key.handle);
+        journal->record->handle = creation->key.handle;
+        journal->record->bytes = bytes;
+        journal->pairs->count++;
+        journal->pairs->bytes += bytes;
+        atomic_store_explicit(&journal->record->serial, journal->serial, memory_order_release);
+    }
+    lock_drop(&journal->lock);
+    return is_taken;
+}
+
+bool journal_release(struct call *call, struct key key) {
+    struct journal *journal = &call->thread->journal;
+    if (!key.handle || atomic_load_explicit(&journal->handle, memory_order_relaxed) != key.handle ||
+        call->start_ns)
+        return false;
+    lock_take(&journal->lock);
+    bool is_taken = atomic_load_explicit(&journal->handle, memory_order_relaxed) &&
+                    journal->record->scope == key.scope;
+    if (is_taken) {
+        atomic_store_explicit(&journal->record->serial, 0, memory_order_relaxed);
+        ended_add(key.handle, journal->record->site);
+        atomic_store_explicit(&journal->handle, 0, memory_order_release);
+    }
+    lock_drop(&journal->lock);
+    return is_taken;
+}
+
+void journal_note_creation(struct thread_state *thread, const struct creation *creation,
+                           ledger_ref record) {
+    struct journal *journal = &thread->journal;
+    bool is_candidate = is_plain(creation) && creation->bytes < LEDGER_LARGE_BYTES &&
+                        !((const struct ledger_record *)ledger_at(record))->flags &&
+                        !((const struct ledger_record *)ledger_at(record))->label;
+    journal->made = is_candidate ? record : 0;
+    journal->beside = creation->beside.handle;
+    journal->device = creation->device;
+}
+
+/* The record has just ended, and still has all that the next will have in common with it. One
+ * serial serves them all, since a mark closes the journal. */
+OUT_OF_LINE static void open_journal(struct thread_state *thread, struct ledger_record *record) {
+    struct journal *journal = &thread->journal;
+    thread->spare = 0;
+    record->references = 1;
+    record->retains = record->flags = 0;
+    record->born_ns = ledger->last_event_ns;
+    journal->record = record;
+    journal->pairs = &((struct ledger_thread *)ledger_at(thread->entry))->pairs;
+    journal->pairs->site = record->site;
+    journal->serial = ++recorder.serial;
+    journal->least_bytes = ((const struct ledger_site *)ledger_at(record->site))->smallest_bytes;
+    journal->most_bytes = record->bytes;
+    atomic_store_explicit(&journal->site, record->site, memory_order_relaxed);
+    open_journals[open_count++] = journal;
+}
+
+void journal_note_release(struct thread_state *thread, ledger_ref record) {
+    struct journal *journal = &thread->journal;
+    struct ledger_record *ended = ledger_at(record);
+    bool is_pair = record && journal->made == record && thread->spare == record &&
+                   ended->thread == thread->entry;
+    ledger_ref site = is_pair ? ended->site : 0;
+    if (site && site == journal->paired_site && site_is_busy(ledger_at(site)) && thread->entry &&
+        open_count < MOST_OPEN)
+        open_journal(thread, ended);
+    journal->paired_site = site;
+    journal->made = 0;
+}
+
+OUT_OF_LINE static void close_open(struct journal *journal) {
+    lock_take(&journal->lock);
+    bool is_live = atomic_load_explicit(&journal->handle, memory_order_relaxed);
+    struct ledger_pairs pairs = *journal->pairs;
+    journal->pairs->count = journal->pairs->bytes = 0;
+    site_add_pairs(ledger_at(pairs.site), pairs.count - is_live,
+                   pairs.bytes - (is_live ? journal->record->bytes : 0));
+    record_take_over(journal->record);
+    atomic_store_explicit(&journal->handle, 0, memory_order_relaxed);
+    atomic_store_explicit(&journal->site, 0, memory_order_relaxed);
+    lock_drop(&journal->lock);
+    size_t at = 0;
+    while (open_journals[at] != journal)
+        at++;
+    open_journals[at] = open_journals[--open_count];
+}
+
+void journal_close(struct journal *journal) {
+    if (UNLIKELY(atomic_load_explicit(&journal->site, memory_order_relaxed)))
+        close_open(journal);
+}
+
+bool journals_give_up(uint64_t handle) {
+    for (size_t i = 0; UNLIKELY(i < open_count) && handle; i++)
+        if (atomic_load_explicit(&open_journals[i]->handle, memory_order_acquire) == handle) {
+            close_open(open_journals[i]);
+            return true;
+        }
+    return false;
+}
+
+void journals_close(void) {
+    while (open_count)
+        close_open(open_journals[0]);
+}
+
+void journals_forget(void) {
+    open_count = 0;
+}

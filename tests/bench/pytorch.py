@@ -1,0 +1,59 @@
+"""What PyTorch pays. Two processes differ by far more than that, so one process takes turns with
+gpuleak switched on and off, and each turn is set against the bare one of the same round."""
+
+import importlib.util
+import random
+import subprocess
+import sys
+
+from harness import ROOT
+from measure import CannotRun, show_paired, workers_of
+from speed import HERE, require_gpu, with_sanitizer
+
+ROWS = {
+    "resnet": ("resnet 32", "ResNet-18 training step, 32 images", "1.01x"),
+    "resnet-small": ("resnet 2", "The same with 2 images, bound by the host", "1.03x"),
+    "llama": ("llama 4", "A small Llama decoding one token", "1.03x"),
+    "block": ("blocks 20", "A pool block with 20 Python frames", "+300 ns"),
+}
+ROUNDS, HISTORY_ROUNDS = 60, 10
+
+
+def switch_arguments(bench):
+    table = subprocess.run(["nm", bench.tool.library], capture_output=True, text=True, check=False)
+    rows = [line.split() for line in table.stdout.splitlines()]
+    addresses = {row[2].partition(".")[0]: int(row[0], 16) for row in rows if len(row) == 3}
+    if "recorder_started" not in addresses:
+        raise CannotRun("needs a library that is not stripped")
+    helper = bench.tool.compile(HERE / "switch.c", "-shared", "-fPIC", f"-I{ROOT / 'src'}")
+    return [helper, addresses["recorder_started"], addresses["options"]]
+
+
+def alternate(worker, request, modes, rounds):
+    for mode in modes[::-1]:
+        worker.ask(f"{request} {mode}")
+    figures = {mode: [] for mode in modes}
+    for number in range(rounds):
+        for mode in random.Random(number).sample(modes, len(modes)):
+            figures[mode].append(worker.ask(f"{request} {mode}"))
+    return [(figure, bare) for figure, bare in zip(figures[modes[1]], figures["bare"])]
+
+
+def run(bench, names):
+    require_gpu()
+    if not all(map(importlib.util.find_spec, ["torchvision", "transformers"])):
+        raise CannotRun(f"needs torchvision and transformers in {sys.executable}")
+    command = [sys.executable, HERE / "torch_worker.py"]
+    switched = (2, [*command, *switch_arguments(bench)], bench.watched())
+    with workers_of({"switched": switched, **with_sanitizer(bench, command)}) as workers:
+        plain, piling = workers["switched"]
+        for name in names:
+            request, title, target = ROWS[name]
+            pairs = {
+                "gpuleak": alternate(plain, request, ["bare", "gpuleak"], ROUNDS),
+                "with a pile": alternate(piling, request, ["bare", "pile"], ROUNDS),
+                "torch's history": alternate(plain, request, ["bare", "history"], HISTORY_ROUNDS),
+            }
+            for peer in workers.get("peer", []):
+                pairs["peer"] = [(peer.ask(f"{request} bare"), pairs["gpuleak"][0][1])]
+            show_paired(title, target, pairs)

@@ -1,0 +1,13 @@
+/* Turns the recorder off and on again inside one process, for the benchmarks alone. `bias` is where
+ * the library was loaded, and the others are the addresses of two of its variables in its file. */
+#include "shared/options.h"
+
+#include <stdint.h>
+
+void switch_recording(uintptr_t bias, uintptr_t started, uintptr_t options, bool is_on) {
+    static uint32_t generation;
+    uint32_t *word = *(uint32_t **)(bias + started);
+    generation = *word ? *word : generation;
+    *word = is_on ? generation : 0;
+    ((struct options *)(bias + options))->pools = is_on;
+}

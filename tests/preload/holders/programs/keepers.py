@@ -1,0 +1,148 @@
+"""Usage: keepers.py NAME. Each function keeps 16 buffers in a way of its own."""
+
+import collections
+import functools
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+
+import pyopencl as cl
+
+queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+COUNT = 16
+results = []
+
+
+def block():
+    made = cl.Buffer(queue.context, 0, 4096)
+    cl.enqueue_copy(queue, bytearray(4), made)
+    return made
+
+
+def repeat(action):
+    for _ in range(COUNT):
+        action()
+
+
+class Trainer:
+    def __init__(self):
+        self.history = []
+
+
+class Slotted:
+    __slots__ = ("pending",)
+
+
+class Hostile:
+    """Whatever a walk might be tempted to call."""
+
+    def fail(self, *_):
+        os._exit(70)
+
+    __getattr__ = __repr__ = __str__ = __eq__ = __len__ = __iter__ = __sizeof__ = fail
+    __class__ = property(fail)
+    __hash__ = object.__hash__
+
+
+def in_global():
+    repeat(lambda: results.append(block()))
+
+
+def in_attribute():
+    trainer = Trainer()
+    repeat(lambda: trainer.history.append({"step": 1, "output": block()}))
+
+
+def in_slot():
+    worker = Slotted()
+    worker.pending = collections.deque()
+    repeat(lambda: worker.pending.append(block()))
+
+
+def under_secret_keys():
+    sessions = {}
+    for number in range(COUNT):
+        sessions["".join(["hunter", chr(ord("a") + number)])] = block()
+
+
+def in_lru_cache():
+    cached = functools.lru_cache(maxsize=None)(lambda _: block())
+    for number in range(COUNT):
+        cached(number)
+
+
+def in_closures():
+    def callback_for(data):
+        def on_done():
+            return data
+
+        return on_done
+
+    repeat(lambda: results.append(callback_for(block())))
+
+
+def remember(seen=[]):  # noqa: B006
+    seen.append(block())
+
+
+def in_default_argument():
+    repeat(remember)
+
+
+def in_tracebacks():
+    def attempt():
+        features = block()
+        raise ValueError(features.size)
+
+    for _ in range(COUNT):
+        try:
+            attempt()
+        except ValueError as error:
+            results.append(error)
+
+
+def in_garbage():
+    gc.disable()
+    for _ in range(COUNT):
+        trainer = Trainer()
+        trainer.weights, trainer.owner = block(), trainer
+        del trainer
+
+
+def in_another_thread():
+    def work():
+        backlog = []
+        for _ in range(COUNT):
+            backlog.append(block())
+        os.kill(os.getpid(), signal.SIGUSR1)
+        while not os.path.exists(os.environ["GPULEAK_JSON"]):
+            time.sleep(0.01)
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+
+
+def beside_hostile_objects():
+    for _ in range(COUNT):
+        hostile = Hostile()
+        hostile.data = block()
+        results.append({hostile: None})
+
+
+def until_killed():
+    in_global()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def in_a_forked_parent():
+    in_global()
+    if not os.fork():
+        sys.exit(0)
+    assert os.wait()[1] == 0
+
+
+globals()[sys.argv[1]]()

@@ -1,0 +1,62 @@
+"""What keeps a block alive: its path and its cause, on each supported Python."""
+
+import pytest
+from harness import source_path
+from interpreters import CONDA, ENVIRONMENT, python_with
+
+PROGRAM = "keepers.py"
+PYTHONS = ["system", *CONDA]
+KEEPERS = {
+    "in_global": ("results[*]", "container"),
+    "in_attribute": ("trainer.history[*]['output']", "container"),
+    "in_slot": ("worker.pending[*]", "container"),
+    "under_secret_keys": ("sessions[*]", "dict"),
+    "in_lru_cache": ("cached <lru_cache>", "lru-cache"),
+    "in_closures": ("results[*] <closure of on_done()>", "closure"),
+    "in_default_argument": ("remember <default argument of remember()>[*]", "default-argument"),
+    "in_tracebacks": ("results[*] <traceback> <attempt()>.features", "exception"),
+    "in_garbage": ("Trainer.weights", "garbage-cycle"),
+    "in_another_thread": ("backlog[*]", "container"),
+    "beside_hostile_objects": ("results[*][*].data", "container"),
+    "until_killed": ("results[*]", "container"),
+    "in_a_forked_parent": ("results[*]", "container"),
+}
+
+
+def run_on(gpuleak, name, program, *arguments, **variables):
+    python = python_with(name, "pyopencl")
+    return gpuleak.run(python, source_path(program), *arguments, **ENVIRONMENT, **variables)
+
+
+@pytest.mark.parametrize("way", KEEPERS)
+@pytest.mark.parametrize("name", PYTHONS)
+def test_a_leak_opens_with_its_holder(gpuleak, name, way):
+    run = run_on(gpuleak, name, PROGRAM, way)
+    assert run.status == (-9 if way == "until_killed" else 0), run.stderr
+    keeper = run.report["sites"][0]["kept_by"][0]
+    assert (keeper["path"], keeper["cause"]) == KEEPERS[way], run.stderr
+    first = run.report["diagnosis"][0]
+    assert (
+        first.startswith("Leak: ") and keeper["path"] in first and "64 KiB in 16 buffers" in first
+    )
+    assert "hunter" not in str([site.get("kept_by") for site in run.report["sites"]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", PYTHONS)
+def test_every_path_leads_to_its_block(gpuleak, name, seed):
+    run = run_on(gpuleak, name, "random_graph.py", 100 * PYTHONS.index(name) + seed)
+    assert (run.status, run.stdout) == (0, "30\n"), run.stderr
+
+
+def test_with_the_walk_off_a_leak_has_its_line_alone(gpuleak):
+    report = run_on(gpuleak, "system", PROGRAM, "in_attribute", GPULEAK_HOLDERS=0).report
+    assert report["diagnosis"][0].startswith(f"Leak at {PROGRAM}:")
+    assert not any(site.get("kept_by") for site in report["sites"])
+
+
+def test_a_global_of_c_is_named(gpuleak):
+    run = gpuleak.run(gpuleak.compile("in_global.c", "-lOpenCL"))
+    (keeper,) = run.report["sites"][0]["kept_by"]
+    assert (keeper["path"], keeper["cause"]) == ("scratch", "native-global")
+    assert "It is held by the global scratch." in run.stderr
