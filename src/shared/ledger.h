@@ -173,6 +173,8 @@ struct ledger_pile {
     struct ledger_dip {
         uint64_t count, bytes;
     } dips[2];
+    /* Allocations since then that took it back to its top, and its first release after the last. */
+    uint64_t ties, tie_bytes, tie_work;
     uint64_t first_work, last_work, first_ns, last_ns; /* of the first and the last rise */
     uint32_t rounds;
     uint32_t byte_rises; /* allocations that took its bytes to a new top */
@@ -392,6 +394,7 @@ struct ledger_control {
      * its mark, and the recorder moves that to `walked_since_serial` once the walk is complete. */
     struct ledger_request walk;
     _Atomic uint32_t has_walker;
+    _Atomic uint64_t walked_ns; /* when the last walk ended */
     _Atomic uint64_t walk_since_serial, walked_since_serial;
 };
 

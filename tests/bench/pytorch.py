@@ -22,7 +22,7 @@ ROUNDS, HISTORY_ROUNDS = 60, 10
 def switch_arguments(bench):
     table = subprocess.run(["nm", bench.tool.library], capture_output=True, text=True, check=False)
     rows = [line.split() for line in table.stdout.splitlines()]
-    addresses = {row[2].partition(".")[0]: int(row[0], 16) for row in rows if len(row) == 3}
+    addresses = {row[2].partition(".")[0]: int(row[0], 16) for row in rows if row[1] in "bd"}
     if "recorder_started" not in addresses:
         raise CannotRun("needs a library that is not stripped")
     helper = bench.tool.compile(HERE / "switch.c", "-shared", "-fPIC", f"-I{ROOT / 'src'}")

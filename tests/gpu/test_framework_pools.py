@@ -111,6 +111,12 @@ def test_fragmentation_names_the_blocks_that_pin_the_segments(gpuleak):
     assert f"{CASES}:{line_of(CASES, 'pinning')}" in first
 
 
+def test_a_plan_cache_is_named_at_its_line_with_the_drivers_memory(gpuleak):
+    first = run_case(gpuleak, "fft_plans").report["diagnosis"][0]
+    assert f"{CASES}:{line_of(CASES, 'fft')}" in first
+    assert "plan cache" in first and "The driver took" in first
+
+
 def test_running_out_names_the_garbage(gpuleak):
     first, second, *_ = run_case(gpuleak, "garbage").report["diagnosis"]
     assert first.startswith("Out of memory at") and "garbage (Batch.pixels)" in first
@@ -132,3 +138,13 @@ def test_a_walk_in_the_middle_of_training_does_no_harm(gpuleak, attempt):
     assert run.status == 0, (attempt, run.stderr[-2000:])
     assert "model <parameters>" in run.stderr
     assert "Leak" not in run.stderr
+
+
+def test_a_thousand_walks_leave_the_loss_the_peak_and_the_references(gpuleak):
+    require("torch")
+    process = gpuleak.start(
+        sys.executable, source_path("pytorch/walked_training.py"), 1000, "--real"
+    )
+    alone, walked = process.stdout.readline(), process.stdout.readline()
+    assert gpuleak.finish(process).status == 0
+    assert alone == walked != ""

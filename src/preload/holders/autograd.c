@@ -52,18 +52,39 @@ void autograd_end(py_ref guard) {
     py.PyErr_Clear();
 }
 
-/* Takes over the reference, which may be to anything. */
-static uint64_t take_address(py_ref tensor) {
+/* 0 for anything but a tensor. */
+static uint64_t address_of(py_ref tensor) {
     const struct known_type *known = tensor ? type_known_as(tensor->type) : NULL;
-    uint64_t address = known && known->role >= ROLE_TENSOR ? known->read_address(known, tensor) : 0;
+    return known && known->role >= ROLE_TENSOR ? known->read_address(known, tensor) : 0;
+}
+
+/* The same, and takes over the reference. */
+static uint64_t take_address(py_ref tensor) {
+    uint64_t address = address_of(tensor);
     py.Py_DecRef(tensor);
     return address;
+}
+
+static int (*real_setter)(py_ref tensor, py_ref gradient, void *closure);
+static unsigned setters_running; /* under the GIL */
+
+static int set_gradient(py_ref tensor, py_ref gradient, void *closure) {
+    setters_running++;
+    int result = real_setter(tensor, gradient, closure);
+    setters_running--;
+    return result;
+}
+
+void *autograd_guard_setter(void *setter) {
+    if (!real_setter)
+        real_setter = setter;
+    return setter && setter == real_setter ? set_gradient : setter;
 }
 
 /* Asking any other tensor for its gradient would print a warning. */
 uint64_t autograd_gradient_of(py_ref tensor) {
     struct known_type known = *type_known_as(tensor->type);
-    return take_truth(type_get(&known, tensor, "is_leaf"))
+    return take_truth(type_get(&known, tensor, "is_leaf")) && real_setter && !setters_running
                ? take_address(type_get(&known, tensor, "grad"))
                : 0;
 }
@@ -85,13 +106,37 @@ static void add_next_nodes(struct graph *seen, py_ref edges) {
         add_node(seen, py.PyTuple_GetItem(py.PyTuple_GetItem(edges, i), 0));
 }
 
+static ssize_t count_of(py_ref one_or_tuple) {
+    return py_is(one_or_tuple, PY_TUPLE) ? py.PyTuple_Size(one_or_tuple) : one_or_tuple != NULL;
+}
+
+static py_ref item_of(py_ref one_or_tuple, ssize_t index) {
+    return py_is(one_or_tuple, PY_TUPLE) ? py.PyTuple_GetItem(one_or_tuple, index) : one_or_tuple;
+}
+
+/* The object wraps a SavedVariable, which starts with its tensor. A hook that packs it leaves an
+ * UndefinedTensorImpl there. */
+static bool is_saved_without_hook(py_ref saved) {
+    if (strcmp(type_name(saved->type), "SavedTensor") != 0)
+        return false;
+    const char *const *const *const *const *variable = *(const void *const *)(saved + 1);
+    return variable && *variable && strcmp((**variable)[-1][1], "N3c1010TensorImplE") == 0;
+}
+
 /* `_saved_x` would run the hooks that unpack it, and may recompute a checkpoint. `_raw_saved_x`
- * does not. */
-static void visit_raw(py_ref saved, void (*visit)(uint64_t, void *), void *context) {
-    bool is_several = py_is(saved, PY_TUPLE);
-    for (ssize_t i = 0; saved && i < (is_several ? py.PyTuple_Size(saved) : 1); i++)
-        visit(take_address(py_attribute(is_several ? py.PyTuple_GetItem(saved, i) : saved, "data")),
-              context);
+ * does not, but older releases give it no `data`. */
+static void visit_raw(py_ref node, const char *name, py_ref saved, void (*visit)(uint64_t, void *),
+                      void *context) {
+    bool can_unpack = count_of(saved);
+    for (ssize_t i = 0; i < count_of(saved); i++) {
+        py_ref data = py_attribute(item_of(saved, i), "data");
+        can_unpack = can_unpack && !data && is_saved_without_hook(item_of(saved, i));
+        visit(take_address(data), context);
+    }
+    py_ref unpacked = can_unpack ? py_attribute(node, name + strlen("_raw")) : NULL;
+    for (ssize_t i = 0; i < count_of(unpacked); i++)
+        visit(address_of(item_of(unpacked, i)), context);
+    py.Py_DecRef(unpacked);
 }
 
 static void visit_node(py_ref node, struct graph *seen, void (*visit)(uint64_t, void *),
@@ -106,7 +151,7 @@ static void visit_node(py_ref node, struct graph *seen, void (*visit)(uint64_t, 
             if (is_edges)
                 add_next_nodes(seen, value);
             else
-                visit_raw(value, visit, context);
+                visit_raw(node, getter->name, value, visit, context);
             py.Py_DecRef(value);
         }
 }

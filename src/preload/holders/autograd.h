@@ -12,6 +12,10 @@ bool autograd_is_running(void);
  * in the middle of a walk, and so let a backward() begin. */
 void autograd_wait_for_walk(void);
 
+/* `tensor.grad = None` lets go of the GIL while the tensor still points to the dying gradient. So
+ * gradients are read only once their setter has been replaced by what this returns. */
+void *autograd_guard_setter(void *setter);
+
 /* Until autograd_end, a tensor's methods do not call a subclass or a mode, and, if graphs may be
  * read, no backward() gets under way. The result may be NULL. */
 py_ref autograd_begin(bool *may_read);

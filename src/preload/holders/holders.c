@@ -54,7 +54,8 @@ static void walk(bool explains_all) {
     if (walk_python(explains_all, since_serial))
         ledger->control.walked_since_serial = since_serial;
     state.is_walking = false;
-    state.spent_ns += clock_exact() - start;
+    ledger->control.walked_ns = clock_exact();
+    state.spent_ns += ledger->control.walked_ns - start;
     errno = saved_errno;
 }
 

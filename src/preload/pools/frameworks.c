@@ -43,6 +43,8 @@ void *frameworks_wrap(const char *name, void *found) {
     int saved_errno = errno;
     if (is_gpu_extension(name, found))
         holders_prepare_python();
+    if (startup_options()->holders && strcmp(name, pytorch_module.init_name) == 0)
+        found = extension_wrap(&pytorch_module, found);
     if (startup_options()->pools && strcmp(name, jax_entry) == 0)
         jax_hook(found);
     for (size_t i = 0; startup_options()->pools && i < COUNT_OF(extensions); i++)

@@ -5,7 +5,7 @@
 
 #include "preload/pools/extension.h"
 
-extern struct extension cupy_memory, cupy_pinned_memory, pyopencl_module;
+extern struct extension cupy_memory, cupy_pinned_memory, pyopencl_module, pytorch_module;
 
 void pytorch_survey(void);
 void opencv_survey(void);

@@ -4,6 +4,7 @@
 #include "preload/base/arena.h"
 #include "preload/holders/autograd.h"
 #include "preload/hook/bracket.h"
+#include "preload/pools/hooks.h"
 #include "preload/pools/interposed.h"
 
 #include <string.h>
@@ -94,3 +95,23 @@ void pytorch_evaluate(void *engine, void *task, const uint64_t *node, void *inpu
     if (original)
         original(engine, task, node, inputs, queue);
 }
+
+/* A descriptor points to its definition, which we replace with a copy. */
+static void guard_gradients(py_ref module) {
+    enum { DEFINITION_WORD = 5 };
+    static const char *const names[] = {"grad", "_grad"};
+    static struct py_getter copies[COUNT_OF(names)];
+    struct py_type *tensor = extension_type(module, "TensorBase");
+    tensor = tensor ? tensor : extension_type(module, "_TensorBase");
+    for (size_t i = 0; tensor && i < COUNT_OF(names); i++) {
+        py_ref descriptor = py.PyDict_GetItemString(tensor->dict, names[i]);
+        if (!descriptor || strcmp(descriptor->type->name, "getset_descriptor") != 0)
+            return;
+        struct py_getter **definition = (struct py_getter **)descriptor + DEFINITION_WORD;
+        copies[i] = **definition;
+        copies[i].set = autograd_guard_setter(copies[i].set);
+        *definition = &copies[i];
+    }
+}
+
+DEFINE_EXTENSION(pytorch_module, "PyInit__C", "/torch/_C.", guard_gradients);

@@ -26,7 +26,7 @@ static bool fits(const struct journal *journal, const struct creation *creation,
 bool journal_create(struct call *call, const struct creation *creation, ledger_ref site) {
     struct journal *journal = &call->thread->journal;
     if (!site || atomic_load_explicit(&journal->site, memory_order_relaxed) != site ||
-        call->start_ns || !is_plain(creation))
+        !is_plain(creation))
         return false;
     uint64_t bytes = creation->memory == MEMORY_NONE ? 0 : creation->bytes;
     lock_take(&journal->lock);
@@ -36,6 +36,10 @@ bool journal_create(struct call *call, const struct creation *creation, ledger_r
         ended_remove(creation->key.handle);
         journal->record->handle = creation->key.handle;
         journal->record->bytes = bytes;
+        if (call->start_ns) {
+            journal->timed_creates++;
+            journal->create_ns += call_time(call) - call->start_ns;
+        }
         journal->pairs->count++;
         journal->pairs->bytes += bytes;
         atomic_store_explicit(&journal->record->serial, journal->serial, memory_order_release);
@@ -46,14 +50,17 @@ bool journal_create(struct call *call, const struct creation *creation, ledger_r
 
 bool journal_release(struct call *call, struct key key) {
     struct journal *journal = &call->thread->journal;
-    if (!key.handle || atomic_load_explicit(&journal->handle, memory_order_relaxed) != key.handle ||
-        call->start_ns)
+    if (!key.handle || atomic_load_explicit(&journal->handle, memory_order_relaxed) != key.handle)
         return false;
     lock_take(&journal->lock);
     bool is_taken = atomic_load_explicit(&journal->handle, memory_order_relaxed) &&
                     journal->record->scope == key.scope;
     if (is_taken) {
         atomic_store_explicit(&journal->record->serial, 0, memory_order_relaxed);
+        if (call->start_ns) {
+            journal->timed_releases++;
+            journal->release_ns += call_time(call) - call->start_ns;
+        }
         ended_add(key.handle, journal->record->site);
         atomic_store_explicit(&journal->handle, 0, memory_order_release);
     }
@@ -108,7 +115,13 @@ OUT_OF_LINE static void close_open(struct journal *journal) {
     bool is_live = atomic_load_explicit(&journal->handle, memory_order_relaxed);
     struct ledger_pairs pairs = *journal->pairs;
     journal->pairs->count = journal->pairs->bytes = 0;
-    site_add_pairs(ledger_at(pairs.site), pairs.count - is_live,
+    struct ledger_site *site = ledger_at(pairs.site);
+    site->timed_creates += journal->timed_creates;
+    site->create_ns += journal->create_ns;
+    site->timed_releases += journal->timed_releases;
+    site->release_ns += journal->release_ns;
+    journal->timed_creates = journal->create_ns = journal->timed_releases = journal->release_ns = 0;
+    site_add_pairs(site, pairs.count - is_live,
                    pairs.bytes - (is_live ? journal->record->bytes : 0));
     record_take_over(journal->record);
     atomic_store_explicit(&journal->handle, 0, memory_order_relaxed);

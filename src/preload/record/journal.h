@@ -2,8 +2,9 @@
  *
  * When a thread makes and releases a small handle at the same busy site twice running, it gets a
  * journal: one record, and a count of pairs in its ledger entry. Further such pairs then touch
- * nothing that threads share, and read no clock. The record is in the ledger like any other, so
- * what is live stays exact after a kill. Closing the journal moves both into the common accounts.
+ * nothing that threads share, and quick ones read no clock. The record is in the ledger like any
+ * other, so what is live stays exact after a kill. Closing the journal moves both into the common
+ * accounts.
  *
  * A pair is never larger than the one that opened the journal, so it cannot raise one thread's
  * peak. Among several threads, the peak can be low by one handle of each, of under
@@ -19,6 +20,7 @@ struct journal {
     struct ledger_record *record;
     struct ledger_pairs *pairs;
     uint64_t serial, least_bytes, most_bytes;
+    uint64_t timed_creates, create_ns, timed_releases, release_ns;
 
     /* Of the thread's last creation and pair that went the usual way. */
     ledger_ref made, paired_site;

@@ -28,6 +28,7 @@ OUT_OF_LINE static void rise(struct ledger_site *site, uint64_t serial, uint64_t
     pile->last_ns = now;
     pile->top_count = site->live_count;
     pile->top_serial = serial;
+    pile->ties = 0;
     if (pile->evicted - pile->evicted_at_top > pile->most_evicted)
         pile->most_evicted = pile->evicted - pile->evicted_at_top;
     pile->evicted_at_top = pile->evicted;
@@ -54,6 +55,7 @@ void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t 
         pile->evicted += pile->leaving;
         pile->leaving = 0;
     }
+    pile->ties += site->live_count == pile->top_count;
     if (UNLIKELY(site->live_count > pile->top_count))
         rise(site, serial, record->born_ns);
     if (UNLIKELY(site->live_bytes > pile->top_bytes)) {
@@ -77,12 +79,26 @@ OUT_OF_LINE static void tally(struct ledger_site *site, struct ledger_record *re
     record->flags &= ~RECORD_SETTLED;
 }
 
+/* A round may make its temporary first, and the block that it keeps after that is gone. Then the
+ * last rise was a temporary's, and the pile is what went all at once from the tie that followed. */
+OUT_OF_LINE static void note_end_of_pile(struct ledger_site *site) {
+    struct ledger_pile *pile = &site->pile;
+    if (site->live_count == pile->top_count) {
+        pile->tie_bytes = site->live_bytes;
+        pile->tie_work = work_clock(ledger);
+    } else if (site->live_count == pile->top_count / 2 && pile->tie_work == work_clock(ledger)) {
+        pile->dips[0] = pile->dips[1] = (struct ledger_dip){0, pile->top_bytes - pile->tie_bytes};
+    }
+}
+
 void pile_lose(struct ledger_record *record) {
     struct ledger_site *site = ledger_at(record->site);
     if (site->key.flags & SITE_RELEASED)
         return;
     if (ledger_release_is_work(site->key.kind))
         ledger->has_released = true;
+    if (UNLIKELY(site->pile.rounds >= PILE_LEAST_ROUNDS) && site->pile.ties == 1)
+        note_end_of_pile(site);
     site->pile.leaving += record->serial < site->pile.newest_serial;
     if (UNLIKELY(site->live_count <= site->pile.low_count)) {
         site->pile.low_count = site->live_count - 1;

@@ -8,8 +8,8 @@
 #include <string.h>
 
 enum {
-    PAGE_BITS = 20,
-    FILTER_SLOTS = 1 << 14,
+    FILTER_SLOTS = 1 << 13,
+    MOST_PAGES = 32, /* of a block, but in the coarsest filter */
     /* A block that is used when the work clock has grown this much since its birth is no leak. */
     SETTLING_FACTOR = 4,
     /* A table of addresses has one within this many words of its start, or of the last. */
@@ -19,15 +19,21 @@ enum {
 
 static _Atomic size_t watched_count;
 
-/* Most words are no watched block's address, and these two tell so without the lock. */
+/* Most words are no watched block's address, and these tell so without the lock. A pool packs small
+ * blocks closely, so a block is counted in the finest filter that suits its size. */
 static _Atomic uint64_t lowest = UINT64_MAX, highest;
-static _Atomic uint32_t blocks_in_page[FILTER_SLOTS];
+static const int page_bits[] = {9, 15, 21};
+static _Atomic uint32_t blocks_in_page[COUNT_OF(page_bits)][FILTER_SLOTS];
 
 static bool may_be_watched(uint64_t address) {
-    return address >= atomic_load_explicit(&lowest, memory_order_relaxed) &&
-           address < atomic_load_explicit(&highest, memory_order_relaxed) &&
-           atomic_load_explicit(&blocks_in_page[(address >> PAGE_BITS) % FILTER_SLOTS],
-                                memory_order_relaxed);
+    if (address < atomic_load_explicit(&lowest, memory_order_relaxed) ||
+        address >= atomic_load_explicit(&highest, memory_order_relaxed))
+        return false;
+    uint32_t blocks = 0;
+    for (size_t i = 0; i < COUNT_OF(page_bits); i++)
+        blocks |= atomic_load_explicit(&blocks_in_page[i][(address >> page_bits[i]) % FILTER_SLOTS],
+                                       memory_order_relaxed);
+    return blocks;
 }
 
 /* A buffer of OpenCL is named by its handle alone. */
@@ -40,10 +46,14 @@ static struct range range_of(const struct ledger_record *record) {
 }
 
 static void count_in_filter(struct range range, int change) {
-    uint64_t first = range.start >> PAGE_BITS;
-    uint64_t last = (range.end - 1) >> PAGE_BITS;
+    size_t filter = 0;
+    while (filter + 1 < COUNT_OF(page_bits) &&
+           (range.end - range.start) >> page_bits[filter] > MOST_PAGES)
+        filter++;
+    uint64_t first = range.start >> page_bits[filter];
+    uint64_t last = (range.end - 1) >> page_bits[filter];
     for (uint64_t page = first; page <= last && page - first < FILTER_SLOTS; page++) {
-        _Atomic uint32_t *slot = &blocks_in_page[page % FILTER_SLOTS];
+        _Atomic uint32_t *slot = &blocks_in_page[filter][page % FILTER_SLOTS];
         atomic_store_explicit(slot, *slot + (uint32_t)change, memory_order_relaxed);
     }
     atomic_store_explicit(&watched_count, watched_count + (size_t)change, memory_order_relaxed);
@@ -85,6 +95,17 @@ void use_count_stream(const void *stream) {
     if (recorder_is_started() &&
         !(atomic_load_explicit(&ledger->stream_bits, memory_order_relaxed) & bit))
         atomic_fetch_or(&ledger->stream_bits, bit);
+}
+
+void use_count_write(uint64_t handle) {
+    if (!recorder_is_started() || inside_recorder)
+        return;
+    recorder_lock();
+    const uint32_t *place = handle ? handles_find(handle, SCOPE_OPENCL_OBJECT) : NULL;
+    const struct ledger_record *record = place ? ledger_at(*place) : NULL;
+    if (record && recorder.serial - record->serial >= PILE_LEAST_ROUNDS)
+        use_count_command();
+    recorder_unlock();
 }
 
 static void note_use(uint64_t address) {
@@ -129,8 +150,11 @@ static uint64_t word_at(const void *bytes, size_t index) {
 }
 
 void use_words(const void *bytes, size_t size) {
+    uint64_t low = atomic_load_explicit(&lowest, memory_order_relaxed);
+    uint64_t span = atomic_load_explicit(&highest, memory_order_relaxed) - low;
     for (size_t i = 0; i < size / sizeof(uint64_t); i++)
-        use_address(word_at(bytes, i));
+        if (UNLIKELY(word_at(bytes, i) - low < span))
+            use_address(word_at(bytes, i));
 }
 
 static void note_object(uint64_t handle) {

@@ -11,6 +11,9 @@ static inline void use_count_command(void) {
         atomic_fetch_add_explicit(&ledger->commands, 1, memory_order_relaxed);
 }
 
+/* Filling a buffer that has just been made is no work. Coming back to an older one is. */
+void use_count_write(uint64_t handle);
+
 void use_count_stream(const void *stream);
 
 /* Whether enough blocks are watched to make a pile. The functions below are of use only then. */

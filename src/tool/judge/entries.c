@@ -99,6 +99,24 @@ static int worst_first(const void *left_item, const void *right_item) {
     return order ? order : left->members[0] - right->members[0];
 }
 
+/* A library's handle also takes memory by ways that only the driver's figure shows. */
+static int64_t untracked_gain_during(const struct report *report, const struct pile *pile) {
+    const struct sample *first = NULL;
+    const struct sample *last = NULL;
+    for (size_t i = 0; i < report->footprint.sample_count; i++) {
+        const struct sample *sample = &report->footprint.samples[i];
+        if (sample->time < pile->first || sample->time > pile->last ||
+            sample->bytes[GAUGE_DRIVER] < 0 || sample->bytes[GAUGE_TRACKED] < 0)
+            continue;
+        first = first ? first : sample;
+        last = sample;
+    }
+    double gain = first ? (double)(last->bytes[GAUGE_DRIVER] - first->bytes[GAUGE_DRIVER]) -
+                              (double)(last->bytes[GAUGE_TRACKED] - first->bytes[GAUGE_TRACKED])
+                        : 0;
+    return gain > 0 && gain < 0x1p62 ? (int64_t)gain : 0;
+}
+
 static struct entry entry_of(struct report *arena, const struct report *report, const int *members,
                              size_t count, const uint64_t *held_bytes) {
     const struct site *worst = &report->sites[members[0]];
@@ -127,6 +145,8 @@ static struct entry entry_of(struct report *arena, const struct report *report, 
         entry.trend.count_per_second += site->judged.trend.count_per_second;
     }
     entry.pile = pile_sum(piles, count);
+    if (worst->kind == KIND_HANDLE && !entry.driver_bytes)
+        entry.driver_bytes = untracked_gain_during(report, &entry.pile);
     return entry;
 }
 

@@ -89,6 +89,20 @@ static struct trend judge_gauge(struct report *report, enum gauge gauge) {
         .verdict = VERDICT_UNDECIDED, .limit = "", .basis.ground = STILL_WARMING_UP};
 }
 
+/* The driver turns away a release that comes after it has shut down, and keeps the memory. */
+static int64_t released_too_late(const struct report *report, const struct sample *last) {
+    const struct sample *before = last;
+    while (before > report->footprint.samples && (--before)->bytes[GAUGE_DRIVER] < 0)
+        continue;
+    if (report->reason != REASON_EXIT || before->bytes[GAUGE_DRIVER] < 0 ||
+        last->bytes[GAUGE_TRACKED] < 0)
+        return 0;
+    double fall = (double)before->bytes[GAUGE_DRIVER] - (double)last->bytes[GAUGE_DRIVER];
+    double released =
+        (double)tracked_on_devices(report, before) - (double)tracked_on_devices(report, last);
+    return released > 2 * fall && released > 0 ? (int64_t)(released - (fall > 0 ? fall : 0)) : 0;
+}
+
 void judge_footprint(struct report *report) {
     struct footprint *footprint = &report->footprint;
     for (int gauge = 0; gauge < GAUGE_COUNT; gauge++)
@@ -105,5 +119,10 @@ void judge_footprint(struct report *report) {
     uint64_t rest = (uint64_t)sample->bytes[GAUGE_DRIVER];
     for (size_t i = 0; i < footprint->judged.part_count; i++)
         rest -= (uint64_t)footprint->judged.parts[i].bytes;
+    int64_t late = released_too_late(report, sample);
+    if (late > 0 && late <= (int64_t)rest) {
+        add_part(report, "released at shutdown", late);
+        rest -= (uint64_t)late;
+    }
     add_part(report, "unexplained", (int64_t)rest);
 }

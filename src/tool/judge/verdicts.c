@@ -60,6 +60,9 @@ static void apply_what_is_known(const struct report *report, struct site *site) 
     } else if (keeper && keeper->cause == CAUSE_EXPRESSION &&
                site->live.count < site->pile.top.count / 2) {
         conclude(site, WITHIN_ONE_CALL, VERDICT_LEVELLED, CONCLUSION_SET_UP);
+    } else if (report->reason == REASON_SNAPSHOT && !report->since_mark && report->walk_time > 0 &&
+               site->pile.first > report->walk_time && site->pool != NO_POOL) {
+        conclude(site, HOLDER_NOT_YET_SOUGHT, VERDICT_UNDECIDED, CONCLUSION_UNDECIDED);
     } else if (is_bounded(site)) {
         conclude(site, FIXED_SET, VERDICT_LEVELLED, CONCLUSION_SET_UP);
     } else if (library_of_site(site)->role == ROLE_FRAMEWORK && site->memory == MEMORY_NONE &&
@@ -264,6 +267,30 @@ static void judge_groups(struct report *report, uint64_t (*key_of)(const struct 
     }
 }
 
+/* A library may reach its first block by another way than the rest, as when it compiles something.
+ * With the line and the holder of a leak, that block is a part of it. */
+static void adopt_strays(struct report *report) {
+    uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
+    for (size_t i = 0; i < report->site_count; i++)
+        if (key_of_container(&report->sites[i]) != NO_GROUP)
+            keys[i] = key_with_number(key_of_container(&report->sites[i]),
+                                      key_of_callers(&report->sites[i]));
+    struct groups groups = group_by_key(report, keys, report->site_count);
+    for (size_t group = 0; group < groups.count; group++) {
+        const int *members = group_members(&groups, group);
+        const struct site *leak = NULL;
+        for (size_t i = 0; i < group_size(&groups, group) && !leak; i++)
+            leak = is_leak(&report->sites[members[i]]) ? &report->sites[members[i]] : NULL;
+        for (size_t i = 0; i < group_size(&groups, group) && leak; i++) {
+            struct site *site = &report->sites[members[i]];
+            if (!may_be_a_part(report, site))
+                continue;
+            conclude(site, PART_OF_A_LEAK, leak->judged.trend.verdict, CONCLUSION_LEAK);
+            site->judged.pile_group = leak->judged.pile_group;
+        }
+    }
+}
+
 static bool rose_together(const struct pile *one, const struct pile *other) {
     return one->first_work <= other->last_work && other->first_work <= one->last_work;
 }
@@ -321,5 +348,6 @@ void judge_sites(struct report *report) {
     judge_groups(report, key_of_code, 2);
     judge_groups(report, key_of_container, PILE_LEAST_ROUNDS);
     judge_groups(report, key_of_line, LEAST_CALLERS_OF_A_LINE);
+    adopt_strays(report);
     find_companions(report);
 }

@@ -38,6 +38,9 @@ struct library {
     const char *array_class;
     const char *const *methods; /* patterns of the names that belong to that class */
 
+    /* A cache that it keeps of another library's objects. */
+    const char *cached_library, *cache_advice;
+
     /* A function that frees old blocks only when it is next asked for a new one. */
     const char *late_allocator;
     unsigned late_allocator_frames; /* between it and the driver, where the library is stripped */

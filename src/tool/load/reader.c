@@ -162,6 +162,9 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
                              ? (int64_t)reading_figure(reading, (uint64_t)entry->driver_bytes)
                              : 0;
     site->pile = read_pile(reading, &entry->pile);
+    /* A site of one block at a time evicts none, but must not speak against the others of its line.
+     */
+    site->pile.is_recycling |= entry->pile.top_count == 1 && entry->allocations > 2;
     site->made_by_runtime = entry->key.flags & SITE_RUNTIME;
     site->allocations = reading_figure(reading, entry->allocations);
     site->allocated_bytes = entry->allocated_bytes;
@@ -279,6 +282,7 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
     report->knows_holders =
         report->since_mark && copy->header->control.walked_since_serial == options.since_serial;
     report->mine = options.mine ? options.mine : reading_string(&reading, copy->header->mine);
+    report->walk_time = seconds_of(copy->header->control.walked_ns);
     report->sysroot = symbols_sysroot(symbols);
     report->time = seconds_of(copy->header->last_event_ns);
     report->totals.peak_bytes = reading_figure(&reading, copy->header->peak_bytes);

@@ -166,7 +166,9 @@ enum ground {
     /* From what keeps it, or what is known of a library. */
     ONLY_GARBAGE,
     PART_OF_MODEL,
+    PART_OF_A_LEAK,
     WITHIN_ONE_CALL,
+    HOLDER_NOT_YET_SOUGHT,
     FIXED_SET,
     FRAMEWORK_SET_UP,
     POOLS_RESERVE,
@@ -505,6 +507,7 @@ struct report {
     double time;
     bool since_mark;     /* only what was made since a mark of the program's is listed as live */
     bool knows_holders;  /* of all of that: a block without one has no Python object. Not stored. */
+    double walk_time;    /* when Python's objects were last walked; 0 if never. Not stored. */
     const char *mine;    /* patterns of the user's own code, or NULL. Not stored. */
     const char *sysroot; /* where the program's files are now, or NULL. Not stored. */
     bool pools_requested; /* GPULEAK_POOLS was on */

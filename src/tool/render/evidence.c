@@ -10,6 +10,8 @@ static const char *const sentences[GROUND_COUNT] = {
     [ONLY_GARBAGE] = "Only garbage cycles held them.",
     [PART_OF_MODEL] = "They belong to one model.",
     [WITHIN_ONE_CALL] = "They were made within one call or expression.",
+    [HOLDER_NOT_YET_SOUGHT] = "It began to rise a moment ago, after the search for holders.",
+    [PART_OF_A_LEAK] = "It has the line and the holder of a leak.",
     [FIXED_SET] = "A library makes only a fixed set of these.",
     [FRAMEWORK_SET_UP] = "It rose, but no further than a framework's set-up may.",
     [POOLS_RESERVE] = "It is a pool's reserve, whose blocks are judged by themselves.",
@@ -79,8 +81,9 @@ static const char *say_pile(struct report *report, const struct site *site) {
         return report_format(report, "It rose to %s in %s, %s.", top.text,
                              format_duration(pile->last - pile->first).text, endings[STILL_RISING]);
     default:
-        return report_format(report, "It rose to %s over %s rounds, %s.", top.text,
-                             format_count(pile->rounds).text, endings[basis->ground]);
+        return report_format(report, "It rose to %s over %s round%s, %s.", top.text,
+                             format_count(pile->rounds).text, pile->rounds == 1 ? "" : "s",
+                             endings[basis->ground]);
     }
 }
 

@@ -9,6 +9,13 @@
 
 #include <inttypes.h>
 
+static bool passes_through(const struct site *site, const char *library) {
+    for (size_t i = 0; library && i < site->stack.count && !site->stack.frames[i].is_user; i++)
+        if (facts_of_frame(&site->stack.frames[i]).library == library_named(library))
+            return true;
+    return false;
+}
+
 static const char *advice_for(struct report *report, const struct site *site) {
     if (site->is_released && site->judged.is_leak)
         return report_format(report,
@@ -21,6 +28,8 @@ static const char *advice_for(struct report *report, const struct site *site) {
                                                                            : "";
     if (!site->judged.is_leak)
         return "";
+    if (passes_through(site, library->cached_library))
+        return library->cache_advice;
     if (site_keeper(site) && !site->retain_count)
         return advise_on_keeper(report, site, site_keeper(site));
     const struct site *blamed = site_to_blame(report, site);

@@ -131,6 +131,11 @@ def fragmented():
     return small, block(512)
 
 
+def fft_plans():
+    for length in range(50_021, 50_221, 2):
+        torch.fft.fft(torch.zeros(length, dtype=torch.complex64, device="cuda"))  # @fft
+
+
 def survived_error():
     limit(512)
     try:

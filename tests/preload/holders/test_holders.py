@@ -8,6 +8,7 @@ PROGRAM = "keepers.py"
 PYTHONS = ["system", *CONDA]
 KEEPERS = {
     "in_global": ("results[*]", "container"),
+    "after_a_temporary": ("results[*]", "container"),
     "in_attribute": ("trainer.history[*]['output']", "container"),
     "in_slot": ("worker.pending[*]", "container"),
     "under_secret_keys": ("sessions[*]", "dict"),

@@ -231,7 +231,7 @@ def test_top_prints_plain_tables_into_a_pipe(gpuleak):
         return " ".join(lines[4].split())
 
     assert re.fullmatch(
-        r"1 MiB 1 \w+ buffer clCreateBuffer load_weights \(steps.c:\d+\)", first_row()
+        r"1 MiB 1 \w+ buffer clCreateBuffer steps.c:\d+ in load_weights", first_row()
     )
     assert re.match(r"400 KiB 400 \+.*/s buffer clCreateBuffer ", first_row("--sort", "growth"))
     assert first_row("--sort", "count").startswith("400 KiB 400 ")

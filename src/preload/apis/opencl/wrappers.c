@@ -154,8 +154,9 @@ typedef struct _cl_semaphore_khr *semaphore;
         use_object((uintptr_t)(from)); \
     }
 /* Writing to a block may only fill a new one, which is no work. */
-#define WRITES(forward, to, event) \
-    NAMES(to, NULL);               \
+#define WRITES(forward, to, event)  \
+    use_count_write((uintptr_t)to); \
+    NAMES(to, NULL);                \
     ENQUEUES(forward, a1, event)
 #define READS(forward, to, from, event) \
     use_count_command();                \

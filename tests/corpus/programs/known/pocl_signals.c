@@ -58,6 +58,18 @@ static void healthy_frames_flushed_at_the_end(void) {
     release_all(frames, 24);
 }
 
+static void healthy_frames_cleared_at_the_end(void) {
+    cl_mem frames[24];
+    for (int i = 0; i < 48; i++) {
+        frames[i % 24] = i < 24 ? new_signal(MIB) : frames[i % 24];
+        CL_OK(clEnqueueFillBuffer(gpu.queue, frames[i % 24], "", 1, 0, MIB, 0, NULL, NULL));
+        CL_OK(clFinish(gpu.queue));
+        pace();
+    }
+    other_work();
+    release_all(frames, 24);
+}
+
 static void healthy_ring(void) {
     cl_mem ring[16] = {0};
     for (int i = 0; i < 120; i++) {
@@ -119,6 +131,7 @@ int main(int argc, char **argv) {
     PROGRAM(leak_then_a_second_stage);
     PROGRAM(leak_whose_last_result_is_read);
     PROGRAM(healthy_frames_flushed_at_the_end);
+    PROGRAM(healthy_frames_cleared_at_the_end);
     PROGRAM(healthy_ring);
     PROGRAM(healthy_weights);
     PROGRAM(healthy_buffer_that_is_enlarged);

@@ -51,6 +51,17 @@ def in_global():
     repeat(lambda: results.append(block()))
 
 
+def after_a_temporary():
+    def last_layer():
+        for _ in range(2):
+            made = None
+            made = block()
+        return made
+
+    repeat(lambda: results.append(last_layer()))
+    del results[:]
+
+
 def in_attribute():
     trainer = Trainer()
     repeat(lambda: trainer.history.append({"step": 1, "output": block()}))
