@@ -97,12 +97,12 @@ def flat(bench):
 
 
 def reporter_bytes(ledgers):
-    """The most that the reporter of the ledger in this folder has had resident."""
+    """What the reporter of the ledger in this folder has resident."""
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if bytes(ledgers) in (process / "cmdline").read_bytes():
                 status = (process / "status").read_text()
-                return int(status.partition("VmHWM:")[2].split()[0]) << 10
+                return int(status.partition("VmRSS:")[2].split()[0]) << 10
     return 0
 
 

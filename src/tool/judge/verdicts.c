@@ -75,14 +75,28 @@ static uint64_t key_of_kind(const struct site *site) {
     return key_with_text(key_with_number(0, site->kind), site->judged.library);
 }
 
-static uint64_t key_of_callers(const struct site *site) {
+static uint64_t key_of_callers_from(const struct site *site, size_t first) {
     uint64_t key = 1;
-    for (size_t i = 0; i < site->stack.count; i++)
+    for (size_t i = first; i < site->stack.count; i++)
         if (site->stack.frames[i].is_user)
             key = key_with_frame(key, &site->stack.frames[i]);
         else if (frame_is_generated(&site->stack.frames[i]))
             key = key_with_text(key, site->stack.frames[i].file);
     return key;
+}
+
+static uint64_t key_of_callers(const struct site *site) {
+    return key_of_callers_from(site, 0);
+}
+
+/* The same for all that one call of a model makes, whoever wrote its layers. */
+static uint64_t key_of_model_call(const struct site *site) {
+    size_t outside = 0;
+    for (size_t i = 0; i < site->stack.count; i++)
+        if (strcmp(site->stack.frames[i].function, library_of_site(site)->layer_call) == 0)
+            outside = i + 1;
+    return key_of_callers_from(
+        site, site->stack.truncated && outside + 2 >= site->stack.count ? 0 : outside);
 }
 
 static bool is_kept_by_a_running_layer(const struct site *site) {
@@ -97,7 +111,7 @@ static void excuse_single_calls(struct report *report) {
     uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
     for (size_t i = 0; i < report->site_count; i++)
         if (report->sites[i].pool != NO_POOL && library_of_site(&report->sites[i])->layer_call)
-            keys[i] = key_of_callers(&report->sites[i]);
+            keys[i] = key_of_model_call(&report->sites[i]);
     struct groups calls = group_by_key(report, keys, report->site_count);
     for (size_t call = 0; call < calls.count; call++) {
         const int *members = group_members(&calls, call);
@@ -105,7 +119,7 @@ static void excuse_single_calls(struct report *report) {
         bool is_under_way = false;
         for (size_t i = 0; i < group_size(&calls, call); i++) {
             const struct site *site = &report->sites[members[i]];
-            is_under_way |= site->live.count && is_kept_by_a_running_layer(site);
+            is_under_way |= (site->live.count || is_leak(site)) && is_kept_by_a_running_layer(site);
             if (site->allocations == 1 && site->pile.first_work > last_single)
                 last_single = site->pile.first_work;
         }
@@ -117,7 +131,9 @@ static void excuse_single_calls(struct report *report) {
                 site->pile.last_work <= last_single)
                 conclude(site, WITHIN_ONE_CALL, VERDICT_LEVELLED, CONCLUSION_SET_UP);
             else if (is_under_way && (!site_keeper(site) || is_kept_by_a_running_layer(site)))
-                conclude(site, WITHIN_ONE_CALL, VERDICT_UNDECIDED, CONCLUSION_UNDECIDED);
+                conclude(site, WITHIN_ONE_CALL,
+                         site->live.count ? VERDICT_UNDECIDED : VERDICT_LEVELLED,
+                         site->live.count ? CONCLUSION_UNDECIDED : CONCLUSION_SET_UP);
         }
     }
 }

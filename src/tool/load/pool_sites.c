@@ -71,6 +71,14 @@ static void find_reserve(struct report *report, struct site *site) {
         site->segment_of = pool;
 }
 
+/* A framework's templates and parameters would be half of the report. */
+static void shorten_library_frames(struct report *report, struct stack stack) {
+    for (struct frame *frame = stack.frames; frame < stack.frames + stack.count && !frame->is_user;
+         frame++)
+        if (frame->language == LANGUAGE_NATIVE && strchr(frame->function, '('))
+            frame->function = report_format(report, "%s", short_function_name(frame).text);
+}
+
 void name_pool_site(struct report *report, struct site *site) {
     if (site->segment_of != NO_POOL)
         site->maker = report->pools[site->segment_of].name;
@@ -80,6 +88,7 @@ void name_pool_site(struct report *report, struct site *site) {
         return;
     site->maker = report->pools[site->pool].name;
     site->api = call_of_block(report, site);
+    shorten_library_frames(report, site->stack);
 }
 
 void sum_pools(struct report *report) {

@@ -8,11 +8,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SPARE_DESCRIPTORS = 2 };
+enum { SPARE_DESCRIPTORS = 2, NAMES_BETWEEN_TRIMS = 32 };
 
 struct elf_file {
     char *path;
@@ -21,6 +22,7 @@ struct elf_file {
     Dwfl_Module *module;
 
     bool has_read_symbols, has_read_debug_info;
+    unsigned names_read;
     struct ranges symbols;
     struct debug_info *debug_info;
     Dwarf_Addr debug_bias;
@@ -115,9 +117,33 @@ static void read_symbols(struct elf_file *file) {
     file->has_read_symbols = true;
 }
 
+/* A framework's tables of symbols are tens of MiB, which would stay resident for the whole run. */
+static void unmap_tables(struct elf_file *file) {
+    GElf_Addr bias = 0;
+    Elf *elf = dwfl_module_getelf(file->module, &bias);
+    size_t size = 0;
+    char *image = elf ? elf_rawfile(elf, &size) : NULL;
+    size_t page = (size_t)getpagesize();
+    /* A file that was unpacked, and not mapped, does not start on a page. */
+    if (size != (size_t)file->opened.st_size || (uintptr_t)image % page)
+        return;
+    for (Elf_Scn *section = NULL; image && (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_size < 2 * page ||
+            header.sh_offset > size || header.sh_size > size - header.sh_offset ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM &&
+             header.sh_type != SHT_STRTAB))
+            continue;
+        madvise(image + (header.sh_offset / page + 1) * page, (header.sh_size / page - 1) * page,
+                MADV_DONTNEED);
+    }
+}
+
 const char *elf_file_symbol(struct elf_file *file, uint64_t address) {
     if (!file->has_read_symbols)
         read_symbols(file);
+    if (file->names_read++ % NAMES_BETWEEN_TRIMS == 0)
+        unmap_tables(file);
     const struct range *range = ranges_find(&file->symbols, address);
     if (!range)
         return NULL;

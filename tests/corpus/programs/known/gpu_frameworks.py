@@ -73,6 +73,20 @@ def healthy_joined_predictions():
     print(torch.cat(predictions).shape)
 
 
+def healthy_single_pass_of_a_deep_model():
+    from torch import nn
+
+    class Block(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = network()
+
+        def forward(self, rows):
+            return rows + self.layers(rows)
+
+    print(nn.Sequential(*[Block() for _ in range(24)])(batch()).shape)
+
+
 def healthy_replay_buffer():
     model, recent = network(), collections.deque(maxlen=20)
     for _ in range(100):
