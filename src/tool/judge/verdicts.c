@@ -104,38 +104,48 @@ static bool is_kept_by_a_running_layer(const struct site *site) {
     return keeper && strcmp(keeper->local_of, library_of_site(site)->layer_call) == 0;
 }
 
-/* The layers of a model are a loop inside one call of the user's. Something that the same call made
- * once, after the pile, shows that it was not called again. A layer's own locals show that the call
- * has not returned yet. */
+/* Something that the same call made once, after the pile, shows that it was not called again. */
+static bool was_called_once(const struct report *report, const struct site *site,
+                            const int *members, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const struct site *other = &report->sites[members[i]];
+        if (other->allocations == 1 && other->pile.first_work >= site->pile.last_work &&
+            key_of_callers(other) == key_of_callers(site))
+            return true;
+    }
+    return false;
+}
+
+/* The layers of a model are a loop inside one call of the user's. What only a layer's own locals
+ * held had not outlived that call. */
+static void excuse_single_call(struct report *report, const int *members, size_t count) {
+    bool was_under_way = false;
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = &report->sites[members[i]];
+        was_under_way |= (site->live.count || is_leak(site)) && is_kept_by_a_running_layer(site);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct site *site = &report->sites[members[i]];
+        if (!is_leak(site) || site->pile.rounds > MOST_LAYERS)
+            continue;
+        bool is_layers = was_under_way && (!site_keeper(site) || is_kept_by_a_running_layer(site));
+        if ((is_layers && !site->live.count) ||
+            (site->judged.trend.basis.ground == NEVER_USED_AGAIN &&
+             was_called_once(report, site, members, count)))
+            conclude(site, WITHIN_ONE_CALL, VERDICT_LEVELLED, CONCLUSION_SET_UP);
+        else if (is_layers)
+            conclude(site, WITHIN_ONE_CALL, VERDICT_UNDECIDED, CONCLUSION_UNDECIDED);
+    }
+}
+
 static void excuse_single_calls(struct report *report) {
     uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
     for (size_t i = 0; i < report->site_count; i++)
         if (report->sites[i].pool != NO_POOL && library_of_site(&report->sites[i])->layer_call)
             keys[i] = key_of_model_call(&report->sites[i]);
     struct groups calls = group_by_key(report, keys, report->site_count);
-    for (size_t call = 0; call < calls.count; call++) {
-        const int *members = group_members(&calls, call);
-        uint64_t last_single = 0;
-        bool is_under_way = false;
-        for (size_t i = 0; i < group_size(&calls, call); i++) {
-            const struct site *site = &report->sites[members[i]];
-            is_under_way |= (site->live.count || is_leak(site)) && is_kept_by_a_running_layer(site);
-            if (site->allocations == 1 && site->pile.first_work > last_single)
-                last_single = site->pile.first_work;
-        }
-        for (size_t i = 0; i < group_size(&calls, call); i++) {
-            struct site *site = &report->sites[members[i]];
-            if (!is_leak(site) || site->pile.rounds > MOST_LAYERS)
-                continue;
-            if (site->judged.trend.basis.ground == NEVER_USED_AGAIN &&
-                site->pile.last_work <= last_single)
-                conclude(site, WITHIN_ONE_CALL, VERDICT_LEVELLED, CONCLUSION_SET_UP);
-            else if (is_under_way && (!site_keeper(site) || is_kept_by_a_running_layer(site)))
-                conclude(site, WITHIN_ONE_CALL,
-                         site->live.count ? VERDICT_UNDECIDED : VERDICT_LEVELLED,
-                         site->live.count ? CONCLUSION_UNDECIDED : CONCLUSION_SET_UP);
-        }
-    }
+    for (size_t call = 0; call < calls.count; call++)
+        excuse_single_call(report, group_members(&calls, call), group_size(&calls, call));
 }
 
 /* A site with a few blocks, none of which was replaced, may be one part of a pile. */
