@@ -5,3 +5,5 @@ foreach path : unit_tests.stdout().split('\n')
     executable(fs.stem(path), path, dependencies: reporter_core)
   endif
 endforeach
+
+executable('replay', 'corpus/replay.c', dependencies: reporter_core)

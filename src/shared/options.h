@@ -56,7 +56,7 @@ struct option_spec {
 extern const struct option_spec option_specs[];
 
 /* Set by `gpuleak run`, not by users: a folder in which each recorder that starts makes an empty
- * file, named as its ledger is, for its reporter to write the verdict in. */
+ * file, named as its ledger is, for its reporter to write the outcome in. */
 #define OPTION_RUN_FOLDER "GPULEAK_RUN_FOLDER"
 
 typedef void option_complaint(void *context, const struct option_spec *spec, const char *value,

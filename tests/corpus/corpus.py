@@ -48,10 +48,14 @@ class Program:
     def check(self, run):
         """The gate agrees, and the first leak is the marked one."""
         assert run.status == (FAILED if self.leaks else 0), run.stderr
-        report = run.report
-        assert report["diagnosis"][0].startswith("Leak") == self.leaks, run.stderr
+        self.check_report(run.report)
+
+    def check_report(self, report):
+        said = report["diagnosis"]
+        assert said[0].startswith("Leak") == self.leaks, said
+        assert any(site["leak"] for site in report["sites"]) == self.leaks, said
         if self.leaks:
-            assert report["sites"][0] in report.sites_at(self.source, self.name), run.stderr
+            assert report["sites"][0] in report.sites_at(self.source, self.name), said
 
 
 def programs(device):

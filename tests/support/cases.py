@@ -19,6 +19,7 @@ def sites_through(report, example, code):
         site
         for site in report["sites"]
         if not site["made_by_runtime"]
+        and not site["released"]
         and any((Path(f["file"]).name, f["line"]) == (example, line) for f in site["frames"])
     ]
 

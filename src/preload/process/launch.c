@@ -73,7 +73,7 @@ static int create(void) {
     return error ? ledger_create_unshared() : 0;
 }
 
-/* So that `gpuleak run` knows to wait for a verdict, even if no reporter ever gives one. */
+/* So that `gpuleak run` knows to wait for an outcome, even if no reporter ever gives one. */
 static void announce_to_run(void) {
     const char *folder = environment_value(startup_environment(), OPTION_RUN_FOLDER);
     is_announced = false;

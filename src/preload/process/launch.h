@@ -7,5 +7,5 @@
  * Not thread-safe. */
 bool launch_ledger(void);
 
-/* Whether a `gpuleak run` knows of this process, and is still there to read its verdict. */
+/* Whether a `gpuleak run` knows of this process, and is still there to read its outcome. */
 bool launch_is_judged_by_run(void);

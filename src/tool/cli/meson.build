@@ -34,7 +34,7 @@ cli_sources += files(
   'target.c',
   'top.c',
   'top_table.c',
-  'verdicts.c',
+  'outcomes.c',
   'view.c',
   'witness.c',
 )

@@ -6,7 +6,7 @@
 #include "tool/cli/command.h"
 #include "tool/cli/inputs.h"
 #include "tool/cli/library_path.h"
-#include "tool/cli/verdicts.h"
+#include "tool/cli/outcomes.h"
 #include "tool/probe/executable.h"
 
 #include <errno.h>
@@ -103,15 +103,15 @@ static char *find_obstacle(const char *program, int folder_error) {
     if (obstacle)
         return memory_format("%s %s", executable.path, obstacle);
     if (folder_error)
-        return memory_format("there is no temporary folder for the verdicts of descendants: %s",
+        return memory_format("there is no temporary folder for the outcomes of descendants: %s",
                              strerror(folder_error));
     return NULL;
 }
 
 static int run_and_judge(char *const *program, const struct options *options) {
     int exit_code = options->exit_code;
-    struct verdicts *verdicts = verdicts_open();
-    char *obstacle = find_obstacle(program[0], !verdicts && exit_code ? errno : 0);
+    struct outcomes *outcomes = outcomes_open();
+    char *obstacle = find_obstacle(program[0], !outcomes && exit_code ? errno : 0);
     if (obstacle && !exit_code)
         complain("%s", obstacle);
     /* Only by adopting orphans can we know when the last descendant has gone. */
@@ -119,12 +119,12 @@ static int run_and_judge(char *const *program, const struct options *options) {
         prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     int wait_status = child_run(program, options->signal);
-    verdicts_await(verdicts, exit_code && wait_status == 0);
-    bool passed = !exit_code || (verdicts_judge(verdicts) && !obstacle);
+    outcomes_await(outcomes, exit_code && wait_status == 0);
+    bool passed = !exit_code || (outcomes_judge(outcomes) && !obstacle);
     if (obstacle && exit_code)
         complain("the check failed: %s", obstacle);
     free(obstacle);
-    verdicts_close(verdicts);
+    outcomes_close(outcomes);
     return wait_status == 0 && !passed ? exit_code : child_imitate(wait_status);
 }
 

@@ -243,8 +243,7 @@ static const struct field pool_fields[] = {
 #undef HOLDER
 
 static bool has_pile(const void *site) {
-    return ((const struct site *)site)->pile.top.count > 1 ||
-           ((const struct site *)site)->judged.is_leak;
+    return ((const struct site *)site)->pile.top.count;
 }
 
 static bool has_share(const void *site) {

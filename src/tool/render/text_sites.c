@@ -124,8 +124,8 @@ static struct holdings find_holdings(struct page *page) {
     return holdings;
 }
 
-/* Follows the chain from the holder outwards. Nearly everything holds its context, so that gets no
- * stack. */
+/* Follows the chain from the holder outwards. Nearly everything holds its context, so a single one
+ * gets no stack. */
 static void print_holdings(struct page *page, const struct holdings *holdings, int holder) {
     const struct report *report = page->report;
     for (int depth = 0; depth < MAX_HOLD_DEPTH && holdings->first[holder]; depth++) {
@@ -134,7 +134,7 @@ static void print_holdings(struct page *page, const struct holdings *holdings, i
              at = holdings->next[at - 1], shown++) {
             const struct finding *hold = &report->findings[at - 1];
             const struct site *site = &report->sites[hold->site];
-            if (site->kind == KIND_CONTEXT && !page->style.verbose)
+            if (site->kind == KIND_CONTEXT && hold->count == 1 && !page->style.verbose)
                 continue;
             page_line(
                 page, INK_PLAIN, "    Released, but held by %s %s: %s from %s",

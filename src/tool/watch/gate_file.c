@@ -1,4 +1,4 @@
-/* The verdict files through which reporters answer `gpuleak run`. One is empty until it is
+/* The outcome files through which reporters answer `gpuleak run`. One is empty until it is
  * answered, and then holds a word and the reason. */
 #include "tool/watch/gate_file.h"
 

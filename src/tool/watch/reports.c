@@ -201,13 +201,13 @@ void report_last(struct reporter *reporter) {
         outputs_write(
             reporter->outputs, report,
             (struct delivery){.is_last = true, .is_silent = !fails && is_silent(reporter, report)});
-    if (fails && reporter->verdict_file < 0)
+    if (fails && reporter->outcome_file < 0)
         complain("the check failed: %s", reason);
     outputs_close(reporter->outputs);
     /* A report that went nowhere can still be had from a folder that the user will look in. */
     if (reporter->ledger_path && (is_delivered || !report || !options->ledger_dir))
         unlink(reporter->ledger_path);
-    gate_publish(reporter->verdict_file, result.passed, reason);
+    gate_publish(reporter->outcome_file, result.passed, reason);
     answer(order);
     report_free(report);
 }

@@ -16,7 +16,7 @@ struct reporter {
     struct outputs *outputs;
     struct changes changes;
     char *ledger_path; /* NULL for a memfd */
-    int verdict_file;  /* for `gpuleak run`, or -1 */
+    int outcome_file;  /* for `gpuleak run`, or -1 */
 };
 
 /* Lets a waiting program wait for as long as reading and symbolising may take. */

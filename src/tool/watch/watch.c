@@ -104,7 +104,7 @@ static const char *start(struct reporter *reporter, const char *ledger_path) {
     program->control->reporter_pid = (uint32_t)getpid();
     program->area->pools_requested = reporter->options.pools;
     reporter_begin_work(reporter);
-    reporter->verdict_file = attend_run(&program->first, ledger_path);
+    reporter->outcome_file = attend_run(&program->first, ledger_path);
     reporter->ledger_path = *ledger_path ? realpath(ledger_path, NULL) : NULL;
     reporter->symbols =
         symbols_new(program->has_proc ? program->first.pid : 0, reporter->options.debuginfod);

@@ -87,10 +87,10 @@ CALL(cuEGLStreamProducerConnect, cuEGLStreamProducerConnect, 7000, 0, (egl_conne
 CALL(cuEGLStreamProducerDisconnect, cuEGLStreamProducerDisconnect, 7000, 0, (egl_connection *), (DESTROYS, EGL_STREAM, OBJECT, a1 ? *a1 : NULL))
 
 /* Streams and events. */
-CALL(cuStreamCreate, cuStreamCreate, 2000, 0, (CUstream *, unsigned), (MAKES_GAUGED, STREAM, STREAMS, IN_CONTEXT))
-CALL(cuStreamCreateWithPriority, cuStreamCreateWithPriority, 5050, 0, (CUstream *, unsigned, int), (MAKES_GAUGED, STREAM, STREAMS, IN_CONTEXT))
-CALL(cuStreamDestroy, cuStreamDestroy, 2000, 0, (CUstream), (DESTROYS_GAUGED, STREAM, STREAMS))
-CALL(cuStreamDestroy_v2, cuStreamDestroy, 4000, 0, (CUstream), (DESTROYS_GAUGED, STREAM, STREAMS))
+CALL(cuStreamCreate, cuStreamCreate, 2000, 0, (CUstream *, unsigned), (MAKES_MEASURED, STREAM, STREAMS, IN_CONTEXT))
+CALL(cuStreamCreateWithPriority, cuStreamCreateWithPriority, 5050, 0, (CUstream *, unsigned, int), (MAKES_MEASURED, STREAM, STREAMS, IN_CONTEXT))
+CALL(cuStreamDestroy, cuStreamDestroy, 2000, 0, (CUstream), (DESTROYS_MEASURED, STREAM, STREAMS))
+CALL(cuStreamDestroy_v2, cuStreamDestroy, 4000, 0, (CUstream), (DESTROYS_MEASURED, STREAM, STREAMS))
 CALL(cuEventCreate, cuEventCreate, 2000, 0, (CUevent *, unsigned), (MAKES, EVENT, OBJECT, *a1))
 CALL(cuEventCreateFromEGLSync, cuEventCreateFromEGLSync, 9000, 0, (CUevent *, void *, unsigned), (MAKES, EVENT, OBJECT, *a1))
 CALL(cuEventDestroy, cuEventDestroy, 2000, 0, (CUevent), (DESTROYS, EVENT, OBJECT, a1))
@@ -121,10 +121,10 @@ CALL(cuGraphAddNode_v2, cuGraphAddNode, 12030, 0, (CUgraphNode *, CUgraph, const
 #endif
 
 /* Code. */
-CALL(cuModuleLoad, cuModuleLoad, 2000, 0, (CUmodule *, const char *), (MAKES_GAUGED, MODULE, MODULES, IN_CONTEXT))
-CALL(cuModuleLoadData, cuModuleLoadData, 2000, 0, (CUmodule *, const void *), (MAKES_GAUGED, MODULE, MODULES, IN_CONTEXT | cuda_image_traits(a2)))
-CALL(cuModuleLoadDataEx, cuModuleLoadDataEx, 2010, 0, (CUmodule *, const void *, unsigned, CUjit_option *, void **), (MAKES_GAUGED, MODULE, MODULES, IN_CONTEXT | cuda_image_traits(a2)))
-CALL(cuModuleLoadFatBinary, cuModuleLoadFatBinary, 2000, 0, (CUmodule *, const void *), (MAKES_GAUGED, MODULE, MODULES, IN_CONTEXT | cuda_image_traits(a2)))
+CALL(cuModuleLoad, cuModuleLoad, 2000, 0, (CUmodule *, const char *), (MAKES_MEASURED, MODULE, MODULES, IN_CONTEXT))
+CALL(cuModuleLoadData, cuModuleLoadData, 2000, 0, (CUmodule *, const void *), (MAKES_MEASURED, MODULE, MODULES, IN_CONTEXT | cuda_image_traits(a2)))
+CALL(cuModuleLoadDataEx, cuModuleLoadDataEx, 2010, 0, (CUmodule *, const void *, unsigned, CUjit_option *, void **), (MAKES_MEASURED, MODULE, MODULES, IN_CONTEXT | cuda_image_traits(a2)))
+CALL(cuModuleLoadFatBinary, cuModuleLoadFatBinary, 2000, 0, (CUmodule *, const void *), (MAKES_MEASURED, MODULE, MODULES, IN_CONTEXT | cuda_image_traits(a2)))
 CALL(cuModuleUnload, cuModuleUnload, 2000, 0, (CUmodule), (UNLOADS_MODULE, 0))
 CALL(cuLinkCreate, cuLinkCreate, 5050, 0, (unsigned, CUjit_option *, void **, CUlinkState *), (MAKES, LINK_STATE, OBJECT, *a4))
 CALL(cuLinkCreate_v2, cuLinkCreate, 6050, 0, (unsigned, CUjit_option *, void **, CUlinkState *), (MAKES, LINK_STATE, OBJECT, *a4))
@@ -162,7 +162,7 @@ CALL(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset, 11000, 0, (CUdevice), 
 CALL(cuCtxCreate_v4, cuCtxCreate, 12050, 0, (CUcontext *, CUctxCreateParams *, unsigned, CUdevice), (MAKES_CONTEXT, a4, false))
 CALL(cuGreenCtxCreate, cuGreenCtxCreate, 12040, 0, (CUgreenCtx *, CUdevResourceDesc, CUdevice, unsigned), (MAKES_GLOBAL, CONTEXT, OBJECT, *a1))
 CALL(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040, 0, (CUgreenCtx), (AFTER, a1, cuda_destroyed_green_context(&call, result, a1)))
-CALL(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate, 12050, 0, (CUstream *, CUgreenCtx, unsigned, int), (MAKES_GAUGED, STREAM, STREAMS, 0))
+CALL(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate, 12050, 0, (CUstream *, CUgreenCtx, unsigned, int), (MAKES_MEASURED, STREAM, STREAMS, 0))
 #endif
 
 /* Launches and copies, which move the work clock and show what is used. */

@@ -76,21 +76,21 @@ static bool primary_is_active(struct call *call, CUdevice ordinal, bool otherwis
                                                                                  : otherwise;
 }
 
-struct gauge cuda_gauge_context(struct call *call, CUdevice ordinal, bool is_primary) {
+struct measurement cuda_measure_context(struct call *call, CUdevice ordinal, bool is_primary) {
     blind_saw(API_CUDA);
     if (!call->thread || (is_primary && primary_is_active(call, ordinal, false)))
-        return (struct gauge){0};
+        return (struct measurement){0};
     /* The reporter learns of the device now, and gets NVML ready while the context is made. */
     int count = 0;
     if (DRIVER(call, cuDeviceGetCount, &count) && ordinal >= 0 && ordinal < count)
         cuda_device_number(call, ordinal);
-    return cuda_gauge_begin(call, OVERHEAD_CONTEXT, 1);
+    return cuda_measure_begin(call, OVERHEAD_CONTEXT, 1);
 }
 
 void cuda_made_context(struct call *call, CUresult result, CUcontext context, CUdevice ordinal,
-                       bool is_primary, struct gauge gauge) {
-    gauge.context = context;
-    cuda_gauge_end(call, gauge, result);
+                       bool is_primary, struct measurement measurement) {
+    measurement.context = context;
+    cuda_measure_end(call, measurement, result);
     cuda_note_if_exhausted(call, result, 0);
     if (!context)
         return;

@@ -15,10 +15,10 @@ struct cuda_place cuda_current_place(struct call *call);
 uint16_t cuda_device_number(struct call *call, CUdevice ordinal);
 
 /* For before a call that may make a context. */
-struct gauge cuda_gauge_context(struct call *call, CUdevice ordinal, bool is_primary);
+struct measurement cuda_measure_context(struct call *call, CUdevice ordinal, bool is_primary);
 
 void cuda_made_context(struct call *call, CUresult result, CUcontext context, CUdevice ordinal,
-                       bool is_primary, struct gauge gauge);
+                       bool is_primary, struct measurement measurement);
 void cuda_destroyed_context(struct call *call, CUresult result, CUcontext context);
 void cuda_detached_context(struct call *call, CUresult result, CUcontext context);
 void cuda_released_primary(struct call *call, CUdevice ordinal);

@@ -33,9 +33,9 @@ static struct {
     size_t pools_used; /* all after these are free */
     int64_t graph_reserved[LEDGER_MAX_DEVICES];
     /* A reading costs a round trip to the reporter, and the driver uses again what it got back. So
-     * only an object that takes the count beyond where it has been is gauged. */
-    int live[OVERHEAD_COUNT], gauged[OVERHEAD_COUNT];
-    bool is_gauging;
+     * only an object that takes the count beyond where it has been is measured. */
+    int live[OVERHEAD_COUNT], measured[OVERHEAD_COUNT];
+    bool is_measuring;
 } state;
 
 static struct lock state_lock;
@@ -75,55 +75,55 @@ static void set_figure(int64_t *figure, enum overhead overhead, int64_t bytes) {
     *figure = bytes;
 }
 
-static bool is_worth_gauging(enum overhead overhead, int change) {
+static bool is_worth_measuring(enum overhead overhead, int change) {
     if (overhead == OVERHEAD_CONTEXT)
         return true;
     int live = state.live[overhead] + change;
-    return change > 0 ? live > state.gauged[overhead] : live < state.gauged[overhead] / 2 - 8;
+    return change > 0 ? live > state.measured[overhead] : live < state.measured[overhead] / 2 - 8;
 }
 
-struct gauge cuda_gauge_begin(struct call *call, enum overhead overhead, int change) {
-    struct gauge gauge = {.overhead = overhead};
+struct measurement cuda_measure_begin(struct call *call, enum overhead overhead, int change) {
+    struct measurement measurement = {.overhead = overhead};
     if (!call->thread)
-        return gauge;
-    gauge.change = change;
+        return measurement;
+    measurement.change = change;
     lock_state();
-    gauge.is_on = !state.is_gauging && is_worth_gauging(overhead, change);
-    state.is_gauging |= gauge.is_on;
+    measurement.is_on = !state.is_measuring && is_worth_measuring(overhead, change);
+    state.is_measuring |= measurement.is_on;
     bool is_first = !state.live[OVERHEAD_CONTEXT];
     lock_drop(&state_lock);
-    if (gauge.is_on) {
-        gauge.tracked_before = record_live_bytes();
+    if (measurement.is_on) {
+        measurement.tracked_before = record_live_bytes();
         /* Before its first context the driver has no figure for a process. */
-        gauge.before = is_first && overhead == OVERHEAD_CONTEXT ? 0 : request_driver_bytes();
+        measurement.before = is_first && overhead == OVERHEAD_CONTEXT ? 0 : request_driver_bytes();
     }
-    return gauge;
+    return measurement;
 }
 
-int64_t cuda_gauge_end(struct call *call, struct gauge gauge, CUresult result) {
-    if (!gauge.change)
+int64_t cuda_measure_end(struct call *call, struct measurement measurement, CUresult result) {
+    if (!measurement.change)
         return 0;
-    bool is_wanted = gauge.is_on && gauge.before >= 0 && result == CUDA_SUCCESS;
+    bool is_wanted = measurement.is_on && measurement.before >= 0 && result == CUDA_SUCCESS;
     int64_t after = is_wanted ? request_driver_bytes() : -1;
-    CUcontext context = gauge.context;
+    CUcontext context = measurement.context;
     if (after >= 0 && !context)
         context = cuda_current_place(call).context;
     lock_state();
-    state.is_gauging &= !gauge.is_on;
+    state.is_measuring &= !measurement.is_on;
     if (result == CUDA_SUCCESS)
-        state.live[gauge.overhead] += gauge.change;
-    if (gauge.is_on)
-        state.gauged[gauge.overhead] = state.live[gauge.overhead];
+        state.live[measurement.overhead] += measurement.change;
+    if (measurement.is_on)
+        state.measured[measurement.overhead] = state.live[measurement.overhead];
     /* If another thread has allocated meanwhile, the change is not this call's alone. */
-    bool is_sound = after >= 0 && record_live_bytes() == gauge.tracked_before;
+    bool is_sound = after >= 0 && record_live_bytes() == measurement.tracked_before;
     struct account *account = is_sound ? account_of(context) : NULL;
     if (account) {
-        int64_t *figure = &account->bytes[gauge.overhead];
-        int64_t bytes = *figure + after - gauge.before;
-        set_figure(figure, gauge.overhead, bytes > 0 ? bytes : 0);
+        int64_t *figure = &account->bytes[measurement.overhead];
+        int64_t bytes = *figure + after - measurement.before;
+        set_figure(figure, measurement.overhead, bytes > 0 ? bytes : 0);
     }
     lock_drop(&state_lock);
-    return account ? after - gauge.before : 0;
+    return account ? after - measurement.before : 0;
 }
 
 void cuda_forget_overheads(CUcontext context) {
@@ -131,7 +131,7 @@ void cuda_forget_overheads(CUcontext context) {
     struct account *account = account_of(context);
     for (int overhead = 0; account && overhead < OVERHEAD_COUNT; overhead++) {
         set_figure(&account->bytes[overhead], overhead, 0);
-        state.gauged[overhead] = state.live[overhead];
+        state.measured[overhead] = state.live[overhead];
     }
     if (account)
         *account = (struct account){0};

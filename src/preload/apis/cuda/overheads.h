@@ -6,7 +6,7 @@
 
 #include "preload/apis/cuda/driver.h"
 
-struct gauge {
+struct measurement {
     bool is_on;
     enum overhead overhead;
     int change;
@@ -16,9 +16,9 @@ struct gauge {
 };
 
 /* Bracket a call that makes (`change` is 1) or destroys (-1) such an object. */
-struct gauge cuda_gauge_begin(struct call *call, enum overhead overhead, int change);
+struct measurement cuda_measure_begin(struct call *call, enum overhead overhead, int change);
 /* Returns by how much the driver's figure changed; 0 if that was not measured. */
-int64_t cuda_gauge_end(struct call *call, struct gauge gauge, CUresult result);
+int64_t cuda_measure_end(struct call *call, struct measurement measurement, CUresult result);
 
 /* For after a call that has succeeded. In a run of quick calls it does nothing. */
 void cuda_poll_overheads(struct call *call);

@@ -92,19 +92,20 @@ typedef int lookup_status;
     AFTER(forward, key.handle, cuda_released(&call, result, key, KIND_BIT(kind)))
 
 /* The driver's own figure is read on both sides of these. */
-#define GAUGED(forward, subject, overhead, change, after)                                    \
-    AROUND(forward, subject, struct gauge gauge = cuda_gauge_begin(&call, overhead, change), \
-           __attribute__((unused)) int64_t cost = cuda_gauge_end(&call, gauge, result);      \
+#define MEASURED(forward, subject, overhead, change, after)                                     \
+    AROUND(forward, subject,                                                                    \
+           struct measurement measurement = cuda_measure_begin(&call, overhead, change),        \
+           __attribute__((unused)) int64_t cost = cuda_measure_end(&call, measurement, result); \
            after)
-#define MAKES_GAUGED(forward, kind, overhead, traits)                \
-    GAUGED(                                                          \
+#define MAKES_MEASURED(forward, kind, overhead, traits)              \
+    MEASURED(                                                        \
         forward, 0, OVERHEAD_##overhead, 1, if (!result) {           \
             cuda_made(&call, KIND_##kind, KEY(OBJECT, *a1), traits); \
             record_driver_bytes(&call, KEY(OBJECT, *a1), cost);      \
         })
-#define DESTROYS_GAUGED(forward, kind, overhead) \
-    GAUGED(forward, a1, OVERHEAD_##overhead, -1, \
-           cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(kind)))
+#define DESTROYS_MEASURED(forward, kind, overhead) \
+    MEASURED(forward, a1, OVERHEAD_##overhead, -1, \
+             cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(kind)))
 
 /* The runtime registers its libraries as soon as it is loaded, in programs that never use the GPU.
  */
@@ -114,16 +115,17 @@ typedef int lookup_status;
     MAKES_WITH(forward, KIND_LIBRARY, KEY(OBJECT, *a1), cuda_image_traits(image))
 #define UNLOADS_MODULE(forward, unused) \
     cuda_forget_functions();            \
-    DESTROYS_GAUGED(forward, MODULE, MODULES)
+    DESTROYS_MEASURED(forward, MODULE, MODULES)
 #define UNLOADS_LIBRARY(forward, unused) \
     cuda_forget_functions();             \
     if (!recorder_is_started())          \
         return forward;                  \
     DESTROYS(forward, LIBRARY, OBJECT, a1)
 
-#define MAKES_CONTEXT(forward, device, is_primary)                                         \
-    AROUND(forward, 0, struct gauge gauge = cuda_gauge_context(&call, device, is_primary), \
-           cuda_made_context(&call, result, result ? NULL : *a1, device, is_primary, gauge))
+#define MAKES_CONTEXT(forward, device, is_primary)                                           \
+    AROUND(forward, 0,                                                                       \
+           struct measurement measurement = cuda_measure_context(&call, device, is_primary), \
+           cuda_made_context(&call, result, result ? NULL : *a1, device, is_primary, measurement))
 
 #define BEGINS_CAPTURE(forward, into_given_graph)              \
     AROUND(forward, 0, if (call.thread) cuda_expect_capture(), \
@@ -133,7 +135,7 @@ typedef int lookup_status;
            cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(GRAPH)))
 #define INSTANTIATES(forward, unused) \
     cuda_changed_graph();             \
-    GAUGED(forward, 0, OVERHEAD_GRAPHS, 1, if (!result) cuda_instantiated(&call, *a1, a2))
+    MEASURED(forward, 0, OVERHEAD_GRAPHS, 1, if (!result) cuda_instantiated(&call, *a1, a2))
 #define UPDATES_EXEC(forward, unused) \
     cuda_changed_graph();             \
     if (!cuda_has_graph_memory())     \
@@ -141,7 +143,7 @@ typedef int lookup_status;
     ON_SUCCESS(forward, a1, cuda_updated(&call, a1, a2))
 #define DESTROYS_EXEC(forward, unused) \
     cuda_forget_exec(a1);              \
-    DESTROYS_GAUGED(forward, GRAPH_EXEC, GRAPHS)
+    DESTROYS_MEASURED(forward, GRAPH_EXEC, GRAPHS)
 #define LAUNCHES_GRAPH(forward, unused) \
     cuda_replayed_graph();              \
     if (!cuda_has_graph_memory())       \

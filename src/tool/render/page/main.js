@@ -36,7 +36,7 @@ function showHeader() {
 }
 
 function showDiagnosis() {
-  const tone = report.sites.some(isGrowing) ? "bad" : report.needs_attention ? "warn" : "good";
+  const tone = report.sites.some((it) => it.leak) ? "bad" : report.needs_attention ? "warn" : "good";
   fill(
     byId("diagnosis"),
     report.diagnosis.map((sentence) => paragraph(sentence)),
@@ -68,8 +68,11 @@ function showFigures() {
       ? ["unknown", ""]
       : [formatBytes(bytes), footprint.trends[gauge].verdict];
   };
+  // As in the text, the context and the modules that every CUDA program has are left out.
+  const { runtime } = totals.by_owner;
+  const liveCount = totals.live_count - (runtime.bytes ? 0 : runtime.count);
   const figures = [
-    ["Live", formatBytes(totals.live_bytes), counted(totals.live_count, "object")],
+    ["Live", formatBytes(totals.live_bytes), counted(liveCount, "object")],
     ["Growing", counted(growing.length, "site"), rate, growing.length ? "bad" : ""],
     job
       ? [

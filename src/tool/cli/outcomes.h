@@ -1,17 +1,17 @@
-/* The folder in which `gpuleak run` collects a verdict from each descendant that uses a GPU. */
+/* The folder in which `gpuleak run` collects an outcome from each descendant that uses a GPU. */
 #pragma once
 
 #include <stdbool.h>
 
 /* Makes the folder and names it in the environment. Returns NULL, with errno, if it cannot. */
-struct verdicts *verdicts_open(void);
+struct outcomes *outcomes_open(void);
 
 /* For when the program has ended. Waits for the reports of the descendants that have ended too, and
  * if `await_stragglers` gives the others a few seconds to end. Every signal must be blocked. */
-void verdicts_await(struct verdicts *verdicts, bool await_stragglers);
+void outcomes_await(struct outcomes *outcomes, bool await_stragglers);
 
 /* Returns whether every process passed, and says why any did not. */
-bool verdicts_judge(struct verdicts *verdicts);
+bool outcomes_judge(struct outcomes *outcomes);
 
 /* Removes the folder. Each of these functions takes NULL as an empty one. */
-void verdicts_close(struct verdicts *verdicts);
+void outcomes_close(struct outcomes *outcomes);

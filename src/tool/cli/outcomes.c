@@ -1,4 +1,4 @@
-#include "tool/cli/verdicts.h"
+#include "tool/cli/outcomes.h"
 
 #include "shared/options.h"
 #include "tool/base/clock.h"
@@ -24,11 +24,11 @@
 
 enum { MOST_FAILURES_SHOWN = 8 };
 
-/* A file that no process of the run has a reason to touch. If it goes, verdicts may have gone too.
+/* A file that no process of the run has a reason to touch. If it goes, outcomes may have gone too.
  */
 #define CANARY "intact"
 
-struct verdicts {
+struct outcomes {
     char *outer_path, *path;
     DIR *folder;
 };
@@ -43,34 +43,34 @@ struct descendant {
 
 /* A descendant may change its user, so anyone may write in the folder. Its name is known only to
  * this run, because the folder around it cannot be listed. */
-static DIR *make_folder(struct verdicts *verdicts, const char *base) {
-    verdicts->outer_path = memory_format("%s/gpuleak-run-XXXXXX", base);
-    if (!mkdtemp(verdicts->outer_path))
+static DIR *make_folder(struct outcomes *outcomes, const char *base) {
+    outcomes->outer_path = memory_format("%s/gpuleak-run-XXXXXX", base);
+    if (!mkdtemp(outcomes->outer_path))
         return NULL;
-    verdicts->path = memory_format("%s/XXXXXX", verdicts->outer_path);
-    DIR *folder = mkdtemp(verdicts->path) ? opendir(verdicts->path) : NULL;
+    outcomes->path = memory_format("%s/XXXXXX", outcomes->outer_path);
+    DIR *folder = mkdtemp(outcomes->path) ? opendir(outcomes->path) : NULL;
     if (folder) {
         mknodat(dirfd(folder), CANARY, S_IFREG | 0600, 0);
-        chmod(verdicts->outer_path, 0711);
-        chmod(verdicts->path, 0733 | S_ISVTX);
+        chmod(outcomes->outer_path, 0711);
+        chmod(outcomes->path, 0733 | S_ISVTX);
     }
     return folder;
 }
 
-struct verdicts *verdicts_open(void) {
+struct outcomes *outcomes_open(void) {
     /* TMPDIR comes last, because jobs empty theirs. */
     const char *bases[] = {"/dev/shm", "/tmp", getenv("TMPDIR")};
     unsetenv(OPTION_RUN_FOLDER);
     for (size_t i = 0; i < sizeof bases / sizeof *bases; i++) {
         if (!bases[i] || bases[i][0] != '/')
             continue;
-        struct verdicts *verdicts = memory_alloc(1, sizeof *verdicts);
-        if ((verdicts->folder = make_folder(verdicts, bases[i]))) {
-            setenv(OPTION_RUN_FOLDER, verdicts->path, true);
-            return verdicts;
+        struct outcomes *outcomes = memory_alloc(1, sizeof *outcomes);
+        if ((outcomes->folder = make_folder(outcomes, bases[i]))) {
+            setenv(OPTION_RUN_FOLDER, outcomes->path, true);
+            return outcomes;
         }
         int error = errno;
-        verdicts_close(verdicts);
+        outcomes_close(outcomes);
         errno = error;
     }
     return NULL;
@@ -83,15 +83,15 @@ static pid_t pid_in_name(const char *name) {
     return before ? (pid_t)strtol(before + 1, NULL, 10) : 0;
 }
 
-static bool next_descendant(struct verdicts *verdicts, struct descendant *descendant) {
+static bool next_descendant(struct outcomes *outcomes, struct descendant *descendant) {
     const struct dirent *entry = NULL;
-    while ((entry = readdir(verdicts->folder)) && !pid_in_name(entry->d_name))
+    while ((entry = readdir(outcomes->folder)) && !pid_in_name(entry->d_name))
         continue;
     if (!entry)
         return false;
     descendant->pid = pid_in_name(entry->d_name);
     struct gate_answer *answer = &descendant->answer;
-    gate_read(dirfd(verdicts->folder), entry->d_name, answer);
+    gate_read(dirfd(outcomes->folder), entry->d_name, answer);
     if (answer->answered)
         descendant->progress = ANSWERED;
     /* The id may be one of an inner namespace, and belong to a stranger in ours. */
@@ -113,21 +113,21 @@ static bool has_children_left(void) {
 }
 
 /* How long after the program's end it is still worth waiting, as things stand. */
-static int64_t patience_now(struct verdicts *verdicts, bool await_stragglers) {
+static int64_t patience_now(struct outcomes *outcomes, bool await_stragglers) {
     int64_t for_running = await_stragglers ? STRAGGLER_PATIENCE : 0;
     int64_t patience = has_children_left() ? for_running : 0;
     const int64_t by_progress[] = {[ANSWERED] = 0,
                                    [RUNNING] = for_running,
                                    [REPORTING] = REPORT_PATIENCE,
                                    [UNATTENDED] = START_PATIENCE};
-    rewinddir(verdicts->folder);
-    for (struct descendant descendant; next_descendant(verdicts, &descendant);)
+    rewinddir(outcomes->folder);
+    for (struct descendant descendant; next_descendant(outcomes, &descendant);)
         if (by_progress[descendant.progress] > patience)
             patience = by_progress[descendant.progress];
     return patience;
 }
 
-void verdicts_await(struct verdicts *verdicts, bool await_stragglers) {
+void outcomes_await(struct outcomes *outcomes, bool await_stragglers) {
     sigset_t interrupts;
     sigemptyset(&interrupts);
     sigaddset(&interrupts, SIGINT);
@@ -135,8 +135,8 @@ void verdicts_await(struct verdicts *verdicts, bool await_stragglers) {
     const struct timespec period = timespec_of(POLL_PERIOD);
     int64_t started = now_ns();
     int64_t deadline = INT64_MAX;
-    while (verdicts && now_ns() < deadline &&
-           now_ns() - started < patience_now(verdicts, await_stragglers)) {
+    while (outcomes && now_ns() < deadline &&
+           now_ns() - started < patience_now(outcomes, await_stragglers)) {
         /* Not at once: this may be a repeat of the signal that ended the program. */
         if (sigtimedwait(&interrupts, NULL, &period) > 0 && deadline == INT64_MAX)
             deadline = now_ns() + START_PATIENCE;
@@ -151,38 +151,38 @@ static const char *why_it_fails(const struct descendant *descendant) {
     return descendant->answer.passed ? NULL : descendant->answer.reason;
 }
 
-bool verdicts_judge(struct verdicts *verdicts) {
-    if (!verdicts)
+bool outcomes_judge(struct outcomes *outcomes) {
+    if (!outcomes)
         return true;
     size_t failures = 0;
-    rewinddir(verdicts->folder);
-    for (struct descendant descendant; next_descendant(verdicts, &descendant);) {
+    rewinddir(outcomes->folder);
+    for (struct descendant descendant; next_descendant(outcomes, &descendant);) {
         const char *reason = why_it_fails(&descendant);
         if (reason && ++failures <= MOST_FAILURES_SHOWN)
             complain("the check failed for process %d: %s", descendant.pid, reason);
     }
     if (failures > MOST_FAILURES_SHOWN)
         complain("the check failed for %zu processes in all", failures);
-    bool is_intact = faccessat(dirfd(verdicts->folder), CANARY, F_OK, 0) == 0;
+    bool is_intact = faccessat(dirfd(outcomes->folder), CANARY, F_OK, 0) == 0;
     if (!is_intact)
-        complain("the check failed: something removed the results in %s", verdicts->outer_path);
+        complain("the check failed: something removed the results in %s", outcomes->outer_path);
     return failures == 0 && is_intact;
 }
 
-void verdicts_close(struct verdicts *verdicts) {
-    if (!verdicts)
+void outcomes_close(struct outcomes *outcomes) {
+    if (!outcomes)
         return;
-    if (verdicts->folder) {
-        rewinddir(verdicts->folder);
-        for (const struct dirent *entry; (entry = readdir(verdicts->folder));)
-            unlinkat(dirfd(verdicts->folder), entry->d_name, 0);
-        closedir(verdicts->folder);
+    if (outcomes->folder) {
+        rewinddir(outcomes->folder);
+        for (const struct dirent *entry; (entry = readdir(outcomes->folder));)
+            unlinkat(dirfd(outcomes->folder), entry->d_name, 0);
+        closedir(outcomes->folder);
     }
-    if (verdicts->path) {
-        rmdir(verdicts->path);
-        rmdir(verdicts->outer_path);
+    if (outcomes->path) {
+        rmdir(outcomes->path);
+        rmdir(outcomes->outer_path);
     }
-    free(verdicts->outer_path);
-    free(verdicts->path);
-    free(verdicts);
+    free(outcomes->outer_path);
+    free(outcomes->path);
+    free(outcomes);
 }

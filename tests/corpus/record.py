@@ -1,0 +1,40 @@
+"""Usage: record.py REPORT... Stores reports of the corpus's GPU programs in `recorded`, for replay.
+
+It keeps the facts that the judge reads, and drops the conclusions, the libraries' native frames and
+the machine's paths. A report's file is called as its program is.
+"""
+
+import json
+import lzma
+import sys
+from pathlib import Path
+
+SITE_FACTS = """api kind memory library is_opencl made_by_runtime released allocations
+    allocated_bytes smallest_bytes largest_bytes live_count live_bytes reclaimed kept at_peak
+    call_seconds pile kept_by pool segment_of holds history recent_history frames_truncated"""
+FRAME_FACTS = "function line language is_user in_program"
+REPORT_FACTS = "format reason time work pools_requested totals pools devices"
+
+
+def only(names, holder):
+    return {name: holder[name] for name in names.split() if name in holder}
+
+
+def slim_site(site):
+    frames = [
+        {**only(FRAME_FACTS, frame), "file": Path(frame["file"]).name, "module": ""}
+        for frame in site["frames"]
+        if frame["is_user"] or frame["language"] != "native"
+    ]
+    return {**only(SITE_FACTS, site), "frames": frames}
+
+
+for path in map(Path, sys.argv[1:]):
+    report = json.loads(path.read_text())
+    slim = {
+        **only(REPORT_FACTS, report),
+        "process": only("pid exit_status", report["process"]),
+        "sites": [slim_site(site) for site in report["sites"]],
+    }
+    stored = Path(__file__).with_name("recorded") / f"{path.name}.xz"
+    stored.write_bytes(lzma.compress(json.dumps(slim).encode()))
