@@ -59,7 +59,7 @@ def test_the_man_page_and_the_reference_name_nothing_that_is_not_there(gpuleak):
     [
         ("s", ["snapshot", "suppress"]),
         ("run --ex", ["--exit-code"]),
-        ("run --fail-on ", ["unreleased", "growth"]),
+        ("run --fail-on ", ["leak", "unreleased", "growth"]),
         ("run --fail-on = g", ["growth"]),
         ("run --depth 3 --quiet --le", ["--ledger-dir"]),
         ("run --depth 3 printen", ["printenv"]),
