@@ -394,7 +394,7 @@ struct ledger_control {
      * its mark, and the recorder moves that to `walked_since_serial` once the walk is complete. */
     struct ledger_request walk;
     _Atomic uint32_t has_walker;
-    _Atomic uint64_t walked_ns; /* when the last walk ended */
+    _Atomic uint64_t walked_ns; /* the start of the last that ended; 1 during the first */
     _Atomic uint64_t walk_since_serial, walked_since_serial;
 };
 

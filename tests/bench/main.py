@@ -21,7 +21,7 @@ from measure import CannotRun
 PARTS = [
     ("cuda", speed.cuda, speed.CUDA_ROWS),
     ("torch", pytorch.run, pytorch.ROWS),
-    ("torch", scale.training_job, ["job", "job-100-million"]),
+    ("torch", scale.training_job, ["job"]),
     ("opencl", speed.opencl, speed.OPENCL_ROWS),
     ("opencl", speed.crowded, speed.CROWDED_ROWS),
     ("host", speed.start_up, ["start-up"]),

@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness import wait_for
-from measure import duration, workers_of
+from measure import CannotRun, duration, workers_of
+from real_pytorch import RELEASES, environment_for
 from speed import HERE, null_runtime, opencl_worker, require_gpu
 
 
@@ -106,36 +107,46 @@ def reporter_bytes(ledgers):
     return 0
 
 
-def training_job(bench, names):
-    require_gpu()
+def pytorch_job(bench, title, requests, **variables):
     command = [sys.executable, HERE / "torch_job.py"]
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         ledgers, report = Path(folder), bench.tool.json_path
-        watched = bench.tool.environment(GPULEAK_LEDGER_DIR=ledgers)
-        variants = {"bare": (1, command, bench.bare()), "gpuleak": (1, command, watched)}
+        watched = bench.tool.environment(GPULEAK_LEDGER_DIR=ledgers, **variables)
+        variants = {"bare": (1, command, bench.bare(**variables)), "gpuleak": (1, command, watched)}
         with workers_of(variants) as both:
             pair = Pair(both, ledgers)
-            pair.ask("steadily 100000")
-            print("\nA PyTorch training job")
-            for millions in [1, 10, 100][: 3 if "job-100-million" in names else 1]:
-                pair.watched.ask(f"quickly {millions * 1_000_000}")
+            pair.bare.ask(requests[0])
+            print(f"\n{title}")
+            for request in requests:
+                blocks = pair.watched.ask(request)
                 report.unlink(missing_ok=True)
                 pair.watched.process.send_signal(signal.SIGUSR1)
                 wait_for(report.exists, "a snapshot")
                 sizes = [pair.added_bytes(), reporter_bytes(ledgers), report.stat().st_size]
-                say(
-                    f"after {millions} million blocks",
-                    "recorder {}, reporter {}, JSON {}".format(*map(mebibytes, sizes)),
-                )
+                figures = "recorder {}, reporter {}, JSON {}".format(*map(mebibytes, sizes))
+                say(f"after {blocks:,.0f} blocks", figures)
             pair.watched.time_exit()
-            finished = report.stat().st_mtime
             stored = json.loads(report.read_text())
-            delay = finished - stored["process"]["start_time"] - stored["time"]
+            delay = report.stat().st_mtime - stored["process"]["start_time"] - stored["time"]
             say("report at exit", duration(1e9 * delay))
+
+
+def training_job(bench, _names):
+    require_gpu()
+    pytorch_job(bench, "Training ResNet-18", ["training 100000", "training 1000000"])
+
+
+def many_blocks(bench):
+    if not isinstance(RELEASES[0], Path):
+        raise CannotRun("needs scripts/install-pytorch")
+    requests = [f"tensors {millions}000000" for millions in (1, 10, 100)]
+    variables = environment_for(bench.tool, RELEASES[0])
+    pytorch_job(bench, "PyTorch over the stand-in driver", requests, **variables)
 
 
 ROWS = {
     "flat": flat,
+    "blocks": many_blocks,
     "handles": lambda bench: handles(bench, 1_000_000),
     "site-memory": lambda bench: sites(bench, 10_000),
     "handles-10x": lambda bench: handles(bench, 10_000_000),

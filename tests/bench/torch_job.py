@@ -1,27 +1,41 @@
-"""A worker as in worker.h: a training job, which answers with the blocks that it has made."""
+"""A worker as in worker.h. `KIND N` makes blocks until there have been N, and answers with their
+number: by training ResNet-18, or from operations that the stand-in driver can run too."""
 
+import functools
 import sys
 
 import torch
-import torchvision
 
-model = torchvision.models.resnet18().cuda()
-optimizer = torch.optim.AdamW(model.parameters())
-images = torch.randn(2, 3, 224, 224, device="cuda")
-small = [torch.ones(8, device="cuda") for _ in range(1000)]
+
+@functools.cache
+def training():
+    import torchvision
+
+    model = torchvision.models.resnet18().cuda()
+    optimizer = torch.optim.AdamW(model.parameters())
+    images = torch.randn(2, 3, 224, 224, device="cuda")
+
+    def step():
+        optimizer.zero_grad()
+        model(images).sum().backward()
+        optimizer.step()
+
+    return step
+
+
+@functools.cache
+def tensors():
+    small = [torch.ones(8, device="cuda") for _ in range(1000)]
+    return lambda: [torch._foreach_neg(small)[0].shape for _ in range(100)]
 
 
 def blocks_made():
-    return torch.cuda.memory_stats()["allocation.all.allocated"]
+    return torch.cuda.memory_stats().get("allocation.all.allocated", 0)
 
 
 print("= 0", flush=True)
 for line in sys.stdin:
-    work, goal = line.split()
+    kind, goal = line.split()
     while blocks_made() < int(goal):
-        optimizer.zero_grad()
-        model(images).sum().backward()
-        optimizer.step()
-        for _ in range(100 if work == "quickly" else 0):
-            torch._foreach_neg(small)
+        globals()[kind]()()
     print("=", blocks_made(), flush=True)

@@ -48,14 +48,16 @@ static void walk(bool explains_all) {
     int saved_errno = errno;
     uint64_t start = clock_exact();
     state.is_walking = true;
+    if (!ledger->control.walked_ns)
+        ledger->control.walked_ns = 1;
     state.is_wanted = false;
     uint64_t since_serial =
         explains_all ? atomic_exchange(&ledger->control.walk_since_serial, 0) : 0;
     if (walk_python(explains_all, since_serial))
         ledger->control.walked_since_serial = since_serial;
     state.is_walking = false;
-    ledger->control.walked_ns = clock_exact();
-    state.spent_ns += ledger->control.walked_ns - start;
+    ledger->control.walked_ns = start;
+    state.spent_ns += clock_exact() - start;
     errno = saved_errno;
 }
 

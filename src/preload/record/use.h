@@ -5,10 +5,16 @@
 
 #include "preload/record/recorder.h"
 
-/* Moves the work clock. */
+/* Moves the work clock. A locked instruction would wait for the launch's writes to reach the
+ * device. Without the lock, two threads may count one command between them, which does no harm. */
 static inline void use_count_command(void) {
-    if (recorder_is_started())
-        atomic_fetch_add_explicit(&ledger->commands, 1, memory_order_relaxed);
+    if (!recorder_is_started())
+        return;
+#if defined(__x86_64__)
+    __asm__ volatile("incq %0" : "+m"(*(uint64_t *)&ledger->commands));
+#else
+    atomic_fetch_add_explicit(&ledger->commands, 1, memory_order_relaxed);
+#endif
 }
 
 /* Filling a buffer that has just been made is no work. Coming back to an older one is. */

@@ -131,7 +131,8 @@ static void print_whole(struct page *page) {
     print_peak(page);
     page_newline(page);
     print_totals(page);
-    print_footprint(page);
+    if (!report->since_mark)
+        print_footprint(page);
     print_notes(page);
 }
 

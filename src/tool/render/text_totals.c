@@ -259,7 +259,8 @@ static void print_threads(struct page *page) {
 void print_totals(struct page *page) {
     const struct totals *totals = &page->report->totals;
     print_total(page, "Set apart", say_apart(page, false));
-    print_pools(page);
+    if (!page->report->since_mark)
+        print_pools(page);
     print_holders(page);
     if (totals->by_memory[MEMORY_IMPORTED].count)
         print_total(page, "Imported",
