@@ -1,8 +1,8 @@
 """Measures what gpuleak costs. Bare, gpuleak and the peer take turns within one run.
 
-Each line gives a median, what it adds to bare, its ratio to bare, and that ratio's 95% interval: over
-several processes, or for PyTorch over the turns of one. The peer is
-compute-sanitizer's leak check for CUDA, and a plain backtrace and uthash interposer for OpenCL.
+Each line gives a median, what it adds to bare, its ratio to bare, and that ratio's 95% interval:
+over several processes, or for PyTorch over the turns of one. The peer is compute-sanitizer's leak
+check for CUDA, and a plain backtrace and uthash interposer for OpenCL.
 """
 
 import argparse

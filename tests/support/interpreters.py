@@ -46,7 +46,8 @@ def python(name):
 def python_with(name, package):
     """The same, and also skips the test if that interpreter lacks the package."""
     interpreter = python(name)
-    if not configuration(interpreter, f"__import__('importlib.util').util.find_spec('{package}') or ''"):
+    finds_it = f"__import__('importlib.util').util.find_spec('{package}') or ''"
+    if not configuration(interpreter, finds_it):
         pytest.skip(f"needs {package} for {interpreter}")
     return interpreter
 

@@ -78,7 +78,7 @@ static int set_gradient(py_ref tensor, py_ref gradient, void *closure) {
 void *autograd_guard_setter(void *setter) {
     if (!real_setter)
         real_setter = setter;
-    return setter && setter == real_setter ? set_gradient : setter;
+    return setter && setter == real_setter ? (void *)set_gradient : setter;
 }
 
 /* Asking any other tensor for its gradient would print a warning. */

@@ -54,20 +54,21 @@ static const char *after(const char *word) {
     return word + strlen(word) + 1;
 }
 
+/* In a run of letters such as -uBm, the first that takes a word; or NULL. */
+static const char *letter_with_value(const struct interpreter *interpreter, const char *word) {
+    for (const char *at = word + 1; interpreter->joins_letters && *at && *at != '-'; at++)
+        if (takes_a_word(interpreter, (char[]){'-', *at, '\0'}))
+            return at;
+    return NULL;
+}
+
 static char *keep_script(const struct interpreter *interpreter, const char *word, const char *last,
                          char *end) {
     for (; word < last && (*word == '@' || (*word == '-' && word[1])); word = after(word)) {
-        const char *flag = word;
-        const char *joined_value = "";
-        char letter[] = "-?";
-        for (const char *at = word + 1;
-             interpreter->joins_letters && *at && *at != '-' && flag == word; at++) {
-            letter[1] = *at;
-            if (takes_a_word(interpreter, letter)) {
-                flag = letter;
-                joined_value = at + 1;
-            }
-        }
+        const char *at = letter_with_value(interpreter, word);
+        const char letter[] = {'-', at ? *at : '\0', '\0'};
+        const char *flag = at ? letter : word;
+        const char *joined_value = at ? at + 1 : "";
         if (is_among(flag, interpreter->code_flags))
             return keep(end, flag);
         if (is_among(flag, interpreter->naming_flags)) {

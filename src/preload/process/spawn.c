@@ -182,7 +182,8 @@ static char **reporters_environment(void) {
     }
     if (entries) {
         const char *const *limit = (const char *const *)entries + capacity - 1;
-        *append(append(entries, limit, environ, false), limit, startup_environment(), true) = NULL;
+        char **end = entries;
+        *append(append(end, limit, environ, false), limit, startup_environment(), true) = NULL;
     }
     return entries;
 }

@@ -100,11 +100,16 @@ struct ledger_trace call_trace(struct call *call) {
     struct thread_state *thread = call->thread;
     struct ledger_trace trace;
     inside_recorder++;
-    trace.native = native_stack_capture(&thread->native_stacks, thread->depth);
+    uint32_t changes = modules_changes();
     trace.script = script_stack_capture(&thread->script_stacks, thread->depth);
-    inside_recorder--;
+    trace.native = native_stack_capture(&thread->native_stacks, thread->depth,
+                                        trace.script ? trace.script : thread->lent_script);
+    /* The walk may have been the first to meet an interpreter. */
+    if (UNLIKELY(changes != modules_changes()))
+        trace.script = script_stack_capture(&thread->script_stacks, thread->depth);
     if (!trace.script)
         trace.script = thread->lent_script;
+    inside_recorder--;
     return trace;
 }
 

@@ -64,7 +64,8 @@ void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t 
     }
     /* Temporaries beside a pile that has stopped are not worth watching for ever. */
     bool is_suspect = site->allocations <= FIRST_BLOCKS_WATCHED ||
-                      (pile->rounds > FIRST_BLOCKS_WATCHED && !pile_is_recycling(pile));
+                      (pile->rounds > FIRST_BLOCKS_WATCHED &&
+                       2 * site->live_count >= pile->top_count && !pile_is_recycling(pile));
     if (UNLIKELY(is_suspect) && can_be_watched(site, record))
         use_watch(record, pile->rounds);
 }

@@ -149,7 +149,8 @@ static ledger_ref describe(struct java_interface *jvmti, void *class, struct jav
         CALL2(jvmti, JVMTI_GET_SOURCE_FILE_NAME, class, &source);
         ledger_ref file = record_string(source ? source : "");
         ledger_ref name = intern_name(jvmti, signature, frame.method);
-        ref = name ? script_frame_intern(LANGUAGE_JAVA, name, 0, file, line_of(jvmti, frame), is_entry)
+        ref = name ? script_frame_intern(LANGUAGE_JAVA, name, 0, file, line_of(jvmti, frame),
+                                         is_entry)
                    : 0;
         release(jvmti, source);
     }

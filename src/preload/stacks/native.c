@@ -15,6 +15,7 @@
 
 enum {
     MEMO_SET_BITS = 3,
+    SCRIPT_SET_BITS = 8,
     MEMO_WAYS = 4,
     OWN_WORDS = 24, /* for the recorder's frames */
     WALKS_WITHOUT_TRAIL = 64,
@@ -33,6 +34,8 @@ struct memo {
 struct native_state {
     uint64_t valid_for;                               /* the generation and the modules' epoch */
     struct memo memos[1 << MEMO_SET_BITS][MEMO_WAYS]; /* the latest to be used comes first */
+    /* A framework has hundreds of stacks, but few under any one stack of its script. */
+    struct memo (*script_memos)[MEMO_WAYS];
     struct readable readable;
     struct trail *trail; /* only for a thread that the memo does not serve */
     uint64_t walks, misses_in_a_row;
@@ -110,12 +113,24 @@ COLD static struct native_state *refresh(void **state_pointer, int depth, uint64
     for (size_t set = 0; set < COUNT_OF(state->memos); set++)
         for (int way = 0; way < MEMO_WAYS; way++)
             state->memos[set][way].sp = 0;
+    for (size_t set = 0; state->script_memos && set < 1 << SCRIPT_SET_BITS; set++)
+        for (int way = 0; way < MEMO_WAYS; way++)
+            state->script_memos[set][way].sp = 0;
     if (state->trail)
         memset(state->trail, 0, sizeof *state->trail);
     return state;
 }
 
-UNSANITIZED OUT_OF_LINE ledger_ref native_stack_capture(void **state_pointer, int depth) {
+static inline struct memo *set_for(struct native_state *state, uintptr_t sp, ledger_ref script) {
+    if (script && !state->script_memos && state->walks >= WALKS_WITHOUT_TRAIL)
+        state->script_memos = arena_alloc(sizeof *state->script_memos << SCRIPT_SET_BITS);
+    if (script && state->script_memos)
+        return state->script_memos[key_fold(0, sp, script) >> (64 - SCRIPT_SET_BITS)];
+    return state->memos[sp * 0x9e3779b97f4a7c15 >> (64 - MEMO_SET_BITS)];
+}
+
+UNSANITIZED OUT_OF_LINE ledger_ref native_stack_capture(void **state_pointer, int depth,
+                                                        ledger_ref script) {
     struct registers registers;
     READ_REGISTERS(registers);
     uint64_t valid_for = (uint64_t)recorder_generation << 32 | modules_epoch();
@@ -123,7 +138,7 @@ UNSANITIZED OUT_OF_LINE ledger_ref native_stack_capture(void **state_pointer, in
     if (UNLIKELY(!state || state->valid_for != valid_for) &&
         !(state = refresh(state_pointer, depth, valid_for)))
         return 0;
-    struct memo *set = state->memos[registers.sp * 0x9e3779b97f4a7c15 >> (64 - MEMO_SET_BITS)];
+    struct memo *set = set_for(state, registers.sp, script);
     bool is_resting = UNLIKELY(state->misses_in_a_row > MISSES_BEFORE_REST) &&
                       state->misses_in_a_row % RESTING_STRIDE;
     for (int way = 0; !is_resting && way < MEMO_WAYS; way++) {

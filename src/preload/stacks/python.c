@@ -175,14 +175,37 @@ static uint64_t key_of_frame(struct walk *walk, const struct frame *frame) {
     return key_fold(key, frame->first_line, key_of_lines(walk, frame->lines));
 }
 
+/* From 3.12 a frame is known by its instruction and its code's serial number, which spares us the
+ * code's other cache lines. Gives 0 for a stack with a frame that has no such number. */
+static uint64_t key_by_versions(struct walk walk, int depth) {
+    const struct python_layout *layout = walk.python->layout;
+    uint64_t key = 0;
+    for (int count = 0; walk.next && count <= depth;) {
+        const char *frame = walk.next;
+        const char *code = pointer_at(frame, layout->frame_code);
+        uintptr_t instruction = READ(uintptr_t, frame, layout->frame_instruction);
+        bool is_real = code && !is_shim(layout, frame);
+        walk.next = pointer_at(frame, layout->frame_previous);
+        if (!is_sound(&walk))
+            return 0;
+        code -= (uintptr_t)code & CODE_TAG_BITS;
+        uint64_t version = is_real ? READ(uint32_t, code, layout->code_version) : 0;
+        if (is_real && !version)
+            return 0;
+        key = key_fold(key, is_real ? instruction ^ version << 32 : 0, version);
+        count += is_real;
+    }
+    return key;
+}
+
 __attribute__((flatten)) uint64_t python_stack_key(int depth) {
     const struct python *python = python_enter();
     if (!python)
         return 0;
     struct walk walk = walk_begin(python);
     struct frame frame;
-    uint64_t key = 0;
-    for (int count = 0; count <= depth && walk_next(&walk, &frame); count++)
+    uint64_t key = python->layout->code_version ? key_by_versions(walk, depth) : 0;
+    for (int count = key ? depth + 1 : 0; count <= depth && walk_next(&walk, &frame); count++)
         key = key_fold(key, count < depth ? key_of_frame(&walk, &frame) : 0, 0);
     if (!is_sound(&walk))
         key = 0;

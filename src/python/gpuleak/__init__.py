@@ -33,7 +33,7 @@ class NotActiveError(RuntimeError):
 
     def __init__(
         self,
-        how: str = "Start the program with `python -m gpuleak script.py`, or the tests with `pytest --gpuleak`.",
+        how: str = "Start it with `python -m gpuleak script.py`, or use `pytest --gpuleak`.",
     ) -> None:
         super().__init__(f"gpuleak is not watching this process, so nothing can be checked. {how}")
 

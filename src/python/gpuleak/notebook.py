@@ -41,7 +41,7 @@ def install_kernel(words: list[str]) -> int:
     except ImportError:
         parser.error("this needs ipykernel: pip install ipykernel")
     kernel = make_ipkernel_cmd(extra_arguments=["--ext=gpuleak"])
-    # The kernel takes descriptor 2 for its cells. Its last report has to outlive it, in the server's log.
+    # The kernel takes descriptor 2 for its cells. Its last report belongs in the server's log.
     watched = [
         "/bin/sh",
         "-c",
@@ -73,7 +73,8 @@ def _show(*flags: str) -> None:
     text, page = (
         _command.output("report", "-f", name, "-", given=report) for name in ("text", "html")
     )
-    frame = f'<iframe sandbox="allow-scripts" style="width:100%;height:42em;border:0" srcdoc="{html.escape(page)}"></iframe>'
+    style = "width:100%;height:42em;border:0"
+    frame = f'<iframe sandbox=allow-scripts style="{style}" srcdoc="{html.escape(page)}"></iframe>'
     display({"text/plain": text, "text/html": f"<pre>{html.escape(text)}</pre>{frame}"}, raw=True)
 
 
@@ -90,7 +91,7 @@ def load(shell: Any) -> None:  # noqa: ANN401
         return file
 
     def gpuleak(line: str, cell: str | None = None) -> None:
-        """%gpuleak shows what is held on the GPU now. %%gpuleak shows what its cell leaves behind."""
+        """%gpuleak shows what is held now. %%gpuleak shows what its cell leaves behind."""
         if not is_active():
             raise NotActiveError(_HOW)
         if cell is None:

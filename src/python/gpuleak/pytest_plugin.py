@@ -25,7 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _restart_watched() -> None:
-    """The library has to be there when the process starts. Only pytest itself is safe to start twice."""
+    """The library has to be there from the start. Only pytest itself is safe to start twice."""
     program = Path(sys.argv[0])
     is_pytest = program.name in ("pytest", "py.test") or program.parts[-2:] == (
         "pytest",
@@ -64,9 +64,7 @@ def pytest_configure(config: pytest.Config) -> None:
 def _bytes_of(size: object) -> int:
     found = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])(i?B)?|B?)", str(size), re.IGNORECASE)
     if not found:
-        pytest.fail(
-            f"gpuleak_max_peak({size!r}): expected a size, such as 4096 or '1.5GiB'", pytrace=False
-        )
+        raise ValueError(f"gpuleak_max_peak({size!r}): expected a size, such as 4096 or '1.5GiB'")
     number, prefix, unit = found.groups("")
     base = 1000 if unit.upper() == "B" else 1024
     return int(float(number) * base ** " KMGT".index(prefix.upper() or " "))
@@ -132,7 +130,10 @@ class _Checker:
         marker = item.get_closest_marker("gpuleak_max_peak")
         if call.when == "call" and marker and report.passed and peak > _limit_of(marker):
             report.outcome = "failed"
-            report.longrepr = f"The peak of GPU memory in use was {peak:,} bytes, over the limit of {_limit_of(marker):,}."
+            report.longrepr = (
+                f"The peak of GPU memory in use was {peak:,} bytes, "
+                f"over the limit of {_limit_of(marker):,}."
+            )
         if report.passed:
             self.passed_phases.add(call.when)
 
@@ -157,7 +158,7 @@ class _Checker:
             self.diagnosis = self.leak()
 
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
-        """The check comes when the test's own fixtures are gone, and the wider ones are still there.
+        """The check comes when the test's own fixtures are gone, and the wider ones are not.
         The reports are held back until then."""
 
         def teardown() -> None:

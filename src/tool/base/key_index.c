@@ -35,11 +35,12 @@ bool key_index_has(const struct key_index *index, uint64_t key) {
 }
 
 void key_index_free(struct key_index *index) {
-    struct key_node *node = NULL;
-    struct key_node *next = NULL;
-    HASH_ITER(hh, index->nodes, node, next) {
-        HASH_DEL(index->nodes, node);
+    struct key_node *node = index->nodes;
+    HASH_CLEAR(hh, index->nodes);
+    while (node) {
+        struct key_node *next = node->hh.next;
         free(node);
+        node = next;
     }
     index->count = 0;
 }

@@ -1,7 +1,7 @@
 #include "tool/cli/library_path.h"
 
-#include "tool/cli/install_paths.h"
 #include "tool/base/memory.h"
+#include "tool/cli/install_paths.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -38,7 +38,8 @@ static bool fills_the_host(const struct report *report, const struct site *site)
 
 static bool is_filling(const struct site *site) {
     return site->judged.trend.verdict == VERDICT_GROWING && site->live.bytes &&
-           (memory_is_counted(site->memory) || site->memory == MEMORY_POOLED) && site->segment_of == NO_POOL;
+           (memory_is_counted(site->memory) || site->memory == MEMORY_POOLED) &&
+           site->segment_of == NO_POOL;
 }
 
 /* All the sites that fill one memory reach its limit together. */

@@ -199,25 +199,20 @@ static void print_pools(struct page *page) {
 static void print_holders(struct page *page) {
     const struct report *report = page->report;
     struct key_index paths = {0};
-    struct weighed *rows = NULL;
-    const char **names = NULL;
+    struct weighed *rows = report_alloc(page->arena, report->site_count, sizeof *rows);
+    const char **names = report_alloc(page->arena, report->site_count, sizeof *names);
     for (size_t i = 0; i < report->site_count && report->reason != REASON_EXIT; i++) {
         const struct site *site = &report->sites[i];
         const struct keeper *keeper = site_keeper(site);
         if (!keeper || !site->live.bytes)
             continue;
         const char *name = say_keeper(page->arena, keeper);
-        size_t known = paths.count;
         size_t at = key_index_add(&paths, key_with_text(0, name));
-        if (at == known) {
-            rows = report_grow(page->arena, rows, known, sizeof *rows);
-            names = report_grow(page->arena, names, known, sizeof *names);
-            rows[at].index = at;
-            names[at] = name;
-        }
+        rows[at].index = at;
+        names[at] = name;
         amount_add(&rows[at].weight, site->live);
     }
-    size_t count = rows ? rank(rows, paths.count) : 0;
+    size_t count = rank(rows, paths.count);
     for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++)
         print_total(page, i ? "" : "Holders",
                     report_format(page->arena, "%s by %s", say_size(page, rows[i].weight),

@@ -6,7 +6,7 @@
 #include "tool/watch/program.h"
 
 struct delivery {
-    bool is_last;      /* it is worth waiting for a slow reader */
+    bool is_last;   /* it is worth waiting for a slow reader */
     bool is_silent; /* a quiet run with nothing wrong: files are written, but no text is shown */
 };
 

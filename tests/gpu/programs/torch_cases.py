@@ -1,4 +1,4 @@
-"""Usage: torch_cases.py NAME. Ways in which PyTorch programs keep memory, and healthy look-alikes."""
+"""Usage: torch_cases.py NAME. How PyTorch programs keep memory, and healthy look-alikes."""
 
 import gc
 import os

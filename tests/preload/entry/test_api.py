@@ -112,8 +112,6 @@ def test_the_googletest_example(gpuleak):
     assert "[  SKIPPED ] 2 tests" in gpuleak.run(program, preload=False).stdout
 
 
-
-
 def test_nested_blocks_keep_their_records_and_count_once(gpuleak):
     run = gpuleak.run(gpuleak.compile("api/nested.c", "-lOpenCL"))
     assert run.stdout == "1 65536\n"

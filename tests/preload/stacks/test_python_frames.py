@@ -9,7 +9,7 @@ from pathlib import Path
 import interpreters
 import pytest
 from harness import ROOT, Report, line_of, source_path
-from interpreters import python_with, CONDA, ENVIRONMENT, PYTHONS, configuration, script_frames
+from interpreters import CONDA, ENVIRONMENT, PYTHONS, configuration, python_with, script_frames
 
 LIVES = "python/lives.py"
 EMBED = "python/embed.c"

@@ -40,7 +40,8 @@ def test_the_caller_of_a_shared_helper_is_blamed(gpuleak, program):
     run = gpuleak.run(program, "shared_helper")
     assert headline(run).startswith(
         f"Leak at {at('forgetful')} in shared_helper (through {at('helper')}): "
-        "2.5 MiB in 40 buffers from clCreateBuffer piled up over 40 rounds, and none was used again."
+        "2.5 MiB in 40 buffers from clCreateBuffer piled up over 40 rounds, "
+        "and none was used again."
     )
     assert "Release each buffer with clReleaseMemObject." in run.stderr
     assert re.search(rf"> shared_helper +\S*{at('forgetful')}\n", run.stderr)

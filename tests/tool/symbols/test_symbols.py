@@ -70,7 +70,8 @@ def test_inlined_and_demangled(gpuleak, compiler, flags):
 
 def test_split_dwarf_and_a_relative_source_path(gpuleak):
     source = os.path.relpath(source_path(APP), gpuleak.folder)
-    build = f"c++ -g -gsplit-dwarf -I{SHARED_PROGRAMS} -c {source} -o app.o && c++ app.o -o app -lOpenCL -ldl"
+    build = f"c++ -g -gsplit-dwarf -I{SHARED_PROGRAMS} -c {source} -o app.o"
+    build += " && c++ app.o -o app -lOpenCL -ldl"
     subprocess.run(["sh", "-c", build], cwd=gpuleak.folder, check=True)
     frames = frames_of(gpuleak.run("./app").report)
     check_app(frames)

@@ -5,8 +5,8 @@
 enum { CACHED_FUNCTIONS = 2048, CACHED_PARAMETERS = 56 };
 
 /* Since CUDA 12.4. A launch takes either kind of handle, and each call refuses the other's. */
-CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size);
 #if CUDA_VERSION < 12040
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size);
 CUresult cuKernelGetParamInfo(struct CUkern_st *kernel, size_t index, size_t *offset, size_t *size);
 #endif
 

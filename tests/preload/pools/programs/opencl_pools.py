@@ -1,5 +1,5 @@
-"""Usage: opencl_pools.py pyopencl|opencv. Seeded random blocks from a real pool. Prints the bytes and
-the count in use at each snapshot."""
+"""Usage: opencl_pools.py pyopencl|opencv. Seeded random blocks from a real pool. Prints the bytes
+and the count in use at each snapshot."""
 
 import ctypes
 import random

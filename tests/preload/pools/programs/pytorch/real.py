@@ -1,5 +1,5 @@
-"""Seeded random tensors, a model, and three things that are kept. Prints what PyTorch says is in use
-at each snapshot."""
+"""Seeded random tensors, a model, and three things that are kept. Prints what PyTorch says is in
+use at each snapshot."""
 
 import ctypes
 import os

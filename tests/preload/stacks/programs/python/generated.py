@@ -1,5 +1,5 @@
-"""Usage: generated.py REQUESTS. Compiles new code for each, and labels what it makes. The one before
-the last loses its buffer. Prints the size of the ledger."""
+"""Usage: generated.py REQUESTS. Compiles new code for each, and labels what it makes. The one
+before the last loses its buffer. Prints the size of the ledger."""
 
 import ctypes
 import glob
