@@ -56,30 +56,48 @@ static void count_in_filter(struct range range, int change) {
         _Atomic uint32_t *slot = &blocks_in_page[filter][page % FILTER_SLOTS];
         atomic_store_explicit(slot, *slot + (uint32_t)change, memory_order_relaxed);
     }
+}
+
+static void count_watched(int change) {
     atomic_store_explicit(&watched_count, watched_count + (size_t)change, memory_order_relaxed);
     /* It stays on while a pile is used up, block by block. */
     if (watched_count == PILE_LEAST_ROUNDS || !watched_count)
         atomic_store_explicit(&ledger->reads_use, watched_count > 0, memory_order_relaxed);
 }
 
-OUT_OF_LINE void use_watch(struct ledger_record *record, uint32_t round) {
+/* The table of handles finds these, so they need no place in the tree. */
+static bool is_found_by_handle(const struct ledger_record *record) {
+    return record->scope == SCOPE_OPENCL_OBJECT;
+}
+
+static bool add_range(const struct ledger_record *record) {
     struct range range = range_of(record);
     range.born_work = work_clock(ledger);
     if (range.end <= range.start || !range_tree_add(range))
-        return;
-    record->born_round = record->used_round = round;
-    record->flags |= RECORD_WATCHED;
+        return false;
     if (range.start < lowest)
         atomic_store_explicit(&lowest, range.start, memory_order_relaxed);
     if (range.end > highest)
         atomic_store_explicit(&highest, range.end, memory_order_relaxed);
     count_in_filter(range, 1);
+    return true;
+}
+
+OUT_OF_LINE void use_watch(struct ledger_record *record, uint32_t round) {
+    if (!is_found_by_handle(record) && !add_range(record))
+        return;
+    record->born_round = record->used_round = round;
+    record->flags |= RECORD_WATCHED;
+    count_watched(1);
 }
 
 OUT_OF_LINE void use_unwatch(struct ledger_record *record) {
     if (!(record->flags & RECORD_WATCHED))
         return;
     record->flags &= ~RECORD_WATCHED;
+    count_watched(-1);
+    if (is_found_by_handle(record))
+        return;
     range_tree_remove(record->handle, ledger_ref_of(record));
     count_in_filter(range_of(record), -1);
 }
@@ -108,21 +126,23 @@ void use_count_write(uint64_t handle) {
     recorder_unlock();
 }
 
-static void note_use(uint64_t address) {
-    const struct range *range = range_tree_find(address);
-    if (!range)
-        return;
-    struct ledger_record *record = ledger_at(range->record);
+static void note_use_of(struct ledger_record *record, uint64_t born_work) {
     struct ledger_pile *pile = &((struct ledger_site *)ledger_at(record->site))->pile;
     uint64_t work = work_clock(ledger);
     record->used_round = pile->rounds;
     if (work > pile->last_use_work)
         pile->last_use_work = work;
-    if (work / SETTLING_FACTOR > range->born_work) {
+    if (work / SETTLING_FACTOR > born_work) {
         record->flags |= RECORD_SETTLED;
         pile->last_use_work = UINT64_C(1) << 52; /* for good, and exact in JSON */
         use_unwatch(record);
     }
+}
+
+static void note_use(uint64_t address) {
+    const struct range *range = may_be_watched(address) ? range_tree_find(address) : NULL;
+    if (range)
+        note_use_of(ledger_at(range->record), range->born_work);
 }
 
 void use_address(uint64_t address) {
@@ -157,11 +177,23 @@ void use_words(const void *bytes, size_t size) {
             use_address(word_at(bytes, i));
 }
 
+/* A pool's block has the handle of its buffer. What was made up to its site's last rise is no
+ * younger than that rise. */
+static void note_buffer(struct ledger_record *record) {
+    const struct ledger_pile *pile = &((const struct ledger_site *)ledger_at(record->site))->pile;
+    if (record->flags & RECORD_WATCHED)
+        note_use_of(record, record->serial <= pile->top_serial ? pile->last_work : UINT64_MAX);
+    note_use(record->handle);
+}
+
 static void note_object(uint64_t handle) {
-    const struct ledger_record *record = record_lookup((struct key){handle, SCOPE_OPENCL_OBJECT});
-    note_use(handle);
+    struct ledger_record *record = record_lookup((struct key){handle, SCOPE_OPENCL_OBJECT});
+    if (record)
+        note_buffer(record);
+    else
+        note_use(handle);
     if (record && record->parent)
-        note_use(((const struct ledger_record *)ledger_at(record->parent))->handle);
+        note_buffer(ledger_at(record->parent));
 }
 
 void use_object(uint64_t handle) {
