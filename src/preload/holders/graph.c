@@ -2,8 +2,6 @@
 
 #include "preload/base/arena.h"
 
-#include <sys/mman.h>
-
 enum { FIRST_CAPACITY = 1024, SLOTS_PER_NODE = 2 };
 
 static uint32_t *slot_of(const struct graph *graph, py_ref object) {
@@ -33,8 +31,6 @@ static bool grow(struct graph *graph) {
         pages_resize(graph->nodes, bytes_for(graph->capacity), bytes_for(capacity));
     if (!nodes)
         return false;
-    /* Page faults would be a third of a large walk. */
-    madvise(nodes, bytes_for(capacity), MADV_HUGEPAGE);
     graph->nodes = nodes;
     graph->slots = (uint32_t *)(nodes + capacity);
     graph->capacity = capacity;

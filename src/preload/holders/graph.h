@@ -11,8 +11,9 @@ enum { GRAPH_MOST_NODES = 3000000 };
 struct node {
     py_ref object;
     uint32_t parent;     /* or NO_NODE */
-    uint32_t label : 31; /* from labels.h; 0 until it is named */
+    uint32_t label : 30; /* from labels.h; 0 until it is named */
     uint32_t is_pinned : 1;
+    uint32_t is_plain : 1; /* it has been seen to be neither a block nor an optimizer */
 };
 
 struct graph {

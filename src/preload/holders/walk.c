@@ -13,6 +13,8 @@
 /* A tensor that is no more than this share of a large block is a view worth a word. */
 enum { VIEW_SHARE = 4, LEAST_VIEWED_BYTES = 64 << 10 };
 
+enum { LOOK_AHEAD = 8 };
+
 static bool may_lead_to_a_block(py_ref object) {
     enum role role = type_known_as(object->type)->role;
     return role >= ROLE_ADDRESS || (role != ROLE_MODULE && py_is_container(object));
@@ -39,16 +41,21 @@ static enum role role_at(const struct walk *walk, uint32_t index) {
 }
 
 void walk_expand(struct walk *walk) {
-    for (; walk->expanded < walk->graph.count; walk->expanded++)
-        if (walk->enters_optimizers || role_at(walk, walk->expanded) != ROLE_OPTIMIZER)
+    for (; walk->expanded < walk->graph.count; walk->expanded++) {
+        if (walk->expanded + LOOK_AHEAD < walk->graph.count)
+            __builtin_prefetch(walk->graph.nodes[walk->expanded + LOOK_AHEAD].object);
+        enum role role = role_at(walk, walk->expanded);
+        walk->graph.nodes[walk->expanded].is_plain = role < ROLE_ADDRESS && role != ROLE_OPTIMIZER;
+        if (walk->enters_optimizers || role != ROLE_OPTIMIZER)
             expand_node(walk, walk->expanded);
+    }
 }
 
 /* They come last, so that a parameter is its model's. */
 static void enter_optimizers(struct walk *walk) {
     walk->enters_optimizers = true;
     for (uint32_t i = walk->claimed; i < walk->expanded; i++)
-        if (role_at(walk, i) == ROLE_OPTIMIZER)
+        if (!walk->graph.nodes[i].is_plain && role_at(walk, i) == ROLE_OPTIMIZER)
             expand_node(walk, i);
     walk_expand(walk);
 }
@@ -214,7 +221,8 @@ static void claim_for(struct walk *walk, struct node node) {
 static void claim_blocks(struct walk *walk) {
     uint32_t first = walk->claimed;
     for (; walk->claimed < walk->graph.count; walk->claimed++)
-        if (role_at(walk, walk->claimed) >= ROLE_ADDRESS) {
+        if (!walk->graph.nodes[walk->claimed].is_plain &&
+            role_at(walk, walk->claimed) >= ROLE_ADDRESS) {
             graph_pin(&walk->graph, walk->claimed);
             name_path(walk, walk->claimed);
         }
