@@ -51,12 +51,12 @@ def _build(folder, libraries):
 
 def environment_for(gpuleak, release):
     """The variables under which `import torch` gives this release, with a GPU."""
-    driver = StandIn(gpuleak).folder
+    driver, packages = StandIn(gpuleak).folder, release / "site-packages"
     folder = driver / f"pytorch-{release.name}"
     folder.mkdir(exist_ok=True)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "done").exists():
-            _build(folder, [*(release / "torch" / "lib").glob("*.so*")])
+            _build(folder, [*(packages / "torch" / "lib").glob("*.so*")])
             (folder / "done").touch()
-    return {"PYTHONPATH": release, "LD_LIBRARY_PATH": f"{folder}:{driver}"}
+    return {"PYTHONPATH": packages, "LD_LIBRARY_PATH": f"{folder}:{driver}"}

@@ -71,10 +71,9 @@ static char *keep_script(const struct interpreter *interpreter, const char *word
         const char *joined_value = at ? at + 1 : "";
         if (is_among(flag, interpreter->code_flags))
             return keep(end, flag);
-        if (is_among(flag, interpreter->naming_flags)) {
-            const char *name = *joined_value ? joined_value : after(word);
+        const char *name = *joined_value ? joined_value : after(word);
+        if (is_among(flag, interpreter->naming_flags))
             return name < last ? keep(keep(end, flag), name) : end;
-        }
         if (is_among(flag, interpreter->value_flags) && !*joined_value)
             word = after(word);
         if (word >= last)

@@ -44,6 +44,25 @@ static bool is_bounded(const struct site *site) {
     return library_of_site(site)->bounded_kinds & kind_bit(site->kind);
 }
 
+static bool began_after_the_walk(const struct report *report, const struct site *site) {
+    return report->reason == REASON_SNAPSHOT && !report->since_mark && report->walk_time > 0 &&
+           site->pile.first > report->walk_time && site->pool != NO_POOL;
+}
+
+/* Whether a running program is in the middle of building a model or an optimizer's state, which the
+ * last search for holders was too early for. */
+static bool is_being_set_up(const struct report *report, const struct site *site) {
+    const char *const *calls = library_of_site(site)->set_up_calls;
+    if (report->reason == REASON_EXIT || !site->live.count ||
+        (site_keeper(site) && keeper_is_named(site_keeper(site)) &&
+         site_keeper(site)->kept.count >= PILE_LEAST_ROUNDS))
+        return false;
+    for (size_t i = 0; calls && i < site->stack.count && !site->stack.frames[i].is_user; i++)
+        if (matches_any(site->stack.frames[i].function, calls))
+            return true;
+    return false;
+}
+
 static void apply_what_is_known(const struct report *report, struct site *site) {
     const struct keeper *keeper = site_keeper(site);
     if (site_is_seen_reserve(report, site)) {
@@ -60,8 +79,7 @@ static void apply_what_is_known(const struct report *report, struct site *site) 
     } else if (keeper && keeper->cause == CAUSE_EXPRESSION &&
                site->live.count < site->pile.top.count / 2) {
         conclude(site, WITHIN_ONE_CALL, VERDICT_LEVELLED, CONCLUSION_SET_UP);
-    } else if (report->reason == REASON_SNAPSHOT && !report->since_mark && report->walk_time > 0 &&
-               site->pile.first > report->walk_time && site->pool != NO_POOL) {
+    } else if (began_after_the_walk(report, site) || is_being_set_up(report, site)) {
         conclude(site, HOLDER_NOT_YET_SOUGHT, VERDICT_UNDECIDED, CONCLUSION_UNDECIDED);
     } else if (is_bounded(site)) {
         conclude(site, FIXED_SET, VERDICT_LEVELLED, CONCLUSION_SET_UP);
@@ -249,10 +267,6 @@ static void judge_group(struct report *report, const int *members, size_t count)
     }
 }
 
-static double last_event_of(const struct site *site) {
-    return site->history.count ? site->history.buckets[site->history.count - 1].last : 0;
-}
-
 /* Leaves out each stack's temporaries: they were gone before the last stack had made its own, or
  * while most of the others were still there. Returns how many members are left. */
 static size_t drop_temporaries(const struct report *report, const int *members, size_t count,
@@ -265,7 +279,7 @@ static size_t drop_temporaries(const struct report *report, const int *members, 
     for (size_t i = 0; i < count; i++) {
         const struct site *site = &report->sites[members[i]];
         live += site->live.count != 0;
-        if (site->live.count || last_event_of(site) >= last_rise)
+        if (site->live.count || site_last_event(site) >= last_rise)
             kept[lasting++] = members[i];
     }
     if (2 * live <= lasting)

@@ -36,6 +36,7 @@ static const struct library libraries[] = {
      .layer_call = "forward",
      .plumbing = PATTERNS("^_call_impl$", "^_wrapped_call_impl$", "^wrapper$", "^decorate_context$",
                           "^_use_grad$"),
+     .set_up_calls = PATTERNS("^_init_group$", "^_apply$"),
      .binding_prefix = "torch::autograd::THPVariable_",
      .array_class = "Tensor",
      .methods =

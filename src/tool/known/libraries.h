@@ -34,7 +34,9 @@ struct library {
     const char *package;         /* as Python code writes it */
     const char *layer_call;      /* a method that says more than the call that led to it */
     const char *const *plumbing; /* patterns of Python functions that say nothing */
-    const char *binding_prefix;  /* of the native functions behind Python's names */
+    const char *const
+        *set_up_calls;          /* of those that make one block for each of a model's parameters */
+    const char *binding_prefix; /* of the native functions behind Python's names */
     const char *array_class;
     const char *const *methods; /* patterns of the names that belong to that class */
 

@@ -1,10 +1,12 @@
 /* The recorder tells sites apart by their addresses. An unrolled loop, or a function that was
  * inlined twice, gives several that read alike: here they become one. */
+#include "shared/pile.h"
 #include "tool/base/key_index.h"
 #include "tool/load/identify.h"
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +26,6 @@ static void add_figures(struct site *sum, const struct site *part) {
     sum->share_at_failure.pinned_bytes += part->share_at_failure.pinned_bytes;
     amount_add(&sum->share.held, part->share.held);
     amount_add(&sum->share_at_failure.held, part->share_at_failure.held);
-    pile_add(&sum->pile, &part->pile);
     amount_add(&sum->live, part->live);
     amount_add(&sum->at_peak, part->at_peak);
     amount_add(&sum->reclaimed, part->reclaimed);
@@ -73,12 +74,28 @@ static void join_keepers(struct report *report, const int *members, size_t count
     JOIN(report, members, count, sum, keepers, keeper_count);
 }
 
+/* A few blocks that were gone before another member's last rise were never part of the top. */
+static struct pile join_piles(const struct report *report, const int *members, size_t count) {
+    double last_rise = 0;
+    for (size_t i = 0; i < count; i++)
+        last_rise = fmax(last_rise, report->sites[members[i]].pile.last);
+    struct pile sum = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = &report->sites[members[i]];
+        if (site->live.count || site->pile.top.count >= PILE_LEAST_ROUNDS ||
+            site_last_event(site) >= last_rise)
+            pile_add(&sum, &site->pile);
+    }
+    return sum;
+}
+
 static struct site merge_group(struct report *report, const int *members, size_t count) {
     struct site sum = report->sites[members[0]];
     if (count == 1)
         return sum;
     for (size_t i = 1; i < count; i++)
         add_figures(&sum, &report->sites[members[i]]);
+    sum.pile = join_piles(report, members, count);
     sum.history = merged_history(report, members, count);
     join_survivors(report, members, count, &sum);
     join_links(report, members, count, &sum);

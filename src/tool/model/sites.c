@@ -66,6 +66,11 @@ struct amount history_greatest(const struct history *history) {
     return most;
 }
 
+double site_last_event(const struct site *site) {
+    return site->history.count ? site->history.buckets[site->history.count - 1].last
+                               : site->pile.last;
+}
+
 struct amount site_greatest(const struct site *site) {
     struct amount most = history_greatest(&site->history);
     return (struct amount){larger(most.bytes, site->live.bytes),

@@ -73,6 +73,9 @@ const struct sample *latest_sample(const struct report *report, enum gauge gauge
 /* The most that was ever live at the site. */
 struct amount site_greatest(const struct site *site);
 
+/* When it last made or released something. */
+double site_last_event(const struct site *site);
+
 struct amount history_greatest(const struct history *history);
 
 /* A comparison that puts the larger first. */

@@ -14,6 +14,8 @@ enum {
 
 /* Less time than this gives no rate, and says nothing of the present. */
 static const double LEAST_SECONDS = 0.01;
+/* Blocks that come closer together than this were made back to back. */
+static const double LEAST_GAP_SECONDS = 2e-5;
 
 static const struct {
     enum verdict verdict;
@@ -90,7 +92,9 @@ static bool is_rising_without_work(const struct report *report, const struct sit
 static bool rose_amid_unseen_work(const struct report *report, const struct site *site) {
     const struct pile *pile = &site->pile;
     return pile->top.count >= PILE_LEAST_ROUNDS && report->work == pile->last_work &&
-           !pile->used_count && pile->last - pile->first >= LEAST_SECONDS + 2 * site->call_seconds;
+           !pile->used_count &&
+           pile->last - pile->first >=
+               LEAST_SECONDS + 2 * site->call_seconds + LEAST_GAP_SECONDS * (double)pile->top.count;
 }
 
 static enum ground ground_of_pile(const struct report *report, const struct site *site) {

@@ -13,9 +13,7 @@ def test_a_plugin_that_goes_round_the_library(gpuleak, way):
     plugin = gpuleak.compile(
         "interposition/plugin.c", "-shared", "-fPIC", "-D_GNU_SOURCE", "-lOpenCL", name="p.so"
     )
-    run = gate(
-        gpuleak, gpuleak.compile("interposition/unseen.c", "-D_GNU_SOURCE", "-ldl"), way, plugin
-    )
+    run = gate(gpuleak, gpuleak.compile("interposition/unseen.c", "-ldl"), way, plugin)
     assert run.status == FAILED
     assert way in run.report["blind_spots"][0]
     assert "no leaks" not in run.stderr

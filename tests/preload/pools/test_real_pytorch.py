@@ -51,3 +51,15 @@ def test_walks_in_the_middle_of_training_change_nothing(gpuleak, release):
     assert run.status == 0, run.stderr
     alone, walked = run.stdout.splitlines()
     assert alone == walked
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release and release.name)
+def test_an_optimizers_state_that_is_being_made_is_no_leak(gpuleak, release):
+    variables = {**environment_for(gpuleak, release), "GPULEAK_HOLDERS": 0}
+    program = source_path("pytorch/first_step.py")
+    run = gpuleak.run(sys.executable, program, GPULEAK_JSON="%n.json", **variables)
+    assert run.status == 0, run.stderr
+    snapshot = Report.load(gpuleak.folder / "1.json")
+    states = [site for site in snapshot.live if site["api"].startswith("Adam")]
+    assert sum(site["live_count"] for site in states) == 59
+    assert {site["conclusion"] for site in states} == {"undecided"}

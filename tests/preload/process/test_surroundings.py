@@ -11,6 +11,7 @@ from standin import StandIn
 
 pytestmark = [pytest.mark.quick, pytest.mark.old_glibc]
 
+on_host = pytest.mark.host_only("runs this machine's own programs, or as another user")
 SOURCE = "surroundings.c"
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to change user")
 
@@ -56,6 +57,7 @@ def test_the_signal_before_the_first_gpu_call_ends_nothing(gpuleak, program):
 
 
 @pytest.mark.parametrize("launcher", [["sh", "-c", '"$@"; exit $?', "sh"], ["timeout", "100"]])
+@on_host
 def test_the_signal_does_not_end_a_launcher(gpuleak, program, launcher):
     process = paused(gpuleak, *launcher, program, "use", "pause")
     process.send_signal(signal.SIGUSR1)
@@ -90,6 +92,7 @@ def test_the_options_outlast_the_environment(gpuleak, program):
     ("steps", "status"),
     [("worker user leak", FAILED), ("worker user many", 0), ("use user many", 0)],
 )
+@on_host
 def test_a_process_that_changes_user_is_judged(gpuleak, program, steps, status):
     run = gpuleak.cli("run", "--exit-code", FAILED, program, *steps.split())
     assert run.status == status, run.stderr
@@ -97,6 +100,7 @@ def test_a_process_that_changes_user_is_judged(gpuleak, program, steps, status):
 
 
 @pytest.mark.parametrize("steps", ["no-descriptors many", "use no-descriptors many"])
+@pytest.mark.no_qemu("qemu has no child that shares only its memory")
 def test_a_program_at_its_descriptor_limit_passes(gpuleak, program, steps):
     run = gate(gpuleak, program, *steps.split())
     assert (run.status, run.report["totals"]["dropped"]) == (0, 0), run.stderr
@@ -111,12 +115,14 @@ def test_a_job_that_deletes_the_results_fails(gpuleak, program, folder):
 
 
 @pytest.mark.parametrize("way", ["execle", "posix_spawn", "system", "popen"])
+@on_host
 def test_a_child_with_an_environment_of_its_own_is_watched(gpuleak, program, way):
     run = gate(gpuleak, program, "clearenv", way)
     assert (run.status, run.stdout) == (FAILED, "")
     assert run.report["totals"]["live_bytes"] == 4096
 
 
+@pytest.mark.no_qemu("an empty environment loses the emulator's root")
 def test_such_a_child_is_left_alone_on_request(gpuleak, program):
     run = gpuleak.run(program, "execle", GPULEAK_FOLLOW=0)
     assert (run.status, run.stderr, run.json_path.exists()) == (0, "", False)
@@ -134,6 +140,7 @@ SECRETS = ["--hf-token=hf_secret", "postgres://user:secret@host/db", "secret"]
         (["-c", "import job # secret"], ["-c"]),
     ],
 )
+@on_host
 def test_only_the_program_and_its_script_are_stored(gpuleak, words, kept):
     (gpuleak.folder / "job.py").write_text(
         f"import ctypes\ncuda = ctypes.CDLL('{StandIn(gpuleak).driver}')\ncuda.cuInit(0)\n"

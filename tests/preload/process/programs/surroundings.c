@@ -1,5 +1,9 @@
 /* Changes its surroundings as daemons, test runners and launchers do. It takes the steps that its
  * arguments name, in order. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
 #include "any_gpu.h"
 
 #include <fcntl.h>

@@ -1,4 +1,5 @@
 /* Usage: unseen WAY PLUGIN. Loads a plugin in a way that goes round LD_PRELOAD, and calls it. */
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
