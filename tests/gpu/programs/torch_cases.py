@@ -132,7 +132,7 @@ def fragmented():
 
 
 def fft_plans():
-    for length in range(50_021, 50_221, 2):
+    for length in range(100_003, 100_603, 2):
         torch.fft.fft(torch.zeros(length, dtype=torch.complex64, device="cuda"))  # @fft
 
 
