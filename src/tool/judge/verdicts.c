@@ -208,8 +208,9 @@ static uint64_t key_of_line(const struct site *site) {
 /* A part has too few rounds of its own to tell when "again" is, so that goes by the whole. */
 static struct pile as_part_of(const struct pile *whole, struct pile part) {
     uint64_t span = whole->last_work - whole->first_work;
+    uint64_t one_round = whole->rounds > 1 ? span / (whole->rounds - 1) : span;
     bool was_used =
-        part.last_use_work > whole->last_work + span / whole->rounds ||
+        part.last_use_work > whole->last_work + one_round ||
         (part.last_use_work > part.last_work && part.last_use_work - part.last_work > span / 4);
     if (part.used_count || part.unused.count) {
         part.used_count = was_used ? part.top.count : 0;

@@ -16,6 +16,8 @@ enum {
 static const double LEAST_SECONDS = 0.01;
 /* Blocks that come closer together than this were made back to back. */
 static const double LEAST_GAP_SECONDS = 2e-5;
+/* The pace at which a slow host or bus fills new blocks. */
+static const double FILL_BYTES_PER_SECOND = 1e9;
 
 static const struct {
     enum verdict verdict;
@@ -88,13 +90,15 @@ static bool is_rising_without_work(const struct report *report, const struct sit
                : seconds >= LEAST_SECONDS && rise_is_recent(pile->first, pile->last, report->time);
 }
 
-/* Between the blocks the program did something that we cannot see, and it has not worked since. */
+/* Between the blocks the program did something that we cannot see, and it has not worked since.
+ * Once the rise is long over, the time that filling them takes is explanation enough. */
 static bool rose_amid_unseen_work(const struct report *report, const struct site *site) {
     const struct pile *pile = &site->pile;
+    double making_seconds = 2 * site->call_seconds + LEAST_GAP_SECONDS * (double)pile->top.count;
+    if (!rise_is_recent(pile->first, pile->last, report->time))
+        making_seconds += (double)pile->top.bytes / FILL_BYTES_PER_SECOND;
     return pile->top.count >= PILE_LEAST_ROUNDS && report->work == pile->last_work &&
-           !pile->used_count &&
-           pile->last - pile->first >=
-               LEAST_SECONDS + 2 * site->call_seconds + LEAST_GAP_SECONDS * (double)pile->top.count;
+           !pile->used_count && pile->last - pile->first >= LEAST_SECONDS + making_seconds;
 }
 
 static enum ground ground_of_pile(const struct report *report, const struct site *site) {

@@ -19,6 +19,7 @@ KEEPERS = {
     "in_garbage": ("Trainer.weights", "garbage-cycle"),
     "in_another_thread": ("backlog[*]", "container"),
     "beside_hostile_objects": ("results[*][*].data", "container"),
+    "from_many_cells": ("results[*]", "container"),
     "until_killed": ("results[*]", "container"),
     "in_a_forked_parent": ("results[*]", "container"),
 }

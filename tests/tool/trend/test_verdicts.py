@@ -19,6 +19,7 @@ VERDICTS = {
     "bursts": "growing",
     "enlarged_buffer": "growing",
     "weights_then_compute": "steady",
+    "weights_then_idle": "steady",
     "weights_then_requests": "steady",
     "cache_that_fills_among_requests": "levelled",
     "evicting_cache": "levelled",

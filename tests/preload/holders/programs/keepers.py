@@ -149,6 +149,11 @@ def until_killed():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def from_many_cells():
+    for number in range(COUNT):
+        exec(compile("results.append(block())", f"<cell {number}>", "exec"))
+
+
 def in_a_forked_parent():
     in_global()
     if not os.fork():

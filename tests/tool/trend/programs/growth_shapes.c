@@ -141,6 +141,15 @@ static void weights_then_compute(void) {
     use_all();
 }
 
+static void weights_then_idle(void) {
+    for (int layer = 0; layer < 16; layer++) {
+        keep(64 << 20);
+        usleep(2000);
+    }
+    usleep(600000);
+    release_down_to(0);
+}
+
 static void weights_then_requests(void) {
     keep_many(50);
     for (int step = 0; step < STEPS; step++) {
@@ -197,6 +206,7 @@ static const struct {
     SHAPE(freed_at_shutdown),
     SHAPE(hoard_without_work),
     SHAPE(weights_then_compute),
+    SHAPE(weights_then_idle),
     SHAPE(weights_then_requests),
     SHAPE(cache_that_fills_among_requests),
     SHAPE(evicting_cache),
