@@ -9,6 +9,8 @@ from harness import ROOT, source_path
 from installed import assert_leak_found, leaking_program, output_of
 from package import Package
 
+EM_AARCH64 = 183
+
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(not shutil.which("micromamba"), reason="the old glibc needs micromamba"),
@@ -70,3 +72,19 @@ def test_a_git_url_without_a_toolkit_takes_nvidias_headers(gpuleak, tmp_path):
     without_toolkit = gpuleak.environment(preload=False, PATH="/usr/bin:/bin")
     environment = new_environment(tmp_path / "env", f"git+file://{ROOT}", env=without_toolkit)
     assert_command_works(gpuleak, environment)
+
+
+def test_an_sdist(gpuleak, tmp_path):
+    python = new_environment(tmp_path / "maker", "build") / "bin" / "python"
+    output_of(python, "-m", "build", "--sdist", "--outdir", tmp_path, ROOT)
+    assert_command_works(gpuleak, new_environment(tmp_path / "env", *tmp_path.glob("*.tar.gz")))
+
+
+def test_the_wheel_for_a_jetson_is_made_on_any_machine():
+    wheel = output_of(ROOT / "scripts" / "wheel", "aarch64").strip()
+    assert "manylinux2014_aarch64" in wheel
+    with zipfile.ZipFile(wheel) as archive:
+        binaries = [
+            data for data in map(archive.read, archive.namelist()) if data[:4] == b"\x7fELF"
+        ]
+    assert [int.from_bytes(binary[18:20], "little") for binary in binaries] == [EM_AARCH64] * 2
