@@ -82,21 +82,13 @@ static bool still_uses_a_context(const struct report *report) {
     return false;
 }
 
-/* Whether a Python object releases it. A worker of multiprocessing ends without shutting its
- * interpreter down, and then none does. */
-static bool is_left_to_python(const struct site *site) {
-    for (size_t i = 0; site->judged.library[0] && i < site->stack.count; i++)
-        if (site->stack.frames[i].language == LANGUAGE_PYTHON)
-            return true;
-    return false;
-}
-
-/* Whether the program has had its chance to release the site's handles. */
+/* Whether the program has had its chance to release the site's handles. A worker of
+ * multiprocessing ends without shutting its interpreter down, and then no Python object does. */
 static bool is_due(const struct report *report, const struct site *site, bool was_working) {
     if (report->reason == REASON_EXIT || report->since_mark)
         return true;
     bool has_quit = report->reason == REASON_ABRUPT && report->process.exit_status == 0;
-    return has_quit && !(is_left_to_python(site) && (was_working || site->pool != NO_POOL));
+    return has_quit && !(site_is_left_to_python(site) && (was_working || site->pool != NO_POOL));
 }
 
 static enum standing standing_of(const struct report *report, const struct site *site,
@@ -126,7 +118,7 @@ static bool is_at_fault(const struct site *site, enum fail_on check, bool was_wo
         return false;
     if (check == FAIL_ON_GROWTH)
         return judged->trend.verdict == VERDICT_GROWING;
-    if (judged->standing == STANDING_IN_USE && is_left_to_python(site) &&
+    if (judged->standing == STANDING_IN_USE && site_is_left_to_python(site) &&
         (was_working || site->pool != NO_POOL))
         return false;
     return judged->standing < STANDING_APART && judged->owner == OWNER_USER &&

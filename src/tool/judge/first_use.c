@@ -8,16 +8,9 @@
 
 #include <string.h>
 
-static bool was_made_by_python(const struct site *site) {
-    for (size_t i = 0; i < site->stack.count; i++)
-        if (site->stack.frames[i].language == LANGUAGE_PYTHON)
-            return true;
-    return false;
-}
-
 /* An array keeps the events of its latest operations, and a framework its workspaces. */
 static bool is_librarys_own(const struct report *report, const struct site *site) {
-    if (!*site->judged.library || !was_made_by_python(site))
+    if (!site_is_left_to_python(site))
         return false;
     if (site->kind == KIND_EVENT)
         return true;

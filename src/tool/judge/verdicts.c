@@ -272,9 +272,7 @@ static void judge_group(struct report *report, const int *members, size_t count)
  * while most of the others were still there. Returns how many members are left. */
 static size_t drop_temporaries(const struct report *report, const int *members, size_t count,
                                int *kept) {
-    double last_rise = 0;
-    for (size_t i = 0; i < count; i++)
-        last_rise = fmax(last_rise, report->sites[members[i]].pile.last);
+    double last_rise = last_rise_among(report, members, count);
     size_t lasting = 0;
     size_t live = 0;
     for (size_t i = 0; i < count; i++) {

@@ -27,14 +27,10 @@ static double newest_birth(const struct site *site) {
     return site->survivor_count ? site->survivors[site->survivor_count - 1].born : -1;
 }
 
-static double last_event(const struct site *site) {
-    return site->history.count ? site->history.buckets[site->history.count - 1].last : -1;
-}
-
 static bool is_temporary(const struct pieces *pieces, const struct site *piece) {
     if (piece->live.count || !piece->history.count)
         return false;
-    return last_event(piece) < pieces->newest_birth ||
+    return site_last_event(piece) < pieces->newest_birth ||
            (pieces->has_pile && piece->allocations >= PILE_LEAST_ROUNDS * piece->pile.top.count &&
             piece->pile.top.count < PILE_LEAST_ROUNDS);
 }
@@ -122,11 +118,12 @@ static uint64_t count_ended_handles(const struct pieces *pieces, const struct si
     uint64_t handles = anchor->allocations;
     if (!anchor->history.count)
         return handles;
-    double halfway = (anchor->history.buckets->first + last_event(anchor)) / 2;
+    double halfway = (anchor->history.buckets->first + site_last_event(anchor)) / 2;
     for (size_t i = 0; i < pieces->count; i++) {
         const struct site *piece = piece_at(pieces, i);
-        if (!piece->live.count && last_event(piece) > halfway && piece->allocations < handles &&
-            anchor->allocations % piece->allocations == 0 && !came_before_the_pile(anchor, piece))
+        if (!piece->live.count && piece->history.count && site_last_event(piece) > halfway &&
+            piece->allocations < handles && anchor->allocations % piece->allocations == 0 &&
+            !came_before_the_pile(anchor, piece))
             handles = piece->allocations;
     }
     return handles;

@@ -6,7 +6,6 @@
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,9 +75,7 @@ static void join_keepers(struct report *report, const int *members, size_t count
 
 /* A few blocks that were gone before another member's last rise were never part of the top. */
 static struct pile join_piles(const struct report *report, const int *members, size_t count) {
-    double last_rise = 0;
-    for (size_t i = 0; i < count; i++)
-        last_rise = fmax(last_rise, report->sites[members[i]].pile.last);
+    double last_rise = last_rise_among(report, members, count);
     struct pile sum = {0};
     for (size_t i = 0; i < count; i++) {
         const struct site *site = &report->sites[members[i]];

@@ -4,6 +4,7 @@
 #include "tool/model/history.h"
 #include "tool/model/names.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 struct groups group_by_key(struct report *arena, const uint64_t *keys, size_t count) {
@@ -69,6 +70,20 @@ struct amount history_greatest(const struct history *history) {
 double site_last_event(const struct site *site) {
     return site->history.count ? site->history.buckets[site->history.count - 1].last
                                : site->pile.last;
+}
+
+double last_rise_among(const struct report *report, const int *members, size_t count) {
+    double last_rise = 0;
+    for (size_t i = 0; i < count; i++)
+        last_rise = fmax(last_rise, report->sites[members[i]].pile.last);
+    return last_rise;
+}
+
+bool site_is_left_to_python(const struct site *site) {
+    for (size_t i = 0; site->judged.library[0] && i < site->stack.count; i++)
+        if (site->stack.frames[i].language == LANGUAGE_PYTHON)
+            return true;
+    return false;
 }
 
 struct amount site_greatest(const struct site *site) {

@@ -76,6 +76,12 @@ struct amount site_greatest(const struct site *site);
 /* When it last made or released something. */
 double site_last_event(const struct site *site);
 
+/* When any of these sites last rose to a new top. */
+double last_rise_among(const struct report *report, const int *members, size_t count);
+
+/* Whether a library made it for Python code, so that releasing it is up to a Python object. */
+bool site_is_left_to_python(const struct site *site);
+
 struct amount history_greatest(const struct history *history);
 
 /* A comparison that puts the larger first. */

@@ -51,16 +51,14 @@ static struct series series_of(struct report *report, enum gauge gauge) {
 }
 
 /* The earlier half is left to the warm-up. */
-static bool rises_evenly(struct series series, double top) {
-    struct climb half = climb_of(series.levels, series.count, top);
+static bool rises_evenly(struct series series, struct climb half, double top) {
     const struct level *later = series.levels + half.later_start;
     size_t count = series.count - half.later_start;
     struct climb quarter = climb_of(later, count, top);
     for (size_t i = 1; i < count; i++)
         if (later[i].high - later[i - 1].high > EVEN_SHARE * half.later_gain)
             return false;
-    return half.later_gain >= LEAST_BYTES / 2 && climb_is_rise(quarter) &&
-           quarter.later_gain >= EVEN_SHARE * half.later_gain;
+    return climb_is_rise(quarter) && quarter.later_gain >= EVEN_SHARE * half.later_gain;
 }
 
 struct trend trend_of_gauge(struct report *report, enum gauge gauge) {
@@ -71,6 +69,7 @@ struct trend trend_of_gauge(struct report *report, enum gauge gauge) {
     if (series.work_end - series.start < LEAST_SECONDS)
         return trend;
     double top = series.levels[series.count - 1].high;
+    struct climb half = climb_of(series.levels, series.count, top);
     trend.basis = (struct basis){.ground = LIKE_WARM_UP,
                                  .from = series.levels->low,
                                  .to = top,
@@ -80,17 +79,16 @@ struct trend trend_of_gauge(struct report *report, enum gauge gauge) {
         trend.basis = (struct basis){
             .ground = ROSE_LITTLE, .to = LEAST_BYTES, .seconds = series.work_end - series.start};
     } else if (!rise_is_recent(series.start, series.top_time, series.work_end) ||
-               climb_of(series.levels, series.count, top).later_gain < LEAST_BYTES / 2) {
+               half.later_gain < LEAST_BYTES / 2) {
         trend.verdict = VERDICT_LEVELLED;
         trend.basis.ground = LEVELLED_OFF;
-    } else if (rises_evenly(series, top)) {
-        size_t half = climb_of(series.levels, series.count, top).later_start;
+    } else if (rises_evenly(series, half, top)) {
         double seconds = 0;
-        for (size_t i = half + 1; i < series.count; i++)
+        for (size_t i = half.later_start + 1; i < series.count; i++)
             seconds += series.levels[i].length;
         trend.verdict = VERDICT_GROWING;
         trend.basis.ground = ROSE_EVENLY;
-        trend.bytes_per_second = (top - series.levels[half].low) / seconds;
+        trend.bytes_per_second = (top - series.levels[half.later_start].low) / seconds;
     }
     return trend;
 }

@@ -2,6 +2,7 @@
 
 #include "shared/pile.h"
 #include "tool/model/history.h"
+#include "tool/model/sites.h"
 #include "tool/trend/climb.h"
 
 #include <math.h>
@@ -161,9 +162,7 @@ static bool is_growing(const struct report *report, const struct site *site, enu
 static void set_rates(const struct site *site, struct course course, struct trend *trend) {
     const struct pile *pile = &site->pile;
     struct bucket from = course.halfway ? *course.halfway : (struct bucket){.last = pile->first};
-    double until = pile->last;
-    if (trend->basis.ground == EXTENDED && site->history.count)
-        until = site->history.buckets[site->history.count - 1].last;
+    double until = trend->basis.ground == EXTENDED ? site_last_event(site) : pile->last;
     if (until - pile->first < LEAST_SECONDS || until <= from.last)
         return;
     trend->bytes_per_second =
