@@ -17,7 +17,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "gpuleak" /* eight bytes with its NUL */
-#define LEDGER_VERSION 2
+#define LEDGER_VERSION 3
 
 /* A ledger is FOLDER/HOST-PID-START.ledger, where START is the process's `started_ns`, and FOLDER
  * is GPULEAK_LEDGER_DIR or else gpuleak-UID under /dev/shm, $TMPDIR or /tmp. Where none can be
@@ -159,13 +159,6 @@ struct ledger_site_key {
 /* How a site came to hold the most that it ever has. A rise is an allocation that takes its count
  * to a new top. A round is a rise, if the work clock has moved since the one before. */
 struct ledger_pile {
-    uint64_t top_count, top_bytes;
-    uint64_t newest_serial;
-    /* Blocks are evicted when they are released after a newer one was made, and the site then comes
-     * back to half of its top. Until it does, they are `leaving`. */
-    uint64_t leaving, evicted;
-    uint64_t low_count, low_bytes; /* the least that has been live since the last rise */
-
     uint64_t evicted_at_top; /* at the last rise */
     uint64_t most_evicted;   /* between two rises */
     uint64_t top_serial;
@@ -173,15 +166,23 @@ struct ledger_pile {
     struct ledger_dip {
         uint64_t count, bytes;
     } dips[2];
-    /* Allocations since then that took it back to its top, and its first release after the last. */
-    uint64_t ties, tie_bytes, tie_work;
+    uint64_t tie_bytes, tie_work;                      /* at the first release after the last tie */
     uint64_t first_work, last_work, first_ns, last_ns; /* of the first and the last rise */
-    uint32_t rounds;
-    uint32_t byte_rises; /* allocations that took its bytes to a new top */
 
     /* Of the blocks that were live at the last rise, and have been released: see pile.h. */
     uint64_t used_count, unused_count, unused_bytes;
     uint64_t last_use_work; /* of any of its watched blocks */
+
+    /* Every event needs the rest. */
+    uint64_t top_count, top_bytes;
+    uint64_t newest_serial;
+    /* Blocks are evicted when they are released after a newer one was made, and the site then comes
+     * back to half of its top. Until it does, they are `leaving`. */
+    uint64_t leaving, evicted;
+    uint64_t low_count, low_bytes; /* the least that has been live since the last rise */
+    uint64_t ties; /* allocations since the last rise that took it back to its top */
+    uint32_t rounds;
+    uint32_t byte_rises; /* allocations that took its bytes to a new top */
 };
 
 /* A site may exist with no allocations. Its `live_` fields feed the history, and can be one event
@@ -189,24 +190,25 @@ struct ledger_pile {
 struct ledger_site {
     struct ledger_entry entry;
     struct ledger_site_key key;
-    uint64_t reclaimed_count, reclaimed_bytes; /* ended by a reset or a destroyed context */
+    ledger_ref successor; /* the recorder's own */
+    ledger_ref total;     /* for a pool's blocks: the SITE_POOL_TOTAL */
     /* What was live here at the peak, if `peak_epoch` is the header's; otherwise, what is live. */
-    uint64_t bytes_at_peak, count_at_peak, peak_epoch;
+    uint64_t peak_epoch, bytes_at_peak, count_at_peak;
 
-    ledger_ref successor;  /* the recorder's own */
+    uint64_t reclaimed_count, reclaimed_bytes; /* ended by a reset or a destroyed context */
     uint32_t abandoned;    /* user events that were released before they were completed */
-    ledger_ref total;      /* for a pool's blocks: the SITE_POOL_TOTAL */
     ledger_ref segment_of; /* the SITE_POOL_TOTAL of a pool that has put a block in one of these */
     uint32_t walk;         /* of Python's objects: the last that saw most of its pile; or 0 */
     uint32_t walked_count; /* what was live at the last */
     int64_t driver_bytes;  /* what the driver's own figure gained as these were made */
-
-    /* What events change lies together, and away from the key, which all threads read. */
     /* Time inside the driver. Every slow call is timed, but only some of the quick ones. */
     uint64_t timed_creates, create_ns, timed_releases, release_ns;
+
+    /* What every event changes lies together, from the end of the pile on, and away from the key,
+     * which all threads read. */
+    struct ledger_pile pile;
     uint64_t allocations;
     uint64_t allocated_bytes, smallest_bytes, largest_bytes;
-    struct ledger_pile pile;
     uint64_t live_bytes, live_count;
     ledger_ref history;
     uint32_t open_span;        /* events in a full open bucket */

@@ -12,10 +12,13 @@
 
 /* All that it calls is inlined into it, apart from what is marked otherwise. A FLAT function is
  * itself inlined into a HOT caller, which then pays only for the cases that it can meet. */
-#define HOT __attribute__((flatten, noinline))
+#define HOT __attribute__((flatten, noinline, hot))
 #define FLAT __attribute__((flatten))
 #define OUT_OF_LINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
+/* For a variable that most calls read, and few write. Together they fill a few cache lines, where
+ * they would each have one, in a dozen pages. */
+#define READ_MOSTLY __attribute__((section(".data.read_mostly")))
 /* Its callers assume nothing about it: for a function that runs C code from assembly. */
 #if __has_attribute(noipa)
 #define OPAQUE __attribute__((noipa))
@@ -24,6 +27,8 @@
 #endif
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+enum { CACHE_LINE = 64 };
 
 /* GCC's own gives a read's prefetch unless it is told the processor, and a line that another core
  * wrote would then have to be asked for twice. */

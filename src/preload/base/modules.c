@@ -16,8 +16,8 @@
 #define ONE_UNLOAD (UINT64_C(1) << 32)
 
 static struct module *_Atomic modules; /* only those that were asked for; changed inside a walk */
-_Atomic uint64_t modules_state = 1;
-static _Atomic uint32_t adoptions;
+READ_MOSTLY _Atomic uint64_t modules_state = 1;
+READ_MOSTLY static _Atomic uint32_t adoptions;
 static unsigned long long unloads_seen;
 static size_t count_at_start;
 static bool is_loaded_late;

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static struct options options;
+READ_MOSTLY static struct options options;
 static char **environment;
 static char directory[PATH_MAX];
 static char command[2 * PATH_MAX];

@@ -1,6 +1,6 @@
 #include "preload/pools/blocks.h"
 
-void pool_block_made(struct pool *pool, uint64_t block, uint64_t bytes, uint16_t device) {
+HOT void pool_block_made(struct pool *pool, uint64_t block, uint64_t bytes, uint16_t device) {
     if (!block)
         return;
     struct call call;
@@ -18,12 +18,12 @@ void pool_block_made(struct pool *pool, uint64_t block, uint64_t bytes, uint16_t
     call_end(&call);
 }
 
-void pool_block_freed(struct pool *pool, uint64_t block) {
+HOT void pool_block_freed(struct pool *pool, uint64_t block) {
     if (!block || !recorder_is_started())
         return;
     struct call call;
     call_begin(&call, &pool->api, block);
-    record_release(&call, (struct key){block, pool->scope});
+    record_release_block(&call, (struct key){block, pool->scope});
     call_end(&call);
 }
 

@@ -7,7 +7,7 @@
 /* The framework's function, for the export that this is used in; NULL if there is none. */
 #define ORIGINAL(function, symbol)                                                                \
     __extension__({                                                                               \
-        static struct bindings bindings;                                                          \
+        READ_MOSTLY static struct bindings bindings;                                              \
         const void *caller = __builtin_return_address(0);                                         \
         void *real = binding_known(&bindings, caller);                                            \
         (__typeof__(&(                                                                            \

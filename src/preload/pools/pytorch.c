@@ -18,7 +18,7 @@
 
 enum { TORCH_CUDA = 1, ALLOCATE_SLOT = 2, FREE_SLOT = 3 };
 
-static struct pool device_pool = POOL("PyTorch", API_CUDA, PYTORCH_BLOCKS, false);
+READ_MOSTLY static struct pool device_pool = POOL("PyTorch", API_CUDA, PYTORCH_BLOCKS, false);
 static struct pool pinned_pool = POOL("PyTorch", API_CUDA, PYTORCH_BLOCKS, true);
 
 /* A c10::Device is a type and an index, of a byte each, and travels in one register. The register

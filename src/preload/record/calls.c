@@ -2,8 +2,6 @@
  */
 #include "preload/record/handles.h"
 #include "preload/record/state.h"
-#include "preload/stacks/native.h"
-#include "preload/stacks/script.h"
 
 /* Reading the clock twice would be a large part of a quick call's cost. Once an API has been quick
  * many times in a row in a thread, only some of its calls are timed. The stride is odd, so that it
@@ -97,18 +95,8 @@ uint64_t call_time(struct call *call) {
 }
 
 struct ledger_trace call_trace(struct call *call) {
-    struct thread_state *thread = call->thread;
-    struct ledger_trace trace;
     inside_recorder++;
-    uint32_t changes = modules_changes();
-    trace.script = script_stack_capture(&thread->script_stacks, thread->depth);
-    trace.native = native_stack_capture(&thread->native_stacks, thread->depth,
-                                        trace.script ? trace.script : thread->lent_script);
-    /* The walk may have been the first to meet an interpreter. */
-    if (UNLIKELY(changes != modules_changes()))
-        trace.script = script_stack_capture(&thread->script_stacks, thread->depth);
-    if (!trace.script)
-        trace.script = thread->lent_script;
+    struct ledger_trace trace = tracer_capture(call->thread->tracer, call->thread->lent_script);
     inside_recorder--;
     return trace;
 }
@@ -117,7 +105,7 @@ ledger_ref record_script_stack(struct call *call) {
     if (!call->thread)
         return 0;
     inside_recorder++;
-    ledger_ref stack = script_stack_capture(&call->thread->script_stacks, call->thread->depth);
+    ledger_ref stack = tracer_capture_script(call->thread->tracer);
     inside_recorder--;
     return stack;
 }

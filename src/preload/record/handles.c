@@ -31,7 +31,8 @@ enum {
     NODES_PER_REFILL = 128,
     /* uthash rehashes a whole table at once. Many small ones keep that pause short. */
     SHARD_BITS = 9,
-    RECENT_BITS = 10,
+    SET_BITS = 10,
+    WAYS = 3,
     GUESS_COUNT = 1 << 20,
     MANY_NODES = 1 << 14, /* more than the nearer caches hold */
 };
@@ -40,16 +41,20 @@ static struct node *shards[1 << SHARD_BITS];
 static struct node *free_nodes;
 static size_t node_count;
 
-/* The nodes that were used last, found without a search. Drivers give the same address out again at
- * once, so a removed handle's node stays in its table until it loses its place here. */
-static struct recent {
-    uint64_t handle;
-    uint32_t scope;
-    bool is_removed;
-    struct node *node;
-} recents[1 << RECENT_BITS];
+/* Most handles are short-lived, and never get as far as uthash: each is added to one of these sets,
+ * and moves on when a later one needs its place. A removed handle stays with a value of 0, since
+ * drivers give the same address out again at once. */
+static struct set {
+    _Alignas(CACHE_LINE) struct recent {
+        uint64_t handle;
+        uint32_t scope;
+        uint32_t value;
+    } ways[WAYS];
+    uint32_t moved_on; /* how many of its handles uthash has */
+    uint32_t turn;
+} sets[1 << SET_BITS];
 
-_Atomic bool handles_are_many;
+READ_MOSTLY _Atomic bool handles_are_many;
 
 /* With many handles, each step of a search misses the cache. This has the node that was last added
  * with each hash, which is most often the one that is wanted. It may since have been used again. */
@@ -89,8 +94,8 @@ static struct node **shard_of(unsigned hash) {
     return &shards[hash >> (32 - SHARD_BITS)];
 }
 
-static struct recent *recent_of(uint64_t handle, uint32_t scope) {
-    return &recents[(handle + scope) * 0x9e3779b97f4a7c15 >> (64 - RECENT_BITS)];
+static struct set *set_of(uint64_t handle, uint32_t scope) {
+    return &sets[(handle + scope) * 0x9e3779b97f4a7c15 >> (64 - SET_BITS)];
 }
 
 static struct node *guess_at(unsigned hash) {
@@ -134,6 +139,7 @@ OUT_OF_LINE static struct node *add(uint64_t handle, uint32_t scope, unsigned ha
 OUT_OF_LINE static void delete_node(struct node *node) {
     struct node **shard = shard_of(hash_of(node->handle, node->scope));
     HASH_DELETE(hh, *shard, node);
+    set_of(node->handle, node->scope)->moved_on--;
     node->scope = 0;
     recycle(node, sizeof *node);
     if (--node_count == MANY_NODES / 2)
@@ -142,49 +148,69 @@ OUT_OF_LINE static void delete_node(struct node *node) {
 
 /* NOLINTEND(readability-function-cognitive-complexity) */
 
-static void make_recent(struct recent *recent, struct node *node) {
-    if (recent->is_removed)
-        delete_node(recent->node);
-    *recent = (struct recent){node->handle, node->scope, false, node};
-}
-
-OUT_OF_LINE static uint32_t *search(struct recent *recent, uint64_t handle, uint32_t scope,
-                                    bool adds) {
+OUT_OF_LINE static uint32_t *search(uint64_t handle, uint32_t scope, bool is_likely) {
     unsigned hash = hash_of(handle, scope);
-    struct node *node = adds ? NULL : guess_at(hash);
+    struct node *node = is_likely ? guess_at(hash) : NULL;
     if (!node || node->handle != handle || node->scope != scope)
         node = find(handle, scope, hash);
+    return node ? &node->value : NULL;
+}
+
+OUT_OF_LINE static bool move_on(struct set *set, const struct recent *recent) {
+    unsigned hash = hash_of(recent->handle, recent->scope);
     /* uthash frees a table when it is empty, so each has a permanent entry, in no real scope. */
-    if (!node && adds && (*shard_of(hash) || add(0, 0, hash)))
-        node = add(handle, scope, hash);
-    if (!node)
-        return NULL;
-    make_recent(recent, node);
-    return &node->value;
+    struct node *node =
+        *shard_of(hash) || add(0, 0, hash) ? add(recent->handle, recent->scope, hash) : NULL;
+    if (node) {
+        node->value = recent->value;
+        set->moved_on++;
+    }
+    return node;
+}
+
+static struct recent *recent_in(struct set *set, uint64_t handle, uint32_t scope) {
+    for (struct recent *recent = set->ways; recent < set->ways + WAYS; recent++)
+        if (recent->handle == handle && recent->scope == scope)
+            return recent;
+    return NULL;
 }
 
 uint32_t *handles_find(uint64_t handle, uint32_t scope) {
-    struct recent *recent = recent_of(handle, scope);
-    if (UNLIKELY(recent->handle != handle || recent->scope != scope))
-        return search(recent, handle, scope, false);
-    return recent->is_removed ? NULL : &recent->node->value;
+    struct set *set = set_of(handle, scope);
+    struct recent *recent = recent_in(set, handle, scope);
+    if (UNLIKELY(!recent))
+        return set->moved_on ? search(handle, scope, true) : NULL;
+    return recent->value ? &recent->value : NULL;
+}
+
+OUT_OF_LINE static uint32_t *insert_into(struct set *set, uint64_t handle, uint32_t scope) {
+    uint32_t *value = set->moved_on ? search(handle, scope, false) : NULL;
+    if (value)
+        return value;
+    /* The next that is free or, after a whole round, the next. */
+    struct recent *recent = &set->ways[++set->turn % WAYS];
+    for (int tries = 0; recent->value && tries < WAYS; tries++)
+        recent = &set->ways[++set->turn % WAYS];
+    if (recent->value && !move_on(set, recent))
+        return NULL;
+    *recent = (struct recent){handle, scope, 0};
+    return &recent->value;
 }
 
 uint32_t *handles_insert(uint64_t handle, uint32_t scope) {
-    struct recent *recent = recent_of(handle, scope);
-    if (UNLIKELY(recent->handle != handle || recent->scope != scope))
-        return search(recent, handle, scope, true);
-    recent->is_removed = false;
-    return &recent->node->value;
+    struct set *set = set_of(handle, scope);
+    struct recent *recent = recent_in(set, handle, scope);
+    return UNLIKELY(!recent) ? insert_into(set, handle, scope) : &recent->value;
 }
 
 void handles_remove(uint32_t *value) {
-    struct node *node = (struct node *)((char *)value - offsetof(struct node, value));
-    struct recent *recent = recent_of(node->handle, node->scope);
-    node->value = 0;
-    if (UNLIKELY(recent->node != node))
-        make_recent(recent, node);
-    recent->is_removed = true;
+    *value = 0;
+    if (UNLIKELY((uintptr_t)value - (uintptr_t)sets >= sizeof sets))
+        delete_node((struct node *)((char *)value - offsetof(struct node, value)));
+}
+
+void handles_prefetch(uint64_t handle, uint32_t scope) {
+    prefetch_to_write(set_of(handle, scope));
 }
 
 uint32_t handles_guess(uint64_t handle) {
@@ -194,7 +220,7 @@ uint32_t handles_guess(uint64_t handle) {
 
 void handles_forget(void) {
     memset(shards, 0, sizeof shards);
-    memset(recents, 0, sizeof recents);
+    memset(sets, 0, sizeof sets);
     atomic_store(&handles_are_many, false);
     guesses = NULL;
     free_nodes = NULL;

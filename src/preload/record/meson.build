@@ -9,6 +9,7 @@ library_sources += files(
   'labels.c',
   'marks.c',
   'notes.c',
+  'page_filter.c',
   'peak_watch.c',
   'piles.c',
   'pools.c',

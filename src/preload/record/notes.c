@@ -33,9 +33,12 @@ static struct ledger_note_key failure_key(struct call *call, enum ledger_note_ty
 
 static enum release_fault explain(struct key key, uint64_t kinds, ledger_ref *site) {
     const struct ledger_record *record = record_lookup(key);
-    if (!record && key.handle && (*site = ended_site(key.handle)))
+    const struct ledger_record *other = record ? NULL : record_lookup_anywhere(key.handle);
+    /* A pool's block at the address of an ended handle is the newer of the two. */
+    bool is_block = other && ((const struct ledger_site *)ledger_at(other->site))->total;
+    if (!record && !is_block && (*site = ended_site(key.handle)))
         return FAULT_SECOND_RELEASE;
-    if (!record && !(record = record_lookup_anywhere(key.handle)))
+    if (!record && !(record = other))
         return FAULT_UNKNOWN_HANDLE;
     *site = record->site;
     if (!record->references)

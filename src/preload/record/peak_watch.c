@@ -1,7 +1,7 @@
 /* The peak in use over a stretch of the run, such as one test. A pool counts by its blocks. */
 #include "preload/record/state.h"
 
-bool peak_is_watched;
+READ_MOSTLY bool peak_is_watched;
 
 /* Each is a change since the stretch began. */
 static struct {

@@ -130,6 +130,9 @@ void record_retain(struct call *call, struct key key);
 /* Returns whether the handle was known. */
 bool record_release(struct call *call, struct key key);
 
+/* The same for a pool's block, in less time. */
+void record_release_block(struct call *call, struct key key);
+
 /* Releases the newest record of a handle that was made with SCOPE_PARENT. */
 void record_release_within(struct call *call, struct key parent, uint64_t handle);
 

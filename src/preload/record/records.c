@@ -2,7 +2,6 @@
 #include "preload/base/arena.h"
 #include "preload/record/handles.h"
 #include "preload/record/state.h"
-#include "preload/stacks/script.h"
 
 enum { RECORDS_PER_CHUNK = 256, MAX_RETAINS_PER_HANDLE = 8 };
 
@@ -178,8 +177,7 @@ OUT_OF_LINE static void add_reference(struct ledger_record *record, struct ledge
 }
 
 static void fill(struct ledger_record *record, struct call *call, const struct creation *creation,
-                 struct ledger_record *parent) {
-    const struct ledger_record *neighbour = record_lookup(creation->beside);
+                 struct ledger_record *parent, const struct ledger_record *neighbour) {
     if (!neighbour && !creation->device)
         neighbour = parent;
     record->handle = creation->key.handle;
@@ -188,7 +186,7 @@ static void fill(struct ledger_record *record, struct call *call, const struct c
     record->parent = parent ? ledger_ref_of(parent) : 0;
     record->references = 1;
     record->retains = record->label = record->holders = 0;
-    const char *true_name = script_stack_true_name(call->thread->script_stacks);
+    const char *true_name = tracer_true_name(call->thread->tracer);
     if (UNLIKELY(true_name) && !creation->site)
         label_set(record, true_name);
     record->flags = creation->record_flags;
@@ -251,9 +249,11 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
     if (creation->key.scope < SCOPE_POOL_BLOCK && !ended_site(creation->key.handle))
         journals_give_up(creation->key.handle);
     struct ledger_record *parent = record_lookup(creation->parent);
+    const struct ledger_record *neighbour = record_lookup(creation->beside);
     uint32_t scope =
         creation->key.scope == SCOPE_PARENT ? scope_within(parent) : creation->key.scope;
-    ended_remove(creation->key.handle);
+    if (creation->memory != MEMORY_POOLED)
+        ended_remove(creation->key.handle);
     uint32_t *place = handles_insert(creation->key.handle, scope);
     if (!place)
         return false;
@@ -270,7 +270,7 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
         earlier->references = 0;
         earlier->flags &= ~RECORD_AWAITS_DRIVER & ~RECORD_UNFINISHED;
         end_if_unused(earlier, NULL, now);
-        parent = record_lookup(creation->parent);
+        parent = parent && serial_of(parent) ? parent : NULL;
     }
     struct ledger_record *record = new_record(call->thread);
     if (!record) {
@@ -281,7 +281,7 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
     record->site = site;
     record->scope = scope;
     record->link = is_stacked(scope) ? *place : creation->context;
-    fill(record, call, creation, parent);
+    fill(record, call, creation, parent, neighbour);
     *place = ledger_ref_of(record);
     publish(record, call, now);
     journal_note_creation(call->thread, creation, *place);
@@ -299,7 +299,9 @@ FLAT void record_create(struct call *call, const struct creation *creation) {
         return;
     if (call->start_ns)
         call_time(call);
-    ledger_ref site = creation->site ? creation->site : site_of(call, creation, call_trace(call));
+    if (creation->memory == MEMORY_POOLED)
+        handles_prefetch(creation->key.handle, creation->key.scope);
+    ledger_ref site = creation->site ? creation->site : site_of(call, creation);
     if (journal_create(call, creation, site))
         return;
     prefetch_shared();
@@ -374,6 +376,23 @@ HOT bool record_release(struct call *call, struct key key) {
     if (UNLIKELY(released.counted_bytes >= LEDGER_LARGE_BYTES))
         note_large_release(call, released.site, released.counted_bytes);
     return released.was_known;
+}
+
+/* A release within a bucket takes the time of the last event: the clock would be a tenth of its
+ * cost. */
+FLAT void record_release_block(struct call *call, struct key key) {
+    if (!call->thread)
+        return;
+    recorder_lock();
+    journal_close(&call->thread->journal);
+    uint32_t *place = handles_find(key.handle, key.scope);
+    const struct ledger_site *site = place && *place ? ledger_at(record_at(*place)->site) : NULL;
+    if (site) {
+        site_prefetch_accounts(site);
+        release(call, place, site_needs_the_time(site) ? call_time(call) : 0);
+    }
+    journal_note_release(call->thread, 0);
+    recorder_unlock();
 }
 
 void record_release_within(struct call *call, struct key parent, uint64_t handle) {

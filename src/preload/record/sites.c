@@ -10,10 +10,25 @@
  * in the order in which they were first seen, which is often the order in which they come again. */
 static _Atomic ledger_ref guesses[1 << 15];
 
-OUT_OF_LINE static ledger_ref find_or_add(struct ledger_site_key key, _Atomic ledger_ref *guess) {
+static struct ledger_site *due_sites[2];
+
+static bool is_site(ledger_ref ref, struct ledger_site_key key) {
+    const struct ledger_site_key *its = &((const struct ledger_site *)ledger_at(ref))->key;
+    return ref && its->trace.native == key.trace.native && its->trace.script == key.trace.script &&
+           its->api == key.api && its->kind == key.kind && its->memory == key.memory &&
+           its->gpu_api == key.gpu_api && its->flags == key.flags;
+}
+
+OUT_OF_LINE static ledger_ref find_or_add(struct ledger_site_key key) {
+    _Atomic ledger_ref *guess =
+        &guesses[(key.trace.native / 512 + key.trace.script / 8 + key.kind * 1021) %
+                 COUNT_OF(guesses)];
+    ledger_ref site = atomic_load_explicit(guess, memory_order_acquire);
+    if (is_site(site, key))
+        return site;
     recorder_lock();
-    ledger_ref site = intern(LEDGER_SITE, &key, sizeof key,
-                             sizeof(struct ledger_site) - sizeof(struct ledger_entry));
+    site = intern(LEDGER_SITE, &key, sizeof key,
+                  sizeof(struct ledger_site) - sizeof(struct ledger_entry));
     struct ledger_site *entry = ledger_at(site);
     if (site && key.memory == MEMORY_POOLED && !entry->total)
         entry->total = pool_total(key.api, key.gpu_api, key.flags & SITE_ON_HOST);
@@ -23,41 +38,39 @@ OUT_OF_LINE static ledger_ref find_or_add(struct ledger_site_key key, _Atomic le
     return site;
 }
 
-static bool is_same(const struct ledger_site_key *a, struct ledger_site_key b) {
-    return a->trace.native == b.trace.native && a->trace.script == b.trace.script &&
-           a->api == b.api && a->kind == b.kind && a->memory == b.memory &&
-           a->gpu_api == b.gpu_api && a->flags == b.flags;
+void site_prefetch_accounts(const struct ledger_site *site) {
+    const char *first = (const char *)&site->pile.top_count;
+    const char *last = (const char *)&site->waiting_count;
+#pragma GCC unroll 4
+    for (const char *at = first; at < last; at += CACHE_LINE)
+        prefetch_to_write(at);
+    prefetch_to_write(last);
 }
 
-static void prefetch_accounts(const struct ledger_site *site) {
-    prefetch_to_write(&site->timed_creates);
-    prefetch_to_write(&site->largest_bytes);
-    prefetch_to_write(&site->open.min_count);
-    prefetch_to_write(&site->waiting_count);
-}
-
-ledger_ref site_of(struct call *call, const struct creation *creation, struct ledger_trace trace) {
+ledger_ref site_of(struct call *call, const struct creation *creation) {
+    struct ledger_trace trace = call_trace(call);
     struct ledger_site_key key = {trace,
                                   call_api(call),
                                   (uint8_t)creation->kind,
                                   (uint8_t)creation->memory,
                                   (uint8_t)call->api->gpu_api,
                                   creation->site_flags};
-    _Atomic ledger_ref *guess =
-        &guesses[(trace.native / 512 + trace.script / 8 + key.kind * 1021) % COUNT_OF(guesses)];
-    ledger_ref ref = atomic_load_explicit(guess, memory_order_acquire);
-    const struct ledger_site *site = ledger_at(ref);
-    if (ref != atomic_load_explicit(&call->thread->journal.site, memory_order_relaxed))
-        prefetch_accounts(site);
-    return UNLIKELY(!ref || !is_same(&site->key, key)) ? find_or_add(key, guess) : ref;
+    ledger_ref *note = tracer_note(call->thread->tracer);
+    ledger_ref site = *note;
+    if (UNLIKELY(!is_site(site, key)))
+        *note = site = find_or_add(key);
+    if (site != atomic_load_explicit(&call->thread->journal.site, memory_order_relaxed))
+        site_prefetch_accounts(ledger_at(site));
+    return site;
 }
 
 void sites_forget(void) {
     memset(guesses, 0, sizeof guesses);
+    memset(due_sites, 0, sizeof due_sites);
 }
 
 ledger_ref record_site(struct call *call, const struct creation *creation) {
-    return call->thread ? site_of(call, creation, call_trace(call)) : 0;
+    return call->thread ? site_of(call, creation) : 0;
 }
 
 OUT_OF_LINE static void catch_up(struct ledger_site *site) {
@@ -68,12 +81,34 @@ OUT_OF_LINE static void catch_up(struct ledger_site *site) {
     history_catch_up(site, site->history ? ledger_at(site->history) : NULL);
 }
 
+/* A history is used so seldom that it is in no cache, and its head says which buckets are next. So
+ * a site that becomes due waits for two more to do so, while first the head is fetched, and then
+ * the buckets. */
+OUT_OF_LINE static void queue_up(struct ledger_site *site) {
+    if (due_sites[0] && history_is_due(due_sites[0]))
+        catch_up(due_sites[0]);
+    due_sites[0] = due_sites[1];
+    due_sites[1] = site;
+    prefetch_to_write(ledger_at(site->history));
+    if (!due_sites[0])
+        return;
+    const struct ledger_history *history = ledger_at(due_sites[0]->history);
+    prefetch_to_write(&history->coarse[(history->coarse_count - 1) % LEDGER_COARSE_BUCKETS]);
+    prefetch_to_write(&history->coarse[history->coarse_count % LEDGER_COARSE_BUCKETS]);
+    uint32_t span = due_sites[0]->open_span;
+    for (uint32_t i = 0; i <= (span ? LEDGER_WAITING_EVENTS / span + 1 : LEDGER_WAITING_EVENTS);
+         i++)
+        prefetch_to_write(&history->fine[(history->fine_total + i) % LEDGER_FINE_BUCKETS]);
+}
+
 static inline void add_event(struct ledger_site *site, int64_t bytes, int64_t count, uint64_t now) {
     if (history_is_due(site))
         catch_up(site);
     site->live_bytes += (uint64_t)bytes;
     site->live_count += (uint64_t)count;
     history_note(site, now);
+    if (UNLIKELY(history_is_due(site)) && site->history)
+        queue_up(site);
 }
 
 OUT_OF_LINE static void change_pool(const struct ledger_site *site, int64_t bytes, int64_t count,
@@ -124,14 +159,14 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
 
 /* A loop comes to its sites in the same order each time, and thousands of them do not fit in the
  * cache. So each names the one that followed it in a thread, which is fetched now. */
-OUT_OF_LINE void site_look_ahead(struct thread_state *thread, struct ledger_site *site) {
+void site_look_ahead(struct thread_state *thread, struct ledger_site *site) {
     struct ledger_site *previous = thread->last_site;
     if (previous && previous->successor != ledger_ref_of(site))
         previous->successor = ledger_ref_of(site);
     thread->last_site = site;
-    const char *next = ledger_at(site->successor);
-    for (size_t offset = 0; site->successor && offset < sizeof *site; offset += 64)
-        __builtin_prefetch(next + offset);
+    __builtin_prefetch(&((const struct ledger_site *)ledger_at(site->successor))->key);
+    if (site->successor)
+        site_prefetch_accounts(ledger_at(site->successor));
 }
 
 uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now) {
@@ -146,6 +181,10 @@ uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now) {
 
 bool site_is_busy(const struct ledger_site *site) {
     return !history_lets_events_wait(site);
+}
+
+bool site_needs_the_time(const struct ledger_site *site) {
+    return !site_is_busy(site) || !site->open.events || history_is_due(site);
 }
 
 void site_add_pairs(struct ledger_site *site, uint64_t count, uint64_t bytes) {

@@ -4,6 +4,7 @@
 #include "preload/base/clock.h"
 #include "preload/record/journal.h"
 #include "preload/record/recorder.h"
+#include "preload/stacks/tracer.h"
 
 /* Large blocks that a thread has released since its last allocation. */
 struct large_release {
@@ -27,8 +28,7 @@ struct thread_state {
     ledger_ref lent_script; /* for when it has no script stack of its own; or 0 */
     unsigned untimed_calls;
     uint64_t walk_count; /* for keepers_announce; 0 when there is nothing to say */
-    int depth;
-    void *native_stacks, *script_stacks;
+    struct tracer *tracer;
     size_t large_release_count;
     struct large_release large_releases[MAX_LARGE_RELEASES];
     uint16_t quick_streaks[MAX_TIMERS];
@@ -47,7 +47,8 @@ void thread_lost_record(ledger_ref entry); /* under the lock */
 void threads_forget(void);
 
 /* sites.c. The site of a creation, or 0 without room; it takes the lock itself. */
-ledger_ref site_of(struct call *call, const struct creation *creation, struct ledger_trace trace);
+ledger_ref site_of(struct call *call, const struct creation *creation);
+void site_prefetch_accounts(const struct ledger_site *site);
 void sites_forget(void);
 
 /* Under the lock. They return the time of the event, which never goes back. */
@@ -57,6 +58,8 @@ uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now);
 /* Adds handles that came and went, to a site that is busy: one whose buckets are wide. */
 bool site_is_busy(const struct ledger_site *site);
 void site_add_pairs(struct ledger_site *site, uint64_t count, uint64_t bytes);
+/* Whether its next event will have its own time in the history, and not fall within a bucket. */
+bool site_needs_the_time(const struct ledger_site *site);
 /* Fetches the site that followed this one last time. */
 void site_look_ahead(struct thread_state *thread, struct ledger_site *site);
 /* Moves a record to its site's twin: see SITE_RELEASED. Returns false without room. */

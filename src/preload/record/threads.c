@@ -72,8 +72,10 @@ static ledger_ref new_entry(void) {
 
 static struct thread_state *new_state(void) {
     struct thread_state *thread = free_states;
-    if (!thread)
-        return arena_alloc(sizeof *thread);
+    if (!thread) {
+        thread = arena_alloc(sizeof *thread);
+        return thread && (thread->tracer = tracer_new(startup_options()->depth)) ? thread : NULL;
+    }
     free_states = thread->next_free;
     thread->call = NULL;
     return thread;
@@ -81,13 +83,11 @@ static struct thread_state *new_state(void) {
 
 struct thread_state *thread_attach(void) {
     int saved_errno = errno;
-    int depth = startup_options()->depth;
     recorder_lock();
     struct thread_state *thread = this_thread ? this_thread : new_state();
     if (thread) {
         thread->generation = recorder_generation;
         thread->entry = new_entry();
-        thread->depth = depth;
         thread->spare = thread->last_memory = thread->lent_script = 0;
         thread->last_site = NULL;
         thread->large_release_count = 0;

@@ -1,6 +1,7 @@
 #include "preload/record/use.h"
 
 #include "preload/record/handles.h"
+#include "preload/record/page_filter.h"
 #include "preload/record/range_tree.h"
 #include "preload/record/state.h"
 #include "shared/pile.h"
@@ -8,8 +9,6 @@
 #include <string.h>
 
 enum {
-    FILTER_SLOTS = 1 << 13,
-    MOST_PAGES = 32, /* of a block, but in the coarsest filter */
     /* A block that is used when the work clock has grown this much since its birth is no leak. */
     SETTLING_FACTOR = 4,
     /* A table of addresses has one within this many words of its start, or of the last. */
@@ -19,23 +18,6 @@ enum {
 
 static _Atomic size_t watched_count;
 
-/* Most words are no watched block's address, and these tell so without the lock. A pool packs small
- * blocks closely, so a block is counted in the finest filter that suits its size. */
-static _Atomic uint64_t lowest = UINT64_MAX, highest;
-static const int page_bits[] = {9, 15, 21};
-static _Atomic uint32_t blocks_in_page[COUNT_OF(page_bits)][FILTER_SLOTS];
-
-static bool may_be_watched(uint64_t address) {
-    if (address < atomic_load_explicit(&lowest, memory_order_relaxed) ||
-        address >= atomic_load_explicit(&highest, memory_order_relaxed))
-        return false;
-    uint32_t blocks = 0;
-    for (size_t i = 0; i < COUNT_OF(page_bits); i++)
-        blocks |= atomic_load_explicit(&blocks_in_page[i][(address >> page_bits[i]) % FILTER_SLOTS],
-                                       memory_order_relaxed);
-    return blocks;
-}
-
 /* A buffer of OpenCL is named by its handle alone. */
 static struct range range_of(const struct ledger_record *record) {
     const struct ledger_site *site = ledger_at(record->site);
@@ -43,19 +25,6 @@ static struct range range_of(const struct ledger_record *record) {
     return (struct range){.start = record->handle,
                           .end = record->handle + (is_handle ? 1 : record->bytes),
                           .record = ledger_ref_of(record)};
-}
-
-static void count_in_filter(struct range range, int change) {
-    size_t filter = 0;
-    while (filter + 1 < COUNT_OF(page_bits) &&
-           (range.end - range.start) >> page_bits[filter] > MOST_PAGES)
-        filter++;
-    uint64_t first = range.start >> page_bits[filter];
-    uint64_t last = (range.end - 1) >> page_bits[filter];
-    for (uint64_t page = first; page <= last && page - first < FILTER_SLOTS; page++) {
-        _Atomic uint32_t *slot = &blocks_in_page[filter][page % FILTER_SLOTS];
-        atomic_store_explicit(slot, *slot + (uint32_t)change, memory_order_relaxed);
-    }
 }
 
 static void count_watched(int change) {
@@ -75,11 +44,7 @@ static bool add_range(const struct ledger_record *record) {
     range.born_work = work_clock(ledger);
     if (range.end <= range.start || !range_tree_add(range))
         return false;
-    if (range.start < lowest)
-        atomic_store_explicit(&lowest, range.start, memory_order_relaxed);
-    if (range.end > highest)
-        atomic_store_explicit(&highest, range.end, memory_order_relaxed);
-    count_in_filter(range, 1);
+    page_filter_count(range.start, range.end, 1);
     return true;
 }
 
@@ -99,12 +64,12 @@ OUT_OF_LINE void use_unwatch(struct ledger_record *record) {
     if (is_found_by_handle(record))
         return;
     range_tree_remove(record->handle, ledger_ref_of(record));
-    count_in_filter(range_of(record), -1);
+    page_filter_count(record->handle, range_of(record).end, -1);
 }
 
 void use_forget(void) {
     range_tree_forget();
-    memset(blocks_in_page, 0, sizeof blocks_in_page);
+    page_filter_forget();
     watched_count = 0;
 }
 
@@ -140,21 +105,24 @@ static void note_use_of(struct ledger_record *record, uint64_t born_work) {
 }
 
 static void note_use(uint64_t address) {
-    const struct range *range = may_be_watched(address) ? range_tree_find(address) : NULL;
+    const struct range *range = page_filter_may_hold(address) ? range_tree_find(address) : NULL;
     if (range)
         note_use_of(ledger_at(range->record), range->born_work);
 }
 
-void use_address(uint64_t address) {
-    if (!may_be_watched(address))
-        return;
+OUT_OF_LINE static void look_up_use(uint64_t address) {
     recorder_lock();
     note_use(address);
     recorder_unlock();
 }
 
+void use_address(uint64_t address) {
+    if (UNLIKELY(page_filter_may_hold(address)))
+        look_up_use(address);
+}
+
 void use_lasted_until_now(uint64_t address) {
-    if (!recorder_is_started() || inside_recorder || !may_be_watched(address))
+    if (!recorder_is_started() || inside_recorder || !page_filter_may_hold(address))
         return;
     recorder_lock();
     const struct range *range = range_tree_find(address);
@@ -170,10 +138,9 @@ static uint64_t word_at(const void *bytes, size_t index) {
 }
 
 void use_words(const void *bytes, size_t size) {
-    uint64_t low = atomic_load_explicit(&lowest, memory_order_relaxed);
-    uint64_t span = atomic_load_explicit(&highest, memory_order_relaxed) - low;
+    struct filter_bounds bounds = page_filter_bounds();
     for (size_t i = 0; i < size / sizeof(uint64_t); i++)
-        if (UNLIKELY(word_at(bytes, i) - low < span))
+        if (UNLIKELY(word_at(bytes, i) - bounds.lowest < bounds.span))
             use_address(word_at(bytes, i));
 }
 
@@ -203,7 +170,7 @@ void use_object(uint64_t handle) {
 }
 
 static bool escape(uint64_t address) {
-    if (!may_be_watched(address))
+    if (!page_filter_may_hold(address))
         return false;
     recorder_lock();
     const struct range *range = range_tree_find(address);
@@ -248,7 +215,8 @@ void use_set_argument(const void *kernel, unsigned index, uint64_t value) {
         return;
     recorder_lock();
     const struct ledger_record *object = record_lookup((struct key){value, SCOPE_OPENCL_OBJECT});
-    const struct range *range = object || !may_be_watched(value) ? NULL : range_tree_find(value);
+    const struct range *range =
+        object || !page_filter_may_hold(value) ? NULL : range_tree_find(value);
     ledger_ref record = object ? ledger_ref_of(object) : range ? range->record : 0;
     uint32_t *count = record ? handles_insert((uintptr_t)kernel, SCOPE_KERNEL_ARGUMENT) : NULL;
     if (count && *count <= index)

@@ -32,7 +32,7 @@ typedef int32_t get_method_name(void *jvmti, void *method, char **name, char **s
 typedef int32_t deallocate(void *jvmti, void *memory);
 typedef void delete_local_ref(void *jni, void *reference);
 
-static list_vms *_Atomic get_created_vms;
+READ_MOSTLY static list_vms *_Atomic get_created_vms;
 static struct java_interface *_Atomic shared_jvmti;
 static _Atomic bool is_off;
 

@@ -11,6 +11,9 @@ static inline uint64_t key_fold(uint64_t key, uint64_t first, uint64_t second) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
+/* For a long run of words, `sum * KEY_MULTIPLIER + word` is quicker. Fold the sum at the end. */
+#define KEY_MULTIPLIER UINT64_C(0xd6e8feb86659fd93)
+
 /* A lock-free cache of fixed size, for all threads. It returns 0 for a key that it doesn't hold,
  * and holds nothing from before a fork. */
 ledger_ref key_cache_get(uint64_t key);

@@ -9,5 +9,7 @@ library_sources += files(
   'python_runtime.c',
   'script.c',
   'script_frames.c',
+  'stack_pages.c',
+  'tracer.c',
   'unwind.c',
 )

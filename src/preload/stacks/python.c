@@ -2,7 +2,7 @@
  * objects alive, so the GIL is not needed. The exception is shutdown: see python_runtime.h. */
 #include "preload/stacks/python.h"
 
-#include "preload/stacks/python_runtime.h"
+#include "preload/base/compiler.h"
 #include "preload/store/store.h"
 
 #include <stdio.h>
@@ -176,40 +176,50 @@ static uint64_t key_of_frame(struct walk *walk, const struct frame *frame) {
 }
 
 /* From 3.12 a frame is known by its instruction and its code's serial number, which spares us the
- * code's other cache lines. Gives 0 for a stack with a frame that has no such number. */
-static uint64_t key_by_versions(struct walk walk, int depth) {
-    const struct python_layout *layout = walk.python->layout;
-    uint64_t key = 0;
-    for (int count = 0; walk.next && count <= depth;) {
-        const char *frame = walk.next;
-        const char *code = pointer_at(frame, layout->frame_code);
-        uintptr_t instruction = READ(uintptr_t, frame, layout->frame_instruction);
-        bool is_real = code && !is_shim(layout, frame);
-        walk.next = pointer_at(frame, layout->frame_previous);
-        if (!is_sound(&walk))
+ * code's other cache lines. Gives 0 for a stack with a frame that has no such number.
+ *
+ * These versions' shutdown leaves a daemon thread's frames and their code as they are, until it
+ * unmaps them. So the walk needs no test on its way. */
+OUT_OF_LINE static uint64_t key_by_versions(const struct python_layout *layout, const char *frame,
+                                            int depth) {
+    uint64_t instructions = 0;
+    uint64_t versions = 0;
+    for (; frame && depth >= 0; frame = *(const char *const *)(frame + layout->frame_previous)) {
+        uintptr_t code =
+            *(const uintptr_t *)(frame + layout->frame_code) & ~(uintptr_t)CODE_TAG_BITS;
+        instructions *= KEY_MULTIPLIER;
+        if ((uint8_t)frame[layout->frame_owner] >= PYTHON_FIRST_SHIM_OWNER || !code)
+            continue;
+        uint32_t version = *(const uint32_t *)(code + layout->code_version);
+        if (UNLIKELY(!version))
             return 0;
-        code -= (uintptr_t)code & CODE_TAG_BITS;
-        uint64_t version = is_real ? READ(uint32_t, code, layout->code_version) : 0;
-        if (is_real && !version)
-            return 0;
-        key = key_fold(key, is_real ? instruction ^ version << 32 : 0, version);
-        count += is_real;
+        instructions += *(const uintptr_t *)(frame + layout->frame_instruction);
+        versions = versions * KEY_MULTIPLIER + version;
+        depth--;
     }
-    return key;
+    return versions ? key_fold(0, instructions, versions) : 0;
 }
 
-__attribute__((flatten)) uint64_t python_stack_key(int depth) {
-    const struct python *python = python_enter();
+OUT_OF_LINE FLAT static uint64_t key_by_contents(struct walk walk, int depth) {
+    struct frame frame;
+    uint64_t key = 0;
+    for (int count = 0; count <= depth && walk_next(&walk, &frame); count++)
+        key = key_fold(key, count < depth ? key_of_frame(&walk, &frame) : 0, 0);
+    return walk.is_broken ? 0 : key;
+}
+
+HOT uint64_t python_stack_key(struct python_reader *reader, int depth) {
+    const struct python *python = python_enter(reader);
     if (!python)
         return 0;
     struct walk walk = walk_begin(python);
-    struct frame frame;
-    uint64_t key = python->layout->code_version ? key_by_versions(walk, depth) : 0;
-    for (int count = key ? depth + 1 : 0; count <= depth && walk_next(&walk, &frame); count++)
-        key = key_fold(key, count < depth ? key_of_frame(&walk, &frame) : 0, 0);
+    uint64_t key =
+        python->layout->code_version ? key_by_versions(python->layout, walk.next, depth) : 0;
+    if (!key && walk.next)
+        key = key_by_contents(walk, depth);
     if (!is_sound(&walk))
         key = 0;
-    python_leave();
+    python_leave(reader);
     return key;
 }
 
@@ -293,8 +303,8 @@ static ledger_ref intern_frame(struct walk *walk, const struct frame *frame,
     return ref;
 }
 
-bool python_stack_append(struct script_frames *frames, int depth) {
-    const struct python *python = python_enter();
+bool python_stack_append(struct python_reader *reader, struct script_frames *frames, int depth) {
+    const struct python *python = python_enter(reader);
     if (!python)
         return false;
     struct walk walk = walk_begin(python);
@@ -306,6 +316,6 @@ bool python_stack_append(struct script_frames *frames, int depth) {
         is_whole = ref != 0;
     }
     frames->truncated |= walk_next(&walk, &frame);
-    python_leave();
+    python_leave(reader);
     return is_whole && !walk.is_broken;
 }

@@ -2,7 +2,7 @@
  * runs Python code or changes an object. Every function is thread-safe. */
 #pragma once
 
-#include "preload/stacks/python_layout.h"
+#include "preload/stacks/python_runtime.h"
 #include "preload/stacks/script_frames.h"
 
 /* Looks for the interpreter among the loaded modules. Call it again when they change. */
@@ -12,7 +12,7 @@ bool python_is_found(void);
 const struct python_layout *python_known_layout(void);
 
 /* The key of the innermost `depth` frames, or 0 if there are none that can be read. */
-uint64_t python_stack_key(int depth);
+uint64_t python_stack_key(struct python_reader *reader, int depth);
 
 /* Appends those frames. Returns false if the interpreter has shut down, or the ledger is full. */
-bool python_stack_append(struct script_frames *frames, int depth);
+bool python_stack_append(struct python_reader *reader, struct script_frames *frames, int depth);

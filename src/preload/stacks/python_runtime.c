@@ -32,8 +32,8 @@ struct runtime {
     bool is_free_threaded;
 };
 
-static struct runtime *_Atomic current;
-static _Atomic int readers;
+READ_MOSTLY static struct runtime *_Atomic current;
+static struct python_reader *_Atomic readers;
 
 static const struct python_layout *identify(struct runtime *runtime) {
     const char *version = runtime->version();
@@ -90,22 +90,30 @@ const struct python_layout *python_known_layout(void) {
 
 static struct runtime *_Atomic guarded;
 
+static bool is_being_read(void) {
+    const struct python_reader *reader = atomic_load(&readers);
+    while (reader && !atomic_load(&reader->is_reading))
+        reader = reader->next;
+    return reader;
+}
+
 static void free_arena_after_readers(void *context, void *memory, size_t size) {
     const struct runtime *runtime = atomic_load(&guarded);
     if (!runtime->python.is_initialized()) {
         atomic_thread_fence(memory_order_seq_cst);
-        for (int waited = 0; atomic_load(&readers) > 0 && waited < SHUTDOWN_WAIT_MS; waited++)
+        for (int waited = 0; is_being_read() && waited < SHUTDOWN_WAIT_MS; waited++)
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
     }
     runtime->free_arena(context, memory, size);
 }
 
 static void forget_readers(void) {
-    atomic_store(&readers, 0);
+    for (struct python_reader *reader = atomic_load(&readers); reader; reader = reader->next)
+        python_leave(reader);
 }
 
 /* Only the one function changes, so a thread that uses the allocator meanwhile finds it whole. */
-static void guard_shutdown(struct runtime *runtime) {
+COLD static void guard_shutdown(struct runtime *runtime) {
     struct arena_allocator allocator;
     runtime->get_allocator(&allocator);
     runtime->free_arena = allocator.free;
@@ -115,7 +123,7 @@ static void guard_shutdown(struct runtime *runtime) {
     runtime->set_allocator(&allocator);
 }
 
-static void remark_unknown(struct runtime *runtime) {
+COLD static void remark_unknown(struct runtime *runtime) {
     if (atomic_load(&runtime->remarked_generation) == recorder_generation)
         return;
     atomic_store(&runtime->remarked_generation, recorder_generation);
@@ -125,7 +133,14 @@ static void remark_unknown(struct runtime *runtime) {
     record_notice(REMARK_UNKNOWN_PYTHON, name, python_layouts[COUNT_OF(python_layouts) - 1].minor);
 }
 
-const struct python *python_enter(void) {
+COLD static void list_reader(struct python_reader *reader) {
+    reader->is_listed = true;
+    reader->next = atomic_load(&readers);
+    while (!atomic_compare_exchange_weak(&readers, &reader->next, reader)) {
+    }
+}
+
+const struct python *python_enter(struct python_reader *reader) {
     struct runtime *runtime = atomic_load_explicit(&current, memory_order_acquire);
     if (!runtime || !runtime->python.is_initialized())
         return NULL;
@@ -135,13 +150,15 @@ const struct python *python_enter(void) {
     }
     if (!atomic_load(&runtime->is_guarded) && !atomic_exchange(&runtime->is_guarded, true))
         guard_shutdown(runtime);
-    atomic_fetch_add(&readers, 1);
+    if (!reader->is_listed)
+        list_reader(reader);
+    atomic_store(&reader->is_reading, true);
     if (runtime->python.is_initialized())
         return &runtime->python;
-    python_leave();
+    python_leave(reader);
     return NULL;
 }
 
-void python_leave(void) {
-    atomic_fetch_sub(&readers, 1);
+void python_leave(struct python_reader *reader) {
+    atomic_store_explicit(&reader->is_reading, false, memory_order_release);
 }

@@ -3,6 +3,7 @@
 
 #include "preload/stacks/python_layout.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 struct python {
@@ -13,10 +14,17 @@ struct python {
     int (*line_at)(const char *code, int offset);
 };
 
+/* A thread's own, zero at first, and never freed. */
+struct python_reader {
+    _Atomic bool is_reading;
+    bool is_listed;
+    struct python_reader *next;
+};
+
 /* Shutdown frees the frames of daemon threads under them. Between these two calls it may still free
  * them, but not unmap them. So a value read from the interpreter's memory is good if
  * `is_initialized` still holds after it was read, and only then may it be followed.
  *
  * python_enter returns NULL, and needs no python_leave, when there is nothing to read. */
-const struct python *python_enter(void);
-void python_leave(void);
+const struct python *python_enter(struct python_reader *reader);
+void python_leave(struct python_reader *reader);

@@ -6,19 +6,11 @@
 #include "preload/stacks/key_cache.h"
 #include "preload/store/store.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stddef.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
-#include <unistd.h>
 
-enum {
-    RULE_BITS = 14,
-    PAGE = 4096,
-    LONGEST_PROBE = 64 * PAGE,
-    MAX_OWN_FRAMES = 64,
-};
+enum { RULE_BITS = 14, MAX_OWN_FRAMES = 64 };
 
 /* Never changed once it is in the table, so readers need no lock. */
 struct known_rule {
@@ -37,15 +29,6 @@ static struct known_rule *_Atomic *chain_of(uintptr_t pc) {
     return &rules[pc * 0x9e3779b97f4a7c15 >> (64 - RULE_BITS)];
 }
 
-/* The action is read before SIGKILL is refused, by the kernel and by qemu alike. So this changes
- * nothing, and fails with EFAULT only for memory that cannot be read. */
-static bool is_mapped(uintptr_t page) {
-    int saved_errno = errno;
-    bool mapped = page && syscall(SYS_rt_sigaction, SIGKILL, page, NULL, 8) < 0 && errno == EINVAL;
-    errno = saved_errno;
-    return mapped;
-}
-
 /* On aarch64 a signal handler returns to code that has no unwind information, and is known by its
  * two instructions. Returns NULL for any other address. */
 COLD static const struct cfi_rule *signal_rule_at(uintptr_t address) {
@@ -54,7 +37,7 @@ COLD static const struct cfi_rule *signal_rule_at(uintptr_t address) {
     { sizeof(siginfo_t) + offsetof(ucontext_t, uc_mcontext.name), BASE_SP }
     static const struct cfi_rule rule = {SAVED(sp), SAVED(pc), SAVED(regs[29]), true, true};
     const uint32_t *code = (const uint32_t *)address;
-    if (address % sizeof *code == 0 && is_mapped(address & -(uintptr_t)PAGE) &&
+    if (address % sizeof *code == 0 && page_is_readable(address & -(uintptr_t)STACK_PAGE) &&
         code[0] == 0xd2801168 /* mov x8, #SYS_rt_sigreturn */ && code[1] == 0xd4000001 /* svc */)
         return &rule;
 #endif
@@ -94,28 +77,11 @@ static inline const struct known_rule *rule_for(uintptr_t pc) {
     return learn_rule(pc);
 }
 
-/* A thread may move between stacks, as coroutines do, so a far address starts a new range. */
-COLD static bool make_readable(struct readable *readable, uintptr_t address) {
-    uintptr_t page = address & -(uintptr_t)PAGE;
-    if (page >= readable->end && page - readable->end < LONGEST_PROBE)
-        while (readable->end <= page && is_mapped(readable->end))
-            readable->end += PAGE;
-    if (page < readable->start && readable->start - page < LONGEST_PROBE)
-        while (readable->start > page && is_mapped(readable->start - PAGE))
-            readable->start -= PAGE;
-    if (page >= readable->start && page < readable->end)
-        return true;
-    if (!is_mapped(page))
-        return false;
-    *readable = (struct readable){page, page + PAGE};
-    return true;
-}
-
 struct cursor {
     struct registers at;
     uintptr_t fp_address; /* if not 0, `fp` is still to be loaded from here */
     bool fp_is_lost;
-    struct stack_word *words;
+    uintptr_t *words;
     size_t word_count, max_words;
     struct readable *readable;
 };
@@ -124,11 +90,11 @@ UNSANITIZED static inline bool load(struct cursor *cursor, uintptr_t address, ui
     struct readable *readable = cursor->readable;
     if (UNLIKELY(address % sizeof address) ||
         (UNLIKELY(address < readable->start || address >= readable->end) &&
-         !make_readable(readable, address)))
+         !readable_reach(readable, address)))
         return false;
     *value = *(const uintptr_t *)address;
     if (cursor->word_count < cursor->max_words)
-        cursor->words[cursor->word_count] = (struct stack_word){(const uintptr_t *)address, *value};
+        cursor->words[cursor->word_count] = address;
     cursor->word_count++;
     return true;
 }
@@ -199,7 +165,7 @@ UNSANITIZED OUT_OF_LINE static void follow_trail(struct cursor *cursor, struct w
     const uintptr_t start = cursor->readable->start, size = cursor->readable->end - start;
     uintptr_t pc = cursor->at.pc, sp = cursor->at.sp;
     struct trail *trail = walk->trail;
-    struct stack_word *word = cursor->words + cursor->word_count;
+    uintptr_t *word = cursor->words + cursor->word_count;
     frame_id *frame = walk->frames + walk->frame_count;
     uint64_t key = walk->key;
     size_t steps = walk->max_frames - walk->frame_count;
@@ -217,7 +183,7 @@ UNSANITIZED OUT_OF_LINE static void follow_trail(struct cursor *cursor, struct w
                 break;
             cursor->at.fp = *(const uintptr_t *)address;
             cursor->fp_address = 0;
-            *word++ = (struct stack_word){(const uintptr_t *)address, cursor->at.fp};
+            *word++ = address;
             cfa = cursor->at.fp + (uintptr_t)(intptr_t)plain->cfa;
         }
         uintptr_t address = cfa + (uintptr_t)(intptr_t)plain->return_address;
@@ -226,7 +192,7 @@ UNSANITIZED OUT_OF_LINE static void follow_trail(struct cursor *cursor, struct w
         uintptr_t next = *(const uintptr_t *)address;
         if (UNLIKELY(!without_signature(next)))
             break;
-        *word++ = (struct stack_word){(const uintptr_t *)address, next};
+        *word++ = address;
         if (plain->frame_pointer) {
             cursor->fp_address = cfa + (uintptr_t)(intptr_t)plain->frame_pointer;
             cursor->fp_is_lost = false;

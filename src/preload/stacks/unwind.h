@@ -4,6 +4,7 @@
 #pragma once
 
 #include "preload/base/modules.h"
+#include "preload/stacks/stack_pages.h"
 #include "shared/ledger.h"
 
 #include <stdbool.h>
@@ -27,17 +28,6 @@ struct registers {
                      : "r"(__builtin_frame_address(0)))
 #endif
 
-/* A word of the stack that a walk depended on. */
-struct stack_word {
-    const uintptr_t *address;
-    uintptr_t value;
-};
-
-/* Pages that are known to be mapped. Zero it, then keep it for later walks of the same thread. */
-struct readable {
-    uintptr_t start, end;
-};
-
 /* Stands for one address in one module, for the life of the process. */
 typedef uintptr_t frame_id;
 
@@ -59,7 +49,7 @@ struct walk {
     struct trail *trail; /* may be NULL */
     frame_id *frames;
     size_t max_frames;
-    struct stack_word *words;
+    uintptr_t *words; /* the addresses of those words of the stack that the walk depended on */
     size_t max_words;
 
     /* Results. Where `word_count` is above `max_words`, not all were kept. */

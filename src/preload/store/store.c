@@ -9,11 +9,11 @@
 enum { WIPE_ON_FORK = 18 }; /* MADV_WIPEONFORK, which old headers lack */
 
 struct recorder_state recorder;
-uint32_t recorder_generation = 1;
+READ_MOSTLY uint32_t recorder_generation = 1;
 
 static _Atomic uint32_t started_without_page;
 static _Atomic uint32_t *started_word = &started_without_page;
-const _Atomic uint32_t *_Atomic recorder_started = &started_without_page;
+READ_MOSTLY const _Atomic uint32_t *_Atomic recorder_started = &started_without_page;
 
 static _Atomic int owner;
 static bool parent_had_started;

@@ -29,8 +29,8 @@
 enum { RETRY_AFTER = 4096 };
 enum { MAX_VIEWS = 16 }; /* each is twice the last, from STEP up to 4 GiB */
 
-struct ledger_header *_Atomic ledger;
-_Atomic size_t ledger_view_size;
+READ_MOSTLY struct ledger_header *_Atomic ledger;
+READ_MOSTLY _Atomic size_t ledger_view_size;
 
 static struct {
     char path[PATH_MAX];

@@ -19,7 +19,7 @@ struct step {
     struct step *next;
 };
 
-static _Atomic int captures;
+READ_MOSTLY static _Atomic int captures;
 static _Atomic uint32_t planned_in; /* the generation that has planned an allocation */
 static struct lock steps_lock;
 static struct step *steps, *free_steps;

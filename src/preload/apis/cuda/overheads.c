@@ -43,7 +43,7 @@ static _Atomic bool is_polling;
 static _Atomic uint64_t last_poll_ns;
 static THREAD_LOCAL uint64_t last_call_ns, own_poll_ns;
 static THREAD_LOCAL bool was_journaled;
-static _Atomic uint64_t devices_with_pool;
+READ_MOSTLY static _Atomic uint64_t devices_with_pool;
 
 static void lock_state(void) {
     uint32_t earlier = __atomic_load_n(&state.generation, __ATOMIC_RELAXED);
