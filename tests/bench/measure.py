@@ -91,6 +91,17 @@ def take_turns(workers, request, rounds):
     }
 
 
+def alternate(worker, request, modes, rounds):
+    """Asks one worker in two modes, bare and another. Returns [(other, bare), ...] of each round."""
+    for mode in modes[::-1]:
+        worker.ask(f"{request} {mode}")
+    figures = {mode: [] for mode in modes}
+    for number in range(rounds):
+        for mode in random.Random(number).sample(modes, len(modes)):
+            figures[mode].append(worker.ask(f"{request} {mode}"))
+    return list(zip(figures[modes[1]], figures[modes[0]]))
+
+
 def duration(nanoseconds, sign="-"):
     for unit, size in [("s", 1e9), ("ms", 1e6), ("µs", 1e3)]:
         if abs(nanoseconds) >= size:

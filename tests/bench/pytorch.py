@@ -2,12 +2,11 @@
 gpuleak switched on and off, and each turn is set against the bare one of the same round."""
 
 import importlib.util
-import random
 import subprocess
 import sys
 
 from harness import ROOT
-from measure import CannotRun, show_paired, workers_of
+from measure import CannotRun, alternate, show_paired, workers_of
 from speed import HERE, require_gpu, with_sanitizer
 
 ROWS = {
@@ -16,7 +15,7 @@ ROWS = {
     "llama": ("llama 4", "A small Llama decoding one token", "1.03x"),
     "block": ("blocks 20", "A pool block with 20 Python frames", "+300 ns"),
 }
-ROUNDS, HISTORY_ROUNDS = 60, 10
+ROUNDS, HISTORY_ROUNDS = 240, 40
 
 
 def switch_arguments(bench):
@@ -27,16 +26,6 @@ def switch_arguments(bench):
         raise CannotRun("needs a library that is not stripped")
     helper = bench.tool.compile(HERE / "switch.c", "-shared", "-fPIC", f"-I{ROOT / 'src'}")
     return [helper, addresses["recorder_started"], addresses["options"]]
-
-
-def alternate(worker, request, modes, rounds):
-    for mode in modes[::-1]:
-        worker.ask(f"{request} {mode}")
-    figures = {mode: [] for mode in modes}
-    for number in range(rounds):
-        for mode in random.Random(number).sample(modes, len(modes)):
-            figures[mode].append(worker.ask(f"{request} {mode}"))
-    return [(figure, bare) for figure, bare in zip(figures[modes[1]], figures["bare"])]
 
 
 def run(bench, names):

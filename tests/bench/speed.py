@@ -1,5 +1,6 @@
 """What a call costs: bare, under gpuleak, and under the peer."""
 
+import functools
 import os
 import shutil
 import statistics
@@ -9,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from measure import CannotRun, show, take_turns, workers_of
+from measure import CannotRun, alternate, show, show_paired, take_turns, workers_of
 from standin import StandIn, has_gpu
 
 HERE = Path(__file__).resolve().parent
@@ -23,6 +24,7 @@ CUDA_ROWS = {
     "event": ("event 200", "Event create + destroy", "1.30x"),
     "threads": ("threads 3200", "The async pair in 16 threads at once", "1.15x"),
 }
+CUDA_ROUNDS = 25
 OPENCL_ROWS = {
     "buffer": ("buffer 200", "clCreateBuffer + release, 32 frames deep", "1.6x"),
     "enqueue": ("enqueue 200", "OpenCL enqueue without an event", "+10 ns"),
@@ -57,24 +59,48 @@ def require_gpu():
         raise CannotRun("needs an NVIDIA GPU")
 
 
-def cuda(bench, names):
-    source = HERE / "cuda_worker.c"
+def cuda_libraries(bench):
+    """The rows twice over, each with its own runtime: one unseen by gpuleak, and one watched."""
+    source, flags = HERE / "cuda_rows.c", ["-O2", "-shared"]
+    unwatched = bench.tool.compile(HERE / "unwatched.c", "-c", "-fPIC", name="unwatched.o")
+    extras = [[unwatched, "-Xlinker", "--wrap=dlsym"], []]
     if bench.uses_stand_in:
         try:
-            worker = StandIn(bench.tool).compile(source, "-O2", link="static")
+            compile_rows = functools.partial(StandIn(bench.tool).compile, link="static")
         except pytest.skip.Exception as missing:
             raise CannotRun(missing.msg) from None
-        with workers_of(variants_of(bench, [worker], 3)) as workers:
-            names = [name for name in names if not name.startswith("launch")]
-            show_rows(workers, CUDA_ROWS, names, 15, ", on the stand-in driver")
-        return
+        return [compile_rows(source, *flags, "-fPIC", *extra) for extra in extras]
     require_gpu()
-    flags = ["-x", "cu", "-arch=native", "-Xcompiler", "-O2"]
-    command = [bench.tool.compile(source, *flags, compiler="nvcc")]
-    with workers_of(
-        {**variants_of(bench, command, 7), **with_sanitizer(bench, command)}
-    ) as workers:
-        show_rows(workers, CUDA_ROWS, names, 11)
+    flags_for_cuda = ["-O2", "-c", "-x", "cu", "-arch=native", "-Xcompiler", "-fPIC"]
+    rows = bench.tool.compile(source, *flags_for_cuda, compiler="nvcc", name="rows.o")
+    return [bench.tool.compile(rows, *flags, *extra, compiler="nvcc") for extra in extras]
+
+
+def cuda(bench, names):
+    bare, watched = cuda_libraries(bench)
+    host = bench.tool.compile(HERE / "twin_worker.c", "-O2", "-ldl")
+    # Which of the two is loaded first may matter, so half of the processes have each order.
+    variants = {
+        "bare first": (4, [host, bare, watched], bench.watched()),
+        "bare second": (4, [host, watched, bare], bench.watched()),
+    }
+    if bench.uses_stand_in:
+        names = [name for name in names if not name.startswith("launch")]
+    else:
+        variants.update(with_sanitizer(bench, [host, bare]))
+    with workers_of(variants) as workers:
+        for name in names:
+            request, title, target = CUDA_ROWS[name]
+            pairs = {"gpuleak": []}
+            for variant, modes in [("bare first", "01"), ("bare second", "10")]:
+                for worker in workers[variant]:
+                    rounds = alternate(worker, request, modes, CUDA_ROUNDS)
+                    rounds.sort(key=lambda pair: pair[0] / pair[1])
+                    pairs["gpuleak"].append(rounds[CUDA_ROUNDS // 2])
+            usual = statistics.median(figure for _, figure in pairs["gpuleak"])
+            for peer in workers.get("peer", []):
+                pairs["peer"] = [(peer.ask(request), usual)]
+            show_paired(title + ", on the stand-in driver" * bench.uses_stand_in, target, pairs)
 
 
 def opencl_worker(bench, runtime="-lOpenCL"):

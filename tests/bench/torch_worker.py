@@ -27,9 +27,9 @@ def resnet(batch_size):
     labels = torch.randint(1000, (batch_size,), device="cuda")
 
     def step():
-        optimizer.zero_grad()
         torch.nn.functional.cross_entropy(model(images), labels).backward()
         optimizer.step()
+        optimizer.zero_grad()  # last, so that no block is made in one mode and freed in another
 
     return step, 1
 
@@ -63,20 +63,25 @@ def blocks(frames):
     return make, 1000
 
 
+@functools.cache
+def switch():
+    maps = Path("/proc/self/maps").read_text().splitlines()
+    bias = next(int(line.split("-")[0], 16) for line in maps if "libgpuleak.so" in line)
+    addresses = map(ctypes.c_void_p, [bias, *map(int, sys.argv[2:])])
+    return functools.partial(ctypes.CDLL(sys.argv[1]).switch_recording, *addresses)
+
+
 def switch_to(mode):
     torch.cuda.memory._record_memory_history(
         "all" if mode == "history" else None, max_entries=100_000
     )
     if len(sys.argv) > 1:
-        maps = Path("/proc/self/maps").read_text().splitlines()
-        bias = next(int(line.split("-")[0], 16) for line in maps if "libgpuleak.so" in line)
-        addresses = map(ctypes.c_void_p, [bias, *map(int, sys.argv[2:])])
-        ctypes.CDLL(sys.argv[1]).switch_recording(*addresses, mode in ("gpuleak", "pile"))
+        switch()(mode in ("gpuleak", "pile"))
 
 
-def measure(work, number, mode, steps=3):
-    step, units = globals()[work](int(number))
+def measure(work, number, mode, steps=2):
     switch_to(mode)
+    step, units = globals()[work](int(number))
     for index in range(1 + steps):
         if index == 1:
             torch.cuda.synchronize()
@@ -91,9 +96,10 @@ def measure(work, number, mode, steps=3):
 def pin_threads():
     """Cores differ, so every worker runs on the same two: for the forward and backward passes."""
     cores = sorted(os.sched_getaffinity(0))[-2:]
-    for thread in os.listdir("/proc/self/task"):
-        with contextlib.suppress(ProcessLookupError):
-            os.sched_setaffinity(int(thread), cores)
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(OSError):
+            is_main = int(thread.name) == os.getpid()
+            os.sched_setaffinity(int(thread.name), [cores[-1 if is_main else 0]])
 
 
 resnet(2)[0]()

@@ -79,18 +79,23 @@ static inline void pin_thread(void) {
     CHECK(sched_setaffinity(0, sizeof cores, &cores));
 }
 
-/* `commands` ends with an empty row. */
-static inline void serve(const struct command *commands) {
+/* Each table ends with an empty row. A request's third word, if any, says which it is for. */
+static inline void serve_each(const struct command *const *tables) {
     char line[80];
     pin_thread();
     for (puts("= 0"); fflush(stdout) == 0 && fgets(line, sizeof line, stdin);) {
-        char *number = line;
-        const char *name = strsep(&number, " ");
-        const struct command *command = commands;
+        char *rest = line;
+        const char *name = strsep(&rest, " ");
+        const char *number = strsep(&rest, " ");
+        const struct command *command = tables[rest ? strtol(rest, NULL, 10) : 0];
         while (command->name && strcmp(command->name, name) != 0)
             command++;
         if (!command->name || !number)
             fail(line);
         printf("= %f\n", run_deep(command, strtol(number, NULL, 10), ADDED_FRAMES));
     }
+}
+
+static inline void serve(const struct command *commands) {
+    serve_each(&commands);
 }

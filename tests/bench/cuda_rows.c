@@ -1,4 +1,5 @@
-/* The CUDA rows. Built as CUDA by nvcc; as plain C, for the stand-in driver, it has no kernel. */
+/* The CUDA rows, for twin_worker.c. Built as CUDA by nvcc; as plain C, for the stand-in driver, it
+ * has no kernel. */
 #include "worker.h"
 
 #include <cuda_runtime_api.h>
@@ -11,7 +12,7 @@ static pthread_barrier_t barrier;
 static long pairs_per_thread;
 
 #ifdef __CUDACC__
-__global__ void nothing(void *block) {
+static __global__ void nothing(void *block) {
 }
 
 static void *argument;
@@ -86,7 +87,9 @@ static void threaded_pairs(long count) {
 }
 TIMED(threaded_pairs)
 
-int main(void) {
+const struct command *start_rows(void) __asm__("start_rows");
+
+const struct command *start_rows(void) {
     static const struct command commands[] = {
 #ifdef __CUDACC__
         {"launch", time_launches},
@@ -112,5 +115,5 @@ int main(void) {
         CHECK(cudaStreamCreate(&stream));
         CHECK(pthread_create(&thread, NULL, work, stream));
     }
-    serve(commands);
+    return commands;
 }
