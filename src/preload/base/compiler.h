@@ -14,6 +14,7 @@
  * itself inlined into a HOT caller, which then pays only for the cases that it can meet. */
 #define HOT __attribute__((flatten, noinline, hot))
 #define FLAT __attribute__((flatten))
+#define INLINE inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 /* For a variable that most calls read, and few write. Together they fill a few cache lines, where

@@ -13,6 +13,7 @@ enum hook_flag {
     TIMED = 1,         /* it allocates or frees memory */
     PER_THREAD = 2,    /* stream 0 means the per-thread default stream */
     MAKES_NOTHING = 4, /* nor ends anything: counts are exact without it */
+    INLINED = 8, /* its body is in each thunk, and so can end in a jump to the real function */
 };
 
 struct hook {

@@ -66,9 +66,11 @@
     }                            \
     call_end(&call)
 
-#define THUNK(type, function, parameters, leading_arguments, slot)                                 \
-    static type thunk_##slot##_##function parameters {                                             \
-        return run_##function(UNWRAP leading_arguments atomic_load(&hook_##function.reals[slot])); \
+#define THUNK(type, function, hook_flags, parameters, leading_arguments, slot)       \
+    static type thunk_##slot##_##function parameters {                               \
+        void *real = atomic_load(&hook_##function.reals[slot]);                      \
+        return (hook_flags)&INLINED ? body_##function(UNWRAP leading_arguments real) \
+                                    : run_##function(UNWRAP leading_arguments real); \
     }
 
 /* The body takes the real function last, so that a thunk leaves the other arguments where they are.
@@ -78,14 +80,17 @@
                          arguments, leading_parameters, leading_arguments)                         \
     extern type function parameters;                                                               \
     static struct hook hook_##function;                                                            \
-    OUT_OF_LINE static type run_##function(UNWRAP leading_parameters void *real) {                 \
+    INLINE static type body_##function(UNWRAP leading_parameters void *real) {                     \
         __attribute__((unused)) struct hook *const hook = &hook_##function;                        \
         APPLY(((__typeof__(&function))real)arguments, UNWRAP effect);                              \
     }                                                                                              \
-    THUNK(type, function, parameters, leading_arguments, 0)                                        \
-    THUNK(type, function, parameters, leading_arguments, 1)                                        \
-    THUNK(type, function, parameters, leading_arguments, 2)                                        \
-    THUNK(type, function, parameters, leading_arguments, 3)                                        \
+    OUT_OF_LINE static type run_##function(UNWRAP leading_parameters void *real) {                 \
+        return body_##function(UNWRAP leading_arguments real);                                     \
+    }                                                                                              \
+    THUNK(type, function, hook_flags, parameters, leading_arguments, 0)                            \
+    THUNK(type, function, hook_flags, parameters, leading_arguments, 1)                            \
+    THUNK(type, function, hook_flags, parameters, leading_arguments, 2)                            \
+    THUNK(type, function, hook_flags, parameters, leading_arguments, 3)                            \
     static struct hook hook_##function = {                                                         \
         .api = {.name = #call_name, .gpu_api = WRAPPED_API, .is_timed = (hook_flags)&TIMED},       \
         .thunks = {thunk_0_##function, thunk_1_##function, thunk_2_##function,                     \

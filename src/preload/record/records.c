@@ -305,8 +305,10 @@ FLAT void record_create(struct call *call, const struct creation *creation) {
     if (journal_create(call, creation, site))
         return;
     prefetch_shared();
-    uint64_t now = call_time(call);
+    uint64_t now = creation->memory == MEMORY_POOLED ? 0 : call_time(call);
     recorder_lock();
+    if (creation->memory == MEMORY_POOLED && site)
+        now = site_needs_the_time(ledger_at(site)) ? call_time(call) : clock_coarse();
     bool recorded = site && create(call, creation, site, now);
     recorder_unlock();
     if (!recorded)
@@ -378,8 +380,7 @@ HOT bool record_release(struct call *call, struct key key) {
     return released.was_known;
 }
 
-/* A release within a bucket takes the time of the last event: the clock would be a tenth of its
- * cost. */
+/* A release that falls within a bucket takes the time of the last event. */
 FLAT void record_release_block(struct call *call, struct key key) {
     if (!call->thread)
         return;

@@ -58,7 +58,8 @@ uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now);
 /* Adds handles that came and went, to a site that is busy: one whose buckets are wide. */
 bool site_is_busy(const struct ledger_site *site);
 void site_add_pairs(struct ledger_site *site, uint64_t count, uint64_t bytes);
-/* Whether its next event will have its own time in the history, and not fall within a bucket. */
+/* Whether its next event starts a bucket of the history. The exact time, which would be a tenth of
+ * what a pool's block costs, matters little for the others. */
 bool site_needs_the_time(const struct ledger_site *site);
 /* Fetches the site that followed this one last time. */
 void site_look_ahead(struct thread_state *thread, struct ledger_site *site);

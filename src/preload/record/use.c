@@ -73,13 +73,6 @@ void use_forget(void) {
     watched_count = 0;
 }
 
-void use_count_stream(const void *stream) {
-    uint64_t bit = UINT64_C(1) << ((uintptr_t)stream * 0x9e3779b97f4a7c15 >> 58);
-    if (recorder_is_started() &&
-        !(atomic_load_explicit(&ledger->stream_bits, memory_order_relaxed) & bit))
-        atomic_fetch_or(&ledger->stream_bits, bit);
-}
-
 void use_count_write(uint64_t handle) {
     if (!recorder_is_started() || inside_recorder)
         return;

@@ -5,7 +5,7 @@
 
 #include "preload/record/recorder.h"
 
-/* Moves the work clock. A locked instruction would wait for the launch's writes to reach the
+/* Moves the work clock. A locked instruction would wait for the last launch's writes to reach the
  * device. Without the lock, two threads may count one command between them, which does no harm. */
 static inline void use_count_command(void) {
     if (!recorder_is_started())
@@ -20,7 +20,12 @@ static inline void use_count_command(void) {
 /* Filling a buffer that has just been made is no work. Coming back to an older one is. */
 void use_count_write(uint64_t handle);
 
-void use_count_stream(const void *stream);
+static inline void use_count_stream(const void *stream) {
+    uint64_t bit = UINT64_C(1) << ((uintptr_t)stream * 0x9e3779b97f4a7c15 >> 58);
+    if (recorder_is_started() &&
+        UNLIKELY(!(atomic_load_explicit(&ledger->stream_bits, memory_order_relaxed) & bit)))
+        atomic_fetch_or(&ledger->stream_bits, bit);
+}
 
 /* Whether enough blocks are watched to make a pile. The functions below are of use only then. */
 static inline bool use_is_wanted(void) {

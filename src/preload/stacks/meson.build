@@ -6,6 +6,8 @@ library_sources += files(
   'native.c',
   'python.c',
   'python_api.c',
+  'python_code.c',
+  'python_key.c',
   'python_runtime.c',
   'script.c',
   'script_frames.c',

@@ -2,7 +2,7 @@
  * objects alive, so the GIL is not needed. The exception is shutdown: see python_runtime.h. */
 #include "preload/stacks/python.h"
 
-#include "preload/base/compiler.h"
+#include "preload/stacks/python_code.h"
 #include "preload/store/store.h"
 
 #include <stdio.h>
@@ -40,23 +40,8 @@ static const char *pointer_at(const char *object, size_t offset) {
 
 /* Whether what has been read so far can be trusted. */
 static bool is_sound(struct walk *walk) {
-    atomic_thread_fence(memory_order_acquire);
-    walk->is_broken |= !walk->python->is_initialized();
+    walk->is_broken |= !python_is_sound(walk->python);
     return !walk->is_broken;
-}
-
-static struct walk walk_begin(const struct python *python) {
-    const struct python_layout *layout = python->layout;
-    struct walk walk = {.python = python};
-    const char *thread = python->this_thread();
-    if (!thread || !is_sound(&walk))
-        return walk;
-    walk.next = pointer_at(thread, layout->thread_frame);
-    if ((layout->minor == 11 || layout->minor == 12) && walk.next && is_sound(&walk))
-        walk.next = pointer_at(walk.next, layout->cframe_frame);
-    if (!is_sound(&walk))
-        walk.next = NULL;
-    return walk;
 }
 
 static bool is_shim(const struct python_layout *layout, const char *frame) {
@@ -175,54 +160,6 @@ static uint64_t key_of_frame(struct walk *walk, const struct frame *frame) {
     return key_fold(key, frame->first_line, key_of_lines(walk, frame->lines));
 }
 
-/* From 3.12 a frame is known by its instruction and its code's serial number, which spares us the
- * code's other cache lines. Gives 0 for a stack with a frame that has no such number.
- *
- * These versions' shutdown leaves a daemon thread's frames and their code as they are, until it
- * unmaps them. So the walk needs no test on its way. */
-OUT_OF_LINE static uint64_t key_by_versions(const struct python_layout *layout, const char *frame,
-                                            int depth) {
-    uint64_t instructions = 0;
-    uint64_t versions = 0;
-    for (; frame && depth >= 0; frame = *(const char *const *)(frame + layout->frame_previous)) {
-        uintptr_t code =
-            *(const uintptr_t *)(frame + layout->frame_code) & ~(uintptr_t)CODE_TAG_BITS;
-        instructions *= KEY_MULTIPLIER;
-        if ((uint8_t)frame[layout->frame_owner] >= PYTHON_FIRST_SHIM_OWNER || !code)
-            continue;
-        uint32_t version = *(const uint32_t *)(code + layout->code_version);
-        if (UNLIKELY(!version))
-            return 0;
-        instructions += *(const uintptr_t *)(frame + layout->frame_instruction);
-        versions = versions * KEY_MULTIPLIER + version;
-        depth--;
-    }
-    return versions ? key_fold(0, instructions, versions) : 0;
-}
-
-OUT_OF_LINE FLAT static uint64_t key_by_contents(struct walk walk, int depth) {
-    struct frame frame;
-    uint64_t key = 0;
-    for (int count = 0; count <= depth && walk_next(&walk, &frame); count++)
-        key = key_fold(key, count < depth ? key_of_frame(&walk, &frame) : 0, 0);
-    return walk.is_broken ? 0 : key;
-}
-
-HOT uint64_t python_stack_key(struct python_reader *reader, int depth) {
-    const struct python *python = python_enter(reader);
-    if (!python)
-        return 0;
-    struct walk walk = walk_begin(python);
-    uint64_t key =
-        python->layout->code_version ? key_by_versions(python->layout, walk.next, depth) : 0;
-    if (!key && walk.next)
-        key = key_by_contents(walk, depth);
-    if (!is_sound(&walk))
-        key = 0;
-    python_leave(reader);
-    return key;
-}
-
 static uint32_t character_at(struct text text, size_t index) {
     if (text.width == 1)
         return READ(uint8_t, text.data, index);
@@ -307,15 +244,17 @@ bool python_stack_append(struct python_reader *reader, struct script_frames *fra
     const struct python *python = python_enter(reader);
     if (!python)
         return false;
-    struct walk walk = walk_begin(python);
+    struct walk walk = {.python = python, .next = python_top_frame(python)};
     struct frame frame;
     bool is_whole = true;
     for (int count = 0; is_whole && count < depth && walk_next(&walk, &frame); count++) {
+        python_code_watch(frame.code);
         ledger_ref ref = intern_frame(&walk, &frame, frames);
         frames->frames[frames->count++] = ref;
         is_whole = ref != 0;
     }
     frames->truncated |= walk_next(&walk, &frame);
+    is_whole = is_whole && is_sound(&walk);
     python_leave(reader);
-    return is_whole && !walk.is_broken;
+    return is_whole;
 }

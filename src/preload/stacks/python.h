@@ -1,5 +1,5 @@
 /* Reads the calling thread's CPython stack, with or without the GIL. Nothing here takes the GIL,
- * runs Python code or changes an object. Every function is thread-safe. */
+ * runs Python code or changes one of the program's objects. Every function is thread-safe. */
 #pragma once
 
 #include "preload/stacks/python_runtime.h"
@@ -11,7 +11,8 @@ bool python_is_found(void);
 /* The layout of the interpreter that was found; NULL if there is none, or we do not know it. */
 const struct python_layout *python_known_layout(void);
 
-/* The key of the innermost `depth` frames, or 0 if there are none that can be read. */
+/* The key of the innermost `depth` frames, or 0 if there are none that can be read. Once they have
+ * been appended, no other frames will have that key. */
 uint64_t python_stack_key(struct python_reader *reader, int depth);
 
 /* Appends those frames. Returns false if the interpreter has shut down, or the ledger is full. */

@@ -11,6 +11,7 @@ enum {
     PYTHON_OBJECT_LENGTH = 16, /* of a string or bytes */
     PYTHON_OBJECT_HASH = 24,   /* likewise, once it has been computed */
     PYTHON_TYPE_BASIC_SIZE = 32,
+    PYTHON_TYPE_DESTRUCTOR = 48,
     PYTHON_BYTES_DATA = 32,
     PYTHON_STRING_STATE = 32,
     PYTHON_STRING_IS_INTERNED = 3,

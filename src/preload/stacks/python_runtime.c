@@ -3,6 +3,7 @@
 #include "preload/base/arena.h"
 #include "preload/base/elf_lookup.h"
 #include "preload/stacks/python.h"
+#include "preload/stacks/python_code.h"
 #include "preload/store/store.h"
 
 #include <pthread.h>
@@ -69,6 +70,8 @@ static struct runtime *runtime_new(void *version) {
         .line_at = elf_find_beside(version, "PyCode_Addr2Line"),
     };
     runtime->python.layout = identify(runtime);
+    if (runtime->python.layout)
+        python_code_hook(runtime->python.code_type);
     return runtime->python.is_initialized ? runtime : NULL;
 }
 
@@ -103,6 +106,7 @@ static void free_arena_after_readers(void *context, void *memory, size_t size) {
         atomic_thread_fence(memory_order_seq_cst);
         for (int waited = 0; is_being_read() && waited < SHUTDOWN_WAIT_MS; waited++)
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        python_code_end_all();
     }
     runtime->free_arena(context, memory, size);
 }
@@ -161,4 +165,15 @@ const struct python *python_enter(struct python_reader *reader) {
 
 void python_leave(struct python_reader *reader) {
     atomic_store_explicit(&reader->is_reading, false, memory_order_release);
+}
+
+const char *python_top_frame(const struct python *python) {
+    const struct python_layout *layout = python->layout;
+    const char *thread = python->this_thread();
+    if (!thread || !python_is_sound(python))
+        return NULL;
+    const char *frame = *(const char *const volatile *)(thread + layout->thread_frame);
+    if ((layout->minor == 11 || layout->minor == 12) && frame && python_is_sound(python))
+        frame = *(const char *const volatile *)(frame + layout->cframe_frame);
+    return python_is_sound(python) ? frame : NULL;
 }

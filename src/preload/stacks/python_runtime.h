@@ -19,12 +19,22 @@ struct python_reader {
     _Atomic bool is_reading;
     bool is_listed;
     struct python_reader *next;
+    size_t frame_count;
+    const char *frames[128]; /* where those of its last walk lay; never read through */
 };
 
 /* Shutdown frees the frames of daemon threads under them. Between these two calls it may still free
  * them, but not unmap them. So a value read from the interpreter's memory is good if
- * `is_initialized` still holds after it was read, and only then may it be followed.
+ * python_is_sound holds after it was read, and only then may it be followed.
  *
  * python_enter returns NULL, and needs no python_leave, when there is nothing to read. */
 const struct python *python_enter(struct python_reader *reader);
 void python_leave(struct python_reader *reader);
+
+static inline bool python_is_sound(const struct python *python) {
+    atomic_thread_fence(memory_order_acquire);
+    return python->is_initialized();
+}
+
+/* The calling thread's innermost frame, or NULL. */
+const char *python_top_frame(const struct python *python);

@@ -166,10 +166,10 @@ CALL(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate, 12050, 0, (CUstream *, CUgr
 #endif
 
 /* Launches and copies, which move the work clock and show what is used. */
-STREAM_CALL(cuLaunchKernel, cuLaunchKernel, 4000, MAKES_NOTHING, (CUfunction, GRID, CUstream, void **, void **), (LAUNCHES, a1, a9, a10, a11))
-STREAM_CALL(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel, 9000, MAKES_NOTHING, (CUfunction, GRID, CUstream, void **), (LAUNCHES, a1, a9, a10, NULL))
+STREAM_CALL(cuLaunchKernel, cuLaunchKernel, 4000, MAKES_NOTHING | INLINED, (CUfunction, GRID, CUstream, void **, void **), (LAUNCHES, a1, a9, a10, a11))
+STREAM_CALL(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel, 9000, MAKES_NOTHING | INLINED, (CUfunction, GRID, CUstream, void **), (LAUNCHES, a1, a9, a10, NULL))
 #if CUDA_VERSION >= 11080
-STREAM_CALL(cuLaunchKernelEx, cuLaunchKernelEx, 11060, MAKES_NOTHING, (const CUlaunchConfig *, CUfunction, void **, void **), (LAUNCHES, a2, a1->hStream, a3, a4))
+STREAM_CALL(cuLaunchKernelEx, cuLaunchKernelEx, 11060, MAKES_NOTHING | INLINED, (const CUlaunchConfig *, CUfunction, void **, void **), (LAUNCHES, a2, a1 ? a1->hStream : NULL, a3, a4))
 #endif
 COPY_CALL(cuMemcpy, cuMemcpy, 4000, MAKES_NOTHING, (CUdeviceptr, CUdeviceptr, size_t), (COPIES, a1, a2, false))
 STREAM_CALL(cuMemcpyAsync, cuMemcpyAsync, 4000, MAKES_NOTHING, (CUdeviceptr, CUdeviceptr, size_t, CUstream), (COPIES, a1, a2, false))

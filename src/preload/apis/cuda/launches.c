@@ -48,7 +48,18 @@ static CUresult ask_size(const void *real, CUfunction function, bool is_kernel, 
     return result;
 }
 
-COLD static ledger_ref ask_signature(const void *real, CUfunction function, uint64_t key) {
+static uint64_t key_of(CUfunction function) {
+    return key_fold(0, (uintptr_t)function, atomic_load_explicit(&era, memory_order_acquire));
+}
+
+HOT ledger_ref cuda_known_signature(CUfunction function) {
+    ledger_ref ref = key_cache_get(key_of(function));
+    __builtin_prefetch(((const struct ledger_string *)ledger_at(ref))->text);
+    return ref;
+}
+
+COLD static ledger_ref ask_signature(const void *real, CUfunction function) {
+    uint64_t key = key_of(function);
     struct signature signature = {0};
     size_t size = 0;
     CUresult result = ask_size(real, function, false, 0, &size);
@@ -91,11 +102,8 @@ COLD static void read_further(const void *real, CUfunction function, bool is_ker
         use_words(parameters[i], size);
 }
 
-static void read_each(const void *real, CUfunction function, void **parameters) {
-    uint64_t key =
-        key_fold(0, (uintptr_t)function, atomic_load_explicit(&era, memory_order_acquire));
-    ledger_ref ref = key_cache_get(key);
-    if (UNLIKELY(!ref) && !(ref = ask_signature(real, function, key))) {
+static void read_each(const void *real, CUfunction function, ledger_ref ref, void **parameters) {
+    if (UNLIKELY(!ref) && !(ref = ask_signature(real, function))) {
         use_escapes_up_to(recorder.serial);
         return;
     }
@@ -107,10 +115,10 @@ static void read_each(const void *real, CUfunction function, void **parameters) 
         read_further(real, function, signature->is_kernel, parameters);
 }
 
-HOT void cuda_read_parameters(const void *real, CUfunction function, void **parameters,
-                              void **extra) {
+HOT void cuda_read_parameters(const void *real, CUfunction function, ledger_ref known_signature,
+                              void **parameters, void **extra) {
     if (parameters)
-        read_each(real, function, parameters);
+        read_each(real, function, known_signature, parameters);
     else if (extra)
         read_buffer(extra);
 }

@@ -1,19 +1,15 @@
-/* What kernels and copies say about the use of blocks. Each function runs after a real call that
- * succeeded, so its arguments are sound. None makes a call that a stream capture forbids. */
+/* What kernels and copies say about the use of blocks. Unless it says otherwise, each function runs
+ * after a real call that succeeded, so its arguments are sound. None makes a call that a stream
+ * capture forbids. */
 #pragma once
 
 #include "preload/apis/cuda/driver.h"
 #include "preload/record/use.h"
 
-void cuda_read_parameters(const void *real, CUfunction function, void **parameters, void **extra);
-
-static inline void cuda_launched_kernel(const void *real, CUfunction function, CUstream stream,
-                                        void **parameters, void **extra) {
-    use_count_command();
-    use_count_stream(stream);
-    if (use_is_wanted())
-        cuda_read_parameters(real, function, parameters, extra);
-}
+/* For before the launch, during which it is fetched; 0 if it is not known yet. */
+ledger_ref cuda_known_signature(CUfunction function);
+void cuda_read_parameters(const void *real, CUfunction function, ledger_ref known_signature,
+                          void **parameters, void **extra);
 
 /* An address of 0 stands for host memory. Only a copy out of the device is work: another may be
  * filling a new block. */

@@ -245,10 +245,14 @@ OUT_OF_LINE static void poll_now(struct call *call) {
     atomic_store(&is_polling, false);
 }
 
-/* Another thread's poll may be dated a little after this call. */
+/* Another thread's poll may be dated a little after this call. A thread that is turned away changes
+ * the date by a nanosecond, so that the one which polled has to wait as well. */
 static bool another_has_just_polled(uint64_t now) {
     uint64_t last = atomic_load_explicit(&last_poll_ns, memory_order_relaxed);
-    return last != own_poll_ns && now + SLOW_WORK_NS - last < SHARED_POLL_NS;
+    bool has_polled = last != own_poll_ns && now + SLOW_WORK_NS - last < SHARED_POLL_NS;
+    if (has_polled && last % 2 == 0)
+        atomic_store_explicit(&last_poll_ns, last + 1, memory_order_relaxed);
+    return has_polled;
 }
 
 void cuda_poll_overheads(struct call *call) {
@@ -265,7 +269,7 @@ void cuda_poll_overheads(struct call *call) {
         if (call->api->is_timed && another_has_just_polled(now))
             return; /* and this thread's next call tries again */
         poll_now(call);
-        atomic_store_explicit(&last_poll_ns, own_poll_ns = now, memory_order_relaxed);
+        atomic_store_explicit(&last_poll_ns, own_poll_ns = now - now % 2, memory_order_relaxed);
     }
     last_call_ns = now;
 }

@@ -158,7 +158,12 @@ typedef int lookup_status;
     }                             \
     return result
 #define LAUNCHES(forward, function, stream, parameters, extra) \
-    THEN(forward, cuda_launched_kernel(real, function, stream, parameters, extra))
+    use_count_command();                                       \
+    use_count_stream(stream);                                  \
+    if (!use_is_wanted())                                      \
+        return forward;                                        \
+    ledger_ref signature = cuda_known_signature(function);     \
+    THEN(forward, cuda_read_parameters(real, function, signature, parameters, extra))
 #define COPIES(forward, to, from, is_work) \
     THEN(forward, cuda_copied((CUdeviceptr)(to), (CUdeviceptr)(from), is_work))
 #define UPLOADS(forward, unused) \

@@ -80,6 +80,7 @@ static void check_objects(const struct python_layout *layout) {
     SAME(PYTHON_OBJECT_HASH, offsetof(PyASCIIObject, hash));
     SAME(PYTHON_OBJECT_HASH, offsetof(PyBytesObject, ob_shash));
     SAME(PYTHON_TYPE_BASIC_SIZE, offsetof(PyTypeObject, tp_basicsize));
+    SAME(PYTHON_TYPE_DESTRUCTOR, offsetof(PyTypeObject, tp_dealloc));
     SAME(PYTHON_BYTES_DATA, offsetof(PyBytesObject, ob_sval));
     SAME(layout->ascii_data, sizeof(PyASCIIObject));
     SAME(layout->wide_data, sizeof(PyCompactUnicodeObject));

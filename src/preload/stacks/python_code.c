@@ -1,0 +1,44 @@
+#include "preload/stacks/python_code.h"
+
+#include "preload/stacks/python_layout.h"
+
+#include <stdbool.h>
+
+/* Addresses that share a flag share an era too, so the flag can be cleared for all of them. */
+enum { FLAGS = 16 * CODE_ERAS };
+
+typedef void destructor(void *object);
+
+_Atomic uint32_t code_eras[CODE_ERAS];
+static _Atomic bool is_watched[FLAGS];
+static destructor *_Atomic real_destructor;
+
+static void destroy_code(void *code) {
+    size_t place = (uintptr_t)code / CODE_ALIGNMENT;
+    if (is_watched[place % FLAGS]) {
+        is_watched[place % FLAGS] = false;
+        code_eras[place % CODE_ERAS]++;
+    }
+    atomic_load (&real_destructor)(code);
+}
+
+void python_code_hook(const char *code_type) {
+    destructor *_Atomic *slot = (destructor * _Atomic *)(code_type + PYTHON_TYPE_DESTRUCTOR);
+    destructor *real = *slot;
+    if (real == destroy_code)
+        return;
+    real_destructor = real;
+    *slot = destroy_code;
+    python_code_end_all();
+}
+
+void python_code_watch(const char *code) {
+    _Atomic bool *flag = &is_watched[(uintptr_t)code / CODE_ALIGNMENT % FLAGS];
+    if (!*flag)
+        *flag = true;
+}
+
+void python_code_end_all(void) {
+    for (size_t i = 0; i < CODE_ERAS; i++)
+        code_eras[i]++;
+}

@@ -1,0 +1,25 @@
+/* Tells a Python code object from an earlier one at the same address, without reading either. The
+ * code type's destructor is wrapped for that. Everything here is thread-safe. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum { CODE_ERAS = 1024, CODE_ALIGNMENT = 16 };
+
+extern _Atomic uint32_t code_eras[CODE_ERAS];
+
+/* It changes whenever a code object that was given to python_code_watch has ended at this address,
+ * and seldom otherwise. Any value may be passed. */
+static inline uint32_t python_code_era(uintptr_t code) {
+    return atomic_load_explicit(&code_eras[code / CODE_ALIGNMENT % CODE_ERAS],
+                                memory_order_relaxed);
+}
+
+/* Call this first. A second call changes nothing. */
+void python_code_hook(const char *code_type);
+
+void python_code_watch(const char *code);
+
+/* For when an interpreter's memory goes without its objects' destructors. */
+void python_code_end_all(void);
