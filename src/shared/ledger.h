@@ -225,6 +225,7 @@ enum ledger_record_flag {
     RECORD_UNFINISHED = 4,    /* a user event without its status */
     RECORD_WATCHED = 8,       /* commands are searched for it */
     RECORD_SETTLED = 16,      /* it was watched until it had clearly been used again */
+    RECORD_IN_JOURNAL = 32,   /* the recorder's own */
 };
 
 /* One live handle, or a free slot when `serial` is 0. The serial is stored last and cleared first,

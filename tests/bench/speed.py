@@ -71,9 +71,9 @@ def cuda_libraries(bench):
             raise CannotRun(missing.msg) from None
         return [compile_rows(source, *flags, "-fPIC", *extra) for extra in extras]
     require_gpu()
-    flags_for_cuda = ["-O2", "-c", "-x", "cu", "-arch=native", "-Xcompiler", "-fPIC"]
+    flags_for_cuda = ["-Xcompiler", "-O2", "-c", "-x", "cu", "-arch=native", "-Xcompiler", "-fPIC"]
     rows = bench.tool.compile(source, *flags_for_cuda, compiler="nvcc", name="rows.o")
-    return [bench.tool.compile(rows, *flags, *extra, compiler="nvcc") for extra in extras]
+    return [bench.tool.compile(rows, "-shared", *extra, compiler="nvcc") for extra in extras]
 
 
 def cuda(bench, names):

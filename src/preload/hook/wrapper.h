@@ -58,12 +58,12 @@
     call_begin(&call, &hook->api, (uint64_t)(subject)); \
     call.real = real
 
-#define FINISH(after)            \
-    if (call.thread) {           \
-        int saved_errno = errno; \
-        after;                   \
-        errno = saved_errno;     \
-    }                            \
+#define FINISH(after)                          \
+    if (call.thread) {                         \
+        int saved_errno = *call.errno_address; \
+        after;                                 \
+        *call.errno_address = saved_errno;     \
+    }                                          \
     call_end(&call)
 
 #define THUNK(type, function, hook_flags, parameters, leading_arguments, slot)       \

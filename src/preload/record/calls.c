@@ -31,6 +31,7 @@ static bool is_to_be_timed(struct thread_state *thread, const struct api *api) {
 static inline void enter(struct call *call, struct thread_state *thread, struct api *api,
                          uint64_t subject) {
     call->thread = thread;
+    call->errno_address = thread->errno_address;
     call->api = api;
     call->subject = subject;
     call->outer = thread->call;

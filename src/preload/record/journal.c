@@ -3,7 +3,8 @@
 enum { MOST_OPEN = 64, MOST_PAIRS = 128 };
 
 static struct journal *open_journals[MOST_OPEN];
-static size_t open_count;
+READ_MOSTLY static size_t open_count;
+READ_MOSTLY static _Atomic uint64_t era;
 
 static bool is_plain(const struct creation *creation) {
     return !creation->parent.handle && !creation->record_flags && !creation->is_counted &&
@@ -15,8 +16,9 @@ static bool is_plain(const struct creation *creation) {
  * thread, and only the table can put the two in order. */
 static bool fits(const struct journal *journal, const struct creation *creation, ledger_ref site,
                  uint64_t bytes) {
-    return atomic_load_explicit(&journal->site, memory_order_relaxed) == site &&
-           !atomic_load_explicit(&journal->handle, memory_order_relaxed) &&
+    return !atomic_load_explicit(&journal->handle, memory_order_acquire) &&
+           atomic_load_explicit(&journal->site, memory_order_relaxed) == site &&
+           journal->era == atomic_load_explicit(&era, memory_order_relaxed) &&
            journal->pairs->count < MOST_PAIRS && bytes >= journal->least_bytes &&
            bytes <= journal->most_bytes && creation->key.scope == journal->record->scope &&
            creation->context == journal->record->link && creation->device == journal->device &&
@@ -29,10 +31,10 @@ bool journal_create(struct call *call, const struct creation *creation, ledger_r
         !is_plain(creation))
         return false;
     uint64_t bytes = creation->memory == MEMORY_NONE ? 0 : creation->bytes;
-    lock_take(&journal->lock);
+    inside_recorder++;
+    atomic_signal_fence(memory_order_seq_cst);
     bool is_taken = fits(journal, creation, site, bytes);
     if (is_taken) {
-        atomic_store_explicit(&journal->handle, creation->key.handle, memory_order_relaxed);
         ended_remove(creation->key.handle);
         journal->record->handle = creation->key.handle;
         journal->record->bytes = bytes;
@@ -43,8 +45,10 @@ bool journal_create(struct call *call, const struct creation *creation, ledger_r
         journal->pairs->count++;
         journal->pairs->bytes += bytes;
         atomic_store_explicit(&journal->record->serial, journal->serial, memory_order_release);
+        atomic_store_explicit(&journal->handle, creation->key.handle, memory_order_release);
     }
-    lock_drop(&journal->lock);
+    atomic_signal_fence(memory_order_seq_cst);
+    inside_recorder--;
     return is_taken;
 }
 
@@ -85,11 +89,13 @@ OUT_OF_LINE static void open_journal(struct thread_state *thread, struct ledger_
     struct journal *journal = &thread->journal;
     thread->spare = 0;
     record->references = 1;
-    record->retains = record->flags = 0;
+    record->retains = 0;
+    record->flags = RECORD_IN_JOURNAL;
     record->born_ns = ledger->last_event_ns;
     journal->record = record;
     journal->pairs = &((struct ledger_thread *)ledger_at(thread->entry))->pairs;
     journal->pairs->site = record->site;
+    journal->era = era;
     journal->serial = ++recorder.serial;
     journal->least_bytes = ((const struct ledger_site *)ledger_at(record->site))->smallest_bytes;
     journal->most_bytes = record->bytes;
@@ -110,9 +116,13 @@ void journal_note_release(struct thread_state *thread, ledger_ref record) {
     journal->made = 0;
 }
 
-OUT_OF_LINE static void close_open(struct journal *journal) {
+OUT_OF_LINE static void close_open(struct journal *journal, bool is_own) {
     lock_take(&journal->lock);
-    bool is_live = atomic_load_explicit(&journal->handle, memory_order_relaxed);
+    bool is_live = atomic_load_explicit(&journal->handle, memory_order_acquire);
+    if (!is_live && !is_own) {
+        lock_drop(&journal->lock);
+        return;
+    }
     struct ledger_pairs pairs = *journal->pairs;
     journal->pairs->count = journal->pairs->bytes = 0;
     struct ledger_site *site = ledger_at(pairs.site);
@@ -123,9 +133,10 @@ OUT_OF_LINE static void close_open(struct journal *journal) {
     journal->timed_creates = journal->create_ns = journal->timed_releases = journal->release_ns = 0;
     site_add_pairs(site, pairs.count - is_live,
                    pairs.bytes - (is_live ? journal->record->bytes : 0));
+    journal->record->flags = 0;
     record_take_over(journal->record);
-    atomic_store_explicit(&journal->handle, 0, memory_order_relaxed);
     atomic_store_explicit(&journal->site, 0, memory_order_relaxed);
+    atomic_store_explicit(&journal->handle, 0, memory_order_release);
     lock_drop(&journal->lock);
     size_t at = 0;
     while (open_journals[at] != journal)
@@ -135,21 +146,23 @@ OUT_OF_LINE static void close_open(struct journal *journal) {
 
 void journal_close(struct journal *journal) {
     if (UNLIKELY(atomic_load_explicit(&journal->site, memory_order_relaxed)))
-        close_open(journal);
+        close_open(journal, true);
 }
 
 bool journals_give_up(uint64_t handle) {
     for (size_t i = 0; UNLIKELY(i < open_count) && handle; i++)
         if (atomic_load_explicit(&open_journals[i]->handle, memory_order_acquire) == handle) {
-            close_open(open_journals[i]);
+            close_open(open_journals[i], false);
             return true;
         }
     return false;
 }
 
 void journals_close(void) {
-    while (open_count)
-        close_open(open_journals[0]);
+    if (open_count)
+        era++;
+    for (size_t i = open_count; i-- > 0;)
+        close_open(open_journals[i], this_thread && open_journals[i] == &this_thread->journal);
 }
 
 void journals_forget(void) {

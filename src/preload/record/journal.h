@@ -14,18 +14,21 @@
 #include "preload/record/recorder.h"
 
 struct journal {
-    struct lock lock;        /* taken after the recorder's, if both are */
+    /* Only its own thread touches a journal in which no handle is live, so a creation needs no
+     * lock. This one is taken after the recorder's, if both are. */
+    struct lock lock;
     _Atomic ledger_ref site; /* 0 while it is closed */
     _Atomic uint64_t handle; /* that is live in it; or 0 */
-    struct ledger_record *record;
-    struct ledger_pairs *pairs;
-    uint64_t serial, least_bytes, most_bytes;
-    uint64_t timed_creates, create_ns, timed_releases, release_ns;
 
     /* Of the thread's last creation and pair that went the usual way. */
     ledger_ref made, paired_site;
     uint64_t beside;
     uint16_t device;
+
+    struct ledger_record *record;
+    struct ledger_pairs *pairs;
+    uint64_t era, serial, least_bytes, most_bytes;
+    uint64_t timed_creates, create_ns, timed_releases, release_ns;
 };
 
 /* Without the recorder's lock. Each returns whether the journal has taken the event. */
@@ -39,9 +42,12 @@ void journal_note_creation(struct thread_state *thread, const struct creation *c
                            ledger_ref record);
 void journal_note_release(struct thread_state *thread, ledger_ref record);
 
-void journal_close(struct journal *journal);
+void journal_close(struct journal *journal); /* the calling thread's */
 
 /* Closes any journal in which this handle is live, and returns whether there was one. */
 bool journals_give_up(uint64_t handle);
+
+/* Closes all in which a handle is live. The others take no further handle, unless they are doing so
+ * at this moment: its record still has RECORD_IN_JOURNAL, and counts as made after this call. */
 void journals_close(void);
 void journals_forget(void);

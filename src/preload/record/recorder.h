@@ -83,7 +83,8 @@ struct call {
     uint64_t serial; /* of the newest record when the call began */
     uint64_t start_ns, end_ns;
     struct call *outer;
-    const void *real; /* the function that the wrapper forwards to */
+    const void *real;   /* the function that the wrapper forwards to */
+    int *errno_address; /* the thread's, which is otherwise a call away */
 };
 
 /* A runtime's call in progress: what the driver does inside it goes under its name. */

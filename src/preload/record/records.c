@@ -62,7 +62,8 @@ void records_visit(void (*visit)(struct ledger_record *record, void *context), v
     journals_close();
     for (struct chunk *chunk = chunks; chunk; chunk = chunk->next)
         for (size_t i = 0; i < RECORDS_PER_CHUNK; i++)
-            if (serial_of(&chunk->entry->records[i]))
+            if (serial_of(&chunk->entry->records[i]) &&
+                !(chunk->entry->records[i].flags & RECORD_IN_JOURNAL))
                 visit(&chunk->entry->records[i], context);
 }
 

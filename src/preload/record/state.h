@@ -15,23 +15,25 @@ struct large_release {
 
 enum { MAX_LARGE_RELEASES = 4, MAX_TIMERS = 64 };
 
+/* What every call needs comes first. */
 struct thread_state {
     struct call *call; /* the innermost one in progress */
-    struct thread_clock clock;
+    int *errno_address;
+    struct tracer *tracer;
+    struct ledger_site *last_site;
     uint32_t generation;
-    struct journal journal;
     ledger_ref entry; /* its LEDGER_THREAD, or 0 */
     ledger_ref spare; /* a free record that is still in this core's cache, or 0 */
-    struct ledger_site *last_site;
     ledger_ref
         last_memory; /* the last record with bytes that it made, which may have ended; or 0 */
     ledger_ref lent_script; /* for when it has no script stack of its own; or 0 */
     unsigned untimed_calls;
     uint64_t walk_count; /* for keepers_announce; 0 when there is nothing to say */
-    struct tracer *tracer;
     size_t large_release_count;
-    struct large_release large_releases[MAX_LARGE_RELEASES];
+    struct journal journal;
+    struct thread_clock clock;
     uint16_t quick_streaks[MAX_TIMERS];
+    struct large_release large_releases[MAX_LARGE_RELEASES];
     struct thread_state *next_free;
 };
 

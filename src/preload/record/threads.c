@@ -88,6 +88,7 @@ struct thread_state *thread_attach(void) {
     if (thread) {
         thread->generation = recorder_generation;
         thread->entry = new_entry();
+        thread->errno_address = &errno;
         thread->spare = thread->last_memory = thread->lent_script = 0;
         thread->last_site = NULL;
         thread->large_release_count = 0;

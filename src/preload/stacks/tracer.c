@@ -62,7 +62,7 @@ struct tracer *tracer_new(int depth) {
 }
 
 UNSANITIZED static inline uint64_t digest_of(const struct memo *memo, struct registers registers) {
-    const volatile uintptr_t *stack = (const uintptr_t *)registers.sp;
+    const uintptr_t *stack = (const uintptr_t *)registers.sp;
     uint64_t lanes[LANES] = {registers.fp};
     for (const uint16_t *at = memo->offsets; at != memo->offsets + memo->count; at += LANES)
 #pragma GCC unroll 4
