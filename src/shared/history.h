@@ -14,7 +14,7 @@
 #include <stddef.h>
 
 static inline bool history_lets_events_wait(const struct ledger_site *site) {
-    return site->open_span < LEDGER_WAITING_EVENTS;
+    return __builtin_expect(site->open_span < LEDGER_WAITING_EVENTS, 0);
 }
 
 /* Whether the site has no room for another event. */
@@ -32,7 +32,7 @@ void history_add(struct ledger_site *site, struct ledger_history *history,
                  struct ledger_event event);
 
 static inline void history_widen(struct ledger_bucket *open, struct ledger_event event) {
-    if (!open->events) {
+    if (__builtin_expect(!open->events, 0)) {
         open->first_ns = event.ns;
         open->min_bytes = open->max_bytes = event.bytes;
         open->min_count = open->max_count = event.count;

@@ -118,9 +118,10 @@ void record_lend_script_stack(struct call *call, ledger_ref stack) {
 
 ledger_ref call_api(struct call *call) {
     /* The first cudaMalloc also makes the context, which is not what the user asked for. */
-    struct api *api = current_front && call->api->is_timed ? current_front->api : call->api;
+    struct api *api =
+        UNLIKELY(current_front) && call->api->is_timed ? current_front->api : call->api;
     uint64_t cached = atomic_load_explicit(&api->cached_ref, memory_order_relaxed);
-    if (cached >> 32 == recorder_generation)
+    if (LIKELY(cached >> 32 == recorder_generation))
         return (ledger_ref)cached;
     ledger_ref ref = record_string(api->name);
     if (ref)

@@ -169,10 +169,12 @@ OUT_OF_LINE static bool move_on(struct set *set, const struct recent *recent) {
 }
 
 static struct recent *recent_in(struct set *set, uint64_t handle, uint32_t scope) {
-    for (struct recent *recent = set->ways; recent < set->ways + WAYS; recent++)
-        if (recent->handle == handle && recent->scope == scope)
-            return recent;
-    return NULL;
+    /* Without branches, which could not be predicted. */
+    size_t found = 0;
+#pragma GCC unroll 4
+    for (size_t way = 0; way < WAYS; way++)
+        found |= (way + 1) * !((set->ways[way].handle ^ handle) | (set->ways[way].scope ^ scope));
+    return LIKELY(found) ? &set->ways[found - 1] : NULL;
 }
 
 uint32_t *handles_find(uint64_t handle, uint32_t scope) {
@@ -180,7 +182,7 @@ uint32_t *handles_find(uint64_t handle, uint32_t scope) {
     struct recent *recent = recent_in(set, handle, scope);
     if (UNLIKELY(!recent))
         return set->moved_on ? search(handle, scope, true) : NULL;
-    return recent->value ? &recent->value : NULL;
+    return LIKELY(recent->value) ? &recent->value : NULL;
 }
 
 OUT_OF_LINE static uint32_t *insert_into(struct set *set, uint64_t handle, uint32_t scope) {

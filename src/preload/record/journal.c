@@ -7,9 +7,9 @@ READ_MOSTLY static size_t open_count;
 READ_MOSTLY static _Atomic uint64_t era;
 
 static bool is_plain(const struct creation *creation) {
-    return !creation->parent.handle && !creation->record_flags && !creation->is_counted &&
-           !creation->site && creation->key.scope < SCOPE_POOL_BLOCK &&
-           creation->memory != MEMORY_BORROWED;
+    return creation->memory != MEMORY_POOLED && !creation->parent.handle &&
+           !creation->record_flags && !creation->is_counted && !creation->site &&
+           creation->key.scope < SCOPE_POOL_BLOCK && creation->memory != MEMORY_BORROWED;
 }
 
 /* The handle's last release must be on record. Otherwise that may still be under way in another

@@ -96,9 +96,9 @@ void pile_lose(struct ledger_record *record) {
     struct ledger_site *site = ledger_at(record->site);
     if (site->key.flags & SITE_RELEASED)
         return;
-    if (ledger_release_is_work(site->key.kind))
+    if (LIKELY(ledger_release_is_work(site->key.kind)))
         ledger->has_released = true;
-    if (UNLIKELY(site->pile.rounds >= PILE_LEAST_ROUNDS) && site->pile.ties == 1)
+    if (UNLIKELY(site->pile.ties == 1) && site->pile.rounds >= PILE_LEAST_ROUNDS)
         note_end_of_pile(site);
     site->pile.leaving += record->serial < site->pile.newest_serial;
     if (UNLIKELY(site->live_count <= site->pile.low_count)) {

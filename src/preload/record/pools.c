@@ -46,7 +46,7 @@ void pools_forget(void) {
 }
 
 /* A pool asks the driver for a segment just before it hands out the first block of it. */
-void pool_find_segment(struct thread_state *thread, const struct ledger_record *block) {
+OUT_OF_LINE void pool_find_segment(struct thread_state *thread, const struct ledger_record *block) {
     struct ledger_record *segment = ledger_at(thread->last_memory);
     thread->last_memory = 0;
     struct ledger_site *site = ledger_at(segment->site);

@@ -49,12 +49,14 @@ COLD static bool add_chunk(void) {
 }
 
 static struct ledger_record *new_record(struct thread_state *thread) {
-    struct ledger_record *record = record_at(thread->spare);
+    ledger_ref ref = thread->spare;
     thread->spare = 0;
-    if (!record && (recorder.free_records || add_chunk())) {
-        record = ledger_at(recorder.free_records);
-        recorder.free_records = record->link;
-    }
+    if (ref)
+        return ledger_at(ref);
+    if (UNLIKELY(!recorder.free_records) && !add_chunk())
+        return NULL;
+    struct ledger_record *record = ledger_at(recorder.free_records);
+    recorder.free_records = record->link;
     return record;
 }
 
@@ -114,20 +116,20 @@ static uint32_t scope_within(const struct ledger_record *parent) {
 
 /* `place` is where the table has this record, or NULL if it is not there. */
 static struct ledger_record *end_one(struct ledger_record *record, uint32_t *place, uint64_t now) {
-    if (place && is_stacked(record->scope) && record->link)
+    if (UNLIKELY(place && is_stacked(record->scope)) && record->link)
         *place = record->link;
-    else if (place)
+    else if (LIKELY(place))
         handles_remove(place);
     atomic_store_explicit(&record->serial, 0, memory_order_relaxed);
     atomic_thread_fence(memory_order_release);
     site_lose(ledger_at(record->site), record->bytes, now);
     if (UNLIKELY(record->label))
         label_remove(record);
-    if (record->thread)
+    if (LIKELY(record->thread))
         thread_lost_record(record->thread);
     record_free_spare(this_thread);
     this_thread->spare = ledger_ref_of(record);
-    return record_at(record->parent);
+    return UNLIKELY(record->parent) ? ledger_at(record->parent) : NULL;
 }
 
 static uint32_t *place_of(const struct ledger_record *record) {
@@ -143,7 +145,7 @@ COLD static bool outlasts_release(struct ledger_record *record, uint64_t now) {
 
 /* Ends a record that nothing keeps alive, and then whatever only it kept alive. */
 static inline void end_if_unused(struct ledger_record *record, uint32_t *place, uint64_t now) {
-    while (!record->references && !record->holders) {
+    while (LIKELY(!record->references && !record->holders)) {
         pile_lose(record);
         if (UNLIKELY(record->flags) && outlasts_release(record, now))
             return;
@@ -195,17 +197,17 @@ static void fill(struct ledger_record *record, struct call *call, const struct c
     record->device = neighbour ? neighbour->device : creation->device;
     if (parent)
         parent->holders++;
-    if (record->thread)
+    if (LIKELY(record->thread))
         ((struct ledger_thread *)ledger_at(record->thread))->records++;
 }
 
 static void publish(struct ledger_record *record, struct call *call, uint64_t now) {
     struct ledger_site *site = ledger_at(record->site);
-    if (call->start_ns) {
+    if (UNLIKELY(call->start_ns)) {
         site->timed_creates++;
         site->create_ns += now - call->start_ns;
     }
-    if (site != call->thread->last_site)
+    if (LIKELY(site != call->thread->last_site))
         site_look_ahead(call->thread, site);
     record->born_ns = site_gain(site, record->bytes, now);
     uint64_t serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed) + 1;
@@ -214,10 +216,13 @@ static void publish(struct ledger_record *record, struct call *call, uint64_t no
     atomic_store_explicit(&record->serial, serial, memory_order_release);
     if (UNLIKELY(call->thread->large_release_count) && memory_is_counted(site->key.memory))
         note_handovers(call->thread, record->site);
-    if (site->total && call->thread->last_memory)
+    if (UNLIKELY(site->total != call->thread->last_pool) && site->total &&
+        call->thread->last_memory)
         pool_find_segment(call->thread, record);
-    if (record->bytes)
+    if (LIKELY(record->bytes)) {
         call->thread->last_memory = ledger_ref_of(record);
+        call->thread->last_pool = site->total;
+    }
 }
 
 void record_take_over(struct ledger_record *record) {
@@ -247,7 +252,8 @@ static bool lies_on_top(const struct ledger_record *earlier, const struct creati
 static bool create(struct call *call, const struct creation *creation, ledger_ref site,
                    uint64_t now) {
     journal_close(&call->thread->journal);
-    if (creation->key.scope < SCOPE_POOL_BLOCK && !ended_site(creation->key.handle))
+    if (creation->memory != MEMORY_POOLED && creation->key.scope < SCOPE_POOL_BLOCK &&
+        !ended_site(creation->key.handle))
         journals_give_up(creation->key.handle);
     struct ledger_record *parent = record_lookup(creation->parent);
     const struct ledger_record *neighbour = record_lookup(creation->beside);
@@ -258,7 +264,7 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
     uint32_t *place = handles_insert(creation->key.handle, scope);
     if (!place)
         return false;
-    struct ledger_record *earlier = record_at(*place);
+    struct ledger_record *earlier = UNLIKELY(*place) ? ledger_at(*place) : NULL;
     if (UNLIKELY(earlier) && creation->is_counted) {
         const struct ledger_site_key *key = &((struct ledger_site *)ledger_at(site))->key;
         add_reference(earlier, key->trace, key->api);
@@ -308,11 +314,11 @@ FLAT void record_create(struct call *call, const struct creation *creation) {
     prefetch_shared();
     uint64_t now = creation->memory == MEMORY_POOLED ? 0 : call_time(call);
     recorder_lock();
-    if (creation->memory == MEMORY_POOLED && site)
+    if (creation->memory == MEMORY_POOLED && LIKELY(site))
         now = site_needs_the_time(ledger_at(site)) ? call_time(call) : clock_coarse();
     bool recorded = site && create(call, creation, site, now);
     recorder_unlock();
-    if (!recorded)
+    if (UNLIKELY(!recorded))
         count_dropped();
     if (UNLIKELY(call->thread->walk_count))
         keepers_announce(call->thread, false);
@@ -342,11 +348,11 @@ static inline struct released release(struct call *call, uint32_t *place, uint64
     struct ledger_record *record = place ? record_at(*place) : NULL;
     if (!record || !record->references)
         return (struct released){0};
-    if (serial_of(record) > call->serial && !is_stacked(record->scope))
+    if (UNLIKELY(serial_of(record) > call->serial) && !is_stacked(record->scope))
         return (struct released){.was_known = true};
     struct ledger_site *site = ledger_at(record->site);
     struct released released = {.was_known = true, .site = record->site};
-    if (call->start_ns) {
+    if (UNLIKELY(call->start_ns)) {
         site->timed_releases++;
         site->release_ns += now - call->start_ns;
     }
@@ -354,7 +360,8 @@ static inline struct released release(struct call *call, uint32_t *place, uint64
         return released;
     /* A mapping shares its address with the block, and a pool's block with its segment, which live
      * on. */
-    if (!is_stacked(record->scope) && !site->total && record->scope != SCOPE_OPENCL_SVM_MAPPING)
+    if (UNLIKELY(!site->total) && !is_stacked(record->scope) &&
+        record->scope != SCOPE_OPENCL_SVM_MAPPING)
         ended_add(record->handle, record->site);
     if (!record->holders && memory_is_counted(site->key.memory))
         released.counted_bytes = record->bytes;
@@ -388,8 +395,8 @@ FLAT void record_release_block(struct call *call, struct key key) {
     recorder_lock();
     journal_close(&call->thread->journal);
     uint32_t *place = handles_find(key.handle, key.scope);
-    const struct ledger_site *site = place && *place ? ledger_at(record_at(*place)->site) : NULL;
-    if (site) {
+    if (LIKELY(place && *place)) {
+        const struct ledger_site *site = ledger_at(record_at(*place)->site);
         site_prefetch_accounts(site);
         release(call, place, site_needs_the_time(site) ? call_time(call) : 0);
     }

@@ -102,7 +102,7 @@ OUT_OF_LINE static void queue_up(struct ledger_site *site) {
 }
 
 static inline void add_event(struct ledger_site *site, int64_t bytes, int64_t count, uint64_t now) {
-    if (history_is_due(site))
+    if (UNLIKELY(history_is_due(site)))
         catch_up(site);
     site->live_bytes += (uint64_t)bytes;
     site->live_count += (uint64_t)count;
@@ -111,14 +111,28 @@ static inline void add_event(struct ledger_site *site, int64_t bytes, int64_t co
         queue_up(site);
 }
 
-OUT_OF_LINE static void change_pool(const struct ledger_site *site, int64_t bytes, int64_t count,
-                                    uint64_t now) {
+static inline void change_pool(const struct ledger_site *site, int64_t bytes, int64_t count,
+                               uint64_t now) {
     struct ledger_header *header = ledger;
     add_event(ledger_at(site->total), bytes, count, now);
     header->block_bytes += (uint64_t)bytes;
-    if (header->block_bytes > header->block_peak_bytes) {
+    if (UNLIKELY(header->block_bytes > header->block_peak_bytes)) {
         header->block_peak_bytes = header->block_bytes;
         header->block_peak_epoch++;
+    }
+}
+
+static inline void change_driver(const struct ledger_site *site, int64_t bytes, uint64_t now) {
+    struct ledger_header *header = ledger;
+    if (site->key.flags & SITE_POOLED_BY_DRIVER)
+        header->pooled_bytes += (uint64_t)bytes;
+    if (!memory_is_counted(site->key.memory))
+        return;
+    header->live_bytes += (uint64_t)bytes;
+    if (header->live_bytes > header->peak_bytes) {
+        header->peak_bytes = header->live_bytes;
+        header->peak_ns = now;
+        header->peak_epoch++;
     }
 }
 
@@ -132,28 +146,19 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
 
     /* A site's first change since the peak saves what it held then. */
     uint64_t epoch = site->total ? header->block_peak_epoch : header->peak_epoch;
-    if (site->peak_epoch != epoch) {
+    if (UNLIKELY(site->peak_epoch != epoch)) {
         site->bytes_at_peak = site->live_bytes;
         site->count_at_peak = site->live_count;
         atomic_signal_fence(memory_order_release);
         site->peak_epoch = epoch;
     }
     add_event(site, bytes, count, now);
-    if (site->total)
-        change_pool(site, bytes, count, now);
     if (UNLIKELY(peak_is_watched))
         peak_watch_change(site, bytes);
-
-    if (site->key.flags & SITE_POOLED_BY_DRIVER)
-        header->pooled_bytes += (uint64_t)bytes;
-    if (memory_is_counted(site->key.memory)) {
-        header->live_bytes += (uint64_t)bytes;
-        if (header->live_bytes > header->peak_bytes) {
-            header->peak_bytes = header->live_bytes;
-            header->peak_ns = now;
-            header->peak_epoch++;
-        }
-    }
+    if (LIKELY(site->total))
+        change_pool(site, bytes, count, now);
+    else
+        change_driver(site, bytes, now);
     return now;
 }
 
@@ -161,18 +166,18 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
  * cache. So each names the one that followed it in a thread, which is fetched now. */
 void site_look_ahead(struct thread_state *thread, struct ledger_site *site) {
     struct ledger_site *previous = thread->last_site;
-    if (previous && previous->successor != ledger_ref_of(site))
+    if (UNLIKELY(previous && previous->successor != ledger_ref_of(site)))
         previous->successor = ledger_ref_of(site);
     thread->last_site = site;
     __builtin_prefetch(&((const struct ledger_site *)ledger_at(site->successor))->key);
-    if (site->successor)
+    if (LIKELY(site->successor))
         site_prefetch_accounts(ledger_at(site->successor));
 }
 
 uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now) {
-    if (!site->allocations || bytes < site->smallest_bytes)
+    if (UNLIKELY(!site->allocations || bytes < site->smallest_bytes))
         site->smallest_bytes = bytes;
-    if (bytes > site->largest_bytes)
+    if (UNLIKELY(bytes > site->largest_bytes))
         site->largest_bytes = bytes;
     site->allocations++;
     site->allocated_bytes += bytes;
@@ -184,7 +189,7 @@ bool site_is_busy(const struct ledger_site *site) {
 }
 
 bool site_needs_the_time(const struct ledger_site *site) {
-    return !site_is_busy(site) || !site->open.events || history_is_due(site);
+    return UNLIKELY(!site_is_busy(site) || !site->open.events || history_is_due(site));
 }
 
 void site_add_pairs(struct ledger_site *site, uint64_t count, uint64_t bytes) {

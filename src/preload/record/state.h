@@ -25,7 +25,8 @@ struct thread_state {
     ledger_ref entry; /* its LEDGER_THREAD, or 0 */
     ledger_ref spare; /* a free record that is still in this core's cache, or 0 */
     ledger_ref
-        last_memory; /* the last record with bytes that it made, which may have ended; or 0 */
+        last_memory;      /* the last record with bytes that it made, which may have ended; or 0 */
+    ledger_ref last_pool; /* that record's SITE_POOL_TOTAL; or 0 */
     ledger_ref lent_script; /* for when it has no script stack of its own; or 0 */
     unsigned untimed_calls;
     uint64_t walk_count; /* for keepers_announce; 0 when there is nothing to say */

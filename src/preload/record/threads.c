@@ -18,7 +18,7 @@ static struct thread_state *free_states;
 static ledger_ref free_entries; /* linked by `id` */
 
 static void recycle_if_unused(struct ledger_thread *entry) {
-    if (entry->ended && !entry->records) {
+    if (UNLIKELY(entry->ended) && !entry->records) {
         entry->id = free_entries;
         free_entries = ledger_ref_of(entry);
     }
@@ -89,7 +89,7 @@ struct thread_state *thread_attach(void) {
         thread->generation = recorder_generation;
         thread->entry = new_entry();
         thread->errno_address = &errno;
-        thread->spare = thread->last_memory = thread->lent_script = 0;
+        thread->spare = thread->last_memory = thread->last_pool = thread->lent_script = 0;
         thread->last_site = NULL;
         thread->large_release_count = 0;
         memset(thread->quick_streaks, 0, sizeof thread->quick_streaks);

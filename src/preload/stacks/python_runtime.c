@@ -144,18 +144,25 @@ COLD static void list_reader(struct python_reader *reader) {
     }
 }
 
-const struct python *python_enter(struct python_reader *reader) {
-    struct runtime *runtime = atomic_load_explicit(&current, memory_order_acquire);
-    if (!runtime || !runtime->python.is_initialized())
-        return NULL;
+/* Returns whether there is anything to read. */
+COLD static bool prepare(struct runtime *runtime, struct python_reader *reader) {
+    if (!runtime->python.is_initialized())
+        return false;
     if (!runtime->python.layout) {
         remark_unknown(runtime);
-        return NULL;
+        return false;
     }
-    if (!atomic_load(&runtime->is_guarded) && !atomic_exchange(&runtime->is_guarded, true))
+    if (!atomic_exchange(&runtime->is_guarded, true))
         guard_shutdown(runtime);
     if (!reader->is_listed)
         list_reader(reader);
+    return true;
+}
+
+const struct python *python_enter(struct python_reader *reader) {
+    struct runtime *runtime = atomic_load_explicit(&current, memory_order_acquire);
+    if (!runtime || ((!runtime->is_guarded || !reader->is_listed) && !prepare(runtime, reader)))
+        return NULL;
     atomic_store(&reader->is_reading, true);
     if (runtime->python.is_initialized())
         return &runtime->python;

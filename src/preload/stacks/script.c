@@ -25,7 +25,8 @@ uint64_t script_stack_key(struct script_reader *reader) {
     uint32_t changes = modules_changes();
     if (UNLIKELY(atomic_load_explicit(&searched_changes, memory_order_acquire) != changes))
         find_interpreters(changes);
-    reader->python_key = python_is_found() ? python_stack_key(&reader->python, reader->depth) : 0;
+    reader->python_key =
+        LIKELY(python_is_found()) ? python_stack_key(&reader->python, reader->depth) : 0;
     reader->java_key = UNLIKELY(java_is_found()) ? take_java_key(reader) : 0;
     return reader->python_key + reader->java_key;
 }

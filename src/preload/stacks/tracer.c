@@ -74,9 +74,9 @@ UNSANITIZED static inline uint64_t digest_of(const struct memo *memo, struct reg
 /* If the stack differs, the words are any, so they are read only where all is mapped. */
 UNSANITIZED static inline bool matches(const struct memo *memo, struct registers registers,
                                        uint64_t tag) {
-    return memo->sp == registers.sp && memo->tag == tag &&
-           own_stack_holds(memo->sp, memo->sp + memo->farthest * sizeof(uintptr_t)) &&
-           digest_of(memo, registers) == memo->digest;
+    return LIKELY(memo->sp == registers.sp) && LIKELY(memo->tag == tag) &&
+           LIKELY(own_stack_holds(memo->sp, memo->sp + memo->farthest * sizeof(uintptr_t))) &&
+           LIKELY(digest_of(memo, registers) == memo->digest);
 }
 
 static struct memo *move_to_front(struct memo **set, int way) {
@@ -184,7 +184,8 @@ UNSANITIZED HOT struct ledger_trace tracer_capture(struct tracer *tracer, ledger
         tracer->misses_in_a_row = 0;
     }
     tracer->last = memo;
-    for (size_t at = 0; memo->next != memo && at < USUAL_MEMO_BYTES; at += CACHE_LINE)
+#pragma GCC unroll 4
+    for (size_t at = 0; at < USUAL_MEMO_BYTES; at += CACHE_LINE)
         __builtin_prefetch((const char *)memo->next + at);
     return memo->trace;
 }
