@@ -201,7 +201,7 @@ struct ledger_site {
     uint32_t walk;         /* of Python's objects: the last that saw most of its pile; or 0 */
     uint32_t walked_count; /* what was live at the last */
     int64_t driver_bytes;  /* what the driver's own figure gained as these were made */
-    /* Time inside the driver. Every slow call is timed, but only some of the quick ones. */
+    /* Time inside the driver. Of quick calls, and of those in a journal, only some are timed. */
     uint64_t timed_creates, create_ns, timed_releases, release_ns;
 
     /* What every event changes lies together, from the end of the pile on, and away from the key,

@@ -4,13 +4,24 @@
 
 enum { FIRST_CAPACITY = 1024, SLOTS_PER_NODE = 2 };
 
+/* Neighbours in memory get neighbouring slots, which spares the cache. */
+static uint32_t hash_of(py_ref object) {
+    return (uint32_t)((uintptr_t)object >> 4) +
+           (uint32_t)(((uintptr_t)object >> 12) * 0x9e3779b97f4a7c15 >> 32);
+}
+
+static uint32_t *slot_at(const struct graph *graph, uint32_t hash) {
+    return &graph->slots[hash & (SLOTS_PER_NODE * graph->capacity - 1)];
+}
+
+void graph_prefetch(const struct graph *graph, py_ref object) {
+    if (graph->slots)
+        __builtin_prefetch(slot_at(graph, hash_of(object)));
+}
+
 static uint32_t *slot_of(const struct graph *graph, py_ref object) {
-    uint32_t mask = SLOTS_PER_NODE * graph->capacity - 1;
-    /* Neighbours in memory get neighbouring slots, which spares the cache. */
-    uint32_t at = (uint32_t)((uintptr_t)object >> 4) +
-                  (uint32_t)(((uintptr_t)object >> 12) * 0x9e3779b97f4a7c15 >> 32);
-    for (uint32_t step = 1;; at += step++) {
-        uint32_t *slot = &graph->slots[at & mask];
+    for (uint32_t at = hash_of(object), step = 1;; at += step++) {
+        uint32_t *slot = slot_at(graph, at);
         if (!*slot || graph->nodes[*slot - 1].object == object)
             return slot;
     }

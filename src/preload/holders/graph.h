@@ -27,6 +27,9 @@ struct graph {
 uint32_t graph_find(const struct graph *graph, py_ref object);
 uint32_t graph_add(struct graph *graph, py_ref object, uint32_t parent);
 
+/* Starts to fetch what either will need. */
+void graph_prefetch(const struct graph *graph, py_ref object);
+
 /* Keeps a node and all that leads to it alive, until the graph is freed. */
 void graph_pin(struct graph *graph, uint32_t index);
 void graph_free(struct graph *graph);

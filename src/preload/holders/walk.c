@@ -20,12 +20,30 @@ static bool may_lead_to_a_block(py_ref object) {
     return role >= ROLE_ADDRESS || (role != ROLE_MODULE && py_is_container(object));
 }
 
+static void admit_child(struct walk *walk) {
+    struct node child = walk->waiting[walk->admitted++ % WALK_WAITING];
+    if (may_lead_to_a_block(child.object))
+        graph_add(&walk->graph, child.object, child.parent);
+}
+
+/* Returns whether there is a node to expand. */
+static bool has_next(struct walk *walk) {
+    while (walk->expanded == walk->graph.count && walk->admitted != walk->met)
+        admit_child(walk);
+    return walk->expanded < walk->graph.count;
+}
+
 /* A class is reached by its name, and not through one of its instances. */
 static int visit_child(py_ref child, void *context) {
     struct walk *walk = context;
-    if (child && child != &walk->graph.nodes[walk->parent].object->type->head &&
-        may_lead_to_a_block(child))
-        graph_add(&walk->graph, child, walk->parent);
+    if (!child || child == &walk->graph.nodes[walk->parent].object->type->head)
+        return 0;
+    if (walk->met - walk->admitted == WALK_WAITING)
+        admit_child(walk);
+    __builtin_prefetch(&child->type);
+    graph_prefetch(&walk->graph, child);
+    walk->waiting[walk->met++ % WALK_WAITING] =
+        (struct node){.object = child, .parent = walk->parent};
     return 0;
 }
 
@@ -41,7 +59,7 @@ static enum role role_at(const struct walk *walk, uint32_t index) {
 }
 
 void walk_expand(struct walk *walk) {
-    for (; walk->expanded < walk->graph.count; walk->expanded++) {
+    for (; has_next(walk); walk->expanded++) {
         if (walk->expanded + LOOK_AHEAD < walk->graph.count)
             __builtin_prefetch(walk->graph.nodes[walk->expanded + LOOK_AHEAD].object);
         enum role role = role_at(walk, walk->expanded);

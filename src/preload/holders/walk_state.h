@@ -5,6 +5,8 @@
 #include "preload/holders/labels.h"
 #include "preload/record/keepers.h"
 
+enum { WALK_WAITING = 16 };
+
 struct walk {
     struct live_blocks blocks; /* the keeper of each is a number of `labels` */
     struct labels labels;
@@ -12,7 +14,10 @@ struct walk {
     struct graph autograd_nodes;
     /* How far each pass has come through the graph. */
     uint32_t expanded, claimed, graphs_claimed;
-    uint32_t parent;   /* the node that is being expanded */
+    uint32_t parent; /* the node that is being expanded */
+    /* A ring of the children that have been met, and are on their way into the cache. */
+    struct node waiting[WALK_WAITING];
+    uint32_t met, admitted;
     bool is_for_check; /* even one block without a holder matters */
     bool enters_optimizers;
     bool is_in_optimizer; /* the frames have come to a method of one */
