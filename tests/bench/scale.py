@@ -107,8 +107,8 @@ def reporter_bytes(ledgers):
     return 0
 
 
-def pytorch_job(bench, title, requests, **variables):
-    command = [sys.executable, HERE / "torch_job.py"]
+def long_job(bench, title, script, requests, **variables):
+    command = [sys.executable, HERE / script]
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         ledgers, report = Path(folder), bench.tool.json_path
         watched = bench.tool.environment(GPULEAK_LEDGER_DIR=ledgers, **variables)
@@ -133,7 +133,7 @@ def pytorch_job(bench, title, requests, **variables):
 
 def training_job(bench, _names):
     require_gpu()
-    pytorch_job(bench, "Training ResNet-18", ["training 100000", "training 1000000"])
+    long_job(bench, "Training ResNet-18", "torch_job.py", ["training 100000", "training 1000000"])
 
 
 def many_blocks(bench):
@@ -141,12 +141,18 @@ def many_blocks(bench):
         raise CannotRun("needs scripts/install-pytorch")
     requests = [f"tensors {millions}000000" for millions in (1, 10, 100)]
     variables = environment_for(bench.tool, RELEASES[0])
-    pytorch_job(bench, "PyTorch over the stand-in driver", requests, **variables)
+    long_job(bench, "PyTorch over the stand-in driver", "torch_job.py", requests, **variables)
+
+
+def generated_code(bench):
+    requests = [f"requests {count}" for count in (40_000, 400_000, 4_000_000)]
+    long_job(bench, "A service that compiles code for each request", "generated_job.py", requests)
 
 
 ROWS = {
     "flat": flat,
     "blocks": many_blocks,
+    "generated": generated_code,
     "handles": lambda bench: handles(bench, 1_000_000),
     "site-memory": lambda bench: sites(bench, 10_000),
     "handles-10x": lambda bench: handles(bench, 10_000_000),

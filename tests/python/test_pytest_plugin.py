@@ -40,6 +40,21 @@ def test_a_suite_without_a_gpu_is_told_so(package, tmp_path):
     assert run.status == 0 and "gpuleak: nothing was checked" in run.stdout
 
 
+@pytest.mark.parametrize("flags", [[], ["-n", "1"]], ids=["alone", "xdist"])
+def test_a_run_whose_calls_could_not_all_be_seen_fails(package, tmp_path, flags):
+    plugin = package.gpuleak.compile(
+        "interposition/plugin.c", "-shared", "-fPIC", "-D_GNU_SOURCE", "-lOpenCL", name="deep.so"
+    )
+    (tmp_path / "test_deep.py").write_text(
+        "import ctypes, os, pyopencl\n"
+        "context = pyopencl.create_some_context(interactive=False)\n"
+        f"def test_load():\n    assert ctypes.CDLL({str(plugin)!r}, os.RTLD_DEEPBIND)\n"
+    )
+    run = package.run("-m", "pytest", "--gpuleak", *flags, "test_deep.py")
+    assert run.status == 1 and "1 passed" in run.stdout, run.stdout
+    assert "gpuleak: the check fails, since it is incomplete: deep.so" in run.stdout
+
+
 def test_a_program_that_calls_pytest_is_not_started_twice(package):
     run = package.run("-c", "import pytest; print('once'); exit(pytest.main(['--gpuleak']))")
     assert (run.status, run.stdout) == (4, "once\n")

@@ -70,19 +70,19 @@ def _bytes_of(size: object) -> int:
     return int(float(number) * base ** " KMGT".index(prefix.upper() or " "))
 
 
-def _gaps() -> list[str] | None:
-    """What could not be seen in this process; None if it has used no GPU."""
+def _gaps() -> dict[str, bool] | None:
+    """What could not be seen in this process, each with whether it fails the run, as it would any
+    other check. None if the process has used no GPU."""
     text = _command.snapshot_json()
     if text is None:
         return None
     report = json.loads(text)
     pools = [pool["name"] for pool in report["pools"] if not pool["seen"]]
     dropped = ["There was no room to record some objects."] * bool(report["totals"]["dropped"])
-    return [
-        *report["blind_spots"],
-        *dropped,
-        *(f"{name}'s pool could not be seen into." for name in pools),
-    ]
+    return {
+        **dict.fromkeys([*report["blind_spots"], *dropped], True),
+        **{f"{name}'s pool could not be seen into.": False for name in pools},
+    }
 
 
 class _Checker:
@@ -95,7 +95,7 @@ class _Checker:
         self.passed_phases: set[str] = set()
         self.diagnosis: str | None = None
         self.checked = 0
-        self.gaps: list[list[str] | None] = []  # of each process
+        self.gaps: list[dict[str, bool] | None] = []  # of each process
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, None, None]:  # noqa: ANN401
@@ -183,10 +183,13 @@ class _Checker:
         self.gaps.append(_gaps())
         if hasattr(session.config, "workeroutput"):
             session.config.workeroutput["gpuleak"] = self.checked, self.gaps[-1]
+        elif session.exitstatus == 0 and any(any(gaps.values()) for gaps in self.gaps if gaps):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: object) -> None:
-        checked, gaps = getattr(node, "workeroutput", {}).get("gpuleak", (0, ["A worker died."]))
+        missing = 0, {"A worker died.": True}
+        checked, gaps = getattr(node, "workeroutput", {}).get("gpuleak", missing)
         self.checked += checked
         self.gaps.append(gaps)
 
@@ -195,8 +198,10 @@ class _Checker:
             terminalreporter.line("gpuleak: nothing was checked: the tests made no GPU object.")
             return
         terminalreporter.line(f"gpuleak: checked {self.checked} test{'s' * (self.checked != 1)}.")
-        for gap in sorted({gap for gaps in self.gaps for gap in gaps or []}):
-            terminalreporter.line(f"gpuleak: the check is incomplete: {gap}", yellow=True)
+        for gap, fails in sorted({each for gaps in self.gaps if gaps for each in gaps.items()}):
+            outcome = "fails, since it is" if fails else "is"
+            line = f"gpuleak: the check {outcome} incomplete: {gap}"
+            terminalreporter.line(line, red=fails, yellow=not fails)
 
 
 def _limit_of(marker: pytest.Mark) -> int:

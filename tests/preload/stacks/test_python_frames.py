@@ -101,7 +101,7 @@ def test_a_forked_child_has_lines_of_its_own(gpuleak):
     assert [report.site_at(LIVES, "leak")["live_count"] for report in reports] == [1, 1]
 
 
-@pytest.mark.parametrize("name", SOME_PYTHONS)
+@pytest.mark.parametrize("name", PYTHONS)
 def test_daemon_threads_survive_shutdown(gpuleak, name):
     for _ in range(3):
         run = run_python(gpuleak, name, LIVES, "daemons", PYTHONMALLOC="malloc_debug")

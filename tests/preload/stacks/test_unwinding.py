@@ -47,6 +47,15 @@ def test_every_stack_is_that_of_a_full_unwind(gpuleak, seed, build):
     assert ours == expected
 
 
+def test_a_coroutines_stack_may_be_shorter_the_next_time(gpuleak):
+    source = "unwinding/shrinking_stack.c"
+    run = gpuleak.run(gpuleak.compile(source, tiny_runtime(gpuleak)))
+    assert run.status == 0, run.stderr
+    site = run.report.site_at(source, "buffer")
+    assert site["allocations"] == 3
+    assert [frame["function"] for frame in site["frames"][:2]] == ["allocate", "go_down"]
+
+
 @pytest.fixture
 def wrong_frames(gpuleak):
     return gpuleak.compile("unwinding/wrong_frames.c", tiny_runtime(gpuleak))

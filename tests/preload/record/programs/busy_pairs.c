@@ -22,16 +22,31 @@ static void release_if_any(cl_mem buffer) {
         CL_OK(clReleaseMemObject(buffer));
 }
 
+static void *take_mark(void *mark) {
+    *(uint64_t *)mark = gpuleak_mark();
+    return NULL;
+}
+
+/* Choice 3 takes one in this thread, and choice 4 in another. */
+static uint64_t mark_for(int choice) {
+    uint64_t mark = choice == 3 ? gpuleak_mark() : 0;
+    pthread_t other;
+    if (choice == 4)
+        REQUIRE(!pthread_create(&other, NULL, take_mark, &mark) && !pthread_join(other, NULL));
+    return mark;
+}
+
 static void *work(void *seed) {
     for (int round = 0; round < ROUNDS; round++) {
         int choice = rand_r(seed) % 1000;
         long bytes = choice % 50 ? LARGEST : 1 + rand_r(seed) % LARGEST;
-        uint64_t mark = choice == 3 && thread_count == 1 ? gpuleak_mark() : 0;
+        uint64_t mark = mark_for(choice);
         cl_mem buffer = clCreateBuffer(cl.context, 0, (size_t)bytes, NULL, NULL); /* @pair */
         allocated_bytes += bytes;
         if (thread_count == 1 && kept_bytes + bytes > peak_bytes)
             peak_bytes = kept_bytes + bytes;
-        REQUIRE(!mark || gpuleak_live_bytes_since(mark) == (uint64_t)bytes);
+        long since = mark ? (long)gpuleak_live_bytes_since(mark) : bytes;
+        REQUIRE(thread_count == 1 ? since == bytes : since >= bytes);
         if (choice == 0 || round == ROUNDS - 1) {
             kept_count++;
             kept_bytes += bytes;
