@@ -156,6 +156,18 @@ struct ledger_site_key {
     uint8_t flags;
 };
 
+struct ledger_dip {
+    uint64_t count, bytes;
+};
+
+/* A pile can rise beneath temporaries that are many more than it: a sawtooth. A tooth is a deep
+ * fall between two rises, and the floor is where that fall ends. */
+struct ledger_teeth {
+    struct ledger_dip depth; /* of the last */
+    uint64_t first_floor, floor;
+    uint64_t serials[3]; /* of the rise that followed each, the latest first */
+};
+
 /* How a site came to hold the most that it ever has. A rise is an allocation that takes its count
  * to a new top. A round is a rise, if the work clock has moved since the one before. */
 struct ledger_pile {
@@ -163,9 +175,8 @@ struct ledger_pile {
     uint64_t most_evicted;   /* between two rises */
     uint64_t top_serial;
     /* How far it fell back before each of its last two rises: those blocks were temporaries. */
-    struct ledger_dip {
-        uint64_t count, bytes;
-    } dips[2];
+    struct ledger_dip dips[2];
+    struct ledger_teeth teeth;
     uint64_t tie_bytes, tie_work;                      /* at the first release after the last tie */
     uint64_t first_work, last_work, first_ns, last_ns; /* of the first and the last rise */
 
@@ -180,7 +191,8 @@ struct ledger_pile {
      * back to half of its top. Until it does, they are `leaving`. */
     uint64_t leaving, evicted;
     uint64_t low_count, low_bytes; /* the least that has been live since the last rise */
-    uint64_t ties; /* allocations since the last rise that took it back to its top */
+    uint64_t ties;        /* allocations since the last rise that took it back to its top */
+    uint64_t tooth_count; /* in a row, each with a higher floor than the last */
     uint32_t rounds;
     uint32_t byte_rises; /* allocations that took its bytes to a new top */
 };

@@ -20,11 +20,25 @@ static inline bool ledger_release_is_work(enum kind kind) {
     return kind != KIND_EVENT && kind != KIND_MAPPING;
 }
 
+/* Once the floor has risen far beyond the depth of a tooth, it is a pile like any other. */
+static inline bool pile_is_sawtooth(const struct ledger_pile *pile) {
+    const struct ledger_teeth *teeth = &pile->teeth;
+    return pile->tooth_count >= PILE_LEAST_ROUNDS &&
+           (teeth->floor - teeth->first_floor) / 4 <= teeth->depth.count;
+}
+
+/* Whether a block may be one of a sawtooth's temporaries, which say nothing of its floor. A
+ * variable keeps one tooth's until the next is complete. */
+static inline bool pile_has_in_a_tooth(const struct ledger_pile *pile, uint64_t serial) {
+    return pile_is_sawtooth(pile) && serial > pile->teeth.serials[2];
+}
+
 /* "Again" is well after the round that made the block, so a loop that reads its last few results
  * still leaks the rest: a quarter of the pile later, or when the pile was complete. */
 static inline enum use use_of(const struct ledger_header *header, const struct ledger_site *site,
                               const struct ledger_record *record) {
-    if (!(record->flags & (RECORD_WATCHED | RECORD_SETTLED)))
+    if (!(record->flags & (RECORD_WATCHED | RECORD_SETTLED)) ||
+        pile_has_in_a_tooth(&site->pile, record->serial))
         return USE_UNKNOWN;
     uint32_t age = record->used_round - record->born_round;
     uint32_t rounds = site->pile.rounds;

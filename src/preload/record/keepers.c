@@ -29,14 +29,22 @@ static bool comes_from_a_cell(const struct ledger_site *site) {
     return false;
 }
 
-void keepers_note_rise(struct thread_state *thread, struct ledger_site *site) {
+static bool is_power_of_two(uint64_t number) {
+    return !(number & (number - 1));
+}
+
+void keepers_note_rise(struct thread_state *thread, struct ledger_site *site, bool is_new_tooth) {
     uint64_t count = site->pile.top_count;
     if (!thread || !current_listener || !site->key.trace.script || !site->live_bytes ||
         site->segment_of)
         return;
     if (count == 1 && comes_from_a_cell(site) && ++cell_count >= PILE_LEAST_ROUNDS &&
-        !(cell_count & (cell_count - 1))) {
+        is_power_of_two(cell_count)) {
         thread->walk_count = cell_count;
+    } else if (is_new_tooth && pile_is_sawtooth(&site->pile) &&
+               is_power_of_two(site->pile.tooth_count)) {
+        /* Earlier walks saw mostly its temporaries, so this one counts for more than they did. */
+        thread->walk_count = 2 * count;
     } else if (count >= 2 * (uint64_t)site->walked_count &&
                (site->pile.rounds >= PILE_LEAST_ROUNDS || count >= LEAST_WITHOUT_WORK)) {
         site->walked_count = (uint32_t)count;
@@ -67,6 +75,7 @@ static void add_block(struct ledger_record *record, void *context) {
     const struct ledger_site *site = ledger_at(record->site);
     if (!site->key.trace.script == listing->of_scripts || site->segment_of || !record->references ||
         record->serial < listing->since_serial ||
+        (!listing->since_serial && pile_has_in_a_tooth(&site->pile, record->serial)) ||
         ledger_is_set_apart(site->key.flags, record->flags) ||
         (listing->of_scripts && !record->bytes) || record->scope == SCOPE_DESCRIPTOR ||
         record->scope == SCOPE_CUDA_TEXTURE || record->scope == SCOPE_CUDA_SURFACE)
@@ -154,7 +163,8 @@ struct live_block *keepers_find_block(struct live_blocks blocks, uint64_t addres
 static void store(const struct live_block *block, struct ledger_note_key key, uint32_t walk) {
     struct ledger_site *site = ledger_at(block->site);
     if (site->walk && site->walk != walk && site->pile.top_count >= PILE_LEAST_ROUNDS &&
-        2 * site->live_count < site->pile.top_count)
+        2 * site->live_count <
+            (pile_is_sawtooth(&site->pile) ? site->pile.teeth.floor : site->pile.top_count))
         return;
     key.site = block->site;
     struct ledger_note *note = note_add(&key, 0);

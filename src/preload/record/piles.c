@@ -5,6 +5,29 @@
 /* A pile that is spread over many stacks has only a block or two at each. */
 enum { FIRST_BLOCKS_WATCHED = 2 };
 
+/* A pile soon outgrows teeth that are smaller than this. */
+enum { LEAST_TOOTH = 4 };
+
+/* A fall of under half the last tooth's is a notch near the tip of the next. */
+static void note_tooth(struct ledger_pile *pile, uint64_t serial) {
+    struct ledger_teeth *teeth = &pile->teeth;
+    struct ledger_dip depth = pile->dips[0];
+    if (depth.count < LEAST_TOOTH || depth.count < teeth->depth.count / 2)
+        return;
+    /* A floor that has fallen, or has leapt by more than the tooth is deep, starts a new row. */
+    if (!pile->tooth_count || pile->low_count - teeth->floor > depth.count) {
+        pile->tooth_count = 1;
+        teeth->first_floor = pile->low_count;
+    } else {
+        pile->tooth_count += pile->low_count > teeth->floor;
+    }
+    teeth->depth = depth;
+    teeth->floor = pile->low_count;
+    teeth->serials[2] = teeth->serials[1];
+    teeth->serials[1] = teeth->serials[0];
+    teeth->serials[0] = serial;
+}
+
 static void note_dip(struct ledger_site *site) {
     struct ledger_pile *pile = &site->pile;
     pile->dips[1] = pile->dips[0];
@@ -19,8 +42,11 @@ OUT_OF_LINE static void rise(struct ledger_site *site, uint64_t serial, uint64_t
         pile->first_work = work;
         pile->first_ns = now;
     }
-    if (work != pile->last_work || pile->low_count < pile->top_count)
+    uint64_t teeth_before = pile->tooth_count;
+    if (work != pile->last_work || pile->low_count < pile->top_count) {
         note_dip(site);
+        note_tooth(pile, serial);
+    }
     pile->low_count = site->live_count;
     pile->low_bytes = site->live_bytes;
     pile->rounds += (!pile->rounds || work != pile->last_work) && pile->rounds < UINT32_MAX;
@@ -33,7 +59,7 @@ OUT_OF_LINE static void rise(struct ledger_site *site, uint64_t serial, uint64_t
         pile->most_evicted = pile->evicted - pile->evicted_at_top;
     pile->evicted_at_top = pile->evicted;
     pile->used_count = pile->unused_count = pile->unused_bytes = 0;
-    keepers_note_rise(this_thread, site);
+    keepers_note_rise(this_thread, site, pile->tooth_count > teeth_before);
 }
 
 /* Whether a command names it, by its address or by its handle. */
@@ -65,7 +91,8 @@ void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t 
     /* Temporaries beside a pile that has stopped are not worth watching for ever. */
     bool is_suspect = site->allocations <= FIRST_BLOCKS_WATCHED ||
                       (pile->rounds > FIRST_BLOCKS_WATCHED &&
-                       2 * site->live_count >= pile->top_count && !pile_is_recycling(pile));
+                       (2 * site->live_count >= pile->top_count || pile->tooth_count > 1) &&
+                       !pile_is_recycling(pile));
     if (UNLIKELY(is_suspect) && can_be_watched(site, record))
         use_watch(record, pile->rounds);
 }

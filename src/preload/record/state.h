@@ -103,7 +103,7 @@ void pools_keep_layout(void);
 void pools_forget(void);
 
 /* keepers.c. The first is under the lock, and the second follows once that is dropped. */
-void keepers_note_rise(struct thread_state *thread, struct ledger_site *site);
+void keepers_note_rise(struct thread_state *thread, struct ledger_site *site, bool is_new_tooth);
 void keepers_announce(struct thread_state *thread, bool has_failed);
 
 /* ended.c: the handles that were released last, to recognise a second release. Only ended_site may

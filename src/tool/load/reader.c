@@ -128,12 +128,22 @@ static double seconds_in_calls(uint64_t calls, uint64_t timed_calls, uint64_t ti
     return timed_calls ? seconds_of(timed_ns) * (double)calls / (double)timed_calls : 0;
 }
 
+/* A sawtooth whose first floor was a tooth high has two alive at once. */
+static struct ledger_dip temporaries_of(const struct ledger_pile *pile) {
+    struct ledger_dip depth = pile->teeth.depth;
+    if (pile->tooth_count < PILE_LEAST_ROUNDS)
+        return pile->dips[pile->dips[1].count < pile->dips[0].count];
+    uint64_t teeth = pile->teeth.first_floor >= depth.count ? 2 : 1;
+    return (struct ledger_dip){teeth * depth.count, teeth * depth.bytes};
+}
+
 static struct pile read_pile(struct reading *reading, const struct ledger_pile *pile) {
-    struct ledger_dip dip = pile->dips[pile->dips[1].count < pile->dips[0].count];
+    struct ledger_dip dip = temporaries_of(pile);
     return (struct pile){
         .temporaries = {reading_figure(reading, dip.bytes), reading_figure(reading, dip.count)},
         .top = {reading_figure(reading, pile->top_bytes), reading_figure(reading, pile->top_count)},
         .rounds = pile->rounds,
+        .teeth = pile_is_sawtooth(pile) ? reading_figure(reading, pile->tooth_count) : 0,
         .byte_rises = pile->byte_rises,
         .first = seconds_of(pile->first_ns),
         .last = seconds_of(pile->last_ns),

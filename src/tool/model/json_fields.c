@@ -177,6 +177,7 @@ static const struct field pile_fields[] = {
     {AMOUNT("top", top, "The most that was ever live.")},
     {AMOUNT("temporaries", temporaries, "The part of that which came and went in each round.")},
     {PLAIN("rounds", rounds, "Allocations that took the count to a new top, with work between.")},
+    {PLAIN("teeth", teeth, "Rises of its floor, if that lies far beneath its temporaries; or 0.")},
     {SECONDS("first", first, "When it first rose.")},
     {SECONDS("last", last, "When it last rose.")},
     {PLAIN("first_work", first_work, "The work clock when it first rose.")},

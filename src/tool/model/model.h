@@ -211,6 +211,7 @@ struct pile {
     struct amount top;
     struct amount temporaries; /* the part of `top` that came and went in each round */
     uint64_t rounds;
+    uint64_t teeth;      /* rises of its floor, if that lies far beneath its temporaries; or 0 */
     uint64_t byte_rises; /* allocations that took its bytes to a new top */
     double first, last;  /* the first and the last rise */
     uint64_t first_work, last_work;

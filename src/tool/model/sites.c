@@ -101,6 +101,7 @@ void pile_add(struct pile *sum, const struct pile *part) {
     }
     bool is_apart = part->first_work > sum->last_work || part->last_work < sum->first_work;
     sum->rounds = is_apart ? sum->rounds + part->rounds : larger(sum->rounds, part->rounds);
+    sum->teeth = larger(sum->teeth, part->teeth);
     amount_add(&sum->top, part->top);
     amount_add(&sum->temporaries, part->temporaries);
     amount_add(&sum->unused, part->unused);
@@ -157,7 +158,8 @@ const struct sample *latest_sample(const struct report *report, enum gauge gauge
 
 struct amount pile_kept(const struct pile *pile) {
     struct amount top = pile->top;
-    if (pile->temporaries.count > top.count / 2 || pile->temporaries.bytes > top.bytes)
+    if (pile->temporaries.count > (pile->teeth ? top.count : top.count / 2) ||
+        pile->temporaries.bytes > top.bytes)
         return top;
     return (struct amount){top.bytes - pile->temporaries.bytes,
                            top.count - pile->temporaries.count};

@@ -150,9 +150,11 @@ static void say_large_piles(struct report *report) {
                                 ? "Growing, and in use"
                                 : "Behind the peak";
         say(report,
-            report_format(report, "%s: %s from %s %s%s. %s", title,
-                          say_site_amount(report, site, site->pile.top), site->api,
-                          say_place(report, site), say_kept_by(report, site), trend->evidence));
+            report_format(
+                report, "%s: %s from %s %s%s. %s", title,
+                say_site_amount(report, site,
+                                site->pile.teeth ? pile_kept(&site->pile) : site->pile.top),
+                site->api, say_place(report, site), say_kept_by(report, site), trend->evidence));
         named++;
     }
 }

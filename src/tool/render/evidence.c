@@ -1,5 +1,6 @@
 /* The sentence that backs a verdict. */
 #include "tool/base/figures.h"
+#include "tool/model/sites.h"
 #include "tool/render/explain.h"
 
 #include <math.h>
@@ -51,6 +52,14 @@ void explain_gauge(struct report *report, struct trend *trend) {
                           format_duration(basis->seconds).text, endings[basis->ground]);
 }
 
+static const char *say_rise(struct report *report, const struct pile *pile) {
+    if (!pile->teeth)
+        return report_format(report, "It rose to %s", format_count(pile->top.count).text);
+    return report_format(report, "Beneath %s temporaries it rose to %s",
+                         format_count(pile->temporaries.count).text,
+                         format_count(pile_kept(pile).count).text);
+}
+
 static const char *say_pile(struct report *report, const struct site *site) {
     const struct pile *pile = &site->pile;
     const struct basis *basis = &site->judged.trend.basis;
@@ -74,14 +83,14 @@ static const char *say_pile(struct report *report, const struct site *site) {
         return report_format(report, "It held at most %s, and replaced %s.", top.text,
                              format_count(pile->evicted).text);
     case NEVER_USED_AGAIN:
-        return report_format(report, "It rose to %s over %s rounds, and %s were never used again.",
-                             top.text, format_count(pile->rounds).text,
+        return report_format(report, "%s over %s rounds, and %s were never used again.",
+                             say_rise(report, pile), format_count(pile->rounds).text,
                              format_count(pile->unused.count).text);
     case STILL_RISING:
-        return report_format(report, "It rose to %s in %s, %s.", top.text,
+        return report_format(report, "%s in %s, %s.", say_rise(report, pile),
                              format_duration(pile->last - pile->first).text, endings[STILL_RISING]);
     default:
-        return report_format(report, "It rose to %s over %s round%s, %s.", top.text,
+        return report_format(report, "%s over %s round%s, %s.", say_rise(report, pile),
                              format_count(pile->rounds).text, pile->rounds == 1 ? "" : "s",
                              endings[basis->ground]);
     }

@@ -113,9 +113,9 @@ static enum ground ground_of_pile(const struct report *report, const struct site
                                                                      : MADE_IN_ONE_GO;
     }
     /* A burst may make more blocks in one round than were watched. */
-    uint64_t unseen = pile->rounds > pile->used_count + pile->unused.count
-                          ? pile->rounds - pile->used_count - pile->unused.count
-                          : 0;
+    uint64_t rounds = pile->teeth ? pile->teeth : pile->rounds;
+    uint64_t seen = pile->used_count + pile->unused.count;
+    uint64_t unseen = rounds > seen ? rounds - seen : 0;
     if (pile->unused.count > pile->used_count + unseen)
         return NEVER_USED_AGAIN;
     if (pile->used_count >= pile->unused.count && pile->used_count > 0)
@@ -133,6 +133,8 @@ static enum ground ground_of(const struct report *report, const struct site *sit
         return NO_HISTORY;
     if (site->allocations <= 1)
         return MADE_ONCE;
+    if (pile->teeth && !pile->is_recycling)
+        return ground_of_pile(report, site);
     bool is_bounded = pile->evicted && (pile->is_recycling || !climb_is_rise(course.climb));
     if (has_drained(pile, course) && !is_bounded && site->live.count <= pile->top.count / 2)
         return DRAINED;
@@ -161,14 +163,16 @@ static bool is_growing(const struct report *report, const struct site *site, enu
 
 static void set_rates(const struct site *site, struct course course, struct trend *trend) {
     const struct pile *pile = &site->pile;
-    struct bucket from = course.halfway ? *course.halfway : (struct bucket){.last = pile->first};
+    struct bucket from =
+        course.halfway && !pile->teeth ? *course.halfway : (struct bucket){.last = pile->first};
     double until = trend->basis.ground == EXTENDED ? site_last_event(site) : pile->last;
     if (until - pile->first < LEAST_SECONDS || until <= from.last)
         return;
+    struct amount top = pile->teeth ? pile_kept(pile) : pile->top;
     trend->bytes_per_second =
-        fmax((double)pile->top.bytes - (double)from.last_bytes, 0) / (until - from.last);
+        fmax((double)top.bytes - (double)from.last_bytes, 0) / (until - from.last);
     trend->count_per_second =
-        fmax((double)pile->top.count - (double)from.last_count, 0) / (until - from.last);
+        fmax((double)top.count - (double)from.last_count, 0) / (until - from.last);
 }
 
 struct trend trend_of_site(struct report *report, const struct site *site) {

@@ -1,0 +1,31 @@
+"""Usage: search.py CANDIDATES STEPS [WAY...]. Each step makes and uses many buffers at one line, and
+keeps the best. All is freed when the search returns."""
+
+import collections
+import sys
+
+import pyopencl as cl
+
+context = cl.create_some_context(interactive=False)
+queue = cl.CommandQueue(context)
+source = "kernel void score(global float *values) { values[0] += 1; }"
+score = cl.Program(context, source).build().score
+
+
+def search(count, steps, ways):
+    best = collections.deque(maxlen=12 if "limited" in ways else None)
+    for step in range(steps):
+        candidates = [cl.Buffer(context, 1, 1 << 18) for _ in range(count)]  # @candidates
+        for index in range(count):
+            score(queue, (1,), None, candidates[index])
+        queue.finish()
+        if "none" not in ways:
+            best.append(candidates[step * 7 % count])
+        if "dropped" in ways:
+            del candidates
+    for index in range(len(best) if "joined" in ways else 0):
+        score(queue, (1,), None, best[index])
+    queue.finish()
+
+
+search(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])

@@ -1,0 +1,35 @@
+"""A pile that rises beneath many more temporaries of the same line."""
+
+import sys
+
+import pytest
+from commands import FAILED, gate
+from harness import source_path
+
+SEARCH = "search.py"
+
+
+def search(gpuleak, *arguments):
+    pytest.importorskip("pyopencl")
+    run = gate(gpuleak, sys.executable, source_path(SEARCH), *arguments)
+    (site,) = [site for site in run.report.sites_at(SEARCH, "candidates") if not site["released"]]
+    return run, site
+
+
+@pytest.mark.parametrize("ways", [[], ["dropped"]], ids=["rebound", "dropped"])
+@pytest.mark.parametrize(("count", "steps"), [(100, 40), (30, 16), (10, 100)])
+def test_the_floor_is_the_leak_and_has_its_own_holder(gpuleak, count, steps, ways):
+    run, site = search(gpuleak, count, steps, *ways)
+    assert (run.status, site["conclusion"]) == (FAILED, "leak"), run.stderr
+    assert run.report["diagnosis"][0].startswith(
+        f"Leak: best[*] (a local of search) keeps {steps / 4:g} MiB in {steps} buffers"
+    )
+
+
+@pytest.mark.parametrize(
+    ("way", "conclusion"), [("joined", "used"), ("limited", "cache"), ("none", "cache")]
+)
+@pytest.mark.parametrize("ways", [[], ["dropped"]], ids=["rebound", "dropped"])
+def test_a_floor_that_is_used_or_levels_off_is_none(gpuleak, way, conclusion, ways):
+    run, site = search(gpuleak, 100, 40, way, *ways)
+    assert (run.status, site["conclusion"]) == (0, conclusion), run.stderr
