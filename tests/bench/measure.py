@@ -92,7 +92,7 @@ def take_turns(workers, request, rounds):
 
 
 def alternate(worker, request, modes, rounds):
-    """Asks one worker in two modes, bare and another. Returns [(other, bare), ...] of each round."""
+    """Asks one worker in two modes, bare and another. Returns each round's (other, bare)."""
     for mode in modes[::-1]:
         worker.ask(f"{request} {mode}")
     figures = {mode: [] for mode in modes}

@@ -7,7 +7,8 @@
 #include <dlfcn.h>
 #include <gnu/lib-names.h>
 
-__attribute__((visibility("hidden"))) void *unhooked_dlsym(void *library, const char *name) __asm__("__wrap_dlsym");
+__attribute__((visibility("hidden"))) void *
+unhooked_dlsym(void *library, const char *name) __asm__("__wrap_dlsym");
 
 void *unhooked_dlsym(void *library, const char *name) {
     void *(*real)(void *, const char *) = dlvsym(dlopen(LIBC_SO, RTLD_NOW), "dlsym", "GLIBC_2.34");

@@ -37,7 +37,7 @@ static inline double now_ns(void) {
 }
 
 /* Nanoseconds for each of the `count` operations of a batch, once the caches are warm. */
-static NOINLINE double time_batches(void (*batch)(long count), long count) {
+__attribute__((unused)) static NOINLINE double time_batches(void (*batch)(long count), long count) {
     double start = 0, elapsed = 0;
     volatile long batches = -1; /* so that the warm-up is not peeled off, to a stack of its own */
     do {
@@ -88,9 +88,9 @@ static inline void serve_each(const struct command *const *tables) {
         const char *name = strsep(&rest, " ");
         const char *number = strsep(&rest, " ");
         const struct command *command = tables[rest ? strtol(rest, NULL, 10) : 0];
-        while (command->name && strcmp(command->name, name) != 0)
+        while (command && command->name && strcmp(command->name, name) != 0)
             command++;
-        if (!command->name || !number)
+        if (!command || !command->name || !number)
             fail(line);
         printf("= %f\n", run_deep(command, strtol(number, NULL, 10), ADDED_FRAMES));
     }

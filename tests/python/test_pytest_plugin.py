@@ -48,7 +48,8 @@ def test_a_run_whose_calls_could_not_all_be_seen_fails(package, tmp_path, flags)
     (tmp_path / "test_deep.py").write_text(
         "import ctypes, os, pyopencl\n"
         "context = pyopencl.create_some_context(interactive=False)\n"
-        f"def test_load():\n    assert ctypes.CDLL({str(plugin)!r}, os.RTLD_DEEPBIND).leak_directly\n"
+        "def test_load():\n"
+        f"    assert ctypes.CDLL({str(plugin)!r}, os.RTLD_DEEPBIND).leak_directly\n"
     )
     run = package.run("-m", "pytest", "--gpuleak", *flags, "test_deep.py")
     assert run.status == 1 and "1 passed" in run.stdout, run.stdout

@@ -22,9 +22,9 @@ static const void *address_of(const struct slot *slot) {
 }
 
 static void fill(struct slot *slot, int line, long bytes) {
-    if (line)
+    if (line == 1)
         gpuleak_pool_alloc(address_of(slot), (size_t)bytes); /* @second */
-    else
+    if (line == 0)
         gpuleak_pool_alloc(address_of(slot), (size_t)bytes); /* @first */
     *slot = (struct slot){bytes, line};
     books[line].allocations++;

@@ -1,5 +1,5 @@
-"""Usage: search.py CANDIDATES STEPS [WAY...]. Each step makes and uses many buffers at one line, and
-keeps the best. All is freed when the search returns."""
+"""Usage: search.py CANDIDATES STEPS [WAY...]. Each step makes and uses many buffers at one line,
+and keeps the best. All is freed when the search returns."""
 
 import collections
 import sys
