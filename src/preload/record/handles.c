@@ -52,6 +52,7 @@ static struct set {
     } ways[WAYS];
     uint32_t moved_on; /* how many of its handles uthash has */
     uint32_t turn;
+    struct node *removed; /* the last of those to be removed, which stays in the same way */
 } sets[1 << SET_BITS];
 
 READ_MOSTLY _Atomic bool handles_are_many;
@@ -148,12 +149,12 @@ OUT_OF_LINE static void delete_node(struct node *node) {
 
 /* NOLINTEND(readability-function-cognitive-complexity) */
 
-OUT_OF_LINE static uint32_t *search(uint64_t handle, uint32_t scope, bool is_likely) {
+OUT_OF_LINE static uint32_t *search(uint64_t handle, uint32_t scope, bool must_be_live) {
     unsigned hash = hash_of(handle, scope);
-    struct node *node = is_likely ? guess_at(hash) : NULL;
+    struct node *node = must_be_live ? guess_at(hash) : NULL;
     if (!node || node->handle != handle || node->scope != scope)
         node = find(handle, scope, hash);
-    return node ? &node->value : NULL;
+    return node && (node->value || !must_be_live) ? &node->value : NULL;
 }
 
 OUT_OF_LINE static bool move_on(struct set *set, const struct recent *recent) {
@@ -186,6 +187,11 @@ uint32_t *handles_find(uint64_t handle, uint32_t scope) {
 }
 
 OUT_OF_LINE static uint32_t *insert_into(struct set *set, uint64_t handle, uint32_t scope) {
+    struct node *removed = set->removed;
+    if (removed && removed->handle == handle && removed->scope == scope) {
+        set->removed = NULL;
+        return &removed->value;
+    }
     uint32_t *value = set->moved_on ? search(handle, scope, false) : NULL;
     if (value)
         return value;
@@ -205,10 +211,17 @@ uint32_t *handles_insert(uint64_t handle, uint32_t scope) {
     return UNLIKELY(!recent) ? insert_into(set, handle, scope) : &recent->value;
 }
 
+OUT_OF_LINE static void remove_node(struct node *node) {
+    struct set *set = set_of(node->handle, node->scope);
+    if (set->removed)
+        delete_node(set->removed);
+    set->removed = node;
+}
+
 void handles_remove(uint32_t *value) {
     *value = 0;
     if (UNLIKELY((uintptr_t)value - (uintptr_t)sets >= sizeof sets))
-        delete_node((struct node *)((char *)value - offsetof(struct node, value)));
+        remove_node((struct node *)((char *)value - offsetof(struct node, value)));
 }
 
 void handles_prefetch(uint64_t handle, uint32_t scope) {
