@@ -20,11 +20,21 @@ static inline bool ledger_release_is_work(enum kind kind) {
     return kind != KIND_EVENT && kind != KIND_MAPPING;
 }
 
+/* Whether the site has evicted far more since its last rise than it ever did between two. */
+static inline bool pile_is_recycling(const struct ledger_pile *pile) {
+    return pile->evicted - pile->evicted_at_top > 2 * (pile->most_evicted + 1);
+}
+
+/* Whether its top is the tip of one in a long row of teeth. */
+static inline bool pile_ends_in_teeth(const struct ledger_pile *pile) {
+    return pile->tooth_count >= PILE_LEAST_ROUNDS &&
+           (pile->top_count - pile->teeth.floor) / 2 <= pile->teeth.depth.count;
+}
+
 /* Once the floor has risen far beyond the depth of a tooth, it is a pile like any other. */
 static inline bool pile_is_sawtooth(const struct ledger_pile *pile) {
-    const struct ledger_teeth *teeth = &pile->teeth;
-    return pile->tooth_count >= PILE_LEAST_ROUNDS &&
-           (teeth->floor - teeth->first_floor) / 4 <= teeth->depth.count;
+    return pile_ends_in_teeth(pile) && !pile_is_recycling(pile) &&
+           (pile->teeth.floor - pile->teeth.first_floor) / 4 <= pile->teeth.depth.count;
 }
 
 /* Whether a block may be one of a sawtooth's temporaries, which say nothing of its floor. A
@@ -52,11 +62,6 @@ static inline enum use use_of(const struct ledger_header *header, const struct l
     return is_in_sight && header->reads_use && record->serial > header->unseen_serial
                ? USE_NEVER_AGAIN
                : USE_UNKNOWN;
-}
-
-/* Whether the site has evicted far more since its last rise than it ever did between two. */
-static inline bool pile_is_recycling(const struct ledger_pile *pile) {
-    return pile->evicted - pile->evicted_at_top > 2 * (pile->most_evicted + 1);
 }
 
 /* Whether a Python file's name is that of code made at run time, such as a notebook's cell. A pile

@@ -80,8 +80,7 @@ OUT_OF_LINE static void note_duration(struct call *call) {
     if (!atomic_load_explicit(&call->api->timer, memory_order_relaxed))
         atomic_store(&call->api->timer, atomic_fetch_add(&timers_given, 1) % (MAX_TIMERS - 1) + 1);
     uint16_t *streak = streak_of(call->thread, call->api);
-    /* A journal's calls are many and alike, so a sample will do even if they queue for the driver.
-     */
+    /* A journal's calls are many and alike, so a sample will do, however slow they are. */
     if (call->end_ns - call->start_ns >= QUICK_NS && !call->thread->journal.site)
         *streak -= *streak / 8;
     else if (*streak < 2 * QUICK_STREAK)

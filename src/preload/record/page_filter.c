@@ -11,8 +11,7 @@ enum { SLOTS = 1 << 13, MOST_PAGES = 32 /* of a range, but at the coarsest level
 static const int page_bits[] = {9, 15, 21};
 static uint32_t ranges_in_page[COUNT_OF(page_bits)][SLOTS];
 
-/* A bit for each count that is not 0. Each launch reads these, so they have to stay in the cache.
- */
+/* A bit for each count that is not 0: few enough to stay in the cache between launches. */
 static _Atomic uint64_t taken[COUNT_OF(page_bits)][SLOTS / 64];
 READ_MOSTLY static _Atomic uint64_t lowest = UINT64_MAX, highest;
 

@@ -131,7 +131,7 @@ static double seconds_in_calls(uint64_t calls, uint64_t timed_calls, uint64_t ti
 /* A sawtooth whose first floor was a tooth high has two alive at once. */
 static struct ledger_dip temporaries_of(const struct ledger_pile *pile) {
     struct ledger_dip depth = pile->teeth.depth;
-    if (pile->tooth_count < PILE_LEAST_ROUNDS)
+    if (!pile_ends_in_teeth(pile))
         return pile->dips[pile->dips[1].count < pile->dips[0].count];
     uint64_t teeth = pile->teeth.first_floor >= depth.count ? 2 : 1;
     return (struct ledger_dip){teeth * depth.count, teeth * depth.bytes};

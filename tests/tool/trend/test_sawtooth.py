@@ -33,3 +33,8 @@ def test_the_floor_is_the_leak_and_has_its_own_holder(gpuleak, count, steps, way
 def test_a_floor_that_is_used_or_levels_off_is_none(gpuleak, way, conclusion, ways):
     run, site = search(gpuleak, 100, 40, way, *ways)
     assert (run.status, site["conclusion"]) == (0, conclusion), run.stderr
+
+
+def test_a_plain_pile_after_the_teeth_is_judged_as_a_whole(gpuleak):
+    run, _ = search(gpuleak, 30, 40, "late", "dropped")
+    assert run.report["diagnosis"][0].startswith("Leak: hoard[*] (a local of search) keeps 155 MiB")

@@ -9,8 +9,8 @@
 #include <string.h>
 
 static CUcontext _Atomic primaries[LEDGER_MAX_DEVICES];
-READ_MOSTLY static _Atomic uint32_t
-    contexts_ended; /* a new one may have the address of an old one */
+/* A new one may have the address of an old one. */
+READ_MOSTLY static _Atomic uint32_t contexts_ended;
 
 /* Contexts are large heap blocks, so two differ in these bits. */
 static uint32_t id_of(CUcontext context) {

@@ -14,6 +14,7 @@ score = cl.Program(context, source).build().score
 
 def search(count, steps, ways):
     best = collections.deque(maxlen=12 if "limited" in ways else None)
+    hoard = []
     for step in range(steps):
         candidates = [cl.Buffer(context, 1, 1 << 18) for _ in range(count)]  # @candidates
         for index in range(count):
@@ -21,6 +22,8 @@ def search(count, steps, ways):
         queue.finish()
         if "none" not in ways:
             best.append(candidates[step * 7 % count])
+        if "late" in ways and step >= steps // 2:
+            hoard += candidates
         if "dropped" in ways:
             del candidates
     for index in range(len(best) if "joined" in ways else 0):
