@@ -17,7 +17,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "gpuleak" /* eight bytes with its NUL */
-#define LEDGER_VERSION 3
+#define LEDGER_VERSION 4
 
 /* A ledger is FOLDER/HOST-PID-START.ledger, where START is the process's `started_ns`, and FOLDER
  * is GPULEAK_LEDGER_DIR or else gpuleak-UID under /dev/shm, $TMPDIR or /tmp. Where none can be
@@ -156,26 +156,39 @@ struct ledger_site_key {
     uint8_t flags;
 };
 
-struct ledger_dip {
+struct ledger_amount {
     uint64_t count, bytes;
 };
 
-/* A pile can rise beneath temporaries that are many more than it: a sawtooth. A tooth is a deep
- * fall between two rises, and the floor is where that fall ends. */
+/* A pile can rise beneath temporaries that are many more than it, and whose number varies: a
+ * sawtooth. Age tells the two apart. A tooth ends with a run of releases. The blocks that are left
+ * are then ageing, and those that outlast the next tooth too join the floor. */
 struct ledger_teeth {
-    struct ledger_dip depth; /* of the last */
-    uint64_t first_floor, floor;
-    uint64_t serials[3]; /* of the rise that followed each, the latest first */
+    struct ledger_amount ageing, floor;
+    uint64_t ageing_serial; /* older blocks are the floor */
+    uint64_t fallen;        /* releases in runs, since the last tooth */
+    uint64_t least_fallen;  /* in a tooth */
+    uint64_t top_count;     /* the pile's, at the last tooth */
+
+    /* A row of teeth ends when the floor has lost half of its blocks. */
+    uint64_t fallen_in_row, first_floor;
+    uint64_t age; /* in teeth, since the first floor */
+    struct {
+        uint64_t age, highest;
+    } marks[2];                    /* the last two times that its age doubled */
+    struct ledger_amount highest;  /* floor */
+    struct ledger_amount gains[2]; /* of that, at the last two teeth */
 };
 
 /* How a site came to hold the most that it ever has. A rise is an allocation that takes its count
- * to a new top. A round is a rise, if the work clock has moved since the one before. */
+ * to a new top, or a tooth that takes its floor to one. A round is a rise, if the work clock has
+ * moved since the one before. */
 struct ledger_pile {
     uint64_t evicted_at_top; /* at the last rise */
     uint64_t most_evicted;   /* between two rises */
     uint64_t top_serial;
-    /* How far it fell back before each of its last two rises: those blocks were temporaries. */
-    struct ledger_dip dips[2];
+    /* How far it fell back before each of its last two tops: those blocks were temporaries. */
+    struct ledger_amount dips[2];
     struct ledger_teeth teeth;
     uint64_t tie_bytes, tie_work;                      /* at the first release after the last tie */
     uint64_t first_work, last_work, first_ns, last_ns; /* of the first and the last rise */
@@ -190,9 +203,11 @@ struct ledger_pile {
     /* Blocks are evicted when they are released after a newer one was made, and the site then comes
      * back to half of its top. Until it does, they are `leaving`. */
     uint64_t leaving, evicted;
-    uint64_t low_count, low_bytes; /* the least that has been live since the last rise */
-    uint64_t ties;        /* allocations since the last rise that took it back to its top */
-    uint64_t tooth_count; /* in a row, each with a higher floor than the last */
+    uint64_t low_count, low_bytes; /* the least that has been live since the last top */
+    uint64_t ties;                 /* allocations since then that took it back there */
+    uint64_t young_serial;         /* older blocks are ageing, or the floor */
+    uint32_t fall;                 /* releases since the last allocation */
+    uint32_t tooth_count;          /* of those in this row that raised the floor */
     uint32_t rounds;
     uint32_t byte_rises; /* allocations that took its bytes to a new top */
 };

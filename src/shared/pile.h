@@ -25,22 +25,34 @@ static inline bool pile_is_recycling(const struct ledger_pile *pile) {
     return pile->evicted - pile->evicted_at_top > 2 * (pile->most_evicted + 1);
 }
 
+/* The most temporaries that a site has had above its floor. */
+static inline uint64_t pile_depth_of_teeth(const struct ledger_pile *pile) {
+    return pile->teeth.top_count - pile->teeth.highest.count;
+}
+
+/* Whether the floor has kept at least half of the pace that it had early in its row. */
+static inline bool teeth_keep_rising(const struct ledger_teeth *teeth) {
+    uint64_t early_age = teeth->marks[1].age;
+    uint64_t early_floor = teeth->marks[1].highest;
+    return 2 * (teeth->highest.count - early_floor) * early_age >=
+           (early_floor - teeth->first_floor) * (teeth->age - early_age);
+}
+
 /* Whether its top is the tip of one in a long row of teeth. */
 static inline bool pile_ends_in_teeth(const struct ledger_pile *pile) {
-    return pile->tooth_count >= PILE_LEAST_ROUNDS &&
-           (pile->top_count - pile->teeth.floor) / 2 <= pile->teeth.depth.count;
+    return pile->tooth_count >= PILE_LEAST_ROUNDS && teeth_keep_rising(&pile->teeth) &&
+           pile->top_count - pile->teeth.top_count <= pile_depth_of_teeth(pile);
 }
 
 /* Once the floor has risen far beyond the depth of a tooth, it is a pile like any other. */
 static inline bool pile_is_sawtooth(const struct ledger_pile *pile) {
     return pile_ends_in_teeth(pile) && !pile_is_recycling(pile) &&
-           (pile->teeth.floor - pile->teeth.first_floor) / 4 <= pile->teeth.depth.count;
+           (pile->teeth.highest.count - pile->teeth.first_floor) / 4 <= pile_depth_of_teeth(pile);
 }
 
-/* Whether a block may be one of a sawtooth's temporaries, which say nothing of its floor. A
- * variable keeps one tooth's until the next is complete. */
+/* Whether a block may be one of a sawtooth's temporaries, which say nothing of its floor. */
 static inline bool pile_has_in_a_tooth(const struct ledger_pile *pile, uint64_t serial) {
-    return pile_is_sawtooth(pile) && serial > pile->teeth.serials[2];
+    return pile_is_sawtooth(pile) && serial >= pile->teeth.ageing_serial;
 }
 
 /* "Again" is well after the round that made the block, so a loop that reads its last few results

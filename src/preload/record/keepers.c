@@ -164,7 +164,7 @@ static void store(const struct live_block *block, struct ledger_note_key key, ui
     struct ledger_site *site = ledger_at(block->site);
     if (site->walk && site->walk != walk && site->pile.top_count >= PILE_LEAST_ROUNDS &&
         2 * site->live_count <
-            (pile_is_sawtooth(&site->pile) ? site->pile.teeth.floor : site->pile.top_count))
+            (pile_is_sawtooth(&site->pile) ? site->pile.teeth.highest.count : site->pile.top_count))
         return;
     key.site = block->site;
     struct ledger_note *note = note_add(&key, 0);

@@ -16,6 +16,7 @@ library_sources += files(
   'range_tree.c',
   'records.c',
   'sites.c',
+  'teeth.c',
   'threads.c',
   'use.c',
 )

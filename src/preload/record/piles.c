@@ -1,65 +1,63 @@
 /* Keeps each site's ledger_pile, and the work clock's turnovers. */
 #include "preload/record/state.h"
+#include "preload/record/teeth.h"
 #include "shared/pile.h"
 
 /* A pile that is spread over many stacks has only a block or two at each. */
 enum { FIRST_BLOCKS_WATCHED = 2 };
 
-/* A pile soon outgrows teeth that are smaller than this. */
-enum { LEAST_TOOTH = 4 };
-
-/* A fall of under half the last tooth's is a notch near the tip of the next. */
-static void note_tooth(struct ledger_pile *pile, uint64_t serial) {
-    struct ledger_teeth *teeth = &pile->teeth;
-    struct ledger_dip depth = pile->dips[0];
-    if (depth.count < LEAST_TOOTH || depth.count < teeth->depth.count / 2)
-        return;
-    /* A floor that has fallen, or has leapt by more than the tooth is deep, starts a new row. */
-    if (!pile->tooth_count || pile->low_count - teeth->floor > depth.count) {
-        pile->tooth_count = 1;
-        teeth->first_floor = pile->low_count;
-    } else {
-        pile->tooth_count += pile->low_count > teeth->floor;
-    }
-    teeth->depth = depth;
-    teeth->floor = pile->low_count;
-    teeth->serials[2] = teeth->serials[1];
-    teeth->serials[1] = teeth->serials[0];
-    teeth->serials[0] = serial;
-}
-
-static void note_dip(struct ledger_site *site) {
-    struct ledger_pile *pile = &site->pile;
+static void note_dip(struct ledger_pile *pile) {
     pile->dips[1] = pile->dips[0];
-    pile->dips[0] =
-        (struct ledger_dip){pile->top_count - pile->low_count, pile->top_bytes - pile->low_bytes};
+    pile->dips[0] = (struct ledger_amount){pile->top_count - pile->low_count,
+                                           pile->top_bytes - pile->low_bytes};
 }
 
-OUT_OF_LINE static void rise(struct ledger_site *site, uint64_t serial, uint64_t now) {
-    struct ledger_pile *pile = &site->pile;
-    uint64_t work = work_clock(ledger);
-    if (!pile->rounds) {
-        pile->first_work = work;
-        pile->first_ns = now;
-    }
-    uint64_t teeth_before = pile->tooth_count;
-    if (work != pile->last_work || pile->low_count < pile->top_count) {
-        note_dip(site);
-        note_tooth(pile, serial);
-    }
-    pile->low_count = site->live_count;
-    pile->low_bytes = site->live_bytes;
-    pile->rounds += (!pile->rounds || work != pile->last_work) && pile->rounds < UINT32_MAX;
-    pile->last_work = work;
-    pile->last_ns = now;
-    pile->top_count = site->live_count;
-    pile->top_serial = serial;
-    pile->ties = 0;
+static void count_evictions_anew(struct ledger_pile *pile) {
     if (pile->evicted - pile->evicted_at_top > pile->most_evicted)
         pile->most_evicted = pile->evicted - pile->evicted_at_top;
     pile->evicted_at_top = pile->evicted;
+}
+
+static void note_rise(struct ledger_pile *pile, uint64_t serial, uint64_t now) {
+    uint64_t work = work_clock(ledger);
+    pile->rounds += (!pile->rounds || work != pile->last_work) && pile->rounds < UINT32_MAX;
+    pile->last_work = work;
+    pile->last_ns = now;
+    pile->top_serial = serial;
     pile->used_count = pile->unused_count = pile->unused_bytes = 0;
-    keepers_note_rise(this_thread, site, pile->tooth_count > teeth_before);
+    count_evictions_anew(pile);
+}
+
+OUT_OF_LINE static void reach_new_top(struct ledger_site *site, uint64_t serial, uint64_t now) {
+    struct ledger_pile *pile = &site->pile;
+    if (!pile->rounds) {
+        pile->first_work = work_clock(ledger);
+        pile->first_ns = now;
+    }
+    if (work_clock(ledger) != pile->last_work || pile->low_count < pile->top_count)
+        note_dip(pile);
+    pile->low_count = site->live_count;
+    pile->low_bytes = site->live_bytes;
+    pile->top_count = site->live_count;
+    pile->ties = 0;
+    note_rise(pile, serial, now);
+    keepers_note_rise(this_thread, site, false);
+}
+
+/* A higher floor stands in for the new top that a short tooth did not reach. */
+OUT_OF_LINE static void end_fall(struct ledger_site *site, const struct ledger_record *record,
+                                 uint64_t serial) {
+    struct ledger_pile *pile = &site->pile;
+    bool has_topped = pile->top_count > pile->teeth.top_count;
+    if (!teeth_end_fall(site, record->bytes, serial))
+        return;
+    pile->evicted += pile->leaving;
+    pile->leaving = 0;
+    if (has_topped)
+        count_evictions_anew(pile);
+    else
+        note_rise(pile, serial, record->born_ns);
+    keepers_note_rise(this_thread, site, true);
 }
 
 /* Whether a command names it, by its address or by its handle. */
@@ -81,9 +79,12 @@ void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t 
         pile->evicted += pile->leaving;
         pile->leaving = 0;
     }
+    if (UNLIKELY(pile->fall >= LEAST_TOOTH))
+        end_fall(site, record, serial);
+    pile->fall = 0;
     pile->ties += site->live_count == pile->top_count;
     if (UNLIKELY(site->live_count > pile->top_count))
-        rise(site, serial, record->born_ns);
+        reach_new_top(site, serial, record->born_ns);
     if (UNLIKELY(site->live_bytes > pile->top_bytes)) {
         pile->top_bytes = site->live_bytes;
         pile->byte_rises += pile->byte_rises < UINT32_MAX;
@@ -115,7 +116,8 @@ OUT_OF_LINE static void note_end_of_pile(struct ledger_site *site) {
         pile->tie_bytes = site->live_bytes;
         pile->tie_work = work_clock(ledger);
     } else if (site->live_count == pile->top_count / 2 && pile->tie_work == work_clock(ledger)) {
-        pile->dips[0] = pile->dips[1] = (struct ledger_dip){0, pile->top_bytes - pile->tie_bytes};
+        pile->dips[0] = pile->dips[1] =
+            (struct ledger_amount){0, pile->top_bytes - pile->tie_bytes};
     }
 }
 
@@ -128,6 +130,9 @@ void pile_lose(struct ledger_record *record) {
     if (UNLIKELY(site->pile.ties == 1) && site->pile.rounds >= PILE_LEAST_ROUNDS)
         note_end_of_pile(site);
     site->pile.leaving += record->serial < site->pile.newest_serial;
+    site->pile.fall++;
+    if (UNLIKELY(record->serial < site->pile.young_serial))
+        teeth_lose(&site->pile.teeth, record);
     if (UNLIKELY(site->live_count <= site->pile.low_count)) {
         site->pile.low_count = site->live_count - 1;
         site->pile.low_bytes = site->live_bytes - record->bytes;

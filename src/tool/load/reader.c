@@ -128,17 +128,21 @@ static double seconds_in_calls(uint64_t calls, uint64_t timed_calls, uint64_t ti
     return timed_calls ? seconds_of(timed_ns) * (double)calls / (double)timed_calls : 0;
 }
 
-/* A sawtooth whose first floor was a tooth high has two alive at once. */
-static struct ledger_dip temporaries_of(const struct ledger_pile *pile) {
-    struct ledger_dip depth = pile->teeth.depth;
+/* The last two teeth are too young to have joined the floor. They count for what the two before
+ * them both added. */
+static struct ledger_amount temporaries_of(const struct ledger_pile *pile) {
     if (!pile_ends_in_teeth(pile))
         return pile->dips[pile->dips[1].count < pile->dips[0].count];
-    uint64_t teeth = pile->teeth.first_floor >= depth.count ? 2 : 1;
-    return (struct ledger_dip){teeth * depth.count, teeth * depth.bytes};
+    const struct ledger_teeth *teeth = &pile->teeth;
+    struct ledger_amount gain = teeth->gains[teeth->gains[1].count < teeth->gains[0].count];
+    uint64_t count = teeth->highest.count + 2 * gain.count;
+    uint64_t bytes = teeth->highest.bytes + 2 * gain.bytes;
+    return (struct ledger_amount){pile->top_count > count ? pile->top_count - count : 0,
+                                  pile->top_bytes > bytes ? pile->top_bytes - bytes : 0};
 }
 
 static struct pile read_pile(struct reading *reading, const struct ledger_pile *pile) {
-    struct ledger_dip dip = temporaries_of(pile);
+    struct ledger_amount dip = temporaries_of(pile);
     return (struct pile){
         .temporaries = {reading_figure(reading, dip.bytes), reading_figure(reading, dip.count)},
         .top = {reading_figure(reading, pile->top_bytes), reading_figure(reading, pile->top_count)},

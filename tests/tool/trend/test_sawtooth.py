@@ -17,9 +17,20 @@ def search(gpuleak, *arguments):
 
 
 @pytest.mark.parametrize("ways", [[], ["dropped"]], ids=["rebound", "dropped"])
-@pytest.mark.parametrize(("count", "steps"), [(100, 40), (30, 16), (10, 100)])
-def test_the_floor_is_the_leak_and_has_its_own_holder(gpuleak, count, steps, ways):
-    run, site = search(gpuleak, count, steps, *ways)
+@pytest.mark.parametrize(
+    ("count", "steps", "shape"),
+    [
+        (100, 40, "even"),
+        (30, 16, "even"),
+        (10, 100, "even"),
+        (100, 20, "varied"),
+        (100, 60, "varied"),
+        (100, 40, "shrinking"),
+        (50, 40, "burst"),
+    ],
+)
+def test_the_floor_is_the_leak_and_has_its_own_holder(gpuleak, count, steps, shape, ways):
+    run, site = search(gpuleak, count, steps, shape, *ways)
     assert (run.status, site["conclusion"]) == (FAILED, "leak"), run.stderr
     assert run.report["diagnosis"][0].startswith(
         f"Leak: best[*] (a local of search) keeps {steps / 4:g} MiB in {steps} buffers"
@@ -27,12 +38,19 @@ def test_the_floor_is_the_leak_and_has_its_own_holder(gpuleak, count, steps, way
 
 
 @pytest.mark.parametrize(
-    ("way", "conclusion"), [("joined", "used"), ("limited", "cache"), ("none", "cache")]
+    ("way", "conclusion"),
+    [("joined", "used"), ("limited", "cache"), ("epochs", "cache"), ("none", "cache")],
 )
+@pytest.mark.parametrize("shape", ["even", "varied"])
 @pytest.mark.parametrize("ways", [[], ["dropped"]], ids=["rebound", "dropped"])
-def test_a_floor_that_is_used_or_levels_off_is_none(gpuleak, way, conclusion, ways):
-    run, site = search(gpuleak, 100, 40, way, *ways)
+def test_a_floor_that_is_used_or_levels_off_is_none(gpuleak, way, conclusion, shape, ways):
+    run, site = search(gpuleak, 100, 39, way, shape, *ways)
     assert (run.status, site["conclusion"]) == (0, conclusion), run.stderr
+
+
+def test_a_floor_that_stopped_early_is_not_revived_by_a_late_tall_tooth(gpuleak):
+    run, site = search(gpuleak, 60, 150, "first", "varied")
+    assert (run.status, site["conclusion"]) == (0, "cache"), run.stderr
 
 
 def test_a_plain_pile_after_the_teeth_is_judged_as_a_whole(gpuleak):
