@@ -243,6 +243,7 @@ struct ledger_site {
     /* Newer still. While buckets are narrow, events wait here and go into them together: that
      * spares a quiet site its history, and a program with many sites most of its cache misses. */
     uint32_t waiting_count;
+    uint32_t calm_catch_ups; /* the recorder's own */
     struct ledger_event waiting[LEDGER_WAITING_EVENTS];
 };
 
@@ -476,7 +477,7 @@ struct ledger_header {
     ledger_ref failure_layout;
     _Alignas(64) _Atomic uint64_t commands; /* kernels, and copies out of device memory */
     _Atomic uint64_t stream_bits;   /* one for each stream that kernels ran on, by its hash */
-    _Atomic uint32_t reads_use;     /* enough blocks are watched to make a pile */
+    _Atomic uint64_t reads_until;   /* commands up to this one are searched for watched blocks */
     _Atomic uint64_t unseen_serial; /* blocks up to this one may have been used out of our sight */
 
     /* Valid where bit `1 << overhead` of `overheads_measured` is set. */

@@ -15,6 +15,11 @@ static inline uint64_t work_clock(const struct ledger_header *header) {
     return header->turnovers + atomic_load_explicit(&header->commands, memory_order_relaxed);
 }
 
+static inline bool ledger_reads_use(const struct ledger_header *header) {
+    return atomic_load_explicit(&header->commands, memory_order_relaxed) <
+           atomic_load_explicit(&header->reads_until, memory_order_relaxed);
+}
+
 /* Events and mappings come with a command, which may only fill a new block. */
 static inline bool ledger_release_is_work(enum kind kind) {
     return kind != KIND_EVENT && kind != KIND_MAPPING;
@@ -71,7 +76,7 @@ static inline enum use use_of(const struct ledger_header *header, const struct l
     bool is_in_sight = site->key.kind == KIND_BUFFER || site->key.kind == KIND_IMAGE ||
                        site->key.memory == MEMORY_DEVICE ||
                        (site->key.memory == MEMORY_POOLED && !(site->key.flags & SITE_ON_HOST));
-    return is_in_sight && header->reads_use && record->serial > header->unseen_serial
+    return is_in_sight && ledger_reads_use(header) && record->serial > header->unseen_serial
                ? USE_NEVER_AGAIN
                : USE_UNKNOWN;
 }

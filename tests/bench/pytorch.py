@@ -33,10 +33,13 @@ def run(bench, names):
     if not all(map(importlib.util.find_spec, ["torchvision", "transformers"])):
         raise CannotRun(f"needs torchvision and transformers in {sys.executable}")
     command = [sys.executable, HERE / "torch_worker.py"]
+    # A job has one model. A second, idle one would be watched for as long as it might be a pile.
     switched = (2, [*command, *switch_arguments(bench)], bench.watched())
-    with workers_of({"switched": switched, **with_sanitizer(bench, command)}) as workers:
-        plain, piling = workers["switched"]
+    with workers_of(
+        {**dict.fromkeys(names, switched), **with_sanitizer(bench, command)}
+    ) as workers:
         for name in names:
+            plain, piling = workers[name]
             request, title, target = ROWS[name]
             pairs = {
                 "gpuleak": alternate(plain, request, ["bare", "gpuleak"], ROUNDS),

@@ -102,7 +102,7 @@ def pin_threads():
             os.sched_setaffinity(int(thread.name), [cores[-1 if is_main else 0]])
 
 
-resnet(2)[0]()
+torch.ones(1, device="cuda", requires_grad=True).sum().backward()  # starts the backward thread
 pin_threads()
 print("= 0", flush=True)
 for line in sys.stdin:

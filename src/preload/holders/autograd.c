@@ -11,7 +11,7 @@
 enum { MOST_GRAPH_NODES = 100000 };
 
 /* A process id, so that a child which is forked meanwhile does not wait for ever. */
-static _Atomic uint32_t walking_process;
+READ_MOSTLY static _Atomic uint32_t walking_process;
 
 /* Older releases call the engine straight from torch.autograd.backward and grad. */
 static void find_engine_call(const char *function, const char *name, py_ref value, void *found) {

@@ -18,13 +18,14 @@
     "11InputBufferERKS2_INS0_10ReadyQueueEE"
 #define NODE_TYPE "_ZTIN5torch8autograd4NodeE"
 
-enum { REMEMBERED_NODES = 1 << 15 };
+/* Nodes are made in the order of their numbers, and mostly evaluated in the reverse. */
+enum { REMEMBERED_NODES = 1 << 15, NODES_AHEAD = 4 };
 
 EXPORTED uint64_t pytorch_next_number(void) __asm__(NEXT_NUMBER);
 EXPORTED void pytorch_evaluate(void *engine, void *task, const uint64_t *node, void *inputs,
                                void *queue) __asm__(EVALUATE);
 
-static struct api api = {.name = "backward"};
+READ_MOSTLY static struct api api = {.name = "backward"};
 
 /* Each thread numbers its own nodes. Where two have used one number, `stack` is 0. */
 static struct node_origin {
@@ -38,7 +39,7 @@ static bool is_wanted(void) {
     return recorder_is_started() && startup_options()->pools;
 }
 
-uint64_t pytorch_next_number(void) {
+HOT uint64_t pytorch_next_number(void) {
     __auto_type original = ORIGINAL(pytorch_next_number, NEXT_NUMBER);
     uint64_t number = original ? original() : 0;
     if (!is_wanted())
@@ -46,6 +47,7 @@ uint64_t pytorch_next_number(void) {
     struct call call;
     call_begin(&call, &api, 0);
     struct node_origin *origin = &origins[number % REMEMBERED_NODES];
+    prefetch_to_write(&origins[(number + NODES_AHEAD) % REMEMBERED_NODES]);
     ledger_ref stack = record_script_stack(&call);
     bool is_shared = origin->generation == recorder_generation && origin->number == number &&
                      origin->thread != call.thread && origin->stack != stack;
@@ -58,7 +60,7 @@ uint64_t pytorch_next_number(void) {
 }
 
 /* A node's number is its first member. RTTI says which base class comes before that. */
-static int find_number_word(void) {
+COLD static int find_number_word(void) {
     const void *const *type = elf_find(NODE_TYPE);
     if (!type)
         return -1;
@@ -72,13 +74,14 @@ static int find_number_word(void) {
 }
 
 static void lend_stack_of(const uint64_t *node) {
-    static _Atomic int number_word;
+    READ_MOSTLY static _Atomic int number_word;
     if (!number_word)
         number_word = find_number_word();
     /* A node without a number adds up the gradient of the one before, whose line stands. */
     if (number_word < 0 || node[number_word] == UINT64_MAX)
         return;
     const struct node_origin *origin = &origins[node[number_word] % REMEMBERED_NODES];
+    __builtin_prefetch(&origins[(node[number_word] - NODES_AHEAD) % REMEMBERED_NODES]);
     bool is_known =
         origin->generation == recorder_generation && origin->number == node[number_word];
     struct call call;
@@ -87,7 +90,8 @@ static void lend_stack_of(const uint64_t *node) {
     call_end(&call);
 }
 
-void pytorch_evaluate(void *engine, void *task, const uint64_t *node, void *inputs, void *queue) {
+HOT void pytorch_evaluate(void *engine, void *task, const uint64_t *node, void *inputs,
+                          void *queue) {
     autograd_wait_for_walk();
     if (is_wanted())
         lend_stack_of(node);

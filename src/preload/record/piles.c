@@ -40,6 +40,7 @@ OUT_OF_LINE static void reach_new_top(struct ledger_site *site, uint64_t serial,
     pile->low_bytes = site->live_bytes;
     pile->top_count = site->live_count;
     pile->ties = 0;
+    site_note_top(site);
     note_rise(pile, serial, now);
     keepers_note_rise(this_thread, site, false);
 }
@@ -86,6 +87,7 @@ void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t 
     if (UNLIKELY(site->live_count > pile->top_count))
         reach_new_top(site, serial, record->born_ns);
     if (UNLIKELY(site->live_bytes > pile->top_bytes)) {
+        site_note_top(site);
         pile->top_bytes = site->live_bytes;
         pile->byte_rises += pile->byte_rises < UINT32_MAX;
     }

@@ -312,10 +312,8 @@ FLAT void record_create(struct call *call, const struct creation *creation) {
     if (journal_create(call, creation, site))
         return;
     prefetch_shared();
-    uint64_t now = creation->memory == MEMORY_POOLED ? 0 : call_time(call);
+    uint64_t now = call_time(call);
     recorder_lock();
-    if (creation->memory == MEMORY_POOLED && LIKELY(site))
-        now = site_needs_the_time(ledger_at(site)) ? call_time(call) : clock_coarse();
     bool recorded = site && create(call, creation, site, now);
     recorder_unlock();
     if (UNLIKELY(!recorded))
@@ -395,8 +393,9 @@ FLAT void record_release_block(struct call *call, struct key key) {
     recorder_lock();
     journal_close(&call->thread->journal);
     uint32_t *place = handles_find(key.handle, key.scope);
-    if (LIKELY(place && *place)) {
-        const struct ledger_site *site = ledger_at(record_at(*place)->site);
+    if (LIKELY(place)) {
+        const struct ledger_site *site =
+            ledger_at(((struct ledger_record *)ledger_at(*place))->site);
         site_prefetch_accounts(site);
         release(call, place, site_needs_the_time(site) ? call_time(call) : 0);
     }

@@ -73,12 +73,32 @@ ledger_ref record_site(struct call *call, const struct creation *creation) {
     return call->thread ? site_of(call, creation) : 0;
 }
 
+/* Most of a framework's sites only ever have a temporary or two. Once one has kept below its top
+ * for a while, narrow buckets would say nothing more, and they cost a third of each event. */
+enum { CALM_CATCH_UPS = 3, CALM_SPAN = 512 };
+
+static void widen_if_calm(struct ledger_site *site) {
+    if (!site->total || site->pile.top_count >= PILE_LEAST_ROUNDS)
+        return;
+    if (site->calm_catch_ups < CALM_CATCH_UPS)
+        site->calm_catch_ups++;
+    if (site->calm_catch_ups == CALM_CATCH_UPS && site->open_span < CALM_SPAN)
+        site->open_span = CALM_SPAN;
+}
+
+void site_note_top(struct ledger_site *site) {
+    if (site->calm_catch_ups == CALM_CATCH_UPS)
+        site->open_span = 0;
+    site->calm_catch_ups = 0;
+}
+
 OUT_OF_LINE static void catch_up(struct ledger_site *site) {
     if (!site->history) {
         const void *entry = ledger_reserve(LEDGER_HISTORY, sizeof(struct ledger_history));
         site->history = entry ? ledger_publish(entry) : 0;
     }
     history_catch_up(site, site->history ? ledger_at(site->history) : NULL);
+    widen_if_calm(site);
 }
 
 /* A history is used so seldom that it is in no cache, and its head says which buckets are next. So

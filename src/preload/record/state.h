@@ -31,8 +31,8 @@ struct thread_state {
     unsigned untimed_calls;
     uint64_t walk_count; /* for keepers_announce; 0 when there is nothing to say */
     size_t large_release_count;
-    struct journal journal;
     struct thread_clock clock;
+    struct journal journal;
     uint16_t quick_streaks[MAX_TIMERS];
     struct large_release large_releases[MAX_LARGE_RELEASES];
     struct thread_state *next_free;
@@ -61,9 +61,11 @@ uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now);
 /* Adds handles that came and went, to a site that is busy: one whose buckets are wide. */
 bool site_is_busy(const struct ledger_site *site);
 void site_add_pairs(struct ledger_site *site, uint64_t count, uint64_t bytes);
-/* Whether its next event starts a bucket of the history. The exact time, which would be a tenth of
- * what a pool's block costs, matters little for the others. */
+/* Whether its next event starts a bucket of the history. For other releases the time matters
+ * little. */
 bool site_needs_the_time(const struct ledger_site *site);
+/* Its count or its bytes have a new top, so its history has something to tell again. */
+void site_note_top(struct ledger_site *site);
 /* Fetches the site that followed this one last time. */
 void site_look_ahead(struct thread_state *thread, struct ledger_site *site);
 /* Moves a record to its site's twin: see SITE_RELEASED. Returns false without room. */

@@ -11,6 +11,7 @@
 enum {
     /* A block that is used when the work clock has grown this much since its birth is no leak. */
     SETTLING_FACTOR = 4,
+    LEAST_COMMANDS_READ = 4096,
     /* A table of addresses has one within this many words of its start, or of the last. */
     TABLE_GAP_WORDS = 32,
     ARGUMENT_SHIFT = 48, /* above any address */
@@ -27,11 +28,22 @@ static struct range range_of(const struct ledger_record *record) {
                           .record = ledger_ref_of(record)};
 }
 
+/* Commands are first read when there are blocks enough for a pile. While there are fewer, reading
+ * goes on only until the newest has had its chance to settle: most programs have a few that they
+ * never use. What happens to those during the pause is unknown. */
 static void count_watched(int change) {
-    atomic_store_explicit(&watched_count, watched_count + (size_t)change, memory_order_relaxed);
-    /* It stays on while a pile is used up, block by block. */
-    if (watched_count == PILE_LEAST_ROUNDS || !watched_count)
-        atomic_store_explicit(&ledger->reads_use, watched_count > 0, memory_order_relaxed);
+    size_t count = watched_count + (size_t)change;
+    atomic_store_explicit(&watched_count, count, memory_order_relaxed);
+    uint64_t until = ledger->reads_until;
+    if (change > 0 && until && !ledger_reads_use(ledger))
+        use_escapes_up_to(recorder.serial);
+    if (count >= PILE_LEAST_ROUNDS)
+        until = UINT64_MAX;
+    else if (until && !count)
+        until = 1;
+    else if (until && (change > 0 || until == UINT64_MAX))
+        until = (SETTLING_FACTOR + 1) * ledger->commands + LEAST_COMMANDS_READ;
+    atomic_store_explicit(&ledger->reads_until, until, memory_order_relaxed);
 }
 
 /* The table of handles finds these, so they need no place in the tree. */
@@ -97,15 +109,20 @@ static void note_use_of(struct ledger_record *record, uint64_t born_work) {
     }
 }
 
-static void note_use(uint64_t address) {
-    const struct range *range = page_filter_may_hold(address) ? range_tree_find(address) : NULL;
+static void note_use_in_tree(uint64_t address) {
+    const struct range *range = range_tree_find(address);
     if (range)
         note_use_of(ledger_at(range->record), range->born_work);
 }
 
+static void note_use(uint64_t address) {
+    if (page_filter_may_hold(address))
+        note_use_in_tree(address);
+}
+
 OUT_OF_LINE static void look_up_use(uint64_t address) {
     recorder_lock();
-    note_use(address);
+    note_use_in_tree(address);
     recorder_unlock();
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "preload/record/recorder.h"
+#include "shared/pile.h"
 
 /* Moves the work clock. A locked instruction would wait for the last launch's writes to reach the
  * device. Without the lock, two threads may count one command between them, which does no harm. */
@@ -27,10 +28,10 @@ static inline void use_count_stream(const void *stream) {
         atomic_fetch_or(&ledger->stream_bits, bit);
 }
 
-/* Whether enough blocks are watched to make a pile. The functions below are of use only then. */
+/* Whether the watched blocks may be, or become, a pile. The functions below are of use only then.
+ */
 static inline bool use_is_wanted(void) {
-    return recorder_is_started() &&
-           atomic_load_explicit(&ledger->reads_use, memory_order_relaxed) && !inside_recorder;
+    return recorder_is_started() && ledger_reads_use(ledger) && !inside_recorder;
 }
 
 void use_address(uint64_t address);

@@ -8,6 +8,9 @@
 /* Looks for the interpreter among the loaded modules. Call it again when they change. */
 void python_find(void);
 bool python_is_found(void);
+/* Whether this is the interpreter's own code, whose native frames give way to Python's in reports.
+ */
+bool python_is_at(uintptr_t address);
 /* The layout of the interpreter that was found; NULL if there is none, or we do not know it. */
 const struct python_layout *python_known_layout(void);
 

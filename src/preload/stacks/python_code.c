@@ -1,5 +1,6 @@
 #include "preload/stacks/python_code.h"
 
+#include "preload/base/compiler.h"
 #include "preload/stacks/python_layout.h"
 
 #include <stdbool.h>
@@ -10,14 +11,21 @@ enum { FLAGS = 16 * CODE_ERAS };
 typedef void destructor(void *object);
 
 _Atomic uint32_t code_eras[CODE_ERAS];
+READ_MOSTLY _Atomic uint32_t code_ends;
 static _Atomic bool is_watched[FLAGS];
 static destructor *_Atomic real_destructor;
+
+static void count_end(void) {
+    if (code_ends < FEW_CODE_ENDS)
+        code_ends++;
+}
 
 static void destroy_code(void *code) {
     size_t place = (uintptr_t)code / CODE_ALIGNMENT;
     if (is_watched[place % FLAGS]) {
         is_watched[place % FLAGS] = false;
         code_eras[place % CODE_ERAS]++;
+        count_end();
     }
     atomic_load (&real_destructor)(code);
 }
@@ -41,4 +49,5 @@ void python_code_watch(const char *code) {
 void python_code_end_all(void) {
     for (size_t i = 0; i < CODE_ERAS; i++)
         code_eras[i]++;
+    count_end();
 }

@@ -7,7 +7,15 @@
 
 enum { CODE_ERAS = 1024, CODE_ALIGNMENT = 16 };
 
-extern _Atomic uint32_t code_eras[CODE_ERAS];
+/* Up to here it costs less to read all stacks anew at each end than to look up each code's era. */
+enum { FEW_CODE_ENDS = 64 };
+
+extern _Atomic uint32_t code_eras[CODE_ERAS], code_ends;
+
+/* How often any era has changed. It stops at FEW_CODE_ENDS. */
+static inline uint32_t python_code_ends(void) {
+    return atomic_load_explicit(&code_ends, memory_order_relaxed);
+}
 
 /* It changes whenever a code object that was given to python_code_watch has ended at this address,
  * and seldom otherwise. Any value may be passed. */

@@ -4,7 +4,9 @@
 #include "preload/base/elf_lookup.h"
 #include "preload/stacks/python.h"
 #include "preload/stacks/python_code.h"
+#include "preload/stacks/stack_pages.h"
 #include "preload/store/store.h"
+#include "shared/python_module.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -27,6 +29,7 @@ struct runtime {
     void (*get_allocator)(struct arena_allocator *);
     void (*set_allocator)(struct arena_allocator *);
     void (*free_arena)(void *context, void *memory, size_t size);
+    const struct module *module; /* NULL if it holds the program's own code too */
     _Atomic bool is_guarded;
     _Atomic uint32_t remarked_generation;
     char release[32]; /* "3.12.1" */
@@ -69,6 +72,8 @@ static struct runtime *runtime_new(void *version) {
         .this_thread = elf_find_beside(version, "PyGILState_GetThisThreadState"),
         .line_at = elf_find_beside(version, "PyCode_Addr2Line"),
     };
+    const struct module *module = module_at((uintptr_t)version);
+    runtime->module = module && module_is_python(module_name(module->path)) ? module : NULL;
     runtime->python.layout = identify(runtime);
     if (runtime->python.layout)
         python_code_hook(runtime->python.code_type);
@@ -84,6 +89,12 @@ void python_find(void) {
 
 bool python_is_found(void) {
     return atomic_load_explicit(&current, memory_order_relaxed) != NULL;
+}
+
+bool python_is_at(uintptr_t address) {
+    const struct runtime *runtime = atomic_load(&current);
+    const struct module *module = runtime ? runtime->module : NULL;
+    return module && address >= module->start && address < module->end;
 }
 
 const struct python_layout *python_known_layout(void) {
@@ -177,10 +188,15 @@ void python_leave(struct python_reader *reader) {
 const char *python_top_frame(const struct python *python) {
     const struct python_layout *layout = python->layout;
     const char *thread = python->this_thread();
-    if (!thread || !python_is_sound(python))
+    if (!thread)
         return NULL;
     const char *frame = *(const char *const volatile *)(thread + layout->thread_frame);
-    if ((layout->minor == 11 || layout->minor == 12) && frame && python_is_sound(python))
-        frame = *(const char *const volatile *)(frame + layout->cframe_frame);
+    /* The struct between is on this thread's stack whenever there is a frame. */
+    if (layout->minor == 11 || layout->minor == 12) {
+        uintptr_t word = (uintptr_t)frame + layout->cframe_frame;
+        if (UNLIKELY(!own_stack_holds(word, word)) && (!frame || !python_is_sound(python)))
+            return NULL;
+        frame = *(const char *const volatile *)word;
+    }
     return python_is_sound(python) ? frame : NULL;
 }

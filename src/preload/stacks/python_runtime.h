@@ -19,8 +19,8 @@ struct python_reader {
     _Atomic bool is_reading;
     bool is_listed;
     struct python_reader *next;
-    size_t frame_count;
-    const char *frames[128]; /* where those of its last walk lay; never read through */
+    size_t link_count;
+    const char *links[128]; /* where its last walk found each next frame; never read through */
 };
 
 /* Shutdown frees the frames of daemon threads under them. Between these two calls it may still free

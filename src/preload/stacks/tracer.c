@@ -18,7 +18,7 @@ enum {
     SCRIPT_SET_BITS = 10,
     WALKS_WITHOUT_SCRIPT_SETS = 64,
     LANES = 4,
-    USUAL_MEMO_BYTES = 256,
+    USUAL_MEMO_BYTES = 192,
     /* After so many misses in a row, only some calls use the memos. */
     MISSES_BEFORE_REST = 64,
     RESTING_STRIDE = 7,
@@ -100,15 +100,26 @@ static struct memo **set_for(struct tracer *tracer, uintptr_t sp, uint64_t tag) 
                                              : tracer->sets[hash >> (64 - SET_BITS)];
 }
 
-static bool list_words(struct memo *memo, struct native_stack stack, uintptr_t sp) {
+/* Most of a Python program's native frames are the interpreter's. Reports leave those out, and the
+ * script's key tells their story, so of each run only the first return address is listed. */
+UNSANITIZED static bool list_words(struct memo *memo, struct native_stack stack, uintptr_t sp,
+                                   bool has_python) {
+    bool is_in_python = false;
     memo->count = memo->farthest = 0;
-    for (size_t i = 0; i < stack.word_count || i % LANES; i++) {
-        uintptr_t offset = (stack.words[i < stack.word_count ? i : 0] - sp) / sizeof(uintptr_t);
+    for (size_t i = 0; i < stack.word_count; i++) {
+        uintptr_t offset = (stack.words[i] - sp) / sizeof(uintptr_t);
         if (offset > UINT16_MAX)
             return false;
-        memo->offsets[memo->count++] = (uint16_t)offset;
+        uintptr_t value = *(const uintptr_t *)stack.words[i];
+        bool was_in_python = is_in_python;
+        bool is_frame_pointer = own_stack_holds(value, value);
+        is_in_python = is_frame_pointer ? was_in_python : has_python && python_is_at(value);
+        if (!was_in_python || !is_in_python)
+            memo->offsets[memo->count++] = (uint16_t)offset;
         memo->farthest = offset > memo->farthest ? (uint16_t)offset : memo->farthest;
     }
+    while (memo->count % LANES)
+        memo->offsets[memo->count++] = memo->offsets[0];
     return own_stack_holds(sp, sp + memo->farthest * sizeof(uintptr_t));
 }
 
@@ -126,7 +137,7 @@ static struct memo *remember(struct tracer *tracer, struct memo **set, struct na
         return tracer->blank;
     struct memo *memo = move_to_front(set, WAYS - 1);
     memo->next = memo;
-    memo->sp = list_words(memo, stack, registers.sp) ? registers.sp : 0;
+    memo->sp = list_words(memo, stack, registers.sp, tracer->script.python_key) ? registers.sp : 0;
     memo->digest = memo->sp ? digest_of(memo, registers) : 0;
     return memo;
 }

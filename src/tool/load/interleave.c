@@ -3,10 +3,10 @@
  * the interpreted frames up to the next that is marked as an entry. */
 #include "tool/load/interleave.h"
 
+#include "shared/python_module.h"
 #include "tool/base/memory.h"
 #include "tool/model/names.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,15 +16,6 @@ struct run {
     size_t calls;
     bool has_unnamed;
 };
-
-static bool is_python_module(const struct frame *frame) {
-    const char *name = base_name(frame->module);
-    name += starts_with(name, "lib") ? strlen("lib") : 0;
-    if (!starts_with(name, "python"))
-        return false;
-    name += strlen("python");
-    return !*name || isdigit((unsigned char)*name);
-}
 
 static bool is_python_loop(const struct frame *frame) {
     return !frame->inlined && (starts_with(frame->function, "_PyEval_EvalFrameDefault") ||
@@ -72,7 +63,7 @@ static void mark_embedded_python(struct stack native, const char *module, enum l
 static void mark_python(struct stack native, enum language *owners) {
     const char *embedder = NULL;
     for (size_t i = 0; i < native.count; i++) {
-        if (is_python_module(&native.frames[i]))
+        if (module_is_python(base_name(native.frames[i].module)))
             owners[i] = LANGUAGE_PYTHON;
         else if (is_python_loop(&native.frames[i]))
             embedder = native.frames[i].module;

@@ -137,8 +137,10 @@ def system_library(variables):
 
 def check_embedded(run):
     assert run.status == 0, run.stderr
-    site = run.report.site_at(EMBED, "from_python")
-    assert site["live_count"] == 100
+    for marker in ["first_call", "second_call"]:
+        assert run.report.site_at(EMBED, marker)["live_count"] == 30
+    sites = run.report.sites_at(EMBED, "from_python")
+    (site,) = [site for site in sites if site["live_count"] == 100]
     functions = [frame["function"] for frame in site["frames"]]
     assert functions[:6] == ["make_buffer", "leak", "step", "<module>", "run_script", "main"]
     assert script_frames(site, "python") == [("step", "<string>", 2), ("<module>", "<string>", 4)]

@@ -47,6 +47,15 @@ static void run_script(void) {
                                                                             function);
     int (*run)(const char *, void *) = find("PyRun_SimpleStringFlags");
     REQUIRE(run("def step():\n leak()\nfor _ in range(100):\n step()", NULL) == 0);
+    /* Only the host's own frame tells these two stacks apart. */
+    REQUIRE(run("def serve():\n leak()", NULL) == 0);
+    void *serve =
+        ((void *(*)(void *, const char *))find("PyObject_GetAttrString"))(module, "serve");
+    void *(*call)(void *, void *) = find("PyObject_CallObject");
+    for (int i = 0; i < 30; i++) {
+        REQUIRE(call(serve, NULL)); /* @first_call */
+        REQUIRE(call(serve, NULL)); /* @second_call */
+    }
     REQUIRE(((int (*)(void))find("Py_FinalizeEx"))() == 0);
 }
 
