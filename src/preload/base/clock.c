@@ -23,6 +23,11 @@ uint64_t clock_exact(void) {
     return clock_read_ns(CLOCK_MONOTONIC) - origin_ns;
 }
 
+uint64_t clock_coarse(void) {
+    uint64_t ns = clock_read_ns(CLOCK_MONOTONIC_COARSE);
+    return ns > origin_ns ? ns - origin_ns : 0;
+}
+
 COLD uint64_t clock_set(struct thread_clock *clock) {
     clock->set_at_ns = clock_exact();
     clock->set_at_ticks = clock_ticks();

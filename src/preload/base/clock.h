@@ -24,6 +24,9 @@ uint64_t clock_read_ns(clockid_t clock);
 /* Nanoseconds since the origin, without a thread's clock. */
 uint64_t clock_exact(void);
 
+/* The same in a tenth of the time, but up to a tick of the kernel's too early. */
+uint64_t clock_coarse(void);
+
 uint64_t clock_set(struct thread_clock *clock);
 
 static inline uint64_t clock_ticks(void) {

@@ -14,6 +14,7 @@ library_sources += files(
   'piles.c',
   'pools.c',
   'range_tree.c',
+  'reading.c',
   'records.c',
   'sites.c',
   'teeth.c',

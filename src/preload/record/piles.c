@@ -97,7 +97,7 @@ void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t 
                        (2 * site->live_count >= pile->top_count || pile->tooth_count > 1) &&
                        !pile_is_recycling(pile));
     if (UNLIKELY(is_suspect) && can_be_watched(site, record))
-        use_watch(record, pile->rounds);
+        use_watch(record, serial, pile->rounds);
 }
 
 OUT_OF_LINE static void tally(struct ledger_site *site, struct ledger_record *record) {

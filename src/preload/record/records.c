@@ -301,20 +301,26 @@ static void prefetch_shared(void) {
     prefetch_to_write(&ledger->live_bytes);
 }
 
+static uint64_t time_of_block(struct call *call, ledger_ref site) {
+    return site_needs_the_time(ledger_at(site)) ? call_time(call) : clock_coarse();
+}
+
 FLAT void record_create(struct call *call, const struct creation *creation) {
     if (!call->thread || !creation->key.handle)
         return;
     if (call->start_ns)
         call_time(call);
-    if (creation->memory == MEMORY_POOLED)
+    bool is_block = creation->memory == MEMORY_POOLED;
+    if (is_block)
         handles_prefetch(creation->key.handle, creation->key.scope);
     ledger_ref site = creation->site ? creation->site : site_of(call, creation);
     if (journal_create(call, creation, site))
         return;
     prefetch_shared();
-    uint64_t now = call_time(call);
+    uint64_t now = is_block ? 0 : call_time(call);
     recorder_lock();
-    bool recorded = site && create(call, creation, site, now);
+    bool recorded =
+        site && create(call, creation, site, is_block ? time_of_block(call, site) : now);
     recorder_unlock();
     if (UNLIKELY(!recorded))
         count_dropped();

@@ -31,8 +31,8 @@ struct thread_state {
     unsigned untimed_calls;
     uint64_t walk_count; /* for keepers_announce; 0 when there is nothing to say */
     size_t large_release_count;
-    struct thread_clock clock;
     struct journal journal;
+    struct thread_clock clock;
     uint16_t quick_streaks[MAX_TIMERS];
     struct large_release large_releases[MAX_LARGE_RELEASES];
     struct thread_state *next_free;
@@ -61,8 +61,8 @@ uint64_t site_lose(struct ledger_site *site, uint64_t bytes, uint64_t now);
 /* Adds handles that came and went, to a site that is busy: one whose buckets are wide. */
 bool site_is_busy(const struct ledger_site *site);
 void site_add_pairs(struct ledger_site *site, uint64_t count, uint64_t bytes);
-/* Whether its next event starts a bucket of the history. For other releases the time matters
- * little. */
+/* Whether its next event starts a bucket of the history. The exact time, which would be a tenth of
+ * what a pool's block costs, matters little for the others. */
 bool site_needs_the_time(const struct ledger_site *site);
 /* Its count or its bytes have a new top, so its history has something to tell again. */
 void site_note_top(struct ledger_site *site);
@@ -93,7 +93,7 @@ void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t 
 void pile_lose(struct ledger_record *record);
 
 /* use.c, under the lock. */
-void use_watch(struct ledger_record *record, uint32_t round);
+void use_watch(struct ledger_record *record, uint64_t serial, uint32_t round);
 void use_unwatch(struct ledger_record *record);
 void use_forget(void);
 

@@ -3,21 +3,17 @@
 #include "preload/record/handles.h"
 #include "preload/record/page_filter.h"
 #include "preload/record/range_tree.h"
+#include "preload/record/reading.h"
 #include "preload/record/state.h"
 #include "shared/pile.h"
 
 #include <string.h>
 
 enum {
-    /* A block that is used when the work clock has grown this much since its birth is no leak. */
-    SETTLING_FACTOR = 4,
-    LEAST_COMMANDS_READ = 4096,
     /* A table of addresses has one within this many words of its start, or of the last. */
     TABLE_GAP_WORDS = 32,
     ARGUMENT_SHIFT = 48, /* above any address */
 };
-
-static _Atomic size_t watched_count;
 
 /* A buffer of OpenCL is named by its handle alone. */
 static struct range range_of(const struct ledger_record *record) {
@@ -26,24 +22,6 @@ static struct range range_of(const struct ledger_record *record) {
     return (struct range){.start = record->handle,
                           .end = record->handle + (is_handle ? 1 : record->bytes),
                           .record = ledger_ref_of(record)};
-}
-
-/* Commands are first read when there are blocks enough for a pile. While there are fewer, reading
- * goes on only until the newest has had its chance to settle: most programs have a few that they
- * never use. What happens to those during the pause is unknown. */
-static void count_watched(int change) {
-    size_t count = watched_count + (size_t)change;
-    atomic_store_explicit(&watched_count, count, memory_order_relaxed);
-    uint64_t until = ledger->reads_until;
-    if (change > 0 && until && !ledger_reads_use(ledger))
-        use_escapes_up_to(recorder.serial);
-    if (count >= PILE_LEAST_ROUNDS)
-        until = UINT64_MAX;
-    else if (until && !count)
-        until = 1;
-    else if (until && (change > 0 || until == UINT64_MAX))
-        until = (SETTLING_FACTOR + 1) * ledger->commands + LEAST_COMMANDS_READ;
-    atomic_store_explicit(&ledger->reads_until, until, memory_order_relaxed);
 }
 
 /* The table of handles finds these, so they need no place in the tree. */
@@ -60,19 +38,19 @@ static bool add_range(const struct ledger_record *record) {
     return true;
 }
 
-OUT_OF_LINE void use_watch(struct ledger_record *record, uint32_t round) {
+OUT_OF_LINE void use_watch(struct ledger_record *record, uint64_t serial, uint32_t round) {
     if (!is_found_by_handle(record) && !add_range(record))
         return;
     record->born_round = record->used_round = round;
     record->flags |= RECORD_WATCHED;
-    count_watched(1);
+    reading_add(serial);
 }
 
 OUT_OF_LINE void use_unwatch(struct ledger_record *record) {
     if (!(record->flags & RECORD_WATCHED))
         return;
     record->flags &= ~RECORD_WATCHED;
-    count_watched(-1);
+    reading_remove(record->serial);
     if (is_found_by_handle(record))
         return;
     range_tree_remove(record->handle, ledger_ref_of(record));
@@ -82,7 +60,7 @@ OUT_OF_LINE void use_unwatch(struct ledger_record *record) {
 void use_forget(void) {
     range_tree_forget();
     page_filter_forget();
-    watched_count = 0;
+    reading_forget();
 }
 
 void use_count_write(uint64_t handle) {
@@ -196,7 +174,7 @@ void use_escapes(uint64_t address) {
 }
 
 void use_escapes_in(const void *bytes, size_t size) {
-    if (!watched_count || !recorder_is_started() || inside_recorder)
+    if (!reading_has_blocks() || !recorder_is_started() || inside_recorder)
         return;
     for (size_t i = 0, last = 0; i < size / sizeof(uint64_t) && i < last + TABLE_GAP_WORDS; i++)
         if (escape(word_at(bytes, i)))
@@ -221,7 +199,7 @@ static void clear_argument(const void *kernel, unsigned index) {
 }
 
 void use_set_argument(const void *kernel, unsigned index, uint64_t value) {
-    if (!watched_count || !recorder_is_started() || inside_recorder)
+    if (!reading_has_blocks() || !recorder_is_started() || inside_recorder)
         return;
     recorder_lock();
     const struct ledger_record *object = record_lookup((struct key){value, SCOPE_OPENCL_OBJECT});

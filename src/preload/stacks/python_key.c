@@ -4,23 +4,16 @@
 #include "preload/stacks/python.h"
 #include "preload/stacks/python_code.h"
 
-/* Each frame leads to the next, so the cache misses of a walk would come one after another. Most of
- * the frames lie where they did last time. */
-static void prefetch_links(const struct python_reader *reader) {
-    for (const char *const *link = reader->links; link < reader->links + reader->link_count;
-         link += 4)
-#pragma GCC unroll 4
-        for (int i = 0; i < 4; i++)
-            __builtin_prefetch(link[i]);
-}
-
-static inline const char *step_out(struct python_reader *reader, const char *link, size_t count) {
-    reader->links[count % COUNT_OF(reader->links)] = link;
-    return *(const char *const *)link;
-}
-
-static void keep_links(struct python_reader *reader, size_t count) {
-    reader->link_count = count < COUNT_OF(reader->links) ? count : COUNT_OF(reader->links);
+/* Each frame leads to the next, so a walk would wait for one load after another. But the outer
+ * frames lie where they did last time. Going on from that guess, once a branch has checked it, lets
+ * the processor run ahead. */
+static inline const char *step_out(struct python_reader *reader, const char *link, size_t level) {
+    const char **guess = &reader->callers[level % COUNT_OF(reader->callers)];
+    const char *caller = *guess;
+    __asm__("" : "+r"(caller)); /* or the compiler would use the loaded value, which is equal */
+    if (UNLIKELY(*(const char *const *)link != *guess))
+        caller = *guess = *(const char *const *)link;
+    return caller;
 }
 
 /* From 3.11, shutdown leaves a daemon thread's frames as they are until it unmaps them. Before
@@ -30,6 +23,7 @@ OUT_OF_LINE static uint64_t key_by_code(struct python_reader *reader, const stru
     const struct python_layout layout = *python->layout;
     uint64_t codes = 0;
     uint64_t places = 0;
+    size_t expected = reader->frame_count;
     size_t count = 0;
     for (; frame && count < most; count++) {
         uintptr_t code = *(const uintptr_t *)(frame + layout.frame_code);
@@ -38,11 +32,11 @@ OUT_OF_LINE static uint64_t key_by_code(struct python_reader *reader, const stru
         bool is_entry = layout.minor == 11 && frame[layout.frame_is_entry];
         codes = codes * KEY_MULTIPLIER + code + is_entry;
         places = places * KEY_MULTIPLIER + (instruction << 32 | python_code_era(code));
-        frame = step_out(reader, frame + layout.frame_previous, count);
+        frame = step_out(reader, frame + layout.frame_previous, expected - count);
         if (layout.minor <= 10 && !python_is_sound(python))
             return 0;
     }
-    keep_links(reader, count);
+    reader->frame_count = count;
     return key_fold(0, codes, places);
 }
 
@@ -52,17 +46,19 @@ static uint64_t key_by_instruction(struct python_reader *reader, const struct py
     size_t instruction = layout->frame_instruction;
     size_t previous = layout->frame_previous;
     uint64_t places = 0;
+    size_t expected = reader->frame_count;
     size_t count = 0;
     for (; frame && count < most; count++) {
-        places = places * KEY_MULTIPLIER + *(const uintptr_t *)(frame + instruction);
-        frame = step_out(reader, frame + previous, count);
+        /* The product does not wait for the last frame's. */
+        places = (places << 7 | places >> 57) +
+                 *(const uintptr_t *)(frame + instruction) * KEY_MULTIPLIER;
+        frame = step_out(reader, frame + previous, expected - count);
     }
-    keep_links(reader, count);
+    reader->frame_count = count;
     return key_fold(1, places, ended_codes);
 }
 
 HOT uint64_t python_stack_key(struct python_reader *reader, int depth) {
-    prefetch_links(reader);
     const struct python *python = python_enter(reader);
     if (!python)
         return 0;

@@ -19,8 +19,9 @@ struct python_reader {
     _Atomic bool is_reading;
     bool is_listed;
     struct python_reader *next;
-    size_t link_count;
-    const char *links[128]; /* where its last walk found each next frame; never read through */
+    /* Of its last walk. The next is quicker if this is first set to what that will find. */
+    size_t frame_count;
+    const char *callers[128]; /* as last seen, by their distance from the outermost frame */
 };
 
 /* Shutdown frees the frames of daemon threads under them. Between these two calls it may still free

@@ -32,12 +32,13 @@ struct memo {
     ledger_ref note;
     uint16_t count; /* a multiple of LANES */
     uint16_t farthest;
+    uint16_t python_frames;
     uint16_t offsets[]; /* in words, from `sp` */
 };
 
 struct tracer {
-    uint64_t valid_for; /* the generation and the modules' epoch */
-    struct memo *last;
+    uint64_t valid_for;           /* the generation and the modules' epoch */
+    struct memo *last, *expected; /* the latter followed the former last time */
     const char *true_name;
     uint64_t misses_in_a_row;
     struct script_reader script;
@@ -57,7 +58,7 @@ struct tracer *tracer_new(int depth) {
         return NULL;
     tracer->script.depth = depth;
     tracer->native = native;
-    tracer->last = tracer->blank = blank->next = blank;
+    tracer->last = tracer->expected = tracer->blank = blank->next = blank;
     return tracer;
 }
 
@@ -171,6 +172,7 @@ OUT_OF_LINE static struct memo *find_or_walk(struct tracer *tracer, struct regis
     memo->tag = tag_of(tracer, key, lent_script);
     memo->trace = (struct ledger_trace){native.ref, script.ref ? script.ref : lent_script};
     memo->note = 0;
+    memo->python_frames = (uint16_t)tracer->script.python.frame_count;
     return memo;
 }
 
@@ -179,14 +181,19 @@ COLD static void start_anew(struct tracer *tracer, uint64_t valid_for) {
     native_reader_forget(tracer->native);
 }
 
+static inline uint64_t take_script_key(struct tracer *tracer) {
+    tracer->script.python.frame_count = tracer->expected->python_frames;
+    return script_stack_key(&tracer->script);
+}
+
 UNSANITIZED HOT struct ledger_trace tracer_capture(struct tracer *tracer, ledger_ref lent_script) {
     struct registers registers;
     READ_REGISTERS(registers);
     uint64_t valid_for = (uint64_t)recorder_generation << 32 | modules_epoch();
     if (UNLIKELY(tracer->valid_for != valid_for))
         start_anew(tracer, valid_for);
-    uint64_t key = script_stack_key(&tracer->script);
-    struct memo *memo = tracer->last->next;
+    struct memo *memo = tracer->expected;
+    uint64_t key = take_script_key(tracer);
     tracer->true_name = NULL;
     if (UNLIKELY(!matches(memo, registers, tag_of(tracer, key, lent_script)))) {
         memo = find_or_walk(tracer, registers, key, lent_script);
@@ -195,6 +202,7 @@ UNSANITIZED HOT struct ledger_trace tracer_capture(struct tracer *tracer, ledger
         tracer->misses_in_a_row = 0;
     }
     tracer->last = memo;
+    tracer->expected = memo->next;
 #pragma GCC unroll 4
     for (size_t at = 0; at < USUAL_MEMO_BYTES; at += CACHE_LINE)
         __builtin_prefetch((const char *)memo->next + at);
@@ -210,6 +218,6 @@ const char *tracer_true_name(const struct tracer *tracer) {
 }
 
 ledger_ref tracer_capture_script(struct tracer *tracer) {
-    uint64_t key = script_stack_key(&tracer->script);
+    uint64_t key = take_script_key(tracer);
     return key ? script_stack_of(&tracer->script, key).ref : 0;
 }

@@ -13,9 +13,8 @@ def test_a_pause_in_reading_blames_no_idle_block_and_hides_no_leak(gpuleak, way,
     pytest.importorskip("pyopencl")
     run = gpuleak.run(sys.executable, source_path(PROGRAM), way)
     assert run.status == 0, run.stderr
-    tables, results = (
-        next(site for site in run.report.sites_at(PROGRAM, marker) if not site["released"])
-        for marker in ["tables", "results"]
-    )
-    assert (tables["pile"]["used_count"], tables["pile"]["unused"]["count"]) == (0, 0)
+    tables = [site["pile"] for site in run.report.sites_at(PROGRAM, "tables")]
+    assert sum(pile["top"]["count"] for pile in tables) == 12
+    assert {(pile["used_count"], pile["unused"]["count"]) for pile in tables} == {(0, 0)}
+    (results,) = (site for site in run.report.sites_at(PROGRAM, "results") if not site["released"])
     assert (results["pile"]["unused"]["count"], results["leak"]) == (unused, leak)

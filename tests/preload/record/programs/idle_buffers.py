@@ -1,5 +1,6 @@
-"""Usage: idle_buffers.py keep|drop. Loads a model, and three tables that lie idle for a long time
-before they are used. After that, each step makes a result, which it keeps or drops."""
+"""Usage: idle_buffers.py keep|drop. Loads a model, and a dozen tables that lie idle for a long time
+before they are used. After that, each step makes a result, which it keeps or drops. Then comes much
+other work."""
 
 import sys
 
@@ -16,15 +17,18 @@ def use(buffers):
     queue.finish()
 
 
+def make_table():
+    return cl.Buffer(context, 1, 64)  # @tables
+
+
 def main():
     weights, tables, results = [], [], []
     for _ in range(12):
         weights.append(cl.Buffer(context, 1, 64))
         use(weights)
-    for _ in range(3):
-        tables.append(cl.Buffer(context, 1, 64))  # @tables
-        use(weights)
-    for _ in range(500):
+    for size in range(12):
+        tables.append(eval(compile("make_table()", f"<cell {size}>", "eval")))
+    for _ in range(1000):
         use(weights)
     use(tables)
     for _ in range(20):
@@ -32,6 +36,8 @@ def main():
         use(results[-1:])
         if sys.argv[1] == "drop":
             results.clear()
+    for _ in range(6000):
+        use(weights)
 
 
 main()
