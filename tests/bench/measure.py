@@ -69,7 +69,7 @@ def workers_of(variants):
             worker.process.stdin.close()
         for worker in everyone:
             try:
-                worker.process.wait(timeout=10)
+                worker.process.wait(timeout=60)
             except subprocess.TimeoutExpired:
                 print(f"{worker.process.args[0]} did not end, and was killed")
             worker.kill()

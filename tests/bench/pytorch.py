@@ -15,7 +15,7 @@ ROWS = {
     "llama": ("llama 4", "A small Llama decoding one token", "1.03x"),
     "block": ("blocks 20", "A pool block with 20 Python frames", "+300 ns"),
 }
-ROUNDS, HISTORY_ROUNDS = 240, 40
+ROUNDS, HISTORY_ROUNDS = 600, 40
 
 
 def switch_arguments(bench):
