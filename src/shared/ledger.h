@@ -166,16 +166,16 @@ struct ledger_amount {
 struct ledger_teeth {
     struct ledger_amount ageing, floor;
     uint64_t ageing_serial; /* older blocks are the floor */
-    uint64_t fallen;        /* releases in runs, since the last tooth */
+    uint64_t falls, fallen; /* runs since the last tooth, and their releases */
     uint64_t least_fallen;  /* in a tooth */
     uint64_t top_count;     /* the pile's, at the last tooth */
 
     /* A row of teeth ends when the floor has lost half of its blocks. */
     uint64_t fallen_in_row, first_floor;
     uint64_t age; /* in teeth, since the first floor */
-    struct {
+    struct ledger_floor_mark {
         uint64_t age, highest;
-    } marks[2];                    /* the last two times that its age doubled */
+    } marks[3];                    /* the last times that its age doubled */
     struct ledger_amount highest;  /* floor */
     struct ledger_amount gains[2]; /* of that, at the last two teeth */
 };
@@ -207,7 +207,7 @@ struct ledger_pile {
     uint64_t ties;                 /* allocations since then that took it back there */
     uint64_t young_serial;         /* older blocks are ageing, or the floor */
     uint32_t fall;                 /* releases since the last allocation */
-    uint32_t tooth_count;          /* of those in this row that raised the floor */
+    uint32_t tooth_count;          /* falls in this row that raised the floor */
     uint32_t rounds;
     uint32_t byte_rises; /* allocations that took its bytes to a new top */
 };
@@ -227,6 +227,7 @@ struct ledger_site {
     ledger_ref segment_of; /* the SITE_POOL_TOTAL of a pool that has put a block in one of these */
     uint32_t walk;         /* of Python's objects: the last that saw most of its pile; or 0 */
     uint32_t walked_count; /* what was live at the last */
+    uint32_t walked_teeth; /* its `tooth_count` at the last that a tooth asked for */
     int64_t driver_bytes;  /* what the driver's own figure gained as these were made */
     /* Time inside the driver. Of quick calls, and of those in a journal, only some are timed. */
     uint64_t timed_creates, create_ns, timed_releases, release_ns;

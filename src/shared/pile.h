@@ -35,12 +35,20 @@ static inline uint64_t pile_depth_of_teeth(const struct ledger_pile *pile) {
     return pile->teeth.top_count - pile->teeth.highest.count;
 }
 
-/* Whether the floor has kept at least half of the pace that it had early in its row. */
+static inline bool teeth_keep_half_the_pace(const struct ledger_teeth *teeth,
+                                            struct ledger_floor_mark since) {
+    struct ledger_floor_mark middle = teeth->marks[1];
+    return 2 * (teeth->highest.count - middle.highest) * (middle.age - since.age) >=
+           (middle.highest - since.highest) * (teeth->age - middle.age);
+}
+
+/* Whether the floor has not slowed down much. A pile may outlast a quicker rise at the start, such
+ * as that of a small cache. */
 static inline bool teeth_keep_rising(const struct ledger_teeth *teeth) {
-    uint64_t early_age = teeth->marks[1].age;
-    uint64_t early_floor = teeth->marks[1].highest;
-    return 2 * (teeth->highest.count - early_floor) * early_age >=
-           (early_floor - teeth->first_floor) * (teeth->age - early_age);
+    return teeth->marks[2].age &&
+           (teeth_keep_half_the_pace(teeth, (struct ledger_floor_mark){0, teeth->first_floor}) ||
+            (teeth_keep_half_the_pace(teeth, teeth->marks[2]) &&
+             teeth->highest.count - teeth->marks[1].highest >= 2 * (uint64_t)PILE_LEAST_ROUNDS));
 }
 
 /* Whether its top is the tip of one in a long row of teeth. */

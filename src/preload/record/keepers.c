@@ -42,7 +42,8 @@ void keepers_note_rise(struct thread_state *thread, struct ledger_site *site, bo
         is_power_of_two(cell_count)) {
         thread->walk_count = cell_count;
     } else if (is_new_tooth && pile_is_sawtooth(&site->pile) &&
-               is_power_of_two(site->pile.tooth_count)) {
+               site->pile.tooth_count >= 2 * (uint64_t)site->walked_teeth) {
+        site->walked_teeth = site->pile.tooth_count;
         /* Earlier walks saw mostly its temporaries, so this one counts for more than they did. */
         thread->walk_count = 2 * count;
     } else if (count >= 2 * (uint64_t)site->walked_count &&

@@ -16,7 +16,7 @@ static void start_new_row(struct ledger_pile *pile) {
     pile->tooth_count = 0;
 }
 
-static bool raise_floor(struct ledger_pile *pile) {
+static bool raise_floor(struct ledger_pile *pile, uint64_t falls) {
     struct ledger_teeth *teeth = &pile->teeth;
     teeth->floor.count += teeth->ageing.count;
     teeth->floor.bytes += teeth->ageing.bytes;
@@ -25,16 +25,19 @@ static bool raise_floor(struct ledger_pile *pile) {
     teeth->gains[0] = less(teeth->floor, teeth->highest);
     if (!teeth->gains[0].count)
         return false;
+    /* A tooth of many falls has as many rounds, if each left a block. */
+    uint64_t rounds = falls < teeth->gains[0].count ? falls : teeth->gains[0].count;
     if (!pile->tooth_count)
         teeth->first_floor = teeth->floor.count;
     teeth->highest = teeth->floor;
-    pile->tooth_count += pile->tooth_count < UINT32_MAX;
+    pile->tooth_count += pile->tooth_count ? (uint32_t)rounds : 1;
     return true;
 }
 
 static void mark_progress(struct ledger_teeth *teeth) {
     if (++teeth->age < 2 * teeth->marks[0].age)
         return;
+    teeth->marks[2] = teeth->marks[1];
     teeth->marks[1] = teeth->marks[0];
     teeth->marks[0].age = teeth->age;
     teeth->marks[0].highest = teeth->highest.count;
@@ -44,13 +47,14 @@ bool teeth_end_fall(struct ledger_site *site, uint64_t bytes, uint64_t serial) {
     struct ledger_pile *pile = &site->pile;
     struct ledger_teeth *teeth = &pile->teeth;
     teeth->fallen += pile->fall;
+    uint64_t falls = ++teeth->falls;
     if (teeth->fallen < teeth->least_fallen || teeth->fallen < OUTLASTED * teeth->ageing.count)
         return false;
     teeth->fallen_in_row += teeth->fallen;
-    teeth->fallen = 0;
+    teeth->falls = teeth->fallen = 0;
     if (teeth->highest.count >= 2 * teeth->floor.count + LEAST_TOOTH)
         start_new_row(pile);
-    bool has_risen = raise_floor(pile);
+    bool has_risen = raise_floor(pile, falls);
     if (pile->tooth_count)
         mark_progress(teeth);
     teeth->ageing =

@@ -48,6 +48,13 @@ def test_a_floor_that_is_used_or_levels_off_is_none(gpuleak, way, conclusion, sh
     assert (run.status, site["conclusion"]) == (0, conclusion), run.stderr
 
 
+@pytest.mark.parametrize("company", ["window", "cached"])
+@pytest.mark.parametrize(("way", "status"), [("all", FAILED), ("none", 0)])
+def test_the_floor_is_told_from_a_cache_at_the_same_line(gpuleak, company, way, status):
+    run, _ = search(gpuleak, 100, 36, "shrinking", company, way)
+    assert run.status == status, run.stderr
+
+
 def test_a_floor_that_stopped_early_is_not_revived_by_a_late_tall_tooth(gpuleak):
     run, site = search(gpuleak, 60, 150, "first", "varied")
     assert (run.status, site["conclusion"]) == (0, "cache"), run.stderr

@@ -24,6 +24,7 @@ def sizes_of_steps(most, steps, ways):
 def search(most, steps, ways):
     best = collections.deque(maxlen=12 if "limited" in ways else None)
     hoard = []
+    recent = collections.deque(maxlen=3 if "window" in ways else 0)
     for step, count in enumerate(sizes_of_steps(most, steps, ways)):
         if "epochs" in ways and step % 13 == 0:
             best.clear()
@@ -33,6 +34,9 @@ def search(most, steps, ways):
         queue.finish()
         if "none" not in ways and not ("first" in ways and step >= 12):
             best.append(candidates[step * 7 % count])
+        recent.append(candidates)
+        if "cached" in ways and step < 8:
+            hoard += candidates[1:5]
         if "late" in ways and step >= steps // 2:
             hoard += candidates
         if "dropped" in ways:
