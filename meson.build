@@ -53,8 +53,8 @@ library = shared_library('gpuleak', library_sources,
   link_args: library_link_args,
   gnu_symbol_visibility: 'hidden',
   install: true,
-  # In a wheel the data folder is the environment's prefix, so the command finds ../lib there too.
-  install_dir: is_wheel ? get_option('datadir') / 'lib' : get_option('libdir'),
+  # In a wheel the data folder is the environment's prefix. `pip install --target` drops its lib.
+  install_dir: is_wheel ? get_option('datadir') / 'libexec' : get_option('libdir'),
 )
 
 reporter_core = declare_dependency(

@@ -25,7 +25,7 @@ _gpuleak() {
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
         help=$("$program" --help 2>/dev/null | sed -n 's/^  \([a-z]*\) .*/\1/p')
-        _gpuleak_offer -W "$help --help --version"
+        _gpuleak_offer -W "$help --help --library --version"
         return
     fi
 

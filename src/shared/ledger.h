@@ -17,7 +17,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "gpuleak" /* eight bytes with its NUL */
-#define LEDGER_VERSION 4
+#define LEDGER_VERSION 5
 
 /* A ledger is FOLDER/HOST-PID-START.ledger, where START is the process's `started_ns`, and FOLDER
  * is GPULEAK_LEDGER_DIR or else gpuleak-UID under /dev/shm, $TMPDIR or /tmp. Where none can be
@@ -228,7 +228,11 @@ struct ledger_site {
     uint32_t walk;         /* of Python's objects: the last that saw most of its pile; or 0 */
     uint32_t walked_count; /* what was live at the last */
     uint32_t walked_teeth; /* its `tooth_count` at the last that a tooth asked for */
-    int64_t driver_bytes;  /* what the driver's own figure gained as these were made */
+    uint32_t searched_count, found_count; /* the blocks that `walk` looked for, and found held */
+    struct {
+        uint32_t walk, searched, found;
+    } tally;              /* the recorder's own */
+    int64_t driver_bytes; /* what the driver's own figure gained as these were made */
     /* Time inside the driver. Of quick calls, and of those in a journal, only some are timed. */
     uint64_t timed_creates, create_ns, timed_releases, release_ns;
 
@@ -352,6 +356,7 @@ struct ledger_note {
     struct ledger_note_key key;
     uint64_t count, bytes, first_ns, last_ns;
     uint64_t last_work;
+    uint64_t last_serial; /* for a failure: that of the newest record then */
 };
 
 /* Where the live blocks were when memory last ran out. The entry may have room for more. */
@@ -408,6 +413,7 @@ struct ledger_control {
     _Atomic uint32_t doorbell;
     _Atomic uint32_t heartbeat; /* the reporter raises it every 100 ms while a request is open */
     _Atomic uint32_t reporter_pid;
+    _Atomic uint32_t lacks_stderr; /* the newest reporter's leads nowhere, by the program's doing */
     struct ledger_request snapshot, allocation_failure, exit;
     struct ledger_check check;
     _Atomic uint32_t gate; /* stored before the exit request is answered */
@@ -425,7 +431,7 @@ struct ledger_control {
      * keeps Python's objects alive. The futex is `walk.asked`. For a check, `walk_since_serial` is
      * its mark, and the recorder moves that to `walked_since_serial` once the walk is complete. */
     struct ledger_request walk;
-    _Atomic uint32_t has_walker;
+    _Atomic uint32_t has_walker, is_walking;
     _Atomic uint64_t walked_ns; /* the start of the last that ended; 1 during the first */
     _Atomic uint64_t walk_since_serial, walked_since_serial;
 };
@@ -451,11 +457,12 @@ struct ledger_header {
     ledger_ref directory; /* where the program was started: relative paths start here */
     ledger_ref mine;      /* GPULEAK_MINE */
     uint32_t unlocked;
+    uint32_t has_nothing_to_report; /* the process was refused a GPU, and is ending */
     uint32_t signal_number, signal_state;
     /* For an output such as /dev/fd/3: what that descriptor was when the program started. */
     struct file_identity output_files[OUTPUT_COUNT];
 
-    /* Set when the program calls exit. For _exit, only the first two are. */
+    /* Set when the program calls exit. For _exit and quick_exit, only the first two are. */
     int32_t exit_status;
     uint32_t has_quit;
     uint64_t exit_ns, exit_cpu_ns;

@@ -59,6 +59,9 @@ extern const struct option_spec option_specs[];
  * file, named as its ledger is, for its reporter to write the outcome in. */
 #define OPTION_RUN_FOLDER "GPULEAK_RUN_FOLDER"
 
+/* A file there, in which the first process to be refused a GPU says why. */
+#define RUN_REFUSAL_FILE "refusal"
+
 typedef void option_complaint(void *context, const struct option_spec *spec, const char *value,
                               const char *expected);
 

@@ -52,6 +52,21 @@ def test_the_command(gpuleak, environment):
     assert_command_works(gpuleak, environment)
 
 
+def test_the_readmes_line_for_ld_preload(gpuleak, environment):
+    line = f"LD_PRELOAD=$(gpuleak --library) {leaking_program(gpuleak)}"
+    variables = {"PATH": f"{environment / 'bin'}:/usr/bin:/bin", "GPULEAK_JSON": gpuleak.json_path}
+    assert_leak_found(gpuleak.run("sh", "-c", line, preload=False, **variables))
+
+
+def test_installed_into_a_target_folder(gpuleak, wheel, environment):
+    target = gpuleak.folder / "target"
+    output_of(environment / "bin" / "pip", "install", "--target", target, wheel)
+    assert_command_works(gpuleak, target)
+    words = ["-m", "gpuleak", "run", "--json", gpuleak.json_path, leaking_program(gpuleak)]
+    gpuleak.json_path.unlink()
+    assert_leak_found(gpuleak.run(sys.executable, *words, preload=False, PYTHONPATH=target))
+
+
 def test_a_script_a_suite_and_a_notebook(gpuleak, environment):
     package = Package(gpuleak, environment / "bin" / "python", installed=True)
     assert "Leak: results[*]" in package.run("-m", "gpuleak", source_path("uses_module.py")).stdout

@@ -38,3 +38,9 @@ def test_the_script_gets_its_arguments_its_flags_and_its_status(package, tmp_pat
 def test_without_a_script_it_prints_its_usage(package):
     run = package.run("-m", "gpuleak")
     assert run.status == 2 and run.stderr.startswith("Usage: python -m gpuleak")
+
+
+def test_the_commands_run_through_the_module(gpuleak, package):
+    assert package.run("-m", "gpuleak", "top", "--help").stdout.startswith("Usage: gpuleak top")
+    (gpuleak.folder / "top").write_text("print('a script')")
+    assert package.run("-m", "gpuleak", "top").stdout == "a script\n"

@@ -85,6 +85,24 @@ bool elf_file_find(const struct module *module, const char *const *names, void *
     return found == count;
 }
 
+bool elf_file_function_ends_in(const void *function, const char *ending) {
+    const struct module *module = module_at((uintptr_t)function);
+    struct table table = module ? open_table(module) : (struct table){0};
+    bool is_found = false;
+    for (size_t i = 0; i < table.count && !is_found; i++) {
+        const ElfW(Sym) *symbol = &table.symbols[i];
+        if (module->bias + symbol->st_value != (uintptr_t)function ||
+            !is_of_type(&table, symbol, STT_FUNC))
+            continue;
+        const char *name = table.strings + symbol->st_name;
+        size_t length = strcspn(name, ".");
+        is_found = length >= strlen(ending) &&
+                   strncmp(name + length - strlen(ending), ending, strlen(ending)) == 0;
+    }
+    close_table(table);
+    return is_found;
+}
+
 bool elf_file_variable_at(const struct module *module, uintptr_t address, char *name, size_t size,
                           uintptr_t *end) {
     struct table table = open_table(module);

@@ -11,3 +11,6 @@ bool elf_file_variable_at(const struct module *module, uintptr_t address, char *
  * was loaded. */
 bool elf_file_find(const struct module *module, const char *const *names, void **functions,
                    size_t count);
+
+/* Whether a function's symbol ends so. A C++ symbol ends in its name and its parameters' types. */
+bool elf_file_function_ends_in(const void *function, const char *ending);

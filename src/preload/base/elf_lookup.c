@@ -46,6 +46,11 @@ void *elf_find_beside(const void *address, const char *name) {
     return address ? find(address, name).address : NULL;
 }
 
+bool elf_has_version(const void *definition, const char *name, const char *version) {
+    const char *own = definition ? find(definition, name).version : NULL;
+    return own && strcmp(own, version) == 0;
+}
+
 static int find_after_caller(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     struct search *search = context;
@@ -59,6 +64,23 @@ static int find_after_caller(struct dl_phdr_info *info, size_t size, void *conte
 bool elf_next_is_ours(const void *caller, const char *name) {
     struct search search = {.name = name, .address = caller};
     return modules_walk(find_after_caller, &search) == 1;
+}
+
+static int find_later_at_start(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct search *search = context;
+    if (search->index++ == modules_at_start())
+        return 1;
+    if (search->has_passed && !module_is_ours(info))
+        search->found = definition_in(info, search->name);
+    search->has_passed |= module_holds(info, search->address);
+    return search->found.address != NULL;
+}
+
+void *elf_find_after(const void *caller, const char *name) {
+    struct search search = {.name = name, .address = caller};
+    modules_walk(find_later_at_start, &search);
+    return search.found.address;
 }
 
 /* A breadth-first search, as the loader's. Only one runs at a time, inside modules_walk. */

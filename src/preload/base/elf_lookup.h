@@ -20,3 +20,9 @@ void *elf_find_in_dependencies(const void *caller, const char *name);
 
 /* Whether the recorder's export is the first definition after the module at `caller`. */
 bool elf_next_is_ours(const void *caller, const char *name);
+
+/* What RTLD_NEXT gives the code at `caller`, if both were loaded at start-up; otherwise NULL. */
+void *elf_find_after(const void *caller, const char *name);
+
+/* Whether a definition of this name has this version. */
+bool elf_has_version(const void *definition, const char *name, const char *version);

@@ -1,30 +1,35 @@
 #include "preload/base/elf_tables.h"
 
-#include <string.h>
+#include "preload/base/compiler.h"
 
 enum { VERSION_HIDDEN = 0x8000 };
 
 /* The loader makes some of these addresses absolute, and leaves others as the file has them. */
-static const void *located(const struct elf_tables *tables, uintptr_t address) {
+UNSANITIZED static const void *located(const struct elf_tables *tables, uintptr_t address) {
     return (const void *)(address < tables->bias ? address + tables->bias : address);
 }
 
-static uintptr_t value_of(const ElfW(Dyn) * dynamic, ElfW(Sxword) tag) {
+UNSANITIZED static uintptr_t value_of(const ElfW(Dyn) * dynamic, ElfW(Sxword) tag) {
     while (dynamic->d_tag != DT_NULL && dynamic->d_tag != tag)
         dynamic++;
     return dynamic->d_tag == tag ? dynamic->d_un.d_val : 0;
 }
 
-static const void *table_of(const struct elf_tables *tables, ElfW(Sxword) tag) {
+UNSANITIZED static const void *table_of(const struct elf_tables *tables, ElfW(Sxword) tag) {
     uintptr_t address = value_of(tables->dynamic, tag);
     return address ? located(tables, address) : NULL;
 }
 
 struct elf_tables elf_tables_of(const struct dl_phdr_info *info) {
-    struct elf_tables tables = {.bias = info->dlpi_addr};
+    const void *dynamic = NULL;
     for (int i = 0; i < info->dlpi_phnum; i++)
         if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            tables.dynamic = (const void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
+            dynamic = (const void *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
+    return elf_tables_at(info->dlpi_addr, dynamic);
+}
+
+UNSANITIZED struct elf_tables elf_tables_at(uintptr_t bias, const ElfW(Dyn) * dynamic) {
+    struct elf_tables tables = {.bias = bias, .dynamic = dynamic};
     if (!tables.dynamic)
         return tables;
     tables.symbols = table_of(&tables, DT_SYMTAB);
@@ -47,15 +52,22 @@ struct elf_tables elf_tables_of(const struct dl_phdr_info *info) {
     return tables;
 }
 
-static bool defines(const struct elf_tables *tables, uint32_t index, const char *name) {
+/* Not strcmp, which a sanitizer that is still starting may have taken over. */
+UNSANITIZED static bool is_same(const char *left, const char *right) {
+    for (; *left && *left == *right; left++)
+        right++;
+    return *left == *right;
+}
+
+UNSANITIZED static bool defines(const struct elf_tables *tables, uint32_t index, const char *name) {
     const ElfW(Sym) *symbol = &tables->symbols[index];
     int type = ELF64_ST_TYPE(symbol->st_info);
     return symbol->st_shndx != SHN_UNDEF && type != STT_TLS && type != STT_GNU_IFUNC &&
            !(tables->versions && tables->versions[index] & VERSION_HIDDEN) &&
-           strcmp(tables->strings + symbol->st_name, name) == 0;
+           is_same(tables->strings + symbol->st_name, name);
 }
 
-static uint32_t find_by_gnu_hash(const struct elf_tables *tables, const char *name) {
+UNSANITIZED static uint32_t find_by_gnu_hash(const struct elf_tables *tables, const char *name) {
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
@@ -73,7 +85,7 @@ static uint32_t find_by_gnu_hash(const struct elf_tables *tables, const char *na
     return 0;
 }
 
-static uint32_t find_by_sysv_hash(const struct elf_tables *tables, const char *name) {
+UNSANITIZED static uint32_t find_by_sysv_hash(const struct elf_tables *tables, const char *name) {
     uint32_t hash = 0;
     for (const char *letter = name; *letter; letter++) {
         hash = (hash << 4) + (unsigned char)*letter;
@@ -87,7 +99,7 @@ static uint32_t find_by_sysv_hash(const struct elf_tables *tables, const char *n
     return i;
 }
 
-static const char *version_of(const struct elf_tables *tables, uint32_t index) {
+UNSANITIZED static const char *version_of(const struct elf_tables *tables, uint32_t index) {
     if (!tables->versions || tables->versions[index] <= VER_NDX_GLOBAL)
         return NULL;
     for (const ElfW(Verdef) *version = tables->version_definitions; version;) {
@@ -99,7 +111,8 @@ static const char *version_of(const struct elf_tables *tables, uint32_t index) {
     return NULL;
 }
 
-struct elf_definition elf_definition_in(const struct elf_tables *tables, const char *name) {
+UNSANITIZED struct elf_definition elf_definition_in(const struct elf_tables *tables,
+                                                    const char *name) {
     uint32_t index = 0;
     if (tables->gnu_hash)
         index = find_by_gnu_hash(tables, name);

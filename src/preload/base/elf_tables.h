@@ -4,6 +4,7 @@
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct elf_tables {
     uintptr_t bias;
@@ -26,4 +27,7 @@ struct elf_definition {
 };
 
 struct elf_tables elf_tables_of(const struct dl_phdr_info *info);
+
+/* These two call nothing, and so work before any constructor has run. */
+struct elf_tables elf_tables_at(uintptr_t bias, const ElfW(Dyn) * dynamic);
 struct elf_definition elf_definition_in(const struct elf_tables *tables, const char *name);

@@ -2,6 +2,7 @@
 
 #include "preload/base/compiler.h"
 #include "preload/base/elf_lookup.h"
+#include "preload/base/elf_tables.h"
 
 #include <dlfcn.h>
 
@@ -15,10 +16,24 @@
 static const char *const names[LIBC_COUNT] = {LIBC_FUNCTIONS(AS_TEXT)};
 static void *_Atomic functions[LIBC_COUNT];
 
+/* Both of the loader's look-ups are behind exports of ours, so one has to be found by hand. Unlike
+ * an interposer's, glibc's has a version. */
+UNSANITIZED dlvsym_function *libc_dlvsym(void) {
+    static dlvsym_function *_Atomic known;
+    for (const struct link_map *module = _r_debug.r_map; !known && module;
+         module = module->l_next) {
+        struct elf_tables tables = elf_tables_at(module->l_addr, module->l_ld);
+        struct elf_definition found = elf_definition_in(&tables, "dlvsym");
+        if (found.version && found.version[0] == 'G' && found.version[1] == 'L')
+            known = found.address;
+    }
+    return known;
+}
+
 UNSANITIZED dlsym_function *libc_dlsym(void) {
     static dlsym_function *_Atomic known;
     if (!known)
-        known = dlvsym(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
+        known = libc_dlvsym()(RTLD_NEXT, "dlsym", OLDEST_GLIBC);
     return known;
 }
 

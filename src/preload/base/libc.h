@@ -2,17 +2,19 @@
 #pragma once
 
 typedef void *dlsym_function(void *handle, const char *name);
+typedef void *dlvsym_function(void *handle, const char *name, const char *version);
 
-/* libc's own dlsym. Both this and libc_next_global work before any constructor has run. */
+/* libc's own. Both these and libc_next_global work before any constructor has run. */
 dlsym_function *libc_dlsym(void);
+dlvsym_function *libc_dlvsym(void);
 
 /* The next global definition after the recorder's, or NULL. It clears dlerror. */
 void *libc_next_global(const char *name);
 
 /* clang-format off */
 #define LIBC_FUNCTIONS(X)                                                       \
-    X(dlsym) X(dlopen) X(dlmopen) X(dlclose)                                    \
-    X(_exit) X(sigaction) X(signal) X(__sysv_signal)                                     \
+    X(dlsym) X(dlvsym) X(dlopen) X(dlmopen) X(dlclose)                          \
+    X(_exit) X(quick_exit) X(sigaction) X(signal) X(__sysv_signal)              \
     X(close) X(dup) X(dup2) X(dup3) X(freopen) X(freopen64)                     \
     X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
 /* clang-format on */

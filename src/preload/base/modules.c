@@ -276,3 +276,48 @@ bool modules_we_came_late(void) {
 size_t modules_at_start(void) {
     return count_at_start;
 }
+
+static int find_code(struct dl_phdr_info *info, size_t size, void *address) {
+    (void)size;
+    for (const ElfW(Phdr) *at = info->dlpi_phdr; at < info->dlpi_phdr + info->dlpi_phnum; at++)
+        if (at->p_type == PT_LOAD && at->p_flags & PF_X &&
+            (uintptr_t)address - info->dlpi_addr - at->p_vaddr < at->p_memsz)
+            return 1;
+    return 0;
+}
+
+bool module_is_code(const void *address) {
+    return modules_walk(find_code, (void *)address);
+}
+
+/* From the end, since constants follow the code. */
+const char *module_text_in(const struct dl_phdr_info *info, const char *text) {
+    for (const ElfW(Phdr) *at = info->dlpi_phdr + info->dlpi_phnum; at-- > info->dlpi_phdr;) {
+        const char *found = at->p_type == PT_LOAD && (at->p_flags & (PF_R | PF_W)) == PF_R
+                                ? memmem((const void *)(info->dlpi_addr + at->p_vaddr),
+                                         at->p_filesz, text, strlen(text))
+                                : NULL;
+        if (found)
+            return found + strlen(text);
+    }
+    return NULL;
+}
+
+struct text_search {
+    const void *inside;
+    const char *text;
+};
+
+static int find_text(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct text_search *search = context;
+    if (!module_holds(info, search->inside))
+        return 0;
+    search->text = module_text_in(info, search->text);
+    return 1;
+}
+
+const char *module_text_after(const void *inside, const char *text) {
+    struct text_search search = {inside, text};
+    return modules_walk(find_text, &search) ? search.text : NULL;
+}

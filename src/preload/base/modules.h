@@ -59,6 +59,12 @@ int modules_walk(int (*visit)(struct dl_phdr_info *info, size_t size, void *cont
                  void *context);
 
 bool module_holds(const struct dl_phdr_info *info, const void *address);
+bool module_is_code(const void *address);
+
+/* What follows this text among the constants of a module; or NULL. */
+const char *module_text_in(const struct dl_phdr_info *info, const char *text);
+const char *module_text_after(const void *inside, const char *text);
+
 bool module_is_ours(const struct dl_phdr_info *info);
 
 /* The last part of a path. */

@@ -32,11 +32,17 @@ void autograd_wait_for_walk(void) {
         futex_wait(&walking_process, seen, 0);
 }
 
+static py_ref guard_class;
+
+void autograd_know_pytorch(py_ref module) {
+    guard_class = py_attribute(module, "DisableTorchFunction");
+    types_know_pytorch(module);
+}
+
 py_ref autograd_begin(bool *may_read) {
     *may_read = !autograd_is_running();
     walking_process = *may_read ? (uint32_t)getpid() : 0;
-    py_ref module = py_module("torch._C");
-    py_ref guard = module ? py.PyObject_CallMethod(module, "DisableTorchFunction", NULL) : NULL;
+    py_ref guard = guard_class ? py.PyObject_CallFunctionObjArgs(guard_class, NULL) : NULL;
     if (guard)
         py.Py_DecRef(py.PyObject_CallMethod(guard, "__enter__", NULL));
     py.PyErr_Clear();
@@ -156,12 +162,12 @@ static void visit_node(py_ref node, struct graph *seen, void (*visit)(uint64_t, 
         }
 }
 
-void autograd_visit_saved(py_ref tensor, struct graph *seen,
+void autograd_visit_saved(py_ref tensor, struct graph *seen, struct deadline *deadline,
                           void (*visit)(uint64_t address, void *context), void *context) {
     uint32_t next = seen->count;
     py_ref first = type_get(type_known_as(tensor->type), tensor, "grad_fn");
     add_node(seen, first);
     py.Py_DecRef(first);
-    for (; next < seen->count; next++)
+    for (; next < seen->count && !deadline_has_passed(deadline); next++)
         visit_node(seen->nodes[next].object, seen, visit, context);
 }

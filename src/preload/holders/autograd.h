@@ -2,7 +2,11 @@
  * has saved for backward(). All of it needs the GIL. */
 #pragma once
 
+#include "preload/base/deadline.h"
 #include "preload/holders/graph.h"
+
+/* For when torch._C has been made, before a program can change it. */
+void autograd_know_pytorch(py_ref module);
 
 /* Whether a thread is inside backward(), which changes graphs and gradients without the GIL. While
  * one is, they must not be read. */
@@ -27,5 +31,5 @@ uint64_t autograd_bytes_of(py_ref tensor);
 
 /* Calls `visit` with the address of each tensor that the graph has saved. `seen` gathers the
  * graph's nodes, so that a part which two tensors share is visited once. */
-void autograd_visit_saved(py_ref tensor, struct graph *seen,
+void autograd_visit_saved(py_ref tensor, struct graph *seen, struct deadline *deadline,
                           void (*visit)(uint64_t address, void *context), void *context);

@@ -1,3 +1,4 @@
+#include "preload/base/deadline.h"
 #include "preload/base/elf_file.h"
 #include "preload/holders/holders.h"
 #include "preload/record/keepers.h"
@@ -21,6 +22,7 @@ struct search {
     size_t searched_bytes;
     uintptr_t variable_end; /* of the last that was named */
     int memory;             /* a descriptor */
+    struct deadline deadline;
 };
 
 static void note_word(struct search *search, const struct module *module, uintptr_t at,
@@ -43,10 +45,12 @@ static void search_words(struct search *search, const struct module *module, uin
                          uintptr_t end) {
     static uint64_t words[WORDS_AT_A_TIME];
     search->variable_end = 0;
-    for (uintptr_t at = (start + 7) & ~(uintptr_t)7; at < end; at += sizeof words) {
+    for (uintptr_t at = (start + 7) & ~(uintptr_t)7; at < end && !search->deadline.has_passed;
+         at += sizeof words) {
         ssize_t size = pread(search->memory, words,
                              end - at < sizeof words ? end - at : sizeof words, (off_t)at);
-        for (ssize_t i = 0; i < size / (ssize_t)sizeof *words; i++)
+        for (ssize_t i = 0;
+             i < size / (ssize_t)sizeof *words && !deadline_has_passed(&search->deadline); i++)
             note_word(search, module, at + (size_t)i * sizeof *words, words[i]);
     }
 }
@@ -80,12 +84,14 @@ void holders_search_globals(void) {
     static struct search search;
     if (!startup_options()->holders || python_is_found())
         return;
-    search.blocks = keepers_list_blocks(false, 0);
+    search.deadline.ns = clock_exact() + HOLDERS_PAUSE_NS / 4 * 3;
+    search.blocks = keepers_list_blocks(false, 0, HOLDERS_PAUSE_NS);
     search.memory = search.blocks.count ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1;
     if (search.memory >= 0) {
         modules_walk(search_module, &search);
         close(search.memory);
-        keepers_store(search.blocks, describe, &search);
+        bool is_whole = !search.blocks.is_partial && !search.deadline.has_passed;
+        keepers_store(search.blocks, is_whole ? WALK_SATISFIED : WALK_STOPPED, describe, &search);
     }
     keepers_free_blocks(search.blocks);
 }

@@ -2,7 +2,7 @@
 
 #include "preload/base/arena.h"
 
-enum { FIRST_CAPACITY = 1024, SLOTS_PER_NODE = 2 };
+enum { FIRST_CAPACITY = 1024, MOST_NODES = 1 << 22, SLOTS_PER_NODE = 2 };
 
 /* Neighbours in memory get neighbouring slots, which spares the cache. */
 static uint32_t hash_of(py_ref object) {
@@ -51,7 +51,7 @@ static bool grow(struct graph *graph) {
 }
 
 uint32_t graph_add(struct graph *graph, py_ref object, uint32_t parent) {
-    graph->is_full = graph->is_full || graph->count == GRAPH_MOST_NODES ||
+    graph->is_full = graph->is_full || graph->count == MOST_NODES ||
                      (graph->count == graph->capacity && !grow(graph));
     uint32_t *slot = graph->is_full ? NULL : slot_of(graph, object);
     if (!slot || *slot)
@@ -62,7 +62,7 @@ uint32_t graph_add(struct graph *graph, py_ref object, uint32_t parent) {
 }
 
 void graph_pin(struct graph *graph, uint32_t index) {
-    for (; index != NO_NODE && !graph->nodes[index].is_pinned; index = graph->nodes[index].parent) {
+    if (index != NO_NODE && !graph->nodes[index].is_pinned) {
         graph->nodes[index].is_pinned = true;
         py.Py_IncRef(graph->nodes[index].object);
     }

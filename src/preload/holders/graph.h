@@ -6,13 +6,12 @@
 
 #define NO_NODE UINT32_MAX
 
-enum { GRAPH_MOST_NODES = 3000000 };
-
 struct node {
     py_ref object;
     uint32_t parent;     /* or NO_NODE */
-    uint32_t label : 30; /* from labels.h; 0 until it is named */
+    uint32_t label : 29; /* from labels.h; 0 until it is named */
     uint32_t is_pinned : 1;
+    uint32_t leads_to_block : 1;
     uint32_t is_plain : 1; /* it has been seen to be neither a block nor an optimizer */
 };
 
@@ -30,7 +29,7 @@ uint32_t graph_add(struct graph *graph, py_ref object, uint32_t parent);
 /* Starts to fetch what either will need. */
 void graph_prefetch(const struct graph *graph, py_ref object);
 
-/* Keeps a node and all that leads to it alive, until the graph is freed. */
+/* Keeps a node's object alive until the graph is freed. `index` may be NO_NODE. */
 void graph_pin(struct graph *graph, uint32_t index);
 void graph_free(struct graph *graph);
 

@@ -5,8 +5,11 @@
 
 #include "preload/base/clock.h"
 #include "preload/holders/autograd.h"
+#include "preload/holders/code_names.h"
+#include "preload/holders/collector.h"
 #include "preload/holders/walk.h"
 #include "preload/record/keepers.h"
+#include "preload/stacks/python.h"
 #include "preload/stacks/python_api.h"
 
 #include <errno.h>
@@ -28,13 +31,18 @@ enum {
 /* Walks may take this long, and beyond it their share of the run. */
 #define FREE_NS UINT64_C(500000000)
 
+/* The longest walk for a snapshot or a check. */
+#define ASKED_NS UINT64_C(3000000000)
+
 static struct {
     _Atomic uint32_t generation; /* in which our thread was started */
-    _Atomic bool is_wanted, is_pending, has_been_wanted, has_stopped;
+    _Atomic bool is_ready, is_wanted, is_pending, has_been_wanted, has_stopped;
     _Atomic uint32_t is_in_python; /* our thread is, or is about to be */
     _Atomic uint32_t own_requests; /* the part of `walk.asked` that is not the reporter's */
     _Atomic uint64_t spent_ns, largest_count;
-    bool is_walking;           /* under the GIL */
+    _Atomic uint64_t
+        rested_ns;   /* when the program will have run for as long as walks have held it */
+    bool is_walking; /* under the GIL */
     bool runs_in_first_thread; /* so that one is the interpreter's main thread */
 } state;
 
@@ -42,22 +50,35 @@ static bool can_afford(void) {
     return state.spent_ns < FREE_NS + clock_exact() / SHARE_OF_THE_RUN;
 }
 
-static void walk(bool explains_all) {
+/* Walks that follow each other closely are one pause to the program, and share its limit. */
+static uint64_t recent_pause_ns(void) {
+    uint64_t now = clock_exact();
+    uint64_t rested = state.rested_ns;
+    return rested > now ? rested - now : 0;
+}
+
+static bool must_rest(void) {
+    return recent_pause_ns() > HOLDERS_PAUSE_NS / 2;
+}
+
+static void walk(bool is_asked_for, uint64_t since_serial) {
     if (state.is_walking || state.has_stopped || !recorder_is_started())
         return;
     int saved_errno = errno;
     uint64_t start = clock_exact();
-    state.is_walking = true;
+    uint64_t recent = recent_pause_ns();
+    uint64_t left = HOLDERS_PAUSE_NS - (recent < HOLDERS_PAUSE_NS ? recent : HOLDERS_PAUSE_NS);
+    ledger->control.is_walking = state.is_walking = true;
     if (!ledger->control.walked_ns)
         ledger->control.walked_ns = 1;
     state.is_wanted = false;
-    uint64_t since_serial =
-        explains_all ? atomic_exchange(&ledger->control.walk_since_serial, 0) : 0;
-    if (walk_python(explains_all, since_serial))
-        ledger->control.walked_since_serial = since_serial;
-    state.is_walking = false;
+    bool is_complete = walk_python(is_asked_for, since_serial, is_asked_for ? ASKED_NS : left);
+    ledger->control.walked_since_serial = is_complete ? since_serial : 0;
+    ledger->control.is_walking = state.is_walking = false;
     ledger->control.walked_ns = start;
-    state.spent_ns += clock_exact() - start;
+    uint64_t end = clock_exact();
+    state.spent_ns += end - start;
+    state.rested_ns = is_asked_for ? 0 : end + recent + (end - start);
     errno = saved_errno;
 }
 
@@ -70,10 +91,11 @@ static void wake_thread(void) {
 static int walk_if_wanted(void *unused) {
     (void)unused;
     state.is_pending = false;
-    if (state.is_wanted && state.generation == recorder_generation && autograd_is_running())
+    if (state.is_wanted && state.generation == recorder_generation &&
+        (must_rest() || autograd_is_running()))
         wake_thread();
     else if (state.is_wanted)
-        walk(false);
+        walk(false, 0);
     return 0;
 }
 
@@ -86,12 +108,16 @@ static void wait_for_backward(void) {
     }
 }
 
-static void walk_with_gil(bool explains_all) {
+static void walk_with_gil(bool is_asked_for) {
+    if (!is_asked_for && must_rest())
+        usleep((useconds_t)(recent_pause_ns() / 1000));
     state.is_in_python = true;
     if (!state.has_stopped && py.Py_IsInitialized()) {
         int gil = py.PyGILState_Ensure();
         wait_for_backward();
-        walk(explains_all);
+        if (is_asked_for || state.is_wanted)
+            walk(is_asked_for,
+                 is_asked_for ? atomic_exchange(&ledger->control.walk_since_serial, 0) : 0);
         py.PyGILState_Release(gil);
     }
     state.is_in_python = false;
@@ -126,6 +152,7 @@ static void start_thread(void) {
         return;
     state.is_in_python = state.own_requests = 0;
     state.is_pending = state.is_walking = false;
+    state.rested_ns = state.spent_ns = state.largest_count = 0;
     pthread_t thread;
     pthread_attr_t attributes;
     sigset_t all;
@@ -171,8 +198,9 @@ static void on_recorder_news(enum walk_reason reason, uint64_t count) {
 static py_ref before_shutdown(py_ref self, py_ref arguments, py_ref keywords) {
     (void)self, (void)arguments, (void)keywords;
     if (state.has_been_wanted)
-        walk(false);
+        walk(false, 0);
     state.has_stopped = true;
+    code_names_stop();
     if (recorder_is_started() && state.generation == recorder_generation) {
         ledger->control.has_walker = false;
         void *thread = state.is_in_python ? py.PyEval_SaveThread() : NULL;
@@ -184,22 +212,29 @@ static py_ref before_shutdown(py_ref self, py_ref arguments, py_ref keywords) {
     return py.Py_BuildValue("");
 }
 
+void holders_search_at_quit(const void *caller) {
+    if (state.is_ready && !inside_recorder && python_is_at((uintptr_t)caller) &&
+        py.Py_IsInitialized() && py.PyGILState_Check())
+        walk(false, 1);
+}
+
 void holders_prepare_python(void) {
     static struct py_method handler = PYTHON_FUNCTION("gpuleak", before_shutdown);
     static bool has_tried;
     if (has_tried || !startup_options()->holders || !python_api_find())
         return;
     has_tried = true;
-    py_ref collector = py.PyImport_ImportModule("gc");
-    py_ref registry = collector ? py.PyImport_ImportModule("atexit") : NULL;
+    py_ref registry = collector_find() ? py.PyImport_ImportModule("atexit") : NULL;
     py_ref function = registry ? py.PyCFunction_NewEx(&handler, NULL, NULL) : NULL;
     py_ref result = function ? py.PyObject_CallMethod(registry, "register", "(O)", function) : NULL;
-    if (result)
+    state.is_ready = result;
+    if (result) {
+        code_names_start();
         keepers_listen(on_recorder_news);
+    }
     state.runs_in_first_thread = syscall(SYS_gettid) == getpid();
     py.Py_DecRef(result);
     py.Py_DecRef(function);
     py.Py_DecRef(registry);
-    py.Py_DecRef(collector);
     py.PyErr_Clear();
 }

@@ -1,10 +1,19 @@
 /* Finds what keeps blocks alive, unless GPULEAK_HOLDERS is 0. */
 #pragma once
 
+#include <stdint.h>
+
+/* The longest that a search may hold the program up, unless the user has asked for it. */
+#define HOLDERS_PAUSE_NS UINT64_C(270000000)
+
 /* For when Python imports an extension, with the GIL. From then on its objects are walked when a
  * pile appears or doubles, when memory runs out, for a snapshot, and before the interpreter shuts
  * down. */
 void holders_prepare_python(void);
+
+/* For _exit, which frees no Python object. If the interpreter has called it, this finds which
+ * blocks Python still holds. */
+void holders_search_at_quit(const void *caller);
 
 /* For the exit. Finds the globals of C and C++ in which a live handle is stored directly. */
 void holders_search_globals(void);

@@ -1,9 +1,9 @@
 #include "preload/holders/labels.h"
 
 #include "preload/base/arena.h"
+#include "preload/holders/code_names.h"
 #include "preload/holders/locals.h"
 #include "preload/holders/types.h"
-#include "preload/stacks/python_layout.h"
 
 #include <ctype.h>
 #include <stdarg.h>
@@ -15,9 +15,7 @@ enum {
     VOID_LABEL = 1,       /* stands for all that there is no room for */
     MOST_NAMED_KEYS = 12, /* the keys of a larger dict are data */
     MOST_NAMED_ATTRIBUTES = 4096,
-    LONGEST_KEY = 24,
-    LONGEST_ATTRIBUTE = 48,
-    MOST_DIGITS = 3,
+    LONGEST_NAME = 48,
     OBJECT_MEMBER = 6, /* T_OBJECT */
     OBJECT_SLOT = 16,  /* T_OBJECT_EX */
 };
@@ -111,6 +109,38 @@ void label_as_part_of_model(struct label *label, const char *note, enum cause ca
         label->cause = label->cause == CAUSE_GARBAGE ? CAUSE_GARBAGE : cause;
 }
 
+/* The text, if it is a name that the program's code has; or NULL. */
+static const char *as_name(const char *text) {
+    size_t length = strnlen(text, LONGEST_NAME + 1);
+    for (size_t i = 0; i < length; i++)
+        if (!isalnum((unsigned char)text[i]) && text[i] != '_' && (unsigned char)text[i] < 0x80)
+            return NULL;
+    return length && length <= LONGEST_NAME && !isdigit((unsigned char)*text) && code_has_name(text)
+               ? text
+               : NULL;
+}
+
+static const char *class_name(const struct py_type *type) {
+    while (type->flags & PY_HEAP_TYPE && !as_name(type_name(type)))
+        type = type->base;
+    return type_name(type);
+}
+
+/* A module that was found by its name has it from its file, which stacks show too. */
+static bool is_name_of_code(const char *module) {
+    py_ref globals = py_globals(py_module(module));
+    const char *file = py_text(globals ? py.PyDict_GetItemString(globals, "__file__") : NULL);
+    char part[LONGEST_NAME + 1];
+    for (const char *at = module; *at && !code_has_name(module); at += *at == '.') {
+        size_t length = strcspn(at, ".");
+        snprintf(part, sizeof part, "%.*s", (int)length, at);
+        if (!strstr(file, part) && !code_has_name(part))
+            return false;
+        at += length;
+    }
+    return true;
+}
+
 struct label label_of_global(const char *module, const char *name) {
     struct label label = {.cause = CAUSE_VARIABLE};
     bool is_output = !*module && (strcmp(name, "Out") == 0 || strcmp(name, "_oh") == 0);
@@ -121,7 +151,11 @@ struct label label_of_global(const char *module, const char *name) {
         label.is_folded = is_result;
         return label;
     }
-    append(&label, "%s%s%s", module, *module ? "." : "", name);
+    if (*module)
+        append(&label, "%s.", is_name_of_code(module) ? module : "sys.modules[*]");
+    append(&label, "%s", as_name(name) ? name : "globals()");
+    if (!as_name(name))
+        fold(&label, CAUSE_DICT);
     if (strncmp(module, "torch._dynamo", strlen("torch._dynamo")) == 0 ||
         strncmp(module, "torch._inductor", strlen("torch._inductor")) == 0 ||
         strncmp(module, "jax._src", strlen("jax._src")) == 0)
@@ -142,44 +176,35 @@ struct label label_of_orphan(py_ref object, enum cause cause) {
      */
     if (cause == CAUSE_NATIVE && py_is(object, PY_LIST | PY_DICT) && !py_is(object, PY_HEAP_TYPE)) {
         label.cause = CAUSE_EXPRESSION;
-        append(&label, "<unnamed %s>", type_name(object->type));
+        append(&label, "<unnamed %s>", class_name(object->type));
     } else if (cause == CAUSE_NATIVE)
-        append(&label, "<%s held by native code>", type_name(object->type));
+        append(&label, "<%s held by native code>", class_name(object->type));
     else
-        append(&label, "%s", type_name(object->type));
+        append(&label, "%s", class_name(object->type));
     return label;
 }
 
-/* A key that is written in the program is interned. One that came from outside could be a secret.
- */
-static const char *as_identifier(py_ref key, size_t longest, bool must_be_interned) {
-    if (!py_is(key, PY_STRING) || (must_be_interned && !(((const char *)key)[PYTHON_STRING_STATE] &
-                                                         PYTHON_STRING_IS_INTERNED)))
-        return NULL;
-    const char *text = py_text(key);
-    size_t digits = 0;
-    for (const char *letter = text; *letter; letter++) {
-        if (!isalnum((unsigned char)*letter) && *letter != '_' && (unsigned char)*letter < 0x80)
-            return NULL;
-        digits += isdigit((unsigned char)*letter) != 0;
-    }
-    return *text && !isdigit((unsigned char)*text) && digits <= MOST_DIGITS &&
-                   strlen(text) <= longest
-               ? text
-               : NULL;
-}
-
+/* A dict's values mostly come in order, so each search goes on from where the last one ended. */
 static py_ref key_of(py_ref dict, py_ref wanted, ssize_t most_keys) {
+    static py_ref last_dict;
+    static ssize_t at;
     py_ref key = NULL;
     py_ref value = NULL;
-    for (ssize_t at = 0;
-         py.PyDict_Size(dict) <= most_keys && py.PyDict_Next(dict, &at, &key, &value);)
-        if (value == wanted)
-            return key;
+    at = dict == last_dict && py.PyDict_Size(dict) > MOST_NAMED_KEYS ? at : 0;
+    last_dict = dict;
+    for (int lap = 0; lap < 2 && py.PyDict_Size(dict) <= most_keys; lap++, at = 0)
+        while (py.PyDict_Next(dict, &at, &key, &value))
+            if (value == wanted)
+                return key;
     return NULL;
 }
 
+/* `name` is NULL for one that may not be shown. */
 static void add_attribute(struct label *label, const char *name) {
+    if (!name) {
+        fold(label, CAUSE_DICT);
+        return;
+    }
     if (strstr(name, "_hooks"))
         set_cause(label, CAUSE_HOOK);
     /* PyTorch keeps a model's layers here, and shows them as attributes. */
@@ -190,15 +215,14 @@ static void add_attribute(struct label *label, const char *name) {
 }
 
 static void follow_attribute(struct label *label, py_ref key) {
-    const char *name = as_identifier(key, LONGEST_ATTRIBUTE, false);
-    if (name)
-        add_attribute(label, name);
-    else
-        fold(label, CAUSE_DICT);
+    add_attribute(label, as_name(py_text(key)));
 }
 
+/* A key that was read from outside may be a word that some library's code has too, but is seldom
+ * interned. */
 static void follow_key(struct label *label, py_ref dict, py_ref child) {
-    const char *key = as_identifier(key_of(dict, child, MOST_NAMED_KEYS), LONGEST_KEY, true);
+    py_ref found = key_of(dict, child, MOST_NAMED_KEYS);
+    const char *key = py_is_interned(found) ? as_name(py_text(found)) : NULL;
     if (key)
         append(label, "['%s']", key);
     else
@@ -212,7 +236,8 @@ static bool follow_member(struct label *label, py_ref parent, py_ref child) {
                 *(py_ref *)((char *)parent + member->offset) == child) {
                 label->has_attributes = strcmp(member->name, "__dict__") == 0;
                 if (!label->has_attributes)
-                    add_attribute(label, member->name);
+                    add_attribute(label, type->flags & PY_HEAP_TYPE ? as_name(member->name)
+                                                                    : member->name);
                 return true;
             }
     return false;
@@ -238,22 +263,16 @@ static bool follow_dict(struct label *label, py_ref parent, py_ref child) {
 static void mark_with_name(struct label *label, const char *before, py_ref object,
                            enum cause cause) {
     py_ref name = py_attribute(object, "__name__");
-    append(label, " <%s %s()>", before, py_text(name));
+    append(label, " <%s %s()>", before, code_has_name(py_text(name)) ? py_text(name) : "*");
     set_cause(label, cause);
     py.Py_DecRef(name);
 }
 
-static bool is_attribute(py_ref object, const char *name, py_ref child) {
-    py_ref value = py_attribute(object, name);
-    py.Py_DecRef(value);
-    return value == child;
-}
-
 static bool follow_function(struct label *label, py_ref function, py_ref child) {
-    if (is_attribute(function, "__closure__", child))
+    if (child == py.PyFunction_GetClosure(function))
         mark_with_name(label, "closure of", function, CAUSE_CLOSURE);
-    else if (is_attribute(function, "__defaults__", child) ||
-             is_attribute(function, "__kwdefaults__", child))
+    else if (child == py.PyFunction_GetDefaults(function) ||
+             child == py.PyFunction_GetKwDefaults(function))
         mark_with_name(label, "default argument of", function, CAUSE_DEFAULT_ARGUMENT);
     else
         return false;
@@ -312,8 +331,9 @@ void label_follow(struct label *label, py_ref parent, py_ref child) {
     if (label->is_closed || is_transparent || follow_role(label, parent, child))
         return;
     bool is_dict = py_is(parent, PY_DICT);
+    enum role role = type_known_as(parent->type)->role;
     bool is_collection =
-        py_is(parent, PY_LIST | PY_TUPLE) || type_known_as(parent->type)->role == ROLE_COLLECTION;
+        py_is(parent, PY_LIST | PY_TUPLE) || role == ROLE_COLLECTION || role == ROLE_NUMPY;
     if (is_dict && has_attributes)
         follow_attribute(label, key_of(parent, child, MOST_NAMED_ATTRIBUTES));
     else if (is_dict)
@@ -321,5 +341,5 @@ void label_follow(struct label *label, py_ref parent, py_ref child) {
     else if (is_collection)
         fold(label, CAUSE_CONTAINER);
     else if (!follow_member(label, parent, child) && !follow_dict(label, parent, child))
-        append(label, " <%s>", type_name(parent->type));
+        append(label, " <%s>", class_name(parent->type));
 }

@@ -1,6 +1,6 @@
 /* Spells the path from a name to an object, such as trainer.history[*]['output']. A path holds
- * names and the program's own short keys, and never a value. Indices and like keys are folded, so
- * the many blocks of one holder get one label. */
+ * only names that are in the program's code, and never a value. Indices and other names are folded,
+ * so the many blocks of one holder get one label. */
 #pragma once
 
 #include "preload/stacks/python_api.h"

@@ -20,12 +20,19 @@ static py_ref untagged(const char *slot) {
                : (py_ref)((uintptr_t)slot & ~(uintptr_t)TAG_BITS);
 }
 
-static void visit_frame(const char *frame, local_visitor *visit, void *context) {
+/* NULL for a frame that runs nothing. */
+static py_ref code_of(const char *frame) {
     const struct python_layout *layout = python_known_layout();
     py_ref code = untagged(pointer_at(frame, layout->frame_code));
     bool is_shim =
         layout->frame_owner && (uint8_t)frame[layout->frame_owner] >= PYTHON_FIRST_SHIM_OWNER;
-    if (is_shim || !code || strcmp(code->type->name, "code") != 0)
+    return !is_shim && py_is_code(code) ? code : NULL;
+}
+
+static void visit_frame(const char *frame, local_visitor *visit, void *context) {
+    const struct python_layout *layout = python_known_layout();
+    py_ref code = code_of(frame);
+    if (!code)
         return;
     /* The names come just before the file: from 3.11 in one tuple, and until then in those of the
      * plain, the cell and the free variables. */
@@ -41,7 +48,8 @@ static void visit_frame(const char *frame, local_visitor *visit, void *context) 
     }
 }
 
-bool locals_of_running_frames(local_visitor *visit, void *context) {
+static bool visit_running(local_visitor *visit_local, void *context,
+                          void (*visit_code)(py_ref code)) {
     const struct python_layout *layout = python_known_layout();
     /* That one release frees a frame's locals while it is still listed as running. */
     if (strncmp(py.Py_GetVersion(), "3.11.0", strlen("3.11.0")) == 0)
@@ -55,10 +63,23 @@ bool locals_of_running_frames(local_visitor *visit, void *context) {
             frame = pointer_at(frame, layout->cframe_frame);
         for (; frame; frame = pointer_at(frame, layout->frame_previous))
             frames[count++ % DEEPEST_FRAME] = frame;
-        for (size_t i = 1; i <= count && i <= DEEPEST_FRAME; i++)
-            visit_frame(frames[(count - i) % DEEPEST_FRAME], visit, context);
+        for (size_t i = 1; i <= count && i <= DEEPEST_FRAME; i++) {
+            frame = frames[(count - i) % DEEPEST_FRAME];
+            if (visit_local)
+                visit_frame(frame, visit_local, context);
+            else if (code_of(frame))
+                visit_code(code_of(frame));
+        }
     }
     return true;
+}
+
+bool locals_of_running_frames(local_visitor *visit, void *context) {
+    return visit_running(visit, context, NULL);
+}
+
+void code_of_running_frames(void (*visit)(py_ref code)) {
+    visit_running(NULL, NULL, visit);
 }
 
 void locals_of_frame(py_ref frame, local_visitor *visit, void *context) {

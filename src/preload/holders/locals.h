@@ -8,5 +8,6 @@ typedef void local_visitor(const char *function, const char *name, py_ref value,
 
 /* Those of every thread, the outermost frame first. Returns false if they cannot be read. */
 bool locals_of_running_frames(local_visitor *visit, void *context);
+void code_of_running_frames(void (*visit)(py_ref code));
 
 void locals_of_frame(py_ref frame, local_visitor *visit, void *context);

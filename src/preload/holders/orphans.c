@@ -1,41 +1,56 @@
 /* The objects that no name leads to. One with more references than the others among them account
  * for is held from outside Python. What is left after those is garbage. */
+#include "preload/holders/collector.h"
 #include "preload/holders/types.h"
 #include "preload/holders/walk_state.h"
 
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_SEARCH = 48, FEWEST_OF_A_KIND = 3 };
+/* These bound the search for one object's cycle, however large the containers that it refers to. */
+enum { LONGEST_SEARCH = 48, MOST_CHILDREN = 128 };
+
+enum { FEWEST_OF_A_KIND = 3 };
 
 /* Here a node's `parent` counts the references to it from other orphans. */
-static int count_reference(py_ref child, void *context) {
-    struct graph *orphans = context;
-    uint32_t index = child ? graph_find(orphans, child) : NO_NODE;
+struct orphans {
+    struct graph graph;
+    struct walk *walk;
+};
+
+static void count_reference(struct graph *graph, py_ref object) {
+    uint32_t index = object ? graph_find(graph, object) : NO_NODE;
     if (index != NO_NODE)
-        orphans->nodes[index].parent++;
-    return 0;
+        graph->nodes[index].parent++;
+}
+
+static int count_child(py_ref child, void *context) {
+    struct orphans *orphans = context;
+    count_reference(&orphans->graph, child);
+    return deadline_has_passed(&orphans->walk->to_expand);
 }
 
 struct search {
+    const struct walk *walk;
     struct {
         py_ref object;
         size_t parent;
     } steps[LONGEST_SEARCH];
-    size_t count, at;
+    size_t count, at, children;
     bool is_back;
 };
 
 static int step_to(py_ref child, void *context) {
     struct search *search = context;
     search->is_back = child == search->steps[0].object;
-    if (search->is_back || !child || py_is_type(child) || !py_is_container(child) ||
-        search->count == LONGEST_SEARCH)
-        return search->is_back;
+    if (search->is_back || ++search->children > MOST_CHILDREN)
+        return 1;
+    /* What is no garbage leads to none. */
+    if (!child || search->count == LONGEST_SEARCH || py_is_type(child) || !py_is_container(child) ||
+        graph_find(&search->walk->graph, child) < search->walk->first_garbage)
+        return 0;
     enum role role = type_known_as(child->type)->role;
-    /* A function's globals would crowd everything else out. */
-    if (role == ROLE_MODULE || role >= ROLE_ARRAY ||
-        (py_is(child, PY_DICT) && py.PyDict_GetItemString(child, "__spec__")))
+    if (role == ROLE_MODULE || role >= ROLE_ARRAY)
         return 0;
     for (size_t i = 0; i < search->count; i++)
         if (search->steps[i].object == child)
@@ -46,12 +61,14 @@ static int step_to(py_ref child, void *context) {
 }
 
 /* If it finds a short way back to the object, `at` is the last step of that. */
-static bool find_cycle(struct search *search, py_ref object) {
+static bool find_cycle(const struct walk *walk, struct search *search, py_ref object) {
+    search->walk = walk;
     search->steps[0].object = object;
     search->count = 1;
     search->is_back = false;
     for (search->at = 0; search->at < search->count; search->at++) {
         py_ref step = search->steps[search->at].object;
+        search->children = 0;
         step->type->traverse(step, step_to, search);
         if (search->is_back)
             return true;
@@ -59,9 +76,9 @@ static bool find_cycle(struct search *search, py_ref object) {
     return false;
 }
 
-void describe_cycle(py_ref object, char *text, size_t size) {
+void describe_cycle(const struct walk *walk, py_ref object, char *text, size_t size) {
     struct search search;
-    if (!py_is_container(object) || !find_cycle(&search, object))
+    if (!py_is_container(object) || !find_cycle(walk, &search, object))
         return;
     py_ref first = object;
     py_ref second = object;
@@ -82,13 +99,14 @@ static bool is_unreached(const struct walk *walk, py_ref object) {
 
 /* Garbage is named after an instance that is part of its cycle, where there is one. */
 static void walk_garbage(struct walk *walk, const struct graph *orphans) {
+    walk->first_garbage = walk->graph.count;
     for (int pass = 0; pass < 2; pass++)
-        for (uint32_t i = 0; i < orphans->count; i++) {
+        for (uint32_t i = 0; i < orphans->count && !deadline_has_passed(&walk->to_expand); i++) {
             struct search search;
             py_ref object = orphans->nodes[i].object;
             bool is_instance = py_is(object, PY_HEAP_TYPE) && !py_is_type(object);
             if (!is_unreached(walk, object) || (pass == 0 && !is_instance) ||
-                !find_cycle(&search, object))
+                !find_cycle(walk, &search, object))
                 continue;
             walk_add_root(walk, object, (struct root){.kind = ROOT_GARBAGE});
             walk_expand(walk);
@@ -107,30 +125,35 @@ static void excuse_lone_garbage(struct walk *walk) {
             graph_add(&types, type, 0);
             uint32_t index = graph_find(&types, type);
             if (pass == 0)
-                count_reference(type, &types);
+                count_reference(&types, type);
             else if (index == NO_NODE || types.nodes[index].parent < FEWEST_OF_A_KIND)
                 root->kind = ROOT_LONE_GARBAGE;
         }
     graph_free(&types);
 }
 
-void walk_orphans(struct walk *walk, py_ref all_objects) {
-    struct graph orphans = {0};
-    for (ssize_t i = 0; i < py.PyList_Size(all_objects); i++) {
-        py_ref object = py.PyList_GetItem(all_objects, i);
-        if (is_unreached(walk, object) && py_is_container(object) &&
-            type_known_as(object->type)->role != ROLE_MODULE)
-            graph_add(&orphans, object, 1); /* the list's own reference */
-    }
-    for (uint32_t i = 0; i < orphans.count; i++)
-        orphans.nodes[i].object->type->traverse(orphans.nodes[i].object, count_reference, &orphans);
-    for (uint32_t i = 0; i < orphans.count && !orphans.is_full; i++)
-        if (orphans.nodes[i].object->references != orphans.nodes[i].parent)
-            walk_add_root(walk, orphans.nodes[i].object, (struct root){.kind = ROOT_NATIVE});
+static void add_orphan(py_ref object, void *context) {
+    struct orphans *orphans = context;
+    if (is_unreached(orphans->walk, object) && py_is_container(object) &&
+        type_known_as(object->type)->role != ROLE_MODULE)
+        graph_add(&orphans->graph, object, 0);
+}
+
+/* Each step is sound only if the one before it was finished. */
+void walk_orphans(struct walk *walk) {
+    struct orphans orphans = {.walk = walk};
+    struct graph *graph = &orphans.graph;
+    struct deadline *deadline = &walk->to_expand;
+    collector_visit(add_orphan, &orphans, deadline);
+    for (uint32_t i = 0; i < graph->count && !deadline_has_passed(deadline); i++)
+        graph->nodes[i].object->type->traverse(graph->nodes[i].object, count_child, &orphans);
+    for (uint32_t i = 0; i < graph->count && !graph->is_full && !deadline_has_passed(deadline); i++)
+        if (graph->nodes[i].object->references != graph->nodes[i].parent)
+            walk_add_root(walk, graph->nodes[i].object, (struct root){.kind = ROOT_NATIVE});
     walk_expand(walk);
-    walk->graph.is_full |= orphans.is_full;
-    if (!walk->graph.is_full)
-        walk_garbage(walk, &orphans);
+    if (!graph->is_full && !walk->graph.is_full)
+        walk_garbage(walk, graph);
+    walk->has_gaps |= graph->is_full || deadline->has_passed;
     excuse_lone_garbage(walk);
-    graph_free(&orphans);
+    graph_free(graph);
 }

@@ -1,6 +1,7 @@
 #include "preload/holders/types.h"
 
 #include "preload/hook/bracket.h"
+#include "preload/stacks/python.h"
 
 #include <string.h>
 
@@ -14,9 +15,26 @@ const char *type_name(const struct py_type *type) {
     return dot ? dot + 1 : type->name;
 }
 
+py_ref py_globals(py_ref module) {
+    return module && type_known_as(module->type)->role == ROLE_MODULE ? py.PyModule_GetDict(module)
+                                                                      : NULL;
+}
+
+/* Whether it is the library's native code. A program may have put something else in its place. */
+static bool is_native(py_ref getter) {
+    const char *type = getter->type->name;
+    void *const *members = (void *const *)(getter + 1);
+    if (strcmp(type, "property") == 0 || strcmp(type, "instancemethod") == 0)
+        return members[0] && is_native(members[0]);
+    if (strcmp(type, "builtin_function_or_method") == 0)
+        return !python_is_at((uintptr_t)((const struct py_method *)members[0])->function);
+    return strstr(type, "_descriptor") ||
+           (!python_is_at((uintptr_t)getter->type->dealloc) && strcmp(type, "function") != 0);
+}
+
 py_ref type_get(const struct known_type *known, py_ref object, const char *name) {
     py_ref getter = known->base->dict ? py.PyDict_GetItemString(known->base->dict, name) : NULL;
-    py_ref value = getter && getter->type->descriptor_get
+    py_ref value = getter && getter->type->descriptor_get && is_native(getter)
                        ? getter->type->descriptor_get(getter, object, &object->type->head)
                        : NULL;
     if (!value)
@@ -26,9 +44,7 @@ py_ref type_get(const struct known_type *known, py_ref object, const char *name)
 
 py_ref type_call(const struct known_type *known, py_ref object, const char *name) {
     py_ref method = type_get(known, object, name);
-    /* A library may have put a method of Python's in place of its own. */
-    bool is_python = method && strcmp(method->type->name, "method") == 0;
-    py_ref result = method && !is_python ? py.PyObject_CallFunctionObjArgs(method, NULL) : NULL;
+    py_ref result = method ? py.PyObject_CallFunctionObjArgs(method, NULL) : NULL;
     py.Py_DecRef(method);
     if (!result)
         py.PyErr_Clear();
@@ -47,8 +63,17 @@ bool take_truth(py_ref answer) {
     return is_true;
 }
 
+static py_ref read_storage;
+
+void types_know_pytorch(py_ref module) {
+    read_storage = py_attribute(module, "_data_address");
+}
+
+/* data_ptr() is for writing, and so copies a tensor that is shared until it is written to. Releases
+ * without such tensors have nothing else. */
 static uint64_t of_tensor(const struct known_type *known, py_ref object) {
-    return take_number(type_call(known, object, "data_ptr"));
+    return take_number(read_storage ? py.PyObject_CallFunctionObjArgs(read_storage, object, NULL)
+                                    : type_call(known, object, "data_ptr"));
 }
 
 static uint64_t of_cupy_memory(const struct known_type *known, py_ref object) {
@@ -100,6 +125,7 @@ static const struct row {
     {"collections", "deque", ROLE_COLLECTION, NULL},
     {"_queue", "SimpleQueue", ROLE_COLLECTION, NULL},
     {"functools", "_lru_cache_wrapper", ROLE_LRU_CACHE, NULL},
+    {"numpy", "ndarray", ROLE_NUMPY, NULL},
     {"ctypes", "c_void_p", ROLE_ADDRESS, of_ctypes_word},
     {"ctypes", "c_ulong", ROLE_ADDRESS, of_ctypes_word},
     {"cuda.", "CUdeviceptr", ROLE_ADDRESS, of_device_pointer},

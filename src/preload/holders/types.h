@@ -14,6 +14,7 @@ enum role {
     ROLE_CELL,
     ROLE_LRU_CACHE,
     ROLE_COLLECTION, /* a set or a deque */
+    ROLE_NUMPY,
     ROLE_MODEL,
     ROLE_OPTIMIZER,
     ROLE_COMPILED,
@@ -35,6 +36,12 @@ struct known_type {
 /* Types come and go, so each walk starts afresh. The result is good until the next call. */
 void types_forget(void);
 const struct known_type *type_known_as(struct py_type *type);
+
+/* For when torch._C has been made, before a program can change it. */
+void types_know_pytorch(py_ref module);
+
+/* A module's dict; NULL for anything else. */
+py_ref py_globals(py_ref module);
 
 /* A type's name without its module. */
 const char *type_name(const struct py_type *type);

@@ -1,5 +1,6 @@
 /* One walk of Python's objects, from the names that the user knows to the blocks that they keep. It
- * runs no Python code, starts no collection, and leaves every reference count as it was. */
+ * runs no Python code, starts no collection, and leaves every reference count as it was. Its time
+ * is linear in the references that it follows. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,5 +8,5 @@
 
 /* Needs the GIL, and no error may be set. It stores what it finds in the ledger. It stops once the
  * piles are explained, unless `explains_all`. With a `since_serial`, it looks everywhere for each
- * block that was made since. Returns whether it saw all that it wanted to. */
-bool walk_python(bool explains_all, uint64_t since_serial);
+ * block that was made since. Returns whether it saw all that it wanted to within `limit_ns`. */
+bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns);

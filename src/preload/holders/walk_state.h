@@ -1,6 +1,7 @@
-/* What the two files of the walk share. */
+/* What the files of the walk share. */
 #pragma once
 
+#include "preload/base/deadline.h"
 #include "preload/holders/graph.h"
 #include "preload/holders/labels.h"
 #include "preload/record/keepers.h"
@@ -12,9 +13,19 @@ struct walk {
     struct labels labels;
     struct graph graph;
     struct graph autograd_nodes;
+    /* The containers of which only a sample has been followed. Here a node's `parent` is its index
+     * in `graph`, and it `is_plain` once the rest has been followed too. */
+    struct graph large;
+    struct deadline to_expand, to_claim;
+    bool has_gaps;      /* time ran out before all that a start leads to had been reached */
+    size_t unexplained; /* blocks without a holder */
+    size_t unexplained_suspects;
+    uint32_t first_garbage; /* an index into the graph */
     /* How far each pass has come through the graph. */
     uint32_t expanded, claimed, graphs_claimed;
-    uint32_t parent; /* the node that is being expanded */
+    uint32_t parent;        /* the node that is being expanded */
+    uint32_t children_left; /* of its sample */
+    bool takes_samples;
     /* A ring of the children that have been met, and are on their way into the cache. */
     struct node waiting[WALK_WAITING];
     uint32_t met, admitted;
@@ -44,7 +55,14 @@ void walk_add_root(struct walk *walk, py_ref object, struct root root);
 void walk_expand(struct walk *walk);
 
 /* orphans.c. Walks what no name leads to: first what native code holds, and then the garbage. */
-void walk_orphans(struct walk *walk, py_ref all_objects);
+void walk_orphans(struct walk *walk);
 
 /* Writes the attribute through which garbage leads back to itself, or "". */
-void describe_cycle(py_ref object, char *text, size_t size);
+void describe_cycle(const struct walk *walk, py_ref object, char *text, size_t size);
+
+/* claims.c. Gives each block that has been reached its holder. A library may let go of the GIL
+ * meanwhile, so afterwards only pinned objects and new nodes may be looked at. */
+void walk_claim_blocks(struct walk *walk);
+
+/* The same for what the autograd graphs of the tensors that have been claimed keep. */
+void walk_claim_graphs(struct walk *walk);

@@ -34,5 +34,6 @@ COLD void *binding_resolve(struct bindings *bindings, const void *from, const ch
 
 void *binding_sibling(const void *real, const char *name) {
     void *sibling = elf_find_beside(real, name);
-    return sibling ? sibling : elf_find(name);
+    sibling = sibling ? sibling : elf_find(name);
+    return sibling ? sibling : BINDING_MISSING;
 }

@@ -40,7 +40,11 @@ static inline void *binding_target(struct bindings *bindings, const void *from, 
     return target ? target : binding_resolve(bindings, from, name, resolve);
 }
 
-/* The definition in the same library as `real` or, when that is an interposer, the first one. */
+/* Unlike NULL, this answer is remembered: an old driver does not gain a function later. */
+#define BINDING_MISSING ((void *)1)
+
+/* The definition in the same library as `real` or, when that is an interposer, the first one; or
+ * BINDING_MISSING. */
 void *binding_sibling(const void *real, const char *name);
 
 /* Calls a function of the library that `call` was forwarded to, without going through a wrapper.
@@ -50,5 +54,5 @@ void *binding_sibling(const void *real, const char *name);
         static struct bindings siblings;                                         \
         __typeof__(&function) sibling =                                          \
             binding_target(&siblings, (call)->real, #function, binding_sibling); \
-        sibling ? sibling(__VA_ARGS__) : (missing);                              \
+        (void *)sibling != BINDING_MISSING ? sibling(__VA_ARGS__) : (missing);   \
     })

@@ -5,16 +5,18 @@
 #include "preload/hook/hook.h"
 #include "preload/process/lifecycle.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { CHECKED_PLUGINS = 256, NAME_BYTES = 96, MOST_NAMED = 4 };
 
-static _Atomic bool seen[API_COUNT], lacks_device[API_COUNT];
+static _Atomic bool seen[API_COUNT];
 static _Atomic bool is_watching, has_namespaces, has_blind_spot;
 
 /* The modules from this index on came with the latest dlopen, which was RTLD_DEEPBIND; or 0. */
@@ -23,17 +25,6 @@ static _Atomic size_t first_deeply_bound;
 void blind_saw(enum gpu_api api) {
     if (!atomic_load_explicit(&seen[api], memory_order_relaxed))
         atomic_store(&seen[api], true);
-}
-
-void blind_saw_no_device(enum gpu_api api) {
-    lacks_device[api] = true;
-}
-
-const char *blind_api_without_device(void) {
-    for (int api = 0; api < API_COUNT; api++)
-        if (lacks_device[api])
-            return api_traits[api].title;
-    return NULL;
 }
 
 void blind_spot(enum notice_type type, const char *subject, int number) {
@@ -82,6 +73,22 @@ static void check_modules(const void *only, size_t first) {
     admit(&check, BLIND_DEEPLY_BOUND);
 }
 
+static int find_video_library(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size, (void)context;
+    const char *name = module_name(info->dlpi_name);
+    return strncmp(name, "libnvbufsurface.", strlen("libnvbufsurface.")) == 0 ||
+           strncmp(name, "libnvbuf_utils.", strlen("libnvbuf_utils.")) == 0;
+}
+
+bool blind_to_video_buffers(void) {
+    return modules_walk(find_video_library, NULL);
+}
+
+static void check_video_buffers(void) {
+    if (recorder_is_started() && blind_to_video_buffers())
+        record_notice(REMARK_VIDEO_BUFFERS, "NvBufSurface", 0);
+}
+
 static int check_handle(struct dl_phdr_info *info, size_t size, void *context) {
     (void)info;
     (void)size;
@@ -97,6 +104,7 @@ static void check_plugin(void *handle) {
         check_modules(NULL, first_deeply_bound);
     if (is_watching)
         check_modules(handle, modules_at_start());
+    check_video_buffers();
     if (has_namespaces) {
         struct check check = {.only = handle};
         modules_walk(check_handle, &check);
@@ -147,27 +155,44 @@ void blind_check_at_start(void) {
     int saved_errno = errno;
     is_watching = true;
     check_modules(NULL, modules_at_start());
+    check_video_buffers();
     errno = saved_errno;
 }
 
-/* What only the kernel's list of mappings tells. */
-struct mappings {
-    bool has_cuda_device; /* which the driver maps when it is initialised, not when it is loaded */
-    struct check foreign; /* GPU libraries of other namespaces */
-};
-
-static void read_mapping(const char *line, struct mappings *mappings) {
-    const char *path = strchr(line, '/');
-    if (!path)
-        return;
-    mappings->has_cuda_device |=
-        strcmp(path, "/dev/nvidia-uvm") == 0 || strcmp(path, "/dev/nvmap") == 0;
-    if (has_namespaces && is_api_library(path) && strstr(line, " r-xp ") &&
-        !module_at(strtoull(line, NULL, 16)))
-        add_name(&mappings->foreign, path);
+/* The driver opens these when it is initialised, and not when it is loaded: a discrete GPU's, a
+ * Jetson's, and that of WSL2. */
+static bool is_cuda_device(int folder, const char *descriptor) {
+    char path[32] = "";
+    return readlinkat(folder, descriptor, path, sizeof path - 1) > 0 &&
+           (strcmp(path, "/dev/nvidia-uvm") == 0 || strcmp(path, "/dev/nvmap") == 0 ||
+            strcmp(path, "/dev/dxg") == 0);
 }
 
-static void read_mappings(struct mappings *mappings) {
+/* Not with readdir, since exit may have interrupted malloc. */
+static bool has_cuda_device_open(void) {
+    static _Alignas(struct dirent64) char entries[4096];
+    int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool is_open = false;
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
+        for (const char *at = entries; at < entries + size && !is_open;) {
+            const struct dirent64 *entry = (const void *)at;
+            is_open = is_cuda_device(folder, entry->d_name);
+            at += entry->d_reclen;
+        }
+    if (folder >= 0)
+        close(folder);
+    return is_open;
+}
+
+/* Only the kernel's list of mappings has the GPU libraries of other namespaces. */
+static void read_mapping(const char *line, struct check *foreign) {
+    const char *path = strchr(line, '/');
+    if (path && is_api_library(path) && strstr(line, " r-xp ") &&
+        !module_at(strtoull(line, NULL, 16)))
+        add_name(foreign, path);
+}
+
+static void read_mappings(struct check *foreign) {
     static char text[8192];
     int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
     size_t size = 0;
@@ -177,7 +202,7 @@ static void read_mappings(struct mappings *mappings) {
         for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
              line = newline + 1) {
             *newline = '\0';
-            read_mapping(line, mappings);
+            read_mapping(line, foreign);
         }
         size = (size_t)(end - line);
         memmove(text, line, size);
@@ -200,18 +225,19 @@ void blind_check_at_exit(void) {
     if ((recorder_is_forked() && !recorder_is_started()) || modules_we_came_late())
         return;
     check_modules(NULL, modules_at_start());
+    check_video_buffers();
     bool is_loaded[API_COUNT] = {0};
     if (!has_blind_spot)
         modules_walk(note_driver, is_loaded);
     /* NVIDIA's OpenCL loads libcuda too. */
     bool doubts_cuda = is_loaded[API_CUDA] && !seen[API_CUDA] && !seen[API_OPENCL];
-    struct mappings mappings = {0};
-    if (doubts_cuda || (has_namespaces && !has_blind_spot))
-        read_mappings(&mappings);
-    admit(&mappings.foreign, BLIND_OTHER_NAMESPACE);
+    struct check foreign = {0};
+    if (has_namespaces && !has_blind_spot)
+        read_mappings(&foreign);
+    admit(&foreign, BLIND_OTHER_NAMESPACE);
     if (is_loaded[API_OPENCL] && !seen[API_OPENCL])
         blind_spot(BLIND_NO_CALL_SEEN, api_traits[API_OPENCL].title, 0);
-    if (doubts_cuda && mappings.has_cuda_device)
+    if (doubts_cuda && has_cuda_device_open())
         blind_spot(cuda_hooks[0] ? BLIND_NO_CALL_SEEN : BLIND_API_NOT_BUILT,
                    api_traits[API_CUDA].title, 0);
 }

@@ -4,12 +4,11 @@
 #include "shared/apis.h"
 #include "shared/notices.h"
 
-/* The program has called this API through a wrapper, and has or has not found a device there. */
+/* The program has called this API through a wrapper. */
 void blind_saw(enum gpu_api api);
-void blind_saw_no_device(enum gpu_api api);
 
-/* The title of an API that found no device, or NULL. */
-const char *blind_api_without_device(void);
+/* Whether NvBufSurface is loaded, whose camera and video buffers are no API's that we wrap. */
+bool blind_to_video_buffers(void);
 
 /* Says what could not be seen. It starts the recorder, so that there is a report even after a kill
  * or _exit. */

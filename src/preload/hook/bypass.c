@@ -39,16 +39,9 @@ bool is_opencl_vendor(const struct dl_phdr_info *info) {
 }
 
 static bool names_api_library(const struct dl_phdr_info *info) {
-    for (int i = 0; i < info->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
-        const void *start = (const void *)(info->dlpi_addr + segment->p_vaddr);
-        if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_R | PF_W)) != PF_R)
-            continue;
-        for (int api = 0; api < API_COUNT; api++)
-            if (memmem(start, segment->p_filesz, api_traits[api].library_file,
-                       strlen(api_traits[api].library_file)))
-                return true;
-    }
+    for (int api = 0; api < API_COUNT; api++)
+        if (module_text_in(info, api_traits[api].library_file))
+            return true;
     return false;
 }
 

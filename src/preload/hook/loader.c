@@ -6,12 +6,27 @@
 #include "preload/hook/blind.h"
 #include "preload/hook/frameworks.h"
 #include "preload/hook/hook.h"
+#include "preload/hook/refusal.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
-UNSANITIZED static void *ask_libc(void *handle, const char *name) {
-    return libc_dlsym()(handle, name);
+/* `version` is NULL for dlsym. */
+struct question {
+    void *handle;
+    const char *name, *version;
+    const void *caller;
+};
+
+/* For RTLD_DEFAULT and RTLD_NEXT, which start from this library. */
+UNSANITIZED static void *ask_libc(void *handle, struct question question) {
+    return question.version ? libc_dlvsym()(handle, question.name, question.version)
+                            : libc_dlsym()(handle, question.name);
+}
+
+static void *if_of_version(void *found, struct question question) {
+    return !question.version || elf_has_version(found, question.name, question.version) ? found
+                                                                                        : NULL;
 }
 
 static bool is_ours(const void *address) {
@@ -30,10 +45,25 @@ static bool must_get_real_pointer(const void *caller) {
 
 /* What the look-up would have found without our export, which must not answer a probe for an API
  * that is not loaded. When that is NULL, dlerror says so. */
-static void *find_behind_us(void *handle, const char *name, const void *caller) {
-    void *found = ask_libc(RTLD_NEXT, name);
-    if (!found && handle == RTLD_DEFAULT && (found = elf_find_in_dependencies(caller, name)))
+static void *find_behind_us(struct question question) {
+    void *found = ask_libc(RTLD_NEXT, question);
+    if (!found && question.handle == RTLD_DEFAULT &&
+        (found = if_of_version(elf_find_in_dependencies(question.caller, question.name), question)))
         dlerror();
+    return found;
+}
+
+/* RTLD_NEXT, for a module that comes after us. An interposer's callers have come through us
+ * already. For a plugin only the loader knows the answer, and will not give it to us. */
+static void *find_after_us(struct question question) {
+    if (elf_find_beside(question.caller, question.name))
+        return NULL;
+    void *found = if_of_version(elf_find_after(question.caller, question.name), question);
+    if (found)
+        dlerror();
+    else if (!must_get_real_pointer(question.caller) &&
+             if_of_version(elf_find_in_dependencies(question.caller, question.name), question))
+        blind_spot(BLIND_LOOKED_UP, question.name, 0);
     return found;
 }
 
@@ -43,19 +73,30 @@ struct route {
     void *jump_to;
 };
 
-static struct route route_hooked(struct hook *hook, void *handle, const char *name,
-                                 const void *caller) {
+static struct route route_hooked(struct hook *hook, struct question question) {
     void *found = NULL;
-    if (handle == RTLD_NEXT) {
-        if (!elf_next_is_ours(caller, name))
-            return (struct route){.jump_to = NEXT(dlsym)};
-        found = find_behind_us(handle, name, caller);
+    if (question.handle == RTLD_NEXT && !elf_next_is_ours(question.caller, question.name)) {
+        if (!(found = find_after_us(question)))
+            return (struct route){.jump_to = question.version ? (void *)NEXT(dlvsym) : NEXT(dlsym)};
+    } else if (question.handle == RTLD_NEXT) {
+        found = find_behind_us(question);
+    } else if (question.handle == RTLD_DEFAULT) {
+        found = ask_libc(RTLD_DEFAULT, question);
+        found = found && !is_ours(found) ? found : find_behind_us(question);
     } else {
-        found = handle == RTLD_DEFAULT ? ask_libc(handle, name) : NEXT(dlsym)(handle, name);
-        if (is_ours(found) || (!found && handle == RTLD_DEFAULT))
-            found = find_behind_us(handle, name, caller);
+        found = question.version ? NEXT(dlvsym)(question.handle, question.name, question.version)
+                                 : NEXT(dlsym)(question.handle, question.name);
+        found = is_ours(found) ? find_behind_us(question) : found;
     }
-    return (struct route){must_get_real_pointer(caller) ? found : hook_thunk(hook, found), NULL};
+    return (struct route){must_get_real_pointer(question.caller) ? found : hook_thunk(hook, found),
+                          NULL};
+}
+
+UNSANITIZED __attribute__((used)) struct route
+route_dlvsym(void *handle, const char *name, const char *version, const void *caller) {
+    struct hook *hook = name && version ? hook_named(name) : NULL;
+    return hook ? route_hooked(hook, (struct question){handle, name, version, caller})
+                : (struct route){.jump_to = NEXT(dlvsym)};
 }
 
 UNSANITIZED __attribute__((used)) struct route route_dlsym(void *handle, const char *name,
@@ -63,7 +104,7 @@ UNSANITIZED __attribute__((used)) struct route route_dlsym(void *handle, const c
     (void)unused;
     struct hook *hook = name ? hook_named(name) : NULL;
     if (hook)
-        return route_hooked(hook, handle, name, caller);
+        return route_hooked(hook, (struct question){handle, name, NULL, caller});
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT)
         return (struct route){.jump_to = NEXT(dlsym)};
     blind_check_plugin(handle);
@@ -73,8 +114,10 @@ UNSANITIZED __attribute__((used)) struct route route_dlsym(void *handle, const c
 }
 
 UNSANITIZED __attribute__((used)) struct route route_dlopen(const char *file, int flags) {
-    if (file && !(flags & RTLD_NOLOAD))
+    if (file && !(flags & RTLD_NOLOAD)) {
         blind_note_load(flags & RTLD_DEEPBIND);
+        refusal_note_load(file);
+    }
     return (struct route){.jump_to = NEXT(dlopen)};
 }
 
@@ -149,6 +192,7 @@ UNSANITIZED __attribute__((used)) struct route route_dlmopen(Lmid_t namespace, c
 /* clang-format on */
 
 EXPORT_ROUTED("dlsym");
+EXPORT_ROUTED("dlvsym");
 EXPORT_ROUTED("dlopen");
 EXPORT_ROUTED("dlmopen");
 
@@ -156,6 +200,7 @@ EXPORT_ROUTED("dlmopen");
  * call from asking the loader, under its lock, whether anything was unloaded. */
 EXPORTED int dlclose(void *handle) {
     blind_check_before_close(handle);
+    refusal_check_before_close();
     modules_unload_begin();
     int result = NEXT(dlclose)(handle);
     modules_unload_end();

@@ -9,4 +9,5 @@ library_sources += files(
   'libc_exec.c',
   'libc_signals.c',
   'loader.c',
+  'refusal.c',
 )

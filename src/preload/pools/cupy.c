@@ -3,6 +3,7 @@
 #include "preload/pools/blocks.h"
 #include "preload/pools/hooks.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static struct pool device_pool = POOL("CuPy", API_CUDA, CUPY_BLOCKS, false);
@@ -77,15 +78,25 @@ static void hook_free(struct py_type *pooled) {
     definition->function = (void *)free_memory;
 }
 
-static void hook_device(py_ref module) {
+/* Nothing in the module tells which of MemoryPointer's C methods comes first, or where BaseMemory
+ * has its members. CuPy imports its version before anything else. */
+static bool is_known_version(void) {
+    enum { OLDEST = 12, NEWEST = 14 };
+    py_ref version = py_attribute(py_module("cupy._version"), "__version__");
+    long major = strtol(py_text(version), NULL, 10);
+    py.Py_DecRef(version);
+    return major >= OLDEST && major <= NEWEST;
+}
+
+static bool hook_device(py_ref module) {
     static struct py_method error_init = PYTHON_FUNCTION("__init__", make_error);
     struct py_type *base = extension_type(module, "BaseMemory");
     struct py_type *pooled = extension_type(module, "PooledMemory");
     struct py_type *error = extension_type(module, "OutOfMemoryError");
     void **pointer_methods = cython_vtable(extension_type(module, "MemoryPointer"));
-    if (!base || base->basic_size != sizeof(struct base_memory) || !pooled ||
+    if (!is_known_version() || !base || base->basic_size != sizeof(struct base_memory) || !pooled ||
         pooled->base != base || !pointer_methods)
-        return;
+        return false;
     real_alloc = pooled->alloc;
     real_dealloc = pooled->dealloc;
     real_point = pointer_methods[0];
@@ -95,7 +106,7 @@ static void hook_device(py_ref module) {
     hook_free(pooled);
     if (error)
         extension_wrap_method(error, &error_init);
-    record_pool_is_watched(&device_pool);
+    return true;
 }
 
 static py_ref make_pinned(py_ref original, py_ref arguments, py_ref keywords) {
@@ -111,17 +122,20 @@ static py_ref free_pinned(py_ref original, py_ref arguments, py_ref keywords) {
     return py.PyObject_Call(original, arguments, keywords);
 }
 
-static void hook_pinned(py_ref module) {
+static bool hook_pinned(py_ref module) {
     static struct py_method wrappers[] = {PYTHON_FUNCTION("__del__", free_pinned),
                                           PYTHON_FUNCTION("free", free_pinned),
                                           PYTHON_FUNCTION("__init__", make_pinned)};
     struct py_type *pooled = extension_type(module, "PooledPinnedMemory");
     for (size_t i = 0; i < COUNT_OF(wrappers); i++)
-        if (!pooled || !extension_wrap_method(pooled, &wrappers[i]))
-            return;
-    record_pool_is_watched(&pinned_pool);
+        if (!is_known_version() || !extension_has_method(pooled, wrappers[i].name))
+            return false;
+    for (size_t i = 0; i < COUNT_OF(wrappers); i++)
+        if (!extension_wrap_method(pooled, &wrappers[i]))
+            return false;
+    return true;
 }
 
-DEFINE_EXTENSION(cupy_memory, "PyInit_memory", "/cupy/cuda/memory.", hook_device);
-DEFINE_EXTENSION(cupy_pinned_memory, "PyInit_pinned_memory", "/cupy/cuda/pinned_memory.",
-                 hook_pinned);
+DEFINE_EXTENSION(cupy_memory, "memory", "/cupy/cuda/memory.", hook_device, &device_pool);
+DEFINE_EXTENSION(cupy_pinned_memory, "pinned_memory", "/cupy/cuda/pinned_memory.", hook_pinned,
+                 &pinned_pool);

@@ -22,15 +22,14 @@ void frameworks_survey(void) {
 }
 
 UNSANITIZED bool frameworks_want(const char *name) {
-    return (name[0] == 'P' && name[1] == 'y' && name[2] == 'I') ||
+    return (name[0] == 'P' && name[1] == 'y' && (name[2] == 'I' || name[2] == 'M')) ||
            (name[0] == 'G' && name[1] == 'e' && strcmp(name, jax_entry) == 0);
 }
 
-static bool is_gpu_extension(const char *name, const void *found) {
+static bool is_gpu_extension(const void *found) {
     static const char *const packages[] = {"/torch/_C.", "/cupy/",     "/jaxlib/",
                                            "/numba/",    "/pyopencl/", "/cv2"};
-    const struct module *module =
-        strncmp(name, "PyInit_", strlen("PyInit_")) == 0 ? module_at((uintptr_t)found) : NULL;
+    const struct module *module = module_at((uintptr_t)found);
     for (size_t i = 0; module && i < COUNT_OF(packages); i++)
         if (strstr(module->path, packages[i]))
             return true;
@@ -41,15 +40,15 @@ void *frameworks_wrap(const char *name, void *found) {
     if (!found)
         return found;
     int saved_errno = errno;
-    if (is_gpu_extension(name, found))
+    bool is_extension = extension_made_by(name) && is_gpu_extension(found);
+    if (is_extension)
         holders_prepare_python();
-    if (startup_options()->holders && strcmp(name, pytorch_module.init_name) == 0)
-        found = extension_wrap(&pytorch_module, found);
+    if (is_extension && startup_options()->holders)
+        found = extension_wrap(&pytorch_module, name, found);
     if (startup_options()->pools && strcmp(name, jax_entry) == 0)
         jax_hook(found);
-    for (size_t i = 0; startup_options()->pools && i < COUNT_OF(extensions); i++)
-        if (strcmp(name, extensions[i]->init_name) == 0)
-            found = extension_wrap(extensions[i], found);
+    for (size_t i = 0; is_extension && startup_options()->pools && i < COUNT_OF(extensions); i++)
+        found = extension_wrap(extensions[i], name, found);
     errno = saved_errno;
     return found;
 }

@@ -57,15 +57,16 @@ static void deallocate(void *allocator, void *block) {
 void jax_hook(const void *entry) {
     const struct module *module = module_at((uintptr_t)entry);
     void *functions[FUNCTION_COUNT] = {0};
-    if (real_allocate || !module || !strstr(module_name(module->path), "cuda") ||
-        !elf_file_find(module, names, functions, FUNCTION_COUNT))
+    static bool has_tried;
+    if (has_tried || !module || !strstr(module_name(module->path), "cuda"))
         return;
+    has_tried = true;
+    bool is_known = elf_file_find(module, names, functions, FUNCTION_COUNT);
     real_allocate = functions[ALLOCATE];
     real_deallocate = functions[DEALLOCATE];
     allocated_size = functions[ALLOCATED_SIZE];
-    if (vtable_replace_all(real_deallocate, deallocate) &&
-        vtable_replace_all(real_allocate, allocate)) {
-        record_pool_is_watched(&device_pool);
-        record_pool_is_watched(&host_pool);
-    }
+    bool has_taken = is_known && vtable_replace_all(real_deallocate, deallocate) &&
+                     vtable_replace_all(real_allocate, allocate);
+    record_pool_hook(&device_pool, has_taken);
+    record_pool_hook(&host_pool, has_taken);
 }

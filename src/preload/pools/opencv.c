@@ -6,9 +6,11 @@
 #include "preload/pools/vtables.h"
 #include "preload/record/use.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { ALLOCATE_SLOT = 2, ATTACH_SLOT = 3, DEALLOCATE_SLOT = 4, MAX_CANDIDATES = 8 };
+enum { ALLOCATE_SLOT = 2, ATTACH_SLOT = 3, DEALLOCATE_SLOT = 4, SLOT_COUNT = 11 };
+enum { OLDEST_VERSION = 3, NEWEST_VERSION = 5, MAX_CANDIDATES = 8 };
 
 /* A flag of UMatData: its last reference was a kernel's. */
 enum { ASYNC_CLEANUP = 128 };
@@ -79,14 +81,20 @@ static int add_candidate(struct dl_phdr_info *info, size_t size, void *context) 
     return candidates->count == MAX_CANDIDATES;
 }
 
-static void hook(void **vtable) {
+/* Wheels have no symbols, but every build describes itself. */
+static bool is_known(void **vtable) {
+    const char *version = module_text_after(vtable, "General configuration for OpenCV ");
+    long major = version ? strtol(version, NULL, 10) : 0;
+    return major >= OLDEST_VERSION && major <= NEWEST_VERSION && vtable_size(vtable) == SLOT_COUNT;
+}
+
+static bool hook(void **vtable) {
     hooked = vtable;
     real_allocate = vtable[ALLOCATE_SLOT];
     real_attach = vtable[ATTACH_SLOT];
     real_deallocate = vtable[DEALLOCATE_SLOT];
-    if (vtable_set(&vtable[DEALLOCATE_SLOT], deallocate) &&
-        vtable_set(&vtable[ATTACH_SLOT], attach) && vtable_set(&vtable[ALLOCATE_SLOT], allocate))
-        record_pool_is_watched(&pool);
+    return vtable_set(&vtable[DEALLOCATE_SLOT], deallocate) &&
+           vtable_set(&vtable[ATTACH_SLOT], attach) && vtable_set(&vtable[ALLOCATE_SLOT], allocate);
 }
 
 void opencv_survey(void) {
@@ -100,7 +108,7 @@ void opencv_survey(void) {
     for (size_t i = 0; i < candidates.count; i++) {
         void **vtable = vtable_find(candidates.insides[i], "N2cv3ocl15OpenCLAllocatorE");
         if (vtable && vtable[ALLOCATE_SLOT] != allocate) {
-            hook(vtable);
+            record_pool_hook(&pool, is_known(vtable) && hook(vtable));
             return;
         }
     }

@@ -36,19 +36,20 @@ static void dealloc_block(py_ref block) {
     real_dealloc(block);
 }
 
-static void hook(py_ref module) {
+static bool hook(py_ref module) {
     static struct py_method releasing = PYTHON_FUNCTION("release", release);
     static struct py_method allocating[] = {PYTHON_FUNCTION("allocate", allocate),
                                             PYTHON_FUNCTION("__call__", allocate)};
     struct py_type *pool_type = extension_type(module, "MemoryPool");
     block_type = extension_type(module, "PooledBuffer");
-    if (!pool_type || !block_type || !extension_wrap_method(block_type, &releasing))
-        return;
+    if (!extension_has_method(pool_type, allocating[0].name) ||
+        !extension_has_method(block_type, "int_ptr") ||
+        !extension_wrap_method(block_type, &releasing))
+        return false;
     real_dealloc = block_type->dealloc;
     block_type->dealloc = dealloc_block;
-    if (extension_wrap_method(pool_type, &allocating[0]) &&
-        extension_wrap_method(pool_type, &allocating[1]))
-        record_pool_is_watched(&pool);
+    return extension_wrap_method(pool_type, &allocating[0]) &&
+           extension_wrap_method(pool_type, &allocating[1]);
 }
 
-DEFINE_EXTENSION(pyopencl_module, "PyInit__cl", "/pyopencl/_cl.", hook);
+DEFINE_EXTENSION(pyopencl_module, "_cl", "/pyopencl/_cl.", hook, &pool);

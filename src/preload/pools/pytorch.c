@@ -1,6 +1,7 @@
 /* PyTorch's caching allocators. That of the device tells the profiler of every block, through
  * functions in another of its libraries, whether or not the profiler is on: we stand in front of
  * those. That of pinned memory has virtual functions. */
+#include "preload/base/elf_file.h"
 #include "preload/pools/blocks.h"
 #include "preload/pools/hooks.h"
 #include "preload/pools/interposed.h"
@@ -82,15 +83,23 @@ static void free_pinned(void *allocator, struct host_block *block) {
     real_free(allocator, block);
 }
 
+/* The allocator starts with a pointer to its implementation. */
 static void hook_pinned(void **allocator) {
-    if (real_allocate || !strstr(vtable_class_of(allocator), "CUDACachingHostAllocator") ||
-        !strstr(vtable_class_of(allocator[1]), "CUDACachingHostAllocatorImpl"))
+    if (real_allocate || !strstr(vtable_class_of(allocator), "CUDACachingHostAllocator"))
         return;
-    void **vtable = *(void ***)allocator[1];
+    void **vtable = strstr(vtable_class_of(allocator[1]), "CUDACachingHostAllocatorImpl")
+                        ? *(void ***)allocator[1]
+                        : NULL;
+    if (!vtable || !elf_file_function_ends_in(vtable[ALLOCATE_SLOT], "8allocateEm") ||
+        !elf_file_function_ends_in(vtable[FREE_SLOT], "4freeEPv")) {
+        record_pool_hook(&pinned_pool, false);
+        return;
+    }
     real_allocate = vtable[ALLOCATE_SLOT];
     real_free = vtable[FREE_SLOT];
-    if (vtable_set(&vtable[FREE_SLOT], free_pinned))
-        vtable_set(&vtable[ALLOCATE_SLOT], allocate_pinned);
+    if (!vtable_set(&vtable[FREE_SLOT], free_pinned) ||
+        !vtable_set(&vtable[ALLOCATE_SLOT], allocate_pinned))
+        record_pool_hook(&pinned_pool, false);
 }
 
 void pytorch_set_host_allocator(uint64_t device_type, void **allocator, uint64_t priority) {
@@ -109,7 +118,7 @@ void pytorch_survey(void) {
     /* Without its cache, each tensor is a call of the driver's, which we see. */
     const char *uncached = getenv("PYTORCH_NO_CUDA_MEMORY_CACHING");
     if (uncached && strcmp(uncached, "0") != 0)
-        record_pool_is_watched(&device_pool);
+        record_pool_hook(&device_pool, true);
     void **(*get_allocator)(void) =
         elf_find(SET_HOST_ALLOCATOR) ? NULL : elf_find(GET_HOST_ALLOCATOR);
     if (get_allocator)

@@ -118,4 +118,10 @@ static void guard_gradients(py_ref module) {
     }
 }
 
-DEFINE_EXTENSION(pytorch_module, "PyInit__C", "/torch/_C.", guard_gradients);
+static bool prepare_walks(py_ref module) {
+    autograd_know_pytorch(module);
+    guard_gradients(module);
+    return true;
+}
+
+DEFINE_EXTENSION(pytorch_module, "_C", "/torch/_C.", prepare_walks, NULL);

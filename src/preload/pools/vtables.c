@@ -2,6 +2,7 @@
 
 #include "preload/base/compiler.h"
 #include "preload/base/modules.h"
+#include "preload/stacks/stack_pages.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -53,7 +54,9 @@ UNSANITIZED static const char *class_at(const struct image *image, void *const *
 }
 
 const char *vtable_class_of(const void *object) {
-    void *const *vtable = object ? *(void *const *const *)object : NULL;
+    bool can_read = (uintptr_t)object % sizeof(void *) == 0 &&
+                    page_is_readable((uintptr_t)object & -(uintptr_t)STACK_PAGE);
+    void *const *vtable = can_read ? *(void *const *const *)object : NULL;
     struct image image = image_at(vtable);
     return vtable && is_constant(&image, vtable - 2) ? class_at(&image, vtable) : "";
 }
@@ -67,6 +70,14 @@ UNSANITIZED void **vtable_find(const void *inside, const char *class_name) {
             return vtable + 2;
     }
     return NULL;
+}
+
+UNSANITIZED size_t vtable_size(void *const *vtable) {
+    struct image image = image_at(vtable);
+    size_t size = 0;
+    while (is_constant(&image, &vtable[size]) && module_is_code(vtable[size]))
+        size++;
+    return size;
 }
 
 bool vtable_set(void **slot, void *function) {

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
-/* The name that RTTI gives to the class of a polymorphic object; "" if it is no such object. */
+/* The name that RTTI gives to the class of a polymorphic object; "" for any other address. */
 const char *vtable_class_of(const void *object);
 
 /* The vtable of the class with this mangled name, in the module that holds `inside`; or NULL. */
 void **vtable_find(const void *inside, const char *class_name);
+
+/* The number of its functions. */
+size_t vtable_size(void *const *vtable);
 
 /* Returns false if the slot cannot be written. */
 bool vtable_set(void **slot, void *function);

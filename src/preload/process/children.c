@@ -1,5 +1,6 @@
 #include "preload/process/children.h"
 
+#include "preload/base/compiler.h"
 #include "preload/base/modules.h"
 #include "preload/base/startup.h"
 #include "preload/process/preloadable.h"
@@ -31,10 +32,45 @@ static bool has_options(char *const *environment) {
     return false;
 }
 
+static bool has_same_name(const char *entry, const char *other) {
+    return strncmp(entry, other, strcspn(entry, "=") + 1) == 0;
+}
+
+static bool has_value(const char *entry) {
+    const char *sign = strchr(entry, '=');
+    return sign && sign[1];
+}
+
+/* Whether an entry of our own environment is to be added to a child's. One with options of its own
+ * gets only the gate's, so that choosing its reports does not take it out of the check. */
+static bool is_added(const char *entry, char *const *environment) {
+    static const char *const of_gate[] = {
+        OPTION_RUN_FOLDER "=",     OPTION_PREFIX "EXIT_CODE=",    OPTION_PREFIX "FAIL_ON=",
+        OPTION_PREFIX "MAX_PEAK=", OPTION_PREFIX "SUPPRESSIONS=", OPTION_PREFIX "MINE="};
+    if (!is_option_entry(entry) || !has_options(environment))
+        return is_option_entry(entry);
+    for (; *environment; environment++)
+        if (has_same_name(entry, *environment) && has_value(*environment))
+            return false;
+    for (size_t i = 0; i < COUNT_OF(of_gate); i++)
+        if (has_same_name(of_gate[i], entry))
+            return has_value(entry);
+    return false;
+}
+
+/* Whether the child's entry is an empty one, which would hide one that is added. */
+static bool is_replaced(const char *entry, char *const *environment) {
+    for (char *const *own = startup_environment(); is_option_entry(entry) && *own; own++)
+        if (has_same_name(*own, entry) && is_added(*own, environment))
+            return true;
+    return false;
+}
+
 size_t children_room_needed(char *const *environment) {
     char *const *own = startup_environment();
-    if (!library ||
-        (preloads_us(environment, library) && (has_options(environment) || !has_options(own))))
+    while (library && *own && !is_added(*own, environment))
+        own++;
+    if (!library || (!*own && preloads_us(environment, library)))
         return 0;
     const char *others = environment_value(environment, "LD_PRELOAD");
     size_t size = (environment_size(environment) + 3) * sizeof(char *) +
@@ -52,11 +88,11 @@ static char **extend(char *const *environment, void *room, char ***additions) {
     char **entries = room;
     char **end = entries;
     for (char *const *entry = environment; entry && *entry; entry++)
-        if (!adds_library || !is_preload_entry(*entry))
+        if (!(adds_library && is_preload_entry(*entry)) && !is_replaced(*entry, environment))
             *end++ = *entry;
     *additions = end;
-    for (char *const *entry = startup_environment(); !has_options(environment) && *entry; entry++)
-        if (is_option_entry(*entry))
+    for (char *const *entry = startup_environment(); *entry; entry++)
+        if (is_added(*entry, environment))
             *end++ = *entry;
 
     char *text = (char *)(end + 3);

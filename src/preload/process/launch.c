@@ -7,7 +7,7 @@
 #include "preload/process/raw_child.h"
 #include "preload/process/streams.h"
 #include "preload/store/intern.h"
-#include "preload/store/writer.h"
+#include "preload/store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +25,7 @@ enum { SPARE_DESCRIPTORS = 4 };
 
 static struct utsname host;
 static char name[sizeof host.nodename + 64];
-static bool is_announced;
+static bool is_announced, has_told_of_refusal, has_nothing_to_report;
 static char scratch[2 * PATH_MAX + 1]; /* not on the stack, which may be a small one */
 
 static int create_in_users_folder(const char *folder) {
@@ -86,9 +86,29 @@ static void announce_to_run(void) {
         chmod(scratch, 0666);
 }
 
+void launch_tell_run_of_refusal(const char *reason) {
+    const char *path = environment_value(startup_environment(), OPTION_RUN_FOLDER);
+    int folder = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder < 0)
+        return;
+    int file = openat(folder, RUN_REFUSAL_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    has_told_of_refusal = file >= 0 || errno == EEXIST;
+    if (file >= 0) {
+        fchmod(file, 0644);
+        (void)!write(file, reason, strlen(reason));
+        close(file);
+    }
+    close(folder);
+}
+
 bool launch_is_judged_by_run(void) {
     const char *folder = environment_value(startup_environment(), OPTION_RUN_FOLDER);
-    return is_announced && folder && access(folder, F_OK) == 0;
+    return (store_owner() == getpid() ? is_announced : has_told_of_refusal) && folder &&
+           access(folder, F_OK) == 0;
+}
+
+void launch_without_report(void) {
+    has_nothing_to_report = true;
 }
 
 static ledger_ref intern_command(void) {
@@ -119,6 +139,7 @@ bool launch_ledger(void) {
         return false;
     }
     ledger->pid = getpid();
+    ledger->has_nothing_to_report = has_nothing_to_report;
     /* A worker of torch.multiprocessing sets its own rank. */
     options_rank(environ, &ledger->rank, &ledger->rank_count);
     if (ledger->rank < 0)

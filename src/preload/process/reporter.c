@@ -19,6 +19,7 @@ static int replace_reporter(void) {
     if (fd < 0 && !ledger_path()[0])
         return EBADF;
     struct file_identity file = stream_now(STDERR_FILENO);
+    ledger->control.lacks_stderr = stderr_leads_nowhere();
     int error = spawn_reporter(fd, is_a_file(file));
     if (error)
         return error;

@@ -68,6 +68,14 @@ struct file_identity stream_now(int descriptor) {
     return is_ours ? file : (struct file_identity){0};
 }
 
+bool stderr_leads_nowhere(void) {
+    struct stat status;
+    struct file_identity file = stream_now(STDERR_FILENO);
+    return !is_a_file(file) ||
+           (!is_same_file(file, first_stderr) && stat("/dev/null", &status) == 0 &&
+            is_same_file(file, (struct file_identity){status.st_dev, status.st_ino}));
+}
+
 bool stream_is_given_up(struct file_identity file, bool is_pipe) {
     if (is_pipe && !is_same_file(file, first_stderr))
         return true;

@@ -19,6 +19,9 @@ void streams_note_close(int descriptor);
 /* What the standard output or error is now; or none, if it is not ours to write to. */
 struct file_identity stream_now(int descriptor);
 
+/* Whether the program has closed its standard error, or has itself sent it to /dev/null. */
+bool stderr_leads_nowhere(void);
+
 /* Whether the program may be waiting for `file` to be closed, or has no more use for it. */
 bool stream_is_given_up(struct file_identity file, bool is_pipe);
 

@@ -7,8 +7,8 @@
 /* With no work between, so many blocks are still worth a look: they may be garbage. */
 enum { LEAST_WITHOUT_WORK = 32 };
 
-/* Sorting more would hold the exit up. */
-enum { MOST_NATIVE_BLOCKS = 100000 };
+/* Listing, sorting and storing a block take a fraction of this. The rest is for the search. */
+enum { NS_PER_BLOCK = 2500 };
 
 static void (*_Atomic current_listener)(enum walk_reason, uint64_t);
 static uint32_t walk_count, cell_count, announced_generation;
@@ -83,8 +83,10 @@ static void add_block(struct ledger_record *record, void *context) {
         return;
     bool has_inside =
         site->key.gpu_api == API_CUDA && (site->total || record->scope == SCOPE_CUDA_MEMORY);
-    if (listing->blocks.count < listing->room)
-        listing->blocks.items[listing->blocks.count] = (struct live_block){
+    if (listing->blocks.count == listing->room)
+        listing->blocks.is_partial = true;
+    else
+        listing->blocks.items[listing->blocks.count++] = (struct live_block){
             .start = record->handle,
             .end = record->handle + (has_inside ? record->bytes : 1),
             .bytes = record->bytes,
@@ -92,7 +94,6 @@ static void add_block(struct ledger_record *record, void *context) {
             .is_suspect = listing->since_serial || site->live_count >= PILE_LEAST_ROUNDS ||
                           (site->live_count <= 2 && comes_from_a_cell(site)),
         };
-    listing->blocks.count++;
 }
 
 static void sift_down(struct live_block *items, size_t at, size_t count) {
@@ -106,42 +107,36 @@ static void sift_down(struct live_block *items, size_t at, size_t count) {
     }
 }
 
-/* A heap sort, since qsort calls malloc. */
-static void sort_by_address(struct live_block *items, size_t count) {
-    for (size_t at = count / 2; at-- > 0;)
+/* A heap sort, since qsort calls malloc. Returns whether it finished. */
+static bool sort_by_address(struct live_block *items, size_t count, struct deadline *deadline) {
+    for (size_t at = count / 2; at-- > 0 && !deadline_has_passed(deadline);)
         sift_down(items, at, count);
-    while (count-- > 1) {
+    while (count > 1 && !deadline_has_passed(deadline)) {
         struct live_block largest = items[0];
-        items[0] = items[count];
+        items[0] = items[--count];
         items[count] = largest;
         sift_down(items, 0, count);
     }
+    return count <= 1;
 }
 
-static void visit_all(struct listing *listing) {
-    listing->blocks.count = 0;
-    recorder_lock();
-    records_visit(add_block, listing);
-    recorder_unlock();
-}
-
-struct live_blocks keepers_list_blocks(bool of_scripts, uint64_t since_serial) {
+struct live_blocks keepers_list_blocks(bool of_scripts, uint64_t since_serial, uint64_t limit_ns) {
+    uint64_t start = clock_exact();
+    struct deadline to_list = {.ns = start + limit_ns / 4};
+    struct deadline to_sort = {.ns = start + limit_ns / 2};
     struct listing listing = {.of_scripts = of_scripts, .since_serial = since_serial};
-    visit_all(&listing);
-    size_t size = listing.blocks.count * sizeof(struct live_block);
-    void *items = size && listing.blocks.count <= (of_scripts ? SIZE_MAX : MOST_NATIVE_BLOCKS)
-                      ? pages_resize(NULL, 0, size)
-                      : NULL;
-    if (!items)
-        return (struct live_blocks){0};
-    listing.blocks.items = items;
-    listing.blocks.mapped_bytes = size;
-    listing.room = listing.blocks.count;
-    visit_all(&listing);
-    if (listing.blocks.count > listing.room)
-        listing.blocks.count = listing.room;
-    sort_by_address(listing.blocks.items, listing.blocks.count);
-    return listing.blocks;
+    struct live_blocks *blocks = &listing.blocks;
+    size_t most = limit_ns / NS_PER_BLOCK;
+    blocks->mapped_bytes = most * sizeof *blocks->items;
+    blocks->items = pages_resize(NULL, 0, blocks->mapped_bytes);
+    listing.room = blocks->items ? most : 0;
+    recorder_lock();
+    records_visit_until(add_block, &listing, &to_list);
+    recorder_unlock();
+    if (!sort_by_address(blocks->items, blocks->count, &to_sort))
+        blocks->count = 0;
+    blocks->is_partial |= to_list.has_passed || to_sort.has_passed;
+    return *blocks;
 }
 
 void keepers_free_blocks(struct live_blocks blocks) {
@@ -161,35 +156,59 @@ struct live_block *keepers_find_block(struct live_blocks blocks, uint64_t addres
     return low && address < blocks.items[low - 1].end ? &blocks.items[low - 1] : NULL;
 }
 
-static void store(const struct live_block *block, struct ledger_note_key key, uint32_t walk) {
+static void tally(const struct live_block *block, uint32_t walk) {
     struct ledger_site *site = ledger_at(block->site);
-    if (site->walk && site->walk != walk && site->pile.top_count >= PILE_LEAST_ROUNDS &&
-        2 * site->live_count <
-            (pile_is_sawtooth(&site->pile) ? site->pile.teeth.highest.count : site->pile.top_count))
+    if (site->tally.walk != walk)
+        site->tally.searched = site->tally.found = 0;
+    site->tally.walk = walk;
+    site->tally.searched++;
+    site->tally.found += block->keeper != 0;
+}
+
+/* Whether the walk that has just been tallied says more of the site than the one that is stored. */
+static bool is_news(const struct ledger_site *site, enum walk_end end) {
+    uint64_t top =
+        pile_is_sawtooth(&site->pile) ? site->pile.teeth.highest.count : site->pile.top_count;
+    if (!site->found_count)
+        return true;
+    if (site->pile.top_count >= PILE_LEAST_ROUNDS && 2 * site->live_count < top)
+        return false;
+    if (end == WALK_STOPPED)
+        return site->tally.found >= site->found_count;
+    return site->tally.found || end == WALK_EXHAUSTIVE;
+}
+
+static void store(const struct live_block *block, struct ledger_note_key key, enum walk_end end) {
+    struct ledger_site *site = ledger_at(block->site);
+    uint32_t walk = site->tally.walk;
+    if (site->walk != walk && !is_news(site, end))
         return;
+    site->walk = walk;
+    site->searched_count = site->tally.searched;
+    site->found_count = site->tally.found;
     key.site = block->site;
-    struct ledger_note *note = note_add(&key, 0);
+    struct ledger_note *note = block->keeper ? note_add(&key, 0) : NULL;
     if (!note)
         return;
     if (note->last_work != walk)
         note->count = note->bytes = 0;
-    note->last_work = site->walk = walk;
+    note->last_work = walk;
     note->count++;
     note->bytes += block->bytes;
     if (site->live_count > site->walked_count && site->walked_count)
         site->walked_count = (uint32_t)site->live_count;
 }
 
-void keepers_store(struct live_blocks blocks,
+void keepers_store(struct live_blocks blocks, enum walk_end end,
                    struct keeper_words (*describe)(uint32_t keeper, void *context), void *context) {
     uint32_t walk = ++walk_count;
     uint32_t described = 0;
     struct ledger_note_key key = {.type = NOTE_KEPT_BY};
-    for (const struct live_block *block = blocks.items; block < blocks.items + blocks.count;
-         block++) {
-        if (!block->keeper)
-            continue;
-        if (block->keeper != described) {
+    for (size_t i = 0; i < blocks.count; i++)
+        tally(&blocks.items[i], walk);
+    for (size_t i = 0; i < blocks.count; i++) {
+        const struct live_block *block = &blocks.items[i];
+        if (block->keeper && block->keeper != described) {
             struct keeper_words words = describe(block->keeper, context);
             key.text = record_string(words.path);
             key.api = *words.detail ? record_string(words.detail) : 0;
@@ -197,7 +216,9 @@ void keepers_store(struct live_blocks blocks,
             described = block->keeper;
         }
         recorder_lock();
-        store(block, key, walk);
+        store(block, key, end);
         recorder_unlock();
     }
+    if (end == WALK_STOPPED)
+        record_notice(REMARK_WALK_CUT, NULL, 0);
 }

@@ -24,12 +24,14 @@ struct live_block {
 struct live_blocks {
     struct live_block *items; /* in order of address */
     size_t count, mapped_bytes;
+    bool is_partial; /* there was no time for all */
 };
 
 /* It does not call malloc, which exit may have interrupted. Those that scripts made, without pools'
  * segments; or else those that native code made, with or without a size. With a `since_serial`,
- * only those made since, and all are suspect. */
-struct live_blocks keepers_list_blocks(bool of_scripts, uint64_t since_serial);
+ * only those made since, and all are suspect. No more are listed than suit a search of `limit_ns`.
+ */
+struct live_blocks keepers_list_blocks(bool of_scripts, uint64_t since_serial, uint64_t limit_ns);
 void keepers_free_blocks(struct live_blocks blocks);
 
 /* The block that holds this address, or has this handle; or NULL. */
@@ -40,7 +42,13 @@ struct keeper_words {
     enum cause cause;
 };
 
-/* Stores the result of one walk. What was found of a pile before is kept, once most of it has gone.
- */
-void keepers_store(struct live_blocks blocks,
+enum walk_end {
+    WALK_STOPPED,    /* it ran out of time or of room, which the report will say */
+    WALK_SATISFIED,  /* it may not have looked everywhere for the last few blocks */
+    WALK_EXHAUSTIVE, /* a block without a holder has none that a walk can find */
+};
+
+/* Stores the result of one walk. What was found of a pile before is kept once most of the pile has
+ * gone, and where a walk that was stopped found less. */
+void keepers_store(struct live_blocks blocks, enum walk_end end,
                    struct keeper_words (*describe)(uint32_t keeper, void *context), void *context);

@@ -88,7 +88,7 @@ struct tally {
     uint64_t opaque_bytes; /* the part of `bytes` whose addresses we do not know */
     uint64_t block_bytes;
     struct span *spans;
-    size_t span_count;
+    size_t span_count, span_room;
 };
 
 static void add_if_newer(struct ledger_record *record, void *context) {
@@ -104,7 +104,7 @@ static void add_if_newer(struct ledger_record *record, void *context) {
     tally->count++;
     *(is_block ? &tally->block_bytes : &tally->bytes) += record->bytes;
     tally->opaque_bytes += has_address ? 0 : record->bytes;
-    if (has_address && tally->spans)
+    if (has_address && tally->span_count < tally->span_room)
         tally->spans[tally->span_count++] =
             (struct span){record->handle, record->handle + record->bytes, is_block};
 }
@@ -144,7 +144,7 @@ void record_live_since(uint64_t mark, uint64_t *count, uint64_t *bytes) {
             size ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                  : MAP_FAILED;
         if (spans != MAP_FAILED) {
-            tally = (struct tally){.mark = mark, .spans = spans};
+            tally = (struct tally){.mark = mark, .spans = spans, .span_room = tally.count};
             records_visit(add_if_newer, &tally);
         }
         recorder_unlock();

@@ -15,6 +15,7 @@ static struct ledger_note *note_event(struct call *call, const struct ledger_not
     }
     note->last_ns = call_time(call);
     note->last_work = work_clock(ledger);
+    note->last_serial = recorder.serial;
     if (note->count == 1)
         note->first_ns = note->last_ns;
     return note;

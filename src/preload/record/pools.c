@@ -12,7 +12,8 @@ static const struct pool *_Atomic watched[MAX_WATCHED_POOLS];
 static _Atomic size_t watched_count;
 static size_t opened_count;
 
-void record_pool_is_watched(const struct pool *pool) {
+void record_pool_hook(struct pool *pool, bool has_taken) {
+    pool->is_unhooked = !has_taken;
     for (size_t i = 0; i < MAX_WATCHED_POOLS; i++) {
         const struct pool *holder = NULL;
         if (atomic_compare_exchange_strong(&watched[i], &holder, pool))
@@ -36,8 +37,14 @@ void pools_open_totals(void) {
     for (; opened_count < watched_count; opened_count++) {
         const struct pool *pool = watched[opened_count];
         size_t size = strlen(pool->api.name);
-        pool_total(intern(LEDGER_STRING, pool->api.name, size, size), pool->api.gpu_api,
-                   pool->is_on_host);
+        struct ledger_note_key remark = {.type = NOTE_NOTICE,
+                                         .fault = REMARK_POOL_NOT_HOOKED,
+                                         .text = intern(LEDGER_STRING, pool->api.name, size, size),
+                                         .error = pool->is_on_host};
+        if (pool->is_unhooked)
+            note_add(&remark, 1);
+        else
+            pool_total(remark.text, pool->api.gpu_api, pool->is_on_host);
     }
 }
 
@@ -84,7 +91,8 @@ static void count_record(struct ledger_record *record, void *count) {
 
 static void add_extent(struct ledger_record *record, void *context) {
     struct ledger_layout *layout = context;
-    if (record->bytes)
+    size_t room = (layout->entry.size - sizeof *layout) / sizeof *layout->extents;
+    if (record->bytes && layout->count < room)
         layout->extents[layout->count++] =
             (struct ledger_extent){record->handle, record->bytes, record->site};
 }

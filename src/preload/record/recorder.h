@@ -74,6 +74,7 @@ struct pool {
     struct api api; /* its name, which tool/known has too */
     enum scope scope;
     bool is_on_host;
+    bool is_unhooked;
 };
 
 struct call {
@@ -181,8 +182,9 @@ void record_allocation_failure(struct call *call, uint64_t bytes, struct failure
 /* Notes it without a report: a program may catch its framework's error, and go on. */
 void record_pool_failure(struct call *call, uint64_t bytes);
 
-/* Says that every block of this pool will be seen. It may be called before the recorder starts. */
-void record_pool_is_watched(const struct pool *pool);
+/* Says that every block of this pool will be seen; or that its library is loaded, and none will. It
+ * may be called before the recorder starts. */
+void record_pool_hook(struct pool *pool, bool has_taken);
 
 /* Whether this thread's last allocation was of host memory, and came after record_last_serial gave
  * `serial`. */

@@ -60,13 +60,20 @@ static struct ledger_record *new_record(struct thread_state *thread) {
     return record;
 }
 
-void records_visit(void (*visit)(struct ledger_record *record, void *context), void *context) {
+void records_visit_until(record_visitor *visit, void *context, struct deadline *deadline) {
     journals_close();
     for (struct chunk *chunk = chunks; chunk; chunk = chunk->next)
-        for (size_t i = 0; i < RECORDS_PER_CHUNK; i++)
-            if (serial_of(&chunk->entry->records[i]) &&
-                !(chunk->entry->records[i].flags & RECORD_IN_JOURNAL))
-                visit(&chunk->entry->records[i], context);
+        for (size_t i = 0; i < RECORDS_PER_CHUNK; i++) {
+            struct ledger_record *record = &chunk->entry->records[i];
+            if (deadline && deadline_has_passed(deadline))
+                return;
+            if (serial_of(record) && !(record->flags & RECORD_IN_JOURNAL))
+                visit(record, context);
+        }
+}
+
+void records_visit(record_visitor *visit, void *context) {
+    records_visit_until(visit, context, NULL);
 }
 
 void records_forget(void) {

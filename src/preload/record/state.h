@@ -1,7 +1,7 @@
 /* What the recorder's own files share. Wrappers use recorder.h. */
 #pragma once
 
-#include "preload/base/clock.h"
+#include "preload/base/deadline.h"
 #include "preload/record/journal.h"
 #include "preload/record/recorder.h"
 #include "preload/stacks/tracer.h"
@@ -79,7 +79,11 @@ void record_free_spare(struct thread_state *thread);
 void record_take_over(struct ledger_record *record); /* from a journal, live or not */
 struct ledger_record *record_lookup(struct key key);
 struct ledger_record *record_lookup_anywhere(uint64_t handle);
-void records_visit(void (*visit)(struct ledger_record *record, void *context), void *context);
+/* A second visit may meet more records than the first, even under one hold of the lock: a journal
+ * takes a creation without it. */
+typedef void record_visitor(struct ledger_record *record, void *context);
+void records_visit(record_visitor *visit, void *context);
+void records_visit_until(record_visitor *visit, void *context, struct deadline *deadline);
 void records_forget(void);
 
 /* labels.c, under the lock. The second is for a record that has a label. */

@@ -5,6 +5,7 @@
 #include "preload/record/range_tree.h"
 #include "preload/record/reading.h"
 #include "preload/record/state.h"
+#include "preload/stacks/stack_pages.h"
 #include "shared/pile.h"
 
 #include <string.h>
@@ -173,12 +174,24 @@ void use_escapes(uint64_t address) {
         escape(address);
 }
 
+bool use_may_escape(void) {
+    return reading_has_blocks() && recorder_is_started() && !inside_recorder;
+}
+
 void use_escapes_in(const void *bytes, size_t size) {
-    if (!reading_has_blocks() || !recorder_is_started() || inside_recorder)
-        return;
-    for (size_t i = 0, last = 0; i < size / sizeof(uint64_t) && i < last + TABLE_GAP_WORDS; i++)
+    struct readable readable = {0};
+    for (size_t i = 0, last = 0;
+         i < size / sizeof(uint64_t) && i < last + TABLE_GAP_WORDS && use_may_escape(); i++) {
+        uintptr_t word = (uintptr_t)bytes + i * sizeof(uint64_t);
+        if (word + sizeof(uint64_t) > readable.end &&
+            !(readable_reach(&readable, word) &&
+              readable_reach(&readable, word + sizeof word - 1))) {
+            use_escapes_up_to(recorder.serial);
+            return;
+        }
         if (escape(word_at(bytes, i)))
             last = i;
+    }
 }
 
 void use_escapes_up_to(uint64_t serial) {

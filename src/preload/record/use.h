@@ -48,8 +48,10 @@ void use_lasted_until_now(uint64_t address);
 /* From now on the block at this address can be used without a command that names it. */
 void use_escapes(uint64_t address);
 
-/* The same for the blocks whose addresses are in a table that is copied to the device. */
+/* The same for the blocks whose addresses are in a table that is copied to the device. If it cannot
+ * be read, any block may be in it. Its protection must not change during the call. */
 void use_escapes_in(const void *bytes, size_t size);
+bool use_may_escape(void); /* whether that is worth calling */
 
 /* The same for all blocks with up to this serial. */
 void use_escapes_up_to(uint64_t serial);

@@ -66,22 +66,28 @@ struct native_stack native_stack_walk(struct native_reader *reader, struct regis
                                  walk.word_count <= walk.max_words ? walk.word_count : 0};
 }
 
-bool native_stack_is_in_exit(void) {
-    /* exit does nothing but call the function that runs the handlers. */
-    enum { EXIT_BYTES = 40, DEPTH = 48 };
+static bool has_frame_in(uintptr_t start, uintptr_t end) {
+    enum { DEPTH = 48 };
     frame_id frames[DEPTH];
     struct readable readable = {0};
     struct walk walk = {.readable = &readable, .frames = frames, .max_frames = DEPTH};
     struct registers registers;
     READ_REGISTERS(registers);
     unwind(registers, &walk);
-    uintptr_t exit_address = (uintptr_t)elf_find_beside(elf_find("gnu_get_libc_version"), "exit");
-    struct module *libc = module_at(exit_address);
-    for (size_t i = 0; libc && i < walk.frame_count; i++) {
-        struct ledger_native_frame frame = unwind_describe(frames[i]);
-        if (frame.module == record_module(libc) &&
-            frame.address + libc->bias - exit_address <= EXIT_BYTES)
+    for (size_t i = 0; i < walk.frame_count; i++)
+        if (unwind_address(frames[i]) - start <= end - start)
             return true;
-    }
     return false;
+}
+
+bool native_stack_is_in_exit(void) {
+    /* exit does nothing but call the function that runs the handlers. */
+    enum { EXIT_BYTES = 40 };
+    uintptr_t start = (uintptr_t)elf_find_beside(elf_find("gnu_get_libc_version"), "exit");
+    return start && has_frame_in(start, start + EXIT_BYTES);
+}
+
+bool native_stack_is_in_loader(void) {
+    const struct module *loader = module_at(_r_debug.r_brk);
+    return loader && has_frame_in(loader->start, loader->end - 1);
 }

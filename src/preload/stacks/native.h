@@ -28,3 +28,6 @@ struct native_stack native_stack_walk(struct native_reader *reader, struct regis
 
 /* Whether the thread is running an exit handler or a static destructor. */
 bool native_stack_is_in_exit(void);
+
+/* Whether it is in the loader, as a library's constructor is. */
+bool native_stack_is_in_loader(void);

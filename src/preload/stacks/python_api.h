@@ -2,9 +2,12 @@
  * of it needs the GIL. */
 #pragma once
 
+#include "preload/stacks/python_layout.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/types.h>
 
 struct py_object {
@@ -75,8 +78,11 @@ struct py_type {
     X(py_ref, PyDict_GetItemString, (py_ref, const char *))                                        \
     X(py_ref, PyTuple_GetItem, (py_ref, ssize_t))                                                  \
     X(ssize_t, PyTuple_Size, (py_ref))                                                             \
-    X(py_ref, PyList_GetItem, (py_ref, ssize_t))                                                   \
-    X(ssize_t, PyList_Size, (py_ref))                                                              \
+    X(py_ref, PyList_New, (ssize_t))                                                               \
+    X(py_ref, PyFunction_GetCode, (py_ref))                                                        \
+    X(py_ref, PyFunction_GetClosure, (py_ref))                                                     \
+    X(py_ref, PyFunction_GetDefaults, (py_ref))                                                    \
+    X(py_ref, PyFunction_GetKwDefaults, (py_ref))                                                  \
     X(int, PyDict_Next, (py_ref, ssize_t *, py_ref *, py_ref *))                                   \
     X(ssize_t, PyDict_Size, (py_ref))                                                              \
     X(const char *, PyUnicode_AsUTF8, (py_ref))                                                    \
@@ -99,7 +105,8 @@ struct py_type {
     X(void *, PyEval_SaveThread, (void))                                                           \
     X(void, PyEval_RestoreThread, (void *))                                                        \
     X(py_ref, PyNumber_Long, (py_ref))                                                             \
-X(py_ref, PyNumber_Index, (py_ref))                                                            \
+    X(int, PyGILState_Check, (void))                                                               \
+    X(py_ref, PyNumber_Index, (py_ref))                                                            \
     X(unsigned long long, PyLong_AsUnsignedLongLongMask, (py_ref))
 /* clang-format on */
 
@@ -128,6 +135,16 @@ static inline bool py_is(py_ref object, enum py_flag flag) {
 
 static inline bool py_is_type(py_ref object) {
     return object && object->type->flags & 1UL << 31;
+}
+
+static inline bool py_is_code(py_ref object) {
+    return object && object->type->name[0] == 'c' && !py_is(object, PY_HEAP_TYPE) &&
+           strcmp(object->type->name, "code") == 0;
+}
+
+static inline bool py_is_interned(py_ref object) {
+    return py_is(object, PY_STRING) &&
+           ((const char *)object)[PYTHON_STRING_STATE] & PYTHON_STRING_IS_INTERNED;
 }
 
 #define PYTHON_FUNCTION(name, function) \

@@ -13,7 +13,7 @@ typedef void destructor(void *object);
 _Atomic uint32_t code_eras[CODE_ERAS];
 READ_MOSTLY _Atomic uint32_t code_ends;
 static _Atomic bool is_watched[FLAGS];
-static destructor *_Atomic real_destructor;
+static destructor *_Atomic real_destructor, *_Atomic current_listener;
 
 static void count_end(void) {
     if (code_ends < FEW_CODE_ENDS)
@@ -27,7 +27,14 @@ static void destroy_code(void *code) {
         code_eras[place % CODE_ERAS]++;
         count_end();
     }
+    destructor *listener = current_listener;
+    if (listener)
+        listener(code);
     atomic_load (&real_destructor)(code);
+}
+
+void python_code_listen(void (*listener)(void *code)) {
+    current_listener = listener;
 }
 
 void python_code_hook(const char *code_type) {

@@ -29,5 +29,9 @@ void python_code_hook(const char *code_type);
 
 void python_code_watch(const char *code);
 
+/* `listener` gets each code object just before it ends, with the GIL of its interpreter, and
+ * perhaps while an error is set. NULL stops that. */
+void python_code_listen(void (*listener)(void *code));
+
 /* For when an interpreter's memory goes without its objects' destructors. */
 void python_code_end_all(void);

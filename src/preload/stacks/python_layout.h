@@ -19,6 +19,11 @@ enum {
     PYTHON_STRING_WIDTH_MASK = 7,
     PYTHON_STRING_IS_COMPACT = 1 << 5,
     PYTHON_STRING_IS_ASCII = 1 << 6,
+    PYTHON_GC_HEAD_SIZE = 16, /* two links, just before an object that the collector tracks */
+    PYTHON_GC_LINK_FLAGS = 3,
+    PYTHON_GC_GENERATIONS = 3,
+    PYTHON_GC_GENERATION_SIZE = 24, /* the head of its list, a threshold and a count */
+    PYTHON_GC_GENERATION_COUNT = 20,
     PYTHON_FIRST_SHIM_OWNER = 3, /* from 3.12: the frame marks a call from C, and runs nothing */
 };
 
@@ -32,19 +37,20 @@ struct python_layout {
     size_t code_file, code_name, code_lines, code_first_line, code_version;
     size_t ascii_data, wide_data;
     size_t frame_locals;
+    size_t code_constants; /* its names follow */
 };
 
 /* clang-format off */
 static const struct python_layout python_layouts[] = {
-    /*   thread  frame                code                          string   locals */
-    { 8, 24, 0,  24, 32, 104,  0,  0, 176, 104, 112, 120, 40,  0,   48, 72, 360},
-    { 9, 24, 0,  24, 32, 104,  0,  0, 176, 104, 112, 120, 40,  0,   48, 72, 360},
-    {10, 24, 0,  24, 32,  96,  0,  0, 176, 104, 112, 120, 40,  0,   48, 72, 352},
-    {11, 56, 8,  48, 32,  56, 68,  0, 184, 112, 120, 136, 72,  0,   48, 72,  72},
-    {12, 56, 0,   8,  0,  56,  0, 70, 192, 112, 120, 136, 68, 92,   40, 56,  72},
-    {13, 72, 0,   8,  0,  56,  0, 70, 200, 112, 120, 136, 68, 92,   40, 56,  72},
-    {14, 72, 0,   8,  0,  56,  0, 74, 208, 112, 120, 136, 68, 92,   40, 56,  80},
-    {15, 72, 0,   8,  0,  56,  0, 74, 208, 112, 120, 136, 68, 92,   40, 56,  80},
+    /*   thread  frame                code                          string   locals constants */
+    { 8, 24, 0,  24, 32, 104,  0,  0, 176, 104, 112, 120, 40,  0,   48, 72, 360,   56},
+    { 9, 24, 0,  24, 32, 104,  0,  0, 176, 104, 112, 120, 40,  0,   48, 72, 360,   56},
+    {10, 24, 0,  24, 32,  96,  0,  0, 176, 104, 112, 120, 40,  0,   48, 72, 352,   56},
+    {11, 56, 8,  48, 32,  56, 68,  0, 184, 112, 120, 136, 72,  0,   48, 72,  72,   24},
+    {12, 56, 0,   8,  0,  56,  0, 70, 192, 112, 120, 136, 68, 92,   40, 56,  72,   24},
+    {13, 72, 0,   8,  0,  56,  0, 70, 200, 112, 120, 136, 68, 92,   40, 56,  72,   24},
+    {14, 72, 0,   8,  0,  56,  0, 74, 208, 112, 120, 136, 68, 92,   40, 56,  80,   24},
+    {15, 72, 0,   8,  0,  56,  0, 74, 208, 112, 120, 136, 68, 92,   40, 56,  80,   24},
 };
 /* clang-format on */
 

@@ -243,6 +243,11 @@ UNSANITIZED HOT void unwind(struct registers registers, struct walk *walk) {
     walk->word_count = cursor.word_count;
 }
 
+uintptr_t unwind_address(frame_id frame) {
+    const struct known_rule *known = (const struct known_rule *)(frame & ~(frame_id)INTERRUPTED);
+    return known ? known->pc : 0;
+}
+
 struct ledger_native_frame unwind_describe(frame_id frame) {
     const struct known_rule *known = (const struct known_rule *)(frame & ~(frame_id)INTERRUPTED);
     bool interrupted = frame & INTERRUPTED;

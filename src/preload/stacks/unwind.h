@@ -62,4 +62,6 @@ struct walk {
  */
 void unwind(struct registers registers, struct walk *walk);
 
+/* An address inside the frame's current instruction; 0 for code of no module. */
+uintptr_t unwind_address(frame_id frame);
 struct ledger_native_frame unwind_describe(frame_id frame);

@@ -1,8 +1,10 @@
 """Usage: python -m gpuleak [flags] SCRIPT [ARGUMENT...]
        python -m gpuleak [flags] -m MODULE [ARGUMENT...]
+       python -m gpuleak COMMAND [ARGUMENT...]
        python -m gpuleak install-kernel [--sys-prefix]
 
 Runs a script under gpuleak. The flags are those of `gpuleak run --help`.
+COMMAND is any of those of `gpuleak --help`, such as top.
 install-kernel adds a Jupyter kernel that runs under gpuleak.
 """
 
@@ -10,6 +12,7 @@ from __future__ import annotations
 
 import re
 import sys
+from pathlib import Path
 
 from . import _command
 
@@ -26,6 +29,13 @@ def count_flag_words(words: list[str]) -> int:
     return count
 
 
+def is_command(word: str) -> bool:
+    """A script or a package of the same name comes first."""
+    if not word.isalpha() or Path(word).is_file() or Path(word, "__main__.py").is_file():
+        return False
+    return word in re.findall(r"^  ([a-z]+) ", _command.output("--help"), re.M)
+
+
 def interpreter_flags(words: list[str]) -> list[str]:
     """What stood before `-m gpuleak`, such as -O or -X dev."""
     before = _command.own_command_line()[: -len(words) - 1]
@@ -40,8 +50,8 @@ def main(words: list[str]) -> int:
     if words[:1] in (["-h"], ["--help"]):
         print(__doc__, end="")
         return 0
-    if words == ["--version"]:
-        _command.become("--version")
+    if words in (["--version"], ["--library"]) or (words and is_command(words[0])):
+        _command.become(*words)
     count = count_flag_words(words)
     flags, program = words[:count], words[count + (words[count : count + 1] == ["--"]) :]
     if not program:

@@ -1,6 +1,7 @@
 #include "tool/cli/library_path.h"
 
 #include "tool/base/memory.h"
+#include "tool/base/stream.h"
 #include "tool/cli/install_paths.h"
 
 #include <stdbool.h>
@@ -18,7 +19,8 @@ static char *folder_of(const char *path) {
 }
 
 char *library_find(void) {
-    static const char *const folders[] = {".", LIBDIR_FROM_BINDIR, "../lib", "../lib64"};
+    static const char *const folders[] = {".", LIBDIR_FROM_BINDIR, "../lib", "../lib64",
+                                          "../libexec"};
     char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         self = realpath((const char *)getauxval(AT_EXECFN), NULL);
@@ -81,5 +83,17 @@ char *library_preload_name(const char *library) {
     for (size_t i = 0; i < sizeof bases / sizeof *bases && !name; i++)
         if (bases[i] && bases[i][0] == '/' && !strpbrk(bases[i], SPECIAL_TO_LOADER))
             name = name_through_link(bases[i], library);
+    return name;
+}
+
+char *library_to_preload(void) {
+    char *library = library_find();
+    char *name = library ? library_preload_name(library) : NULL;
+    if (!library)
+        complain("cannot find " LIBRARY_NAME " beside this program, or under its prefix");
+    else if (!name)
+        complain("LD_PRELOAD cannot hold the path %s, and there is no temporary folder for a link",
+                 library);
+    free(library);
     return name;
 }

@@ -10,3 +10,6 @@ char *library_find(void);
  * another, through a link in a private folder. The link stays, for descendants that outlive us.
  * Returns NULL if it cannot be made. */
 char *library_preload_name(const char *library);
+
+/* Both in one, with a complaint if it gives NULL. */
+char *library_to_preload(void);

@@ -2,6 +2,7 @@
 #include "tool/base/memory.h"
 #include "tool/base/suggest.h"
 #include "tool/cli/command.h"
+#include "tool/cli/library_path.h"
 #include "tool/watch/watch.h"
 
 #include <jansson.h>
@@ -20,7 +21,7 @@ static void print_overview(FILE *out) {
           out);
     for (const struct command *const *command = commands; *command; command++)
         fprintf(out, "  %-10s%s\n", (*command)->name, (*command)->summary);
-    fputs("\nStart with `gpuleak run -- ./app`, or with `LD_PRELOAD=libgpuleak.so ./app`.\n"
+    fputs("\nStart with `gpuleak run -- ./app`, or with `LD_PRELOAD=$(gpuleak --library) ./app`.\n"
           "`gpuleak COMMAND --help` lists a command's flags, and `gpuleak --version` gives the\n"
           "version.\n",
           out);
@@ -36,6 +37,7 @@ static int dispatch(int count, char **words) {
     }
     suggestion_consider(&suggestion, "--help");
     suggestion_consider(&suggestion, "--version");
+    suggestion_consider(&suggestion, "--library");
     if (strchr(name, '/') || (!suggestion.nearest && access(name, X_OK) == 0))
         return usage_error(NULL, "unknown command %s; did you mean `gpuleak run -- %s`?", name,
                            name);
@@ -43,6 +45,15 @@ static int dispatch(int count, char **words) {
         return usage_error(NULL, "unknown command %s; did you mean %s?", name, suggestion.nearest);
     return usage_error(NULL, *name == '-' ? "%s needs a command before it" : "unknown command %s",
                        name);
+}
+
+static int print_library(void) {
+    char *name = library_to_preload();
+    if (!name)
+        return STATUS_TROUBLE;
+    puts(name);
+    free(name);
+    return close_output(stdout, "the library's path");
 }
 
 /* Jansson would report a lack of memory as bad JSON or bad UTF-8. */
@@ -63,6 +74,8 @@ int main(int argc, char **argv) {
         puts("gpuleak " GPULEAK_VERSION);
         return close_output(stdout, "the version");
     }
+    if (strcmp(name, "--library") == 0)
+        return print_library();
     if (strcmp(name, "--help") != 0 && strcmp(name, "-h") != 0 && strcmp(name, "help") != 0)
         return dispatch(argc - 1, argv + 1);
     if (argc > 2)

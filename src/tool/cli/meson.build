@@ -23,6 +23,7 @@ cli_sources += files(
   'doctor_drivers.c',
   'doctor_program.c',
   'doctor_setup.c',
+  'earlier_reports.c',
   'inputs.c',
   'library_path.c',
   'main.c',

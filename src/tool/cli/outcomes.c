@@ -9,6 +9,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,12 +25,9 @@
 
 enum { MOST_FAILURES_SHOWN = 8 };
 
-/* A file that no process of the run has a reason to touch. If it goes, outcomes may have gone too.
- */
-#define CANARY "intact"
-
 struct outcomes {
     char *outer_path, *path;
+    char *enclosing; /* the folder of a `gpuleak run` that this one runs under, or NULL */
     DIR *folder;
 };
 
@@ -43,29 +41,31 @@ struct descendant {
 
 /* A descendant may change its user, so anyone may write in the folder. Its name is known only to
  * this run, because the folder around it cannot be listed. */
-static DIR *make_folder(struct outcomes *outcomes, const char *base) {
+static DIR *make_folder(struct outcomes *outcomes, const char *base,
+                        const struct options *options) {
     outcomes->outer_path = memory_format("%s/gpuleak-run-XXXXXX", base);
     if (!mkdtemp(outcomes->outer_path))
         return NULL;
     outcomes->path = memory_format("%s/XXXXXX", outcomes->outer_path);
     DIR *folder = mkdtemp(outcomes->path) ? opendir(outcomes->path) : NULL;
     if (folder) {
-        mknodat(dirfd(folder), CANARY, S_IFREG | 0600, 0);
+        gate_write_check(dirfd(folder), options);
         chmod(outcomes->outer_path, 0711);
         chmod(outcomes->path, 0733 | S_ISVTX);
     }
     return folder;
 }
 
-struct outcomes *outcomes_open(void) {
+struct outcomes *outcomes_open(const struct options *options) {
     /* TMPDIR comes last, because jobs empty theirs. */
     const char *bases[] = {"/dev/shm", "/tmp", getenv("TMPDIR")};
-    unsetenv(OPTION_RUN_FOLDER);
+    const char *enclosing = getenv(OPTION_RUN_FOLDER);
     for (size_t i = 0; i < sizeof bases / sizeof *bases; i++) {
         if (!bases[i] || bases[i][0] != '/')
             continue;
         struct outcomes *outcomes = memory_alloc(1, sizeof *outcomes);
-        if ((outcomes->folder = make_folder(outcomes, bases[i]))) {
+        if ((outcomes->folder = make_folder(outcomes, bases[i], options))) {
+            outcomes->enclosing = enclosing && *enclosing ? memory_copy(enclosing) : NULL;
             setenv(OPTION_RUN_FOLDER, outcomes->path, true);
             return outcomes;
         }
@@ -148,40 +148,72 @@ static const char *why_it_fails(const struct descendant *descendant) {
         return "it is still running, so it could not be judged";
     if (descendant->progress != ANSWERED)
         return "there was no answer from its reporter";
-    return descendant->answer.passed ? NULL : descendant->answer.reason;
+    return descendant->answer.outcome.passed ? NULL : descendant->answer.outcome.reason;
+}
+
+/* Returns whether any process was refused a GPU, and says why. */
+static bool complain_of_refusal(const struct outcomes *outcomes) {
+    char reason[GATE_MAX_REASON] = "";
+    int file = openat(dirfd(outcomes->folder), RUN_REFUSAL_FILE,
+                      O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    (void)!read(file, reason, sizeof reason - 1);
+    close(file);
+    complain("the check failed: nothing could be checked, because %s", reason);
+    return true;
+}
+
+void outcomes_name_files(struct outcomes *outcomes) {
+    if (!outcomes)
+        return;
+    rewinddir(outcomes->folder);
+    for (struct descendant descendant; next_descendant(outcomes, &descendant);)
+        if (descendant.progress == ANSWERED && *descendant.answer.outcome.report_path)
+            complain("process %d had no standard error, so its report is in %s", descendant.pid,
+                     descendant.answer.outcome.report_path);
 }
 
 bool outcomes_judge(struct outcomes *outcomes) {
     if (!outcomes)
         return true;
     size_t failures = 0;
+    bool has_made_objects = false;
     rewinddir(outcomes->folder);
     for (struct descendant descendant; next_descendant(outcomes, &descendant);) {
         const char *reason = why_it_fails(&descendant);
+        has_made_objects |= descendant.answer.outcome.has_made_objects;
         if (reason && ++failures <= MOST_FAILURES_SHOWN)
             complain("the check failed for process %d: %s", descendant.pid, reason);
     }
     if (failures > MOST_FAILURES_SHOWN)
         complain("the check failed for %zu processes in all", failures);
-    bool is_intact = faccessat(dirfd(outcomes->folder), CANARY, F_OK, 0) == 0;
+    bool is_intact = faccessat(dirfd(outcomes->folder), GATE_CHECK_FILE, F_OK, 0) == 0;
     if (!is_intact)
         complain("the check failed: something removed the results in %s", outcomes->outer_path);
-    return failures == 0 && is_intact;
+    return failures == 0 && is_intact && (has_made_objects || !complain_of_refusal(outcomes));
 }
 
 void outcomes_close(struct outcomes *outcomes) {
     if (!outcomes)
         return;
     if (outcomes->folder) {
+        int enclosing =
+            outcomes->enclosing ? open(outcomes->enclosing, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
         rewinddir(outcomes->folder);
-        for (const struct dirent *entry; (entry = readdir(outcomes->folder));)
+        /* Our descendants are the enclosing run's too. */
+        for (const struct dirent *entry; (entry = readdir(outcomes->folder));) {
+            linkat(dirfd(outcomes->folder), entry->d_name, enclosing, entry->d_name, 0);
             unlinkat(dirfd(outcomes->folder), entry->d_name, 0);
+        }
+        close(enclosing);
         closedir(outcomes->folder);
     }
     if (outcomes->path) {
         rmdir(outcomes->path);
         rmdir(outcomes->outer_path);
     }
+    free(outcomes->enclosing);
     free(outcomes->outer_path);
     free(outcomes->path);
     free(outcomes);

@@ -4,6 +4,7 @@
 #include "tool/base/suggest.h"
 #include "tool/cli/child.h"
 #include "tool/cli/command.h"
+#include "tool/cli/earlier_reports.h"
 #include "tool/cli/inputs.h"
 #include "tool/cli/library_path.h"
 #include "tool/cli/outcomes.h"
@@ -80,18 +81,11 @@ static void add_preload(const char *name) {
 }
 
 static bool preload_library(void) {
-    char *library = library_find();
-    char *name = library ? library_preload_name(library) : NULL;
+    char *name = library_to_preload();
     bool is_named = name != NULL;
     if (is_named)
         add_preload(name);
-    else if (library)
-        complain("LD_PRELOAD cannot hold the path %s, and there is no temporary folder for a link",
-                 library);
-    else
-        complain("cannot find " LIBRARY_NAME " beside this program, or under its prefix");
     free(name);
-    free(library);
     return is_named;
 }
 
@@ -110,7 +104,8 @@ static char *find_obstacle(const char *program, int folder_error) {
 
 static int run_and_judge(char *const *program, const struct options *options) {
     int exit_code = options->exit_code;
-    struct outcomes *outcomes = outcomes_open();
+    struct earlier_reports earlier = earlier_reports_find(options);
+    struct outcomes *outcomes = outcomes_open(options);
     char *obstacle = find_obstacle(program[0], !outcomes && exit_code ? errno : 0);
     if (obstacle && !exit_code)
         complain("%s", obstacle);
@@ -120,6 +115,8 @@ static int run_and_judge(char *const *program, const struct options *options) {
 
     int wait_status = child_run(program, options->signal);
     outcomes_await(outcomes, exit_code && wait_status == 0);
+    earlier_reports_remove(&earlier);
+    outcomes_name_files(outcomes);
     bool passed = !exit_code || (outcomes_judge(outcomes) && !obstacle);
     if (obstacle && exit_code)
         complain("the check failed: %s", obstacle);

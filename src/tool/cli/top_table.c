@@ -219,7 +219,9 @@ static char *describe_place(const struct top_table *table, const struct site *si
     char *frame = describe_frame(shown, room);
     char *place = NULL;
     if (!site->judged.suppressed && site_keeper(site))
-        place = memory_format("%s, kept by %s", frame, site_keeper(site)->path);
+        place = memory_format("%s, %skept by %s", frame,
+                              site_keeper(site)->kept.count < site->live.count ? "partly " : "",
+                              site_keeper(site)->path);
     else if (!site->judged.suppressed && site->judged.owner == OWNER_USER)
         place = memory_copy(frame);
     else

@@ -82,13 +82,37 @@ static bool still_uses_a_context(const struct report *report) {
     return false;
 }
 
-/* Whether the program has had its chance to release the site's handles. A worker of
- * multiprocessing ends without shutting its interpreter down, and then no Python object does. */
+static bool has_quit(const struct report *report) {
+    return report->reason == REASON_ABRUPT && report->process.exit_status == 0;
+}
+
+/* A worker of multiprocessing ends without shutting its interpreter down, and then no Python object
+ * releases its handle. */
+static bool awaits_shutdown(const struct site *site, bool was_working) {
+    return site_is_left_to_python(site) && (was_working || site->pool != NO_POOL);
+}
+
+/* The part that a shutdown would not have released either, since no variable leads to it. */
+static struct amount lost_at_quit(const struct report *report, const struct site *site) {
+    struct amount lost = {0};
+    for (size_t i = 0; has_quit(report) && report->knows_holders && i < site->keeper_count; i++)
+        if (site->keepers[i].cause == CAUSE_NATIVE)
+            amount_add(&lost, site->keepers[i].kept);
+    return lost.count <= site_unreleased(site).count ? lost : (struct amount){0};
+}
+
+bool site_may_be_lost(const struct report *report, const struct site *site) {
+    return has_quit(report) && site->judged.standing == STANDING_IN_USE &&
+           site_unreleased(site).bytes && !site_is_merely_held(site) &&
+           (!report->knows_holders || site_held(site).count < site_unreleased(site).count);
+}
+
+/* Whether the program has had its chance to release the site's handles. */
 static bool is_due(const struct report *report, const struct site *site, bool was_working) {
     if (report->reason == REASON_EXIT || report->since_mark)
         return true;
-    bool has_quit = report->reason == REASON_ABRUPT && report->process.exit_status == 0;
-    return has_quit && !(site_is_left_to_python(site) && (was_working || site->pool != NO_POOL));
+    return has_quit(report) &&
+           (!awaits_shutdown(site, was_working) || lost_at_quit(report, site).count);
 }
 
 static enum standing standing_of(const struct report *report, const struct site *site,
@@ -118,8 +142,7 @@ static bool is_at_fault(const struct site *site, enum fail_on check, bool was_wo
         return false;
     if (check == FAIL_ON_GROWTH)
         return judged->trend.verdict == VERDICT_GROWING;
-    if (judged->standing == STANDING_IN_USE && site_is_left_to_python(site) &&
-        (was_working || site->pool != NO_POOL))
+    if (judged->standing == STANDING_IN_USE && awaits_shutdown(site, was_working))
         return false;
     return judged->standing < STANDING_APART && judged->owner == OWNER_USER &&
            site_unreleased(site).count;
@@ -132,6 +155,9 @@ static void classify_sites(struct report *report) {
         site->judged.standing = standing_of(report, site, was_working);
         site->judged.is_leak = site->judged.standing <= STANDING_UNRELEASED;
         site->judged.leaked = site_unreleased(site);
+        if (site->judged.standing == STANDING_UNRELEASED && awaits_shutdown(site, was_working) &&
+            lost_at_quit(report, site).count)
+            site->judged.leaked = lost_at_quit(report, site);
         if (!report->since_mark && site->judged.trend.conclusion == CONCLUSION_LEAK &&
             site->judged.trend.verdict != VERDICT_GROWING)
             site->judged.leaked = pile_kept(&site->pile);
@@ -173,17 +199,21 @@ static bool tells_of_failure(const struct report *report, const struct library *
     return report->pools_requested && library->reports_failure;
 }
 
-/* When the driver refuses, a pool empties its cache and tries again. When the pool refuses, the
- * program may catch the error and go on. */
+/* When the driver refuses, a pool empties its cache and tries again: that ends in a block, or in
+ * its own failure. On a Jetson and under MIG, PyTorch throws before it tells of that. When the pool
+ * refuses, the program may catch the error and go on. */
 static bool was_survived(const struct report *report, const struct finding *failure) {
     bool has_succeeded = report_has_ended(report) && report->process.exit_status == 0;
     if (failure->pool != NO_POOL)
         return has_succeeded || failure->work_after >= LEAST_WORK_OF_A_SURVIVOR;
     for (size_t i = 0; i < failure->stack.count && !failure->stack.frames[i].is_user; i++) {
         struct frame_facts facts = facts_of_frame(&failure->stack.frames[i]);
-        if (facts.in_pool)
-            return has_succeeded ||
-                   (tells_of_failure(report, facts.library) && !strstr(failure->api, "Async"));
+        if (!facts.in_pool)
+            continue;
+        if (!tells_of_failure(report, facts.library) || strstr(failure->api, "Async"))
+            return has_succeeded;
+        /* In the report that the refusal itself asks for, the pool has had no time yet. */
+        return !failure->was_final || report->reason == REASON_ALLOCATION_FAILURE;
     }
     return false;
 }
@@ -295,9 +325,10 @@ static bool leaves_doubt(const struct report *report) {
         if (!report->pools[i].is_seen && report->pools[i].peak_reserved_bytes)
             return true;
     for (size_t i = 0; i < report->site_count; i++)
-        if (site_is_in_doubt(report, &report->sites[i]))
+        if (site_is_in_doubt(report, &report->sites[i]) ||
+            site_may_be_lost(report, &report->sites[i]))
             return true;
-    return large_unexplained_part(report);
+    return report->unseen.count || large_unexplained_part(report);
 }
 
 static bool shows_a_fault(const struct report *report) {

@@ -22,3 +22,6 @@ bool site_is_in_doubt(const struct report *report, const struct site *site);
 
 /* What no named part explains of the driver's figure, if that is most of it, and much; or 0. */
 int64_t large_unexplained_part(const struct report *report);
+
+/* Whether it is the user's, was live when the process called _exit, and has no known holder. */
+bool site_may_be_lost(const struct report *report, const struct site *site);

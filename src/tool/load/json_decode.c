@@ -196,10 +196,14 @@ static bool decode_scalar(struct decoder *decoder, const struct field *field, vo
 
 bool decode_field(struct decoder *decoder, const struct field *field, void *holder, json_t *json) {
     void *value = (char *)holder + field->offset;
-    if (json_is_null(json))
-        json = NULL;
+    bool is_null = json_is_null(json);
+    json = is_null ? NULL : json;
     if (!json && field->required)
         return fail(decoder, "is missing");
+    /* An older report may lack a field, but null says that there was a value and it is unknown. */
+    if (is_null && !field->nullable && !field->applies && field->type != FIELD_TEXT)
+        return fail(decoder,
+                    "is null, and the report would be false with 0 or nothing in its place");
     if (field->type == FIELD_OBJECT || field->type == FIELD_ROW)
         return decode_members(decoder, field, value, json);
     if (field->type == FIELD_MAP)

@@ -18,6 +18,7 @@ static void add_figures(struct site *sum, const struct site *part) {
         sum->largest_bytes = part->largest_bytes;
     sum->allocations += part->allocations;
     sum->abandoned += part->abandoned;
+    sum->searched_count += part->searched_count;
     sum->allocated_bytes += part->allocated_bytes;
     sum->call_seconds += part->call_seconds;
     sum->driver_bytes += part->driver_bytes;

@@ -170,6 +170,7 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
     site->gpu_api = entry->key.gpu_api;
     site->is_released = entry->key.flags & SITE_RELEASED;
     site->abandoned = entry->abandoned;
+    site->searched_count = entry->searched_count;
     site->pool = reading_pool(reading, entry->total);
     site->segment_of = reading_pool(reading, entry->segment_of);
     site->driver_bytes = entry->driver_bytes > 0
@@ -293,8 +294,9 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
     reading.strings =
         report_alloc(reading.scratch, copy->entries[LEDGER_STRING].count, sizeof(char *));
     report->since_mark = options.since_serial != 0;
-    report->knows_holders =
-        report->since_mark && copy->header->control.walked_since_serial == options.since_serial;
+    report->knows_holders = (report->since_mark || copy->header->has_quit) &&
+                            copy->header->control.walked_since_serial ==
+                                (report->since_mark ? options.since_serial : 1);
     report->mine = options.mine ? options.mine : reading_string(&reading, copy->header->mine);
     report->walk_time = seconds_of(copy->header->control.walked_ns);
     report->sysroot = symbols_sysroot(symbols);
@@ -320,5 +322,6 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
     admit_damage(&reading);
     report_free(reading.scratch);
     identify_sites(report);
+    list_unseen(report);
     return report;
 }

@@ -4,6 +4,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Whether any pool has made a block since a failure, or has failed itself. */
+static bool a_pool_went_on(const struct ledger_copy *copy, const struct ledger_note *failure) {
+    for (size_t i = 0; i < copy->entries[LEDGER_SITE].count; i++) {
+        const struct ledger_site *site = ledger_nth(copy, LEDGER_SITE, i);
+        if (site->total && site->pile.newest_serial > failure->last_serial)
+            return true;
+    }
+    for (size_t i = 0; i < copy->entries[LEDGER_NOTE].count; i++) {
+        const struct ledger_note *note = ledger_nth(copy, LEDGER_NOTE, i);
+        if (note->key.type == NOTE_POOL_FAILURE && note->last_ns >= failure->last_ns)
+            return true;
+    }
+    return false;
+}
+
 static void add_failure(struct reading *reading, const struct ledger_note *note,
                         enum finding_type type) {
     if (note->key.fault >= FAULT_COUNT) {
@@ -21,6 +36,8 @@ static void add_failure(struct reading *reading, const struct ledger_note *note,
     /* A request that failed may be of any size at all, such as (size_t)-1. */
     finding->bytes = note->bytes;
     finding->seconds = seconds_of(note->first_ns);
+    finding->was_final =
+        note->key.type == NOTE_ALLOCATION_FAILURE && !a_pool_went_on(reading->copy, note);
     struct report *report = reading->report;
     finding->work_after = report->work > note->last_work ? report->work - note->last_work : 0;
     for (size_t i = report->pool_count; note->key.type == NOTE_POOL_FAILURE && i-- > 0;)
@@ -110,4 +127,26 @@ void read_notes(struct reading *reading) {
         if (note->count)
             read_note(reading, note);
     }
+}
+
+static bool has_made_memory(const struct report *report, const char *library, bool is_on_host) {
+    for (const struct site *site = report->sites; site < report->sites + report->site_count; site++)
+        if (strcmp(site->maker, library) == 0 && memory_is_counted(site->memory) &&
+            (site->kind == KIND_PINNED || site->kind == KIND_REGISTERED) == is_on_host)
+            return true;
+    return false;
+}
+
+void list_unseen(struct report *report) {
+    size_t kept = 0;
+    for (size_t i = 0; i < report->notice_count; i++) {
+        struct notice notice = report->notices[i];
+        bool is_pool = notice.type == REMARK_POOL_NOT_HOOKED;
+        if (is_pool && !has_made_memory(report, notice.subject, notice.number))
+            continue;
+        if (is_pool || notice.type == REMARK_VIDEO_BUFFERS)
+            report_add_text(report, &report->unseen, notice.subject);
+        report->notices[kept++] = notice;
+    }
+    report->notice_count = kept;
 }

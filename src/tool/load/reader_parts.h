@@ -50,6 +50,9 @@ struct stack reading_stack(struct reading *reading, struct ledger_trace trace);
 void reading_end_stacks(struct reading *reading);
 
 void read_records(struct reading *reading, uint64_t since_serial);
+/* After identify_sites. Drops the remarks on pools whose library has made no such memory. */
+void list_unseen(struct report *report);
+
 void read_notes(struct reading *reading);
 
 /* The live records of one site, oldest first. */

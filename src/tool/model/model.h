@@ -366,6 +366,7 @@ struct site {
     struct pile pile;
     struct keeper *keepers; /* the largest first */
     size_t keeper_count;
+    uint64_t searched_count; /* the blocks whose holders were looked for then; 0 if unknown */
     struct history history;
     /* The oldest, the newest, and an even choice of those between, in order of birth. */
     struct survivor *survivors;
@@ -393,7 +394,8 @@ struct finding {
     uint64_t count, bytes;
     int pool;            /* that ran out, or whose reserve is meant; or NO_POOL */
     uint64_t work_after; /* a failure: the work since it last happened */
-    double seconds;      /* churn: the time spent; a failure: when it first happened */
+    bool was_final; /* a driver's refusal, after which no pool has made a block or failed itself */
+    double seconds; /* churn: the time spent; a failure: when it first happened */
     struct {
         bool suppressed;
         bool matters; /* it is worth interrupting the user for */
@@ -506,11 +508,12 @@ struct report {
     enum reason reason;
     unsigned number; /* the first report of a process is 1 */
     double time;
-    bool since_mark;     /* only what was made since a mark of the program's is listed as live */
-    bool knows_holders;  /* of all of that: a block without one has no Python object. Not stored. */
-    double walk_time;    /* when Python's objects were last walked; 0 if never. Not stored. */
-    const char *mine;    /* patterns of the user's own code, or NULL. Not stored. */
-    const char *sysroot; /* where the program's files are now, or NULL. Not stored. */
+    bool since_mark;      /* only what was made since a mark of the program's is listed as live */
+    bool knows_holders;   /* of all of that, or of all at _exit: a block without one has no Python
+                             object */
+    double walk_time;     /* when Python's objects were last walked; 0 if never. Not stored. */
+    const char *mine;     /* patterns of the user's own code, or NULL. Not stored. */
+    const char *sysroot;  /* where the program's files are now, or NULL. Not stored. */
     bool pools_requested; /* GPULEAK_POOLS was on */
     uint64_t work; /* kernels, copies out of the device, and creations that followed a release */
     unsigned stream_count; /* that kernels ran on, at least */
@@ -532,6 +535,7 @@ struct report {
     struct footprint footprint;
     struct notice *notices;
     size_t notice_count;
+    struct text_list unseen; /* the libraries in whose memory a leak would be out of sight */
     struct report_judgement judged;
 };
 

@@ -129,10 +129,15 @@ struct pile pile_sum(struct pile *parts, size_t count) {
     return sum;
 }
 
-const struct keeper *site_keeper(const struct site *site) {
-    uint64_t count = 0;
+struct amount site_held(const struct site *site) {
+    struct amount held = {0};
     for (size_t i = 0; i < site->keeper_count; i++)
-        count += site->keepers[i].kept.count;
+        amount_add(&held, site->keepers[i].kept);
+    return held;
+}
+
+const struct keeper *site_keeper(const struct site *site) {
+    uint64_t count = larger(site_held(site).count, site->searched_count);
     /* A variable that was written over each time has only the last of many. */
     if (site->keeper_count && site->keepers->cause == CAUSE_GLOBAL && site->live.count > count)
         count = site->live.count + 1;

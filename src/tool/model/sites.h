@@ -39,8 +39,11 @@ struct pile pile_sum(struct pile *parts, size_t count);
 /* The top of a pile, without the temporaries that were made at the same site. */
 struct amount pile_kept(const struct pile *pile);
 
-/* The holder of at least half of the blocks that were found to have one; or NULL. */
+/* The holder of at least half of the blocks that were searched for; or NULL. */
 const struct keeper *site_keeper(const struct site *site);
+
+/* What all of its holders were seen to keep. */
+struct amount site_held(const struct site *site);
 
 /* Whether its path starts at a name in Python, or at garbage. */
 static inline bool keeper_is_named(const struct keeper *keeper) {

@@ -82,7 +82,9 @@ static void say_untracked_growth(struct report *report) {
     if (gauge == GAUGE_COUNT)
         return;
     const struct trend *trend = &report->footprint.judged.trends[gauge];
+    bool may_be_buffers = gauge == GAUGE_HEAP && heap_includes_buffers(report);
     const char *subject = gauge == GAUGE_DRIVER ? "The driver's figure for this process"
+                          : may_be_buffers      ? "The host's anonymous memory"
                           : gauge == GAUGE_HEAP ? "The host's heap"
                                                 : "The host's shared memory";
     say(report,
@@ -93,6 +95,9 @@ static void say_untracked_growth(struct report *report) {
     say_limit(report, KIND_DEVICE, trend);
     go_on(report, gauge == GAUGE_DRIVER
                       ? "Look for growing streams, graphs or modules, or a graphics or video API."
+                  : may_be_buffers
+                      ? "Camera and video buffers count there too: look for an NvBufSurface that "
+                        "is never destroyed. If it is none, try heaptrack or memray."
                       : "Look for it with heaptrack, or in Python with memray.");
 }
 
@@ -125,9 +130,10 @@ static const char *say_healthy(struct report *report, struct entries entries) {
     return "Nothing is growing.";
 }
 
-static const char *say_kept_by(struct report *report, const struct site *site) {
+static const char *say_named_holder(struct report *report, const struct site *site,
+                                    struct amount whole) {
     return site_keeper(site) && keeper_is_named(site_keeper(site))
-               ? report_format(report, ", kept by %s", say_keeper(report, site_keeper(site)))
+               ? say_kept_by(report, site, whole)
                : "";
 }
 
@@ -149,12 +155,25 @@ static void say_large_piles(struct report *report) {
                             : trend->verdict == VERDICT_GROWING && !report_has_ended(report)
                                 ? "Growing, and in use"
                                 : "Behind the peak";
+        struct amount size = site->pile.teeth ? pile_kept(&site->pile) : site->pile.top;
         say(report,
-            report_format(
-                report, "%s: %s from %s %s%s. %s", title,
-                say_site_amount(report, site,
-                                site->pile.teeth ? pile_kept(&site->pile) : site->pile.top),
-                site->api, say_place(report, site), say_kept_by(report, site), trend->evidence));
+            report_format(report, "%s: %s from %s %s%s. %s", title,
+                          say_site_amount(report, site, size), site->api, say_place(report, site),
+                          say_named_holder(report, site, size), trend->evidence));
+        named++;
+    }
+}
+
+static void say_maybe_lost(struct report *report) {
+    for (size_t i = 0, named = 0; i < report->site_count && named < MAX_FINDINGS_NAMED; i++) {
+        const struct site *site = &report->sites[i];
+        if (!site_may_be_lost(report, site))
+            continue;
+        say(report, report_format(report,
+                                  "It ended without shutting Python down, and no variable was "
+                                  "found for all of the %s from %s %s.",
+                                  say_site_amount(report, site, site_unreleased(site)), site->api,
+                                  say_place(report, site)));
         named++;
     }
 }
@@ -202,10 +221,11 @@ static void say_where_memory_is(struct report *report, struct entries entries) {
         say(report,
             report_format(report, "The most is in %s's pool.", largest->site->judged.library));
     else if (largest)
-        say(report, report_format(report, "The most is held %s: %s from %s%s.",
-                                  say_callers(report, largest->site),
-                                  say_site_amount(report, largest->site, largest->live),
-                                  largest->site->api, say_kept_by(report, largest->site)));
+        say(report,
+            report_format(report, "The most is held %s: %s from %s%s.",
+                          say_callers(report, largest->site),
+                          say_site_amount(report, largest->site, largest->live), largest->site->api,
+                          say_named_holder(report, largest->site, largest->live)));
 }
 
 static void say_footprint(struct report *report) {
@@ -237,10 +257,11 @@ static void say_host(struct report *report) {
         (uint64_t)sample->bytes[GAUGE_RESIDENT] / 4 < report->totals.peak_bytes ||
         sample->bytes[GAUGE_HEAP] < 0 || sample->bytes[GAUGE_LIBRARIES] < 0)
         return;
-    say(report, report_format(report, "The host holds %s: heap %s, libraries %s.",
-                              format_bytes((uint64_t)sample->bytes[GAUGE_RESIDENT]).text,
-                              format_bytes((uint64_t)sample->bytes[GAUGE_HEAP]).text,
-                              format_bytes((uint64_t)sample->bytes[GAUGE_LIBRARIES]).text));
+    say(report,
+        report_format(report, "The host holds %s: %s %s, libraries %s.",
+                      format_bytes((uint64_t)sample->bytes[GAUGE_RESIDENT]).text, say_heap(report),
+                      format_bytes((uint64_t)sample->bytes[GAUGE_HEAP]).text,
+                      format_bytes((uint64_t)sample->bytes[GAUGE_LIBRARIES]).text));
 }
 
 void explain_diagnosis(struct report *report) {
@@ -275,6 +296,7 @@ void explain_diagnosis(struct report *report) {
     say_unexplained(report);
     if (!is_healthy)
         return;
+    say_maybe_lost(report);
     say_pools(report);
     say_large_piles(report);
     if (report->reason != REASON_EXIT)

@@ -126,9 +126,33 @@ static bool is_cells_result(const struct report *report, const struct site *site
     return false;
 }
 
+/* What a path ends in, such as its tensors' graphs, is kept by the same variable as the rest. */
+static bool is_part_of(const struct keeper *part, const struct keeper *whole) {
+    if (whole->cause == CAUSE_GARBAGE)
+        return part->cause == CAUSE_GARBAGE;
+    size_t length = strcspn(whole->path, " ");
+    return strcmp(part->local_of, whole->local_of) == 0 &&
+           strncmp(part->path, whole->path, length) == 0 && strchr(".[ ", part->path[length]);
+}
+
+/* The pile may have grown since the last search, and others may keep some of it. */
+static const char *say_seen_amount(struct report *report, const struct entry *entry,
+                                   const struct keeper *keeper) {
+    struct amount seen = {0};
+    for (size_t i = 0; i < entry->member_count; i++) {
+        const struct site *site = &report->sites[entry->members[i]];
+        for (size_t j = 0; j < site->keeper_count; j++)
+            if (is_part_of(&site->keepers[j], keeper))
+                amount_add(&seen, site->keepers[j].kept);
+    }
+    const char *part = say_part(report, seen, entry->size);
+    return report_format(report, "%s%s%s", part, *part ? " of " : "",
+                         say_site_amount(report, entry->site, entry->size));
+}
+
 static const char *describe_kept(struct report *report, const struct entry *entry,
                                  const struct keeper *keeper) {
-    const char *amount = say_site_amount(report, entry->site, entry->size);
+    const char *amount = say_seen_amount(report, entry, keeper);
     const char *first =
         keeper->cause == CAUSE_GARBAGE
             ? report_format(report, "Leak: garbage that waits for the collector keeps %s: %s%s.",

@@ -35,6 +35,10 @@ static const char *say_notice(struct report *report, struct notice notice) {
                              "the form of %s in CUDA %" PRIu64 ".%" PRIu64
                              " is newer than this build of gpuleak, and its calls were not seen",
                              subject, notice.number / 1000, notice.number % 1000 / 10);
+    case BLIND_LOOKED_UP:
+        return report_format(
+            report, "a plugin looked %s up with RTLD_NEXT, so its calls of that were not seen",
+            subject);
     case BLIND_GRAPH_UNREAD:
         return "there was no memory to look into a graph, so its allocations were not seen";
     case BLIND_LEDGER_CUT:
@@ -45,6 +49,17 @@ static const char *say_notice(struct report *report, struct notice notice) {
     case BLIND_LEDGER_DAMAGED:
         return "The ledger is damaged, perhaps by a stray write of the program's: what made no "
                "sense is left out.";
+    case REMARK_VIDEO_BUFFERS:
+        return report_format(report,
+                             "%s is loaded. Its camera and video buffers do not pass through CUDA, "
+                             "and are not seen.",
+                             subject);
+    case REMARK_POOL_NOT_HOOKED:
+        return report_format(report,
+                             "gpuleak does not know this version of %s, or of Python, and left its "
+                             "%spool untouched. If that is used, what it only caches looks like "
+                             "memory in use.",
+                             subject, notice.number ? "pinned " : "");
     case REMARK_NO_JVMTI:
         return "Stacks have no Java frames: this JVM doesn't offer JVMTI.";
     case REMARK_UNKNOWN_PYTHON:
@@ -56,9 +71,8 @@ static const char *say_notice(struct report *report, struct notice notice) {
         return report_format(report, "only the first %" PRIu64 " phases were recorded",
                              notice.number);
     case REMARK_WALK_CUT:
-        return report_format(
-            report, "The search for holders stopped after %" PRIu64 " of Python's objects.",
-            notice.number);
+        return "A search for holders was stopped, so as not to hold the program up, and some may "
+               "be missing. A snapshot searches for longer.";
     case REMARK_MODULE_CHANGED:
         return report_format(report,
                              "%s cannot be read, or has changed since the program loaded it, so "

@@ -30,13 +30,10 @@ static const char *say_who_holds(struct report *report) {
     }
     if (!largest)
         return "This process held no tracked memory: the request is too large, or others hold it.";
-    const struct keeper *keeper = site_keeper(largest);
-    return report_format(
-        report, "Of the %s in use, %s came from %s %s%s.", format_bytes(total).text,
-        say_site_amount(report, largest, most), largest->api, say_place(report, largest),
-        keeper ? report_format(report, ", and %s kept by %s", most.count == 1 ? "was" : "were",
-                               say_keeper(report, keeper))
-               : "");
+    return report_format(report, "Of the %s in use, %s came from %s %s%s.",
+                         format_bytes(total).text, say_site_amount(report, largest, most),
+                         largest->api, say_place(report, largest),
+                         say_kept_by(report, largest, most));
 }
 
 static const struct site *site_that_pins_most(const struct report *report, int pool) {

@@ -49,7 +49,9 @@ static const char *say_host(struct page *page) {
         const struct sample *sample = latest_sample(page->report, gauges[i]);
         if (sample && sample->bytes[gauges[i]])
             parts = say_next(page->arena, parts,
-                             report_format(page->arena, "%s %s", gauge_names[gauges[i]],
+                             report_format(page->arena, "%s %s",
+                                           gauges[i] == GAUGE_HEAP ? say_heap(page->report)
+                                                                   : gauge_names[gauges[i]],
                                            say_gauge(page, gauges[i])));
     }
     uint64_t pinned = page->report->totals.by_memory[MEMORY_HOST].bytes;

@@ -210,7 +210,8 @@ static void print_holders(struct page *page) {
         size_t at = key_index_add(&paths, key_with_text(0, name));
         rows[at].index = at;
         names[at] = name;
-        amount_add(&rows[at].weight, site->live);
+        amount_add(&rows[at].weight,
+                   keeper->kept.bytes < site->live.bytes ? keeper->kept : site->live);
     }
     size_t count = rank(rows, paths.count);
     for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++)

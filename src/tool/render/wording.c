@@ -3,6 +3,7 @@
 #include "tool/base/figures.h"
 #include "tool/known/libraries.h"
 #include "tool/model/names.h"
+#include "tool/model/sites.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -108,6 +109,22 @@ const char *say_keeper(struct report *arena, const struct keeper *keeper) {
     return *keeper->local_of
                ? report_format(arena, "%s (a local of %s)", keeper->path, keeper->local_of)
                : keeper->path;
+}
+
+const char *say_part(struct report *arena, struct amount part, struct amount whole) {
+    if (part.bytes >= whole.bytes ||
+        strcmp(format_bytes(part.bytes).text, format_bytes(whole.bytes).text) == 0)
+        return "";
+    return report_format(arena, "at least %s", format_bytes(part.bytes).text);
+}
+
+const char *say_kept_by(struct report *arena, const struct site *site, struct amount whole) {
+    const struct keeper *keeper = site_keeper(site);
+    if (!keeper)
+        return "";
+    const char *part = say_part(arena, keeper->kept, whole);
+    return report_format(arena, ", %s%skept by %s", part, *part ? " of it " : "",
+                         say_keeper(arena, keeper));
 }
 
 const char *say_pool(struct report *arena, const struct pool *pool) {
@@ -274,4 +291,19 @@ const char *say_error(struct report *arena, const struct finding *finding) {
     if (*finding->error_name)
         return report_format(arena, " with %s", finding->error_name);
     return finding->error ? report_format(arena, " with error %d", finding->error) : "";
+}
+
+bool heap_includes_buffers(const struct report *report) {
+    for (size_t i = 0; i < report->device_count; i++)
+        if (report->devices[i].shares_host_memory &&
+            (api_traits[report->devices[i].gpu_api].is_nvidia_only))
+            return true;
+    for (size_t i = 0; i < report->unseen.count; i++)
+        if (strcmp(report->unseen.items[i], "NvBufSurface") == 0)
+            return true;
+    return false;
+}
+
+const char *say_heap(const struct report *report) {
+    return heap_includes_buffers(report) ? "anonymous" : "heap";
 }

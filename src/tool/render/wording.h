@@ -19,11 +19,24 @@ const char *say_site_kind(struct report *arena, const struct site *site, uint64_
 /* "history[*] (a local of train)" */
 const char *say_keeper(struct report *arena, const struct keeper *keeper);
 
+/* ", kept by history[*]", or for a holder that was seen with only a part of `whole`, ", at least
+ * 8 MiB of it kept by history[*]". "" for a site without a holder. */
+const char *say_kept_by(struct report *arena, const struct site *site, struct amount whole);
+
+/* "at least 8 MiB" if that is less than `whole`, in the digits that reports show; or "". */
+const char *say_part(struct report *arena, struct amount part, struct amount whole);
+
 /* "PyTorch's pool", "CuPy's pinned pool". */
 const char *say_pool(struct report *arena, const struct pool *pool);
 
 /* The same of objects of any kind: "8 MiB in 5 objects". */
 const char *say_objects(struct report *arena, struct amount amount);
+
+/* Whether the host's anonymous memory has buffers in it that are not the heap's, as on a Jetson. */
+bool heap_includes_buffers(const struct report *report);
+
+/* "heap", or in that case "anonymous". */
+const char *say_heap(const struct report *report);
 
 /* "once", "twice", "1,000 times". */
 const char *say_times(struct report *arena, uint64_t count);

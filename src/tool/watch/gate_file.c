@@ -1,39 +1,60 @@
-/* The outcome files through which reporters answer `gpuleak run`. One is empty until it is
- * answered, and then holds a word and the reason. */
 #include "tool/watch/gate_file.h"
 
-#include "shared/options.h"
-
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-static const char passed_word[] = "passed ";
-static const char failed_word[] = "failed ";
+struct stored_check {
+    int exit_code;
+    enum fail_on fail_on;
+    uint64_t max_peak;
+};
 
-enum { WORD_LENGTH = sizeof passed_word - 1 };
-
-int gate_attend(const char *ledger_name) {
+static int open_in_folder(const char *name, int flags) {
     const char *folder = getenv(OPTION_RUN_FOLDER);
     char path[PATH_MAX];
     if (!folder || !*folder ||
-        snprintf(path, sizeof path, "%s/%s", folder, basename(ledger_name)) >= (int)sizeof path)
+        snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path)
         return -1;
-    int file = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    return open(path, flags | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int gate_attend(const char *ledger_name) {
+    int file = open_in_folder(basename(ledger_name), O_RDWR);
     /* Shared, since a reporter and its successor overlap. Unlike flock, it names its holder. */
     if (file >= 0)
         fcntl(file, F_SETLK, &(struct flock){.l_type = F_RDLCK});
     return file;
 }
 
-void gate_publish(int file, bool passed, const char *reason) {
+void gate_publish(int file, const struct gate_outcome *outcome) {
     if (file < 0)
         return;
-    dprintf(file, "%s%.*s", passed ? passed_word : failed_word, GATE_MAX_REASON - 1, reason);
+    (void)!write(file, outcome, sizeof *outcome);
     close(file);
+}
+
+void gate_write_check(int folder, const struct options *options) {
+    struct stored_check check = {options->exit_code, options->fail_on, options->max_peak};
+    int file = openat(folder, GATE_CHECK_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    fchmod(file, 0644);
+    (void)!write(file, &check, sizeof check);
+    close(file);
+}
+
+struct options gate_check_of_run(struct options own) {
+    struct stored_check check = {0};
+    int file = open_in_folder(GATE_CHECK_FILE, O_RDONLY);
+    if (read(file, &check, sizeof check) == sizeof check && check.exit_code &&
+        check.fail_on < FAIL_ON_COUNT) {
+        own.fail_on = check.fail_on;
+        own.max_peak = check.max_peak;
+    }
+    close(file);
+    return own;
 }
 
 void gate_read(int folder, const char *ledger_name, struct gate_answer *answer) {
@@ -45,11 +66,9 @@ void gate_read(int folder, const char *ledger_name, struct gate_answer *answer) 
     struct flock lock = {.l_type = F_WRLCK};
     if (fcntl(file, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)
         answer->reporter = lock.l_pid;
-    char word[WORD_LENGTH];
-    if (read(file, word, sizeof word) == WORD_LENGTH &&
-        read(file, answer->reason, sizeof answer->reason - 1) >= 0) {
-        answer->answered = true;
-        answer->passed = memcmp(word, passed_word, WORD_LENGTH) == 0;
-    }
+    struct gate_outcome *outcome = &answer->outcome;
+    answer->answered = read(file, outcome, sizeof *outcome) == sizeof *outcome;
+    outcome->reason[sizeof outcome->reason - 1] = '\0';
+    outcome->report_path[sizeof outcome->report_path - 1] = '\0';
     close(file);
 }

@@ -1,28 +1,43 @@
-/* How a reporter answers `gpuleak run`. */
+/* How reporters and `gpuleak run` speak: through the files of OPTION_RUN_FOLDER. Each watched
+ * process has an outcome file there, named as its ledger is (HOST-PID-START.ledger). */
 #pragma once
 
-#include <stdbool.h>
+#include "shared/options.h"
+
+#include <limits.h>
 #include <sys/types.h>
 
-/* Under `gpuleak run`, each watched process has an outcome file in OPTION_RUN_FOLDER, named as its
- * ledger is (HOST-PID-START.ledger).
- *
- * A reporter calls gate_attend once, as early as it can, with or without a gate: the lock that it
- * takes tells `run` that a report is coming. It returns -1 outside `gpuleak run`; then it is for
- * the reporter to print why a gate failed. */
+/* It holds the check that `run` was given. No process of the run has a reason to touch it, so if it
+ * goes, outcomes may have gone too. */
+#define GATE_CHECK_FILE "check"
+
+enum { GATE_MAX_REASON = 2048 };
+
+struct gate_outcome {
+    bool passed, has_made_objects;
+    char reason[GATE_MAX_REASON];
+    char report_path[PATH_MAX]; /* where the text went, for want of a standard error; or "" */
+};
+
+/* A reporter calls this once, as early as it can, with or without a gate: the lock that it takes
+ * tells `run` that a report is coming. It returns -1 outside `gpuleak run`; then it is for the
+ * reporter to print why a gate failed. */
 int gate_attend(const char *ledger_name);
 
 /* Writes the outcome, and closes `file`, which may be -1. Call it when every output of the last
  * report is written: `run` may return at once. */
-void gate_publish(int file, bool passed, const char *reason);
+void gate_publish(int file, const struct gate_outcome *outcome);
 
-enum { GATE_MAX_REASON = 2048 };
+/* The check of `run`, which holds beside any that a descendant's own variables ask for. The second
+ * gives `own` outside `gpuleak run`, or without a gate. */
+void gate_write_check(int folder, const struct options *options);
+struct options gate_check_of_run(struct options own);
 
 /* An outcome file, as `run` sees it. */
 struct gate_answer {
-    bool answered, passed;
+    bool answered;
     pid_t reporter; /* the one that attends to it, or 0 */
-    char reason[GATE_MAX_REASON];
+    struct gate_outcome outcome;
 };
 
 void gate_read(int folder, const char *ledger_name, struct gate_answer *answer);

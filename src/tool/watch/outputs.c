@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <syslog.h>
 #include <unistd.h>
 
 /* How long the program is kept waiting. A stream's reader may be a person at a pager. */
@@ -46,6 +47,7 @@ struct output {
 struct outputs {
     struct program *program;
     struct output items[OUTPUT_COUNT];
+    char *stderr_path; /* the file that stands in for standard error, or NULL */
 };
 
 static char *path_of(const struct program *program, const struct output *output, unsigned number,
@@ -72,6 +74,19 @@ static bool is_special(const char *path) {
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
+/* At once, since the program and its reporter may be killed together. */
+static void clear_earlier_reports(struct program *program, struct output *output) {
+    bool was_there = true;
+    for (unsigned number = 1; was_there; number++) {
+        char *path = path_of(program, output, number, NULL);
+        if (number == 1 && !program->first.has_nothing_to_report)
+            report_file_empty_earlier(&output->file, path);
+        else
+            was_there = report_file_remove_earlier(&output->file, path);
+        free(path);
+    }
+}
+
 static void open_file(struct program *program, struct output *output) {
     char *problem = NULL;
     char *path = path_of(program, output, 1, &problem);
@@ -86,6 +101,8 @@ static void open_file(struct program *program, struct output *output) {
         output->stream = STDERR_FILENO;
     else if (!error && !is_special(path))
         report_file_claim(&output->file, path);
+    if (!program->area->has_checked_options)
+        clear_earlier_reports(program, output);
     free(problem);
     free(path);
 }
@@ -185,6 +202,44 @@ static bool write_output(struct program *program, struct output *output,
     return !error;
 }
 
+/* Where the program started, as a JVM does with its crash log. Only its owner may read it. */
+static void send_stderr_to_a_file(struct outputs *outputs) {
+    const struct program *program = outputs->program;
+    const char *folders[] = {program->directory, getenv("TMPDIR"), "/tmp"};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders && !outputs->stderr_path; i++) {
+        if (!folders[i] || folders[i][0] != '/' || !folders[i][1])
+            continue;
+        char *path = memory_format("%s/gpuleak-%d-XXXXXX.txt", folders[i], program->first.pid);
+        int file = mkostemps(path, (int)strlen(".txt"), O_APPEND | O_CLOEXEC);
+        if (file >= 0 && dup2(file, STDERR_FILENO) >= 0) {
+            outputs->stderr_path = memory_copy(path);
+            syslog(LOG_NOTICE, "process %d has no standard error, so its report is in %s",
+                   program->first.pid, path);
+        }
+        close(file);
+        free(path);
+    }
+}
+
+/* `is_only_copy` if the report has gone nowhere else. */
+static bool write_stderr(struct outputs *outputs, const struct report *report,
+                         struct delivery delivery, bool is_only_copy) {
+    struct program *program = outputs->program;
+    const struct format *text = &formats[OUTPUT_TEXT];
+    int error = program->control->lacks_stderr && !outputs->stderr_path
+                    ? EIO
+                    : write_stream(program, text, STDERR_FILENO, report, delivery);
+    /* A terminal that has hung up gives the same error. */
+    if (error != EIO || !is_only_copy || delivery.is_silent)
+        return !error || delivery.is_silent;
+    send_stderr_to_a_file(outputs);
+    return outputs->stderr_path && !write_stream(program, text, STDERR_FILENO, report, delivery);
+}
+
+const char *outputs_stderr_path(const struct outputs *outputs) {
+    return outputs->stderr_path ? outputs->stderr_path : "";
+}
+
 bool outputs_write(struct outputs *outputs, const struct report *report, struct delivery delivery) {
     bool written[OUTPUT_COUNT];
     bool any = false;
@@ -195,13 +250,13 @@ bool outputs_write(struct outputs *outputs, const struct report *report, struct 
         any |= written[i];
     }
     if (!written[OUTPUT_TEXT])
-        any |=
-            !write_stream(outputs->program, &formats[OUTPUT_TEXT], STDERR_FILENO, report, delivery);
+        any |= write_stderr(outputs, report, delivery, !any);
     return any;
 }
 
 void outputs_close(struct outputs *outputs) {
     for (size_t i = 0; i < OUTPUT_COUNT; i++)
         report_file_release(&outputs->items[i].file);
+    free(outputs->stderr_path);
     free(outputs);
 }

@@ -1,5 +1,6 @@
 /* Sends each report where the options say. An output that cannot be written gets one line on
- * standard error, and then the text report goes there, so that no report is lost. */
+ * standard error, and then the text report goes there, so that no report is lost. Where the
+ * program has given its standard error up, a new file takes its place. */
 #pragma once
 
 #include "shared/options.h"
@@ -15,6 +16,9 @@ struct outputs *outputs_open(struct program *program, const struct options *opti
 
 /* Returns whether the report went anywhere at all. */
 bool outputs_write(struct outputs *outputs, const struct report *report, struct delivery delivery);
+
+/* The file that has taken the place of standard error, or "". */
+const char *outputs_stderr_path(const struct outputs *outputs);
 
 /* Leaves the names free for the next run. */
 void outputs_close(struct outputs *outputs);

@@ -108,11 +108,14 @@ char *report_file_name(const struct report_file *file, const char *path) {
     return memory_format("%.*s.%d%s", stem, path, file->pid, extension);
 }
 
+static bool is_own(const struct report_file *file, const struct stat *status) {
+    return status->st_ino == file->memory->inode &&
+           ns_of(status->st_mtim) == file->memory->modified_ns;
+}
+
 static bool is_anothers(const struct report_file *file, const struct stat *status) {
-    int64_t modified = ns_of(status->st_mtim);
-    bool is_ours = status->st_ino == file->memory->inode && modified == file->memory->modified_ns;
-    return !is_ours && status->st_size > 0 &&
-           modified >= ns_min(file->run_start_ns, file->program_start_ns);
+    return !is_own(file, status) && status->st_size > 0 &&
+           ns_of(status->st_mtim) >= ns_min(file->run_start_ns, file->program_start_ns);
 }
 
 /* Writes the text, and dates it within this run by our own clock: the file system's may be coarse,
@@ -221,4 +224,33 @@ int report_file_write(struct report_file *file, const char *path, struct text te
             return error;
     }
     return EEXIST;
+}
+
+static bool is_earlier_runs(const struct report_file *file, const char *path) {
+    struct stat status;
+    return file->memory->is_claimed && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           status.st_size > 0 && !is_anothers(file, &status);
+}
+
+void report_file_empty_earlier(struct report_file *file, const char *path) {
+    if (is_earlier_runs(file, path))
+        write_variant(file, path, (struct text){0});
+}
+
+/* A file that is mounted on its own can only be emptied. */
+static bool remove_target(const char *path) {
+    char *target = final_target(path);
+    bool is_gone = unlink(target) == 0 || truncate(target, 0) == 0;
+    free(target);
+    return is_gone;
+}
+
+bool report_file_remove_earlier(struct report_file *file, const char *path) {
+    return is_earlier_runs(file, path) && remove_target(path);
+}
+
+void report_file_remove_own(struct report_file *file, const char *path) {
+    struct stat status;
+    if (file->memory->is_claimed && stat(path, &status) == 0 && is_own(file, &status))
+        remove_target(path);
 }

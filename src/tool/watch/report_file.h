@@ -29,3 +29,10 @@ int report_file_write(struct report_file *file, const char *path, struct text te
 
 /* The variant of `path` that is in use, to be freed. */
 char *report_file_name(const struct report_file *file, const char *path);
+
+/* These act only under a claim. An earlier run's report is emptied, so that its owner and mode pass
+ * on to ours, or removed; the second returns whether there was one. The third removes the file that
+ * `memory` describes. */
+void report_file_empty_earlier(struct report_file *file, const char *path);
+bool report_file_remove_earlier(struct report_file *file, const char *path);
+void report_file_remove_own(struct report_file *file, const char *path);

@@ -183,16 +183,23 @@ void report_allocation_failure(struct reporter *reporter) {
                                       &reporter->program.control->allocation_failure));
 }
 
-void report_last(struct reporter *reporter) {
-    struct ledger_control *control = reporter->program.control;
+static struct gate_result judge_gate(const struct reporter *reporter, const struct report *report) {
+    struct options of_run = gate_check_of_run(reporter->options);
+    struct gate_result result = gate_check(report, &reporter->options, reporter->suppressions);
+    return result.passed ? gate_check(report, &of_run, reporter->suppressions) : result;
+}
+
+/* Returns whether the ledger has served its purpose. */
+static bool deliver_last(struct reporter *reporter, struct order order,
+                         struct gate_outcome *outcome) {
     const struct options *options = &reporter->options;
-    struct order order =
-        order_of(control->exit.asked ? REASON_EXIT : REASON_ABRUPT, &control->exit);
     struct report *report = make_report(reporter, order);
-    struct gate_result result =
-        report ? gate_check(report, options, reporter->suppressions) : (struct gate_result){0};
-    const char *reason = report ? explain_gate(report, result) : "its ledger could not be read";
-    control->gate = result.passed ? GATE_PASSED : GATE_FAILED;
+    struct gate_result result = report ? judge_gate(reporter, report) : (struct gate_result){0};
+    outcome->passed = result.passed;
+    outcome->has_made_objects = report && report->site_count;
+    snprintf(outcome->reason, sizeof outcome->reason, "%s",
+             report ? explain_gate(report, result) : "its ledger could not be read");
+    reporter->program.control->gate = result.passed ? GATE_PASSED : GATE_FAILED;
     reporter->program.is_judged = true;
     bool fails = options->exit_code && !result.passed;
 
@@ -201,13 +208,31 @@ void report_last(struct reporter *reporter) {
         outputs_write(
             reporter->outputs, report,
             (struct delivery){.is_last = true, .is_silent = !fails && is_silent(reporter, report)});
+    bool waits = reporter->program.control->exit.asked;
     if (fails && reporter->outcome_file < 0)
-        complain("the check failed: %s", reason);
-    outputs_close(reporter->outputs);
+        complain("the check failed: %s%s", outcome->reason,
+                 waits || reporter->program.header->has_quit
+                     ? ""
+                     : ". The process had ended without exit, so only `gpuleak run` could have "
+                       "set its status");
     /* A report that went nowhere can still be had from a folder that the user will look in. */
-    if (reporter->ledger_path && (is_delivered || !report || !options->ledger_dir))
-        unlink(reporter->ledger_path);
-    gate_publish(reporter->outcome_file, result.passed, reason);
-    answer(order);
+    bool is_done = is_delivered || !report || !options->ledger_dir;
     report_free(report);
+    return is_done;
+}
+
+void report_last(struct reporter *reporter) {
+    struct program *program = &reporter->program;
+    struct ledger_request *request = &program->control->exit;
+    struct order order = order_of(
+        request->asked && !program->header->has_quit ? REASON_EXIT : REASON_ABRUPT, request);
+    struct gate_outcome outcome = {.passed = true};
+    bool is_done = program->first.has_nothing_to_report || deliver_last(reporter, order, &outcome);
+    snprintf(outcome.report_path, sizeof outcome.report_path, "%s",
+             outputs_stderr_path(reporter->outputs));
+    outputs_close(reporter->outputs);
+    if (reporter->ledger_path && is_done)
+        unlink(reporter->ledger_path);
+    gate_publish(reporter->outcome_file, &outcome);
+    answer(order);
 }

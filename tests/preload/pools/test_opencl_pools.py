@@ -2,7 +2,7 @@
 
 import pytest
 from harness import Report, source_path
-from interpreters import ENVIRONMENT, python_with
+from interpreters import CONDA, ENVIRONMENT, python_with
 
 PROGRAM = "opencl_pools.py"
 
@@ -18,7 +18,7 @@ def run_pool(gpuleak, library, python="system", **variables):
 # Debian's PyOpenCL is built with pybind11, and conda-forge's with nanobind.
 @pytest.mark.parametrize(
     ("library", "python"),
-    [("pyopencl", "system"), ("pyopencl", "conda-3.13"), ("opencv", "system")],
+    [*(("pyopencl", python) for python in ["system", *CONDA]), ("opencv", "system")],
 )
 def test_what_is_in_use_is_exact(gpuleak, library, python):
     run, reports = run_pool(gpuleak, library, python)
@@ -35,3 +35,9 @@ def test_with_pools_off_the_report_does_not_clear_what_it_cannot_see(gpuleak):
     run, reports = run_pool(gpuleak, "opencv", GPULEAK_POOLS=0)
     assert not any(site["kind"] == "pool-block" for site in reports[-1]["sites"])
     assert "no leaks" not in run.stderr.lower()
+
+
+def test_a_tidy_pool_passes_on_the_newest_python(gpuleak):
+    python = python_with(CONDA[-1], "pyopencl")
+    run = gpuleak.run(python, source_path("tidy_pool.py"), GPULEAK_EXIT_CODE=9, **ENVIRONMENT)
+    assert (run.status, run.report["diagnosis"][-1]) == (0, "No leaks."), run.stderr

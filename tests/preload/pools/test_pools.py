@@ -78,3 +78,31 @@ def test_a_hook_that_never_fires_is_reported(run_torch):
     assert [(pool["name"], pool["seen"]) for pool in run.report["pools"]] == [("PyTorch", False)]
     assert "The 2 MiB in PyTorch's pool could not be seen into." in run.stderr
     assert "no leaks" not in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("then", "status", "opening"),
+    [
+        ("new(1 << 40, 0)", 1, "Out of memory: cuMemAlloc"),
+        ("new(1 << 40, 0)", 0, "Out of memory: cuMemAlloc"),
+        ("new(1 << 40, 1)", 1, "Out of memory at"),
+        ("new(1 << 40, 0); new(512, 0)", 1, "No leaks"),
+    ],
+    ids=["as on a Jetson", "caught", "the pool fails too", "a block follows"],
+)
+def test_a_drivers_refusal_is_excused_only_by_what_follows(gpuleak, then, status, opening):
+    shared = ["-shared", "-fPIC"]
+    c10 = gpuleak.compile("pytorch/c10.cpp", *shared, name="libc10.so")
+    library = StandIn(gpuleak).compile(
+        "pytorch/refused.cpp", *shared, "-g0", c10, name="libc10_cuda.so"
+    )
+    script = gpuleak.folder / "job.py"
+    script.write_text(
+        f"import ctypes; new = ctypes.CDLL('{library}').new_tensor\n"
+        "new.argtypes = [ctypes.c_size_t, ctypes.c_int]\n"
+        f"new(512, 0); {then}; raise SystemExit({status})"
+    )
+    run = gpuleak.run(sys.executable, script)
+    assert run.report["diagnosis"][0].startswith(opening), run.stderr
+    assert run.stderr.count("Out of memory") == opening.count("Out of memory"), run.stderr
+    assert ("Out of memory" in gpuleak.cli("report", run.json_path).stdout) == ("Out" in opening)

@@ -63,3 +63,12 @@ def test_an_optimizers_state_that_is_being_made_is_no_leak(gpuleak, release):
     states = [site for site in snapshot.live if site["api"].startswith("Adam")]
     assert sum(site["live_count"] for site in states) == 59
     assert {site["conclusion"] for site in states} == {"undecided"}
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release and release.name)
+def test_a_search_copies_no_tensor(gpuleak, release):
+    program = source_path("pytorch/shared_until_written.py")
+    run = gpuleak.run(sys.executable, program, **environment_for(gpuleak, release))
+    assert (run.status, run.stdout) == (0, "32 0\n"), run.stderr
+    keepers = [keeper for site in run.report["sites"] for keeper in site["kept_by"]]
+    assert [(keeper["path"], keeper["count"]) for keeper in keepers] == [("weights[*]", 16)]

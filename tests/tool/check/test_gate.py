@@ -12,14 +12,6 @@ from commands import FAILED, STEPS, gate, paused, reporter_adopted_by, reports_i
 from harness import TIMEOUT, line_of, source_path, wait_for
 
 
-@pytest.fixture(params=["preloaded", "run"])
-def gated(request, gpuleak):
-    """Runs a program under the gate, in each of the two ways."""
-    if request.param == "run":
-        return lambda *command, **variables: gate(gpuleak, *command, **variables)
-    return lambda *words, **variables: gpuleak.run(*words, GPULEAK_EXIT_CODE=FAILED, **variables)
-
-
 def failures(run):
     return re.findall(r"^gpuleak: the check failed(?: for process \d+)?[:,] (.*)", run.stderr, re.M)
 

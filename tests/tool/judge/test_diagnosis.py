@@ -219,7 +219,9 @@ def test_what_a_library_keeps_is_no_leak(gpuleak, module, script):
 def test_kept_umats_are_a_leak(gpuleak):
     script = "diagnosis/umats.py"
     run = run_python(gpuleak, "cv2", script, "keeps")
-    assert headline(run) == "Leak: kept[*] keeps 2.5 MiB in 40 UMats, of which none was used again."
+    assert headline(run) == (
+        "Leak: kept[*] keeps at least 2.4 MiB of 2.5 MiB in 40 UMats, of which none was used again."
+    )
     assert f"They were made at {at('result', script)}" in run.stderr
     site = run.report["sites"][0]
     assert (site["owner"], site["library"], site["verdict"]) == ("user", "OpenCV", "growing")
@@ -228,5 +230,5 @@ def test_kept_umats_are_a_leak(gpuleak):
 def test_a_leak_inside_a_pool_needs_no_setting(gpuleak):
     script = "diagnosis/memory_pool.py"
     run = run_python(gpuleak, "pyopencl", script, "keeps")
-    assert headline(run) == "Leak: kept[*] keeps 3.8 MiB in 40 buffers."
+    assert headline(run) == "Leak: kept[*] keeps at least 3.7 MiB of 3.8 MiB in 40 buffers."
     assert f"They were made at {at('block', script)}" in run.stderr

@@ -1,5 +1,6 @@
 """A pile that rises beneath many more temporaries of the same line."""
 
+import re
 import sys
 
 import pytest
@@ -7,6 +8,11 @@ from commands import FAILED, gate
 from harness import source_path
 
 SEARCH = "search.py"
+
+
+def opening(run):
+    """Without the part of the pile that the last search saw."""
+    return re.sub(r"at least [\d.]+ MiB of ", "", run.report["diagnosis"][0])
 
 
 def search(gpuleak, *arguments):
@@ -32,7 +38,7 @@ def search(gpuleak, *arguments):
 def test_the_floor_is_the_leak_and_has_its_own_holder(gpuleak, count, steps, shape, ways):
     run, site = search(gpuleak, count, steps, shape, *ways)
     assert (run.status, site["conclusion"]) == (FAILED, "leak"), run.stderr
-    assert run.report["diagnosis"][0].startswith(
+    assert opening(run).startswith(
         f"Leak: best[*] (a local of search) keeps {steps / 4:g} MiB in {steps} buffers"
     )
 
@@ -62,4 +68,4 @@ def test_a_floor_that_stopped_early_is_not_revived_by_a_late_tall_tooth(gpuleak)
 
 def test_a_plain_pile_after_the_teeth_is_judged_as_a_whole(gpuleak):
     run, _ = search(gpuleak, 30, 40, "late", "dropped")
-    assert run.report["diagnosis"][0].startswith("Leak: hoard[*] (a local of search) keeps 155 MiB")
+    assert opening(run).startswith("Leak: hoard[*] (a local of search) keeps 155 MiB")

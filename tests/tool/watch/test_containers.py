@@ -143,11 +143,11 @@ def test_full_disk_under_the_ledger_is_admitted(gpuleak, puppet):
     assert 0 < dropped == 50000 - live_at(run.report, "many")[0]
 
 
-def test_full_disk_under_a_report_keeps_the_old_one(gpuleak, puppet):
+def test_full_disk_under_a_report_leaves_no_earlier_one(gpuleak, puppet):
     script = "mkdir disk; mount -t tmpfs -o size=4k disk disk; echo old >disk/report"
-    then = f"sleep 0.05; GPULEAK_OUTPUT=disk/report {puppet} leak=1000; ls -A disk; cat disk/*"
+    then = f"sleep 0.05; GPULEAK_HTML=disk/report {puppet} leak=1000; ls -A disk; cat disk/*"
     run = gpuleak.run(*with_own_mounts(script, "sh", "-ec", then))
-    assert (run.status, run.stdout) == (0, "report\nold\n")
+    assert (run.status, run.stdout) == (0, "report\n")
     assert run.stderr.count("No space left on device") == 1
     assert "puppet.c" in run.stderr
 

@@ -4,6 +4,7 @@
 #include "preload/apis/cuda/objects.h"
 #include "preload/base/compiler.h"
 #include "preload/hook/blind.h"
+#include "preload/hook/refusal.h"
 #include "preload/stacks/native.h"
 
 #include <string.h>
@@ -93,8 +94,11 @@ void cuda_made_context(struct call *call, CUresult result, CUcontext context, CU
     measurement.context = context;
     cuda_measure_end(call, measurement, result);
     cuda_note_if_exhausted(call, result, 0);
-    if (!context)
+    if (!context) {
+        refusal_note(API_CUDA, is_primary ? "cuDevicePrimaryCtxRetain" : "cuCtxCreate",
+                     (int)result);
         return;
+    }
     if (is_primary && (size_t)ordinal < COUNT_OF(primaries))
         atomic_store(&primaries[ordinal], context);
     /* A device has one primary context, which all its users share, so that one cannot pile up. */

@@ -35,6 +35,37 @@ void cuda_replayed_graph(void) {
     use_escapes_up_to(graphs_serial);
 }
 
+/* Where a device has no concurrent managed access, as on a Jetson and under WSL2, the CPU may not
+ * touch managed memory while any thread's kernel runs. */
+static bool cpu_may_read(const void *real, const void *source) {
+    const struct call *call = &(struct call){.real = real};
+    CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                       CU_POINTER_ATTRIBUTE_MEMORY_TYPE};
+    unsigned is_managed = 0;
+    unsigned type = 0;
+    CUdevice device = 0;
+    int is_concurrent = 0;
+    ASK(call, CUDA_ERROR_NOT_FOUND, cuPointerGetAttributes, COUNT_OF(questions), questions,
+        (void *[]){&is_managed, &type}, (CUdeviceptr)source);
+    if (!is_managed)
+        return type != CU_MEMORYTYPE_DEVICE;
+    return DRIVER(call, cuCtxGetDevice, &device) &&
+           DRIVER(call, cuDeviceGetAttribute, &is_concurrent,
+                  CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, device) &&
+           is_concurrent;
+}
+
+void cuda_uploaded(const void *real, const void *source, size_t bytes) {
+    if (bytes < sizeof(CUdeviceptr) || !use_may_escape())
+        return;
+    int saved_errno = errno;
+    if (cpu_may_read(real, source))
+        use_escapes_in(source, bytes);
+    else
+        use_escapes_up_to(recorder.serial);
+    errno = saved_errno;
+}
+
 static CUresult ask_size(const void *real, CUfunction function, bool is_kernel, size_t index,
                          size_t *size) {
     const struct call *call = &(struct call){.real = real};

@@ -22,6 +22,9 @@ static inline void cuda_copied(CUdeviceptr to, CUdeviceptr from, bool is_work) {
     }
 }
 
+/* What is uploaded may be a table of pointers. */
+void cuda_uploaded(const void *real, const void *source, size_t bytes);
+
 /* For before any code is unloaded: the address of a function may then be given to another. */
 void cuda_forget_functions(void);
 

@@ -1,5 +1,6 @@
 /* The CUDA runtime's wrappers. They name the call, and notice frees that never reach the driver. */
 #include "preload/apis/cuda/memory.h"
+#include "preload/hook/refusal.h"
 #include "preload/hook/wrapper.h"
 
 #undef __CUDA_API_VERSION_INTERNAL
@@ -30,8 +31,10 @@ COLD static void note_failure(struct hook *hook, void *real, cudaError_t error, 
     cudaError_t result = forward;                                     \
     current_front = front.outer
 
-#define NAMES(forward, unused) \
-    IN_FRONT(forward);         \
+#define NAMES(forward, unused)                                                          \
+    IN_FRONT(forward);                                                                  \
+    if (UNLIKELY(result == cudaErrorInsufficientDriver || result == cudaErrorNoDevice)) \
+        refusal_note(API_CUDA, hook->api.name, (int)result);                            \
     return result
 
 #define FREES(forward, scope, kinds)                             \

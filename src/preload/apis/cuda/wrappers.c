@@ -11,6 +11,7 @@
 #include "preload/hook/blind.h"
 #include "preload/hook/descriptors.h"
 #include "preload/hook/frameworks.h"
+#include "preload/hook/refusal.h"
 #include "preload/hook/wrapper.h"
 
 /* These need the graphics APIs' own headers. Where those are present, they check the rows. */
@@ -43,12 +44,12 @@ typedef int lookup_status;
     AFTER(                                  \
         forward, subject, if (result == CUDA_SUCCESS) { after; })
 
-#define STARTS_DRIVER(forward, unused) \
-    blind_saw(API_CUDA);               \
-    frameworks_survey();               \
-    CUresult result = forward;         \
-    if (result != CUDA_SUCCESS)        \
-        blind_saw_no_device(API_CUDA); \
+#define STARTS_DRIVER(forward, unused)                 \
+    blind_saw(API_CUDA);                               \
+    frameworks_survey();                               \
+    CUresult result = forward;                         \
+    if (result != CUDA_SUCCESS)                        \
+        refusal_note(API_CUDA, "cuInit", (int)result); \
     return result
 
 #define LOOKS_UP(forward, unused)                      \
@@ -167,7 +168,7 @@ typedef int lookup_status;
 #define COPIES(forward, to, from, is_work) \
     THEN(forward, cuda_copied((CUdeviceptr)(to), (CUdeviceptr)(from), is_work))
 #define UPLOADS(forward, unused) \
-    THEN(forward, cuda_copied(a1, (CUdeviceptr)a2, false); use_escapes_in(a2, a3))
+    THEN(forward, cuda_copied(a1, (CUdeviceptr)a2, false); cuda_uploaded(real, a2, a3))
 #define COPIES_SHAPE(forward, unused) COPIES(forward, a1->dstDevice, a1->srcDevice, false)
 #define COPIES_BATCH(forward, unused) \
     THEN(forward, for (size_t i = 0; i < a4; i++) cuda_copied(a1[i], a2[i], false))

@@ -7,8 +7,8 @@
 /* clang-format off */
 
 /* Finding platforms and functions, and the calls in which a runtime may start LLVM. */
-CALL(cl_int, clGetPlatformIDs, 0, (cl_uint, cl_platform_id *, cl_uint *), (STARTS_RUNTIME, 0))
-CALL(cl_int, clGetDeviceIDs, 0, (cl_platform_id, cl_device_type, cl_uint, cl_device_id *, cl_uint *), (STARTS_RUNTIME, 0))
+CALL(cl_int, clGetPlatformIDs, 0, (cl_uint, cl_platform_id *, cl_uint *), (FINDS_DEVICES, a3))
+CALL(cl_int, clGetDeviceIDs, 0, (cl_platform_id, cl_device_type, cl_uint, cl_device_id *, cl_uint *), (FINDS_DEVICES, a5))
 CALL(cl_int, clBuildProgram, 0, (cl_program, DEVICES, const char *, program_callback, void *), (STARTS_RUNTIME, 0))
 CALL(cl_int, clCompileProgram, 0, (cl_program, DEVICES, const char *, cl_uint, const cl_program *, const char **, program_callback, void *), (STARTS_RUNTIME, 0))
 CALL(void *, clGetExtensionFunctionAddress, 0, (const char *), (LOOKS_UP, a1))

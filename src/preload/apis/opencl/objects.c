@@ -125,7 +125,7 @@ void opencl_allocated_svm(struct call *call, void *pointer, cl_context context, 
     if (!probe)
         return;
     __typeof__(&clSVMFree) release = binding_sibling(call->real, "clSVMFree");
-    if (release)
+    if ((void *)release != BINDING_MISSING)
         release(context, probe);
     record_allocation_failure(call, bytes, (struct failure){0});
 }

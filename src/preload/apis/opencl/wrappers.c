@@ -2,6 +2,7 @@
 #include "preload/apis/opencl/objects.h"
 #include "preload/hook/blind.h"
 #include "preload/hook/frameworks.h"
+#include "preload/hook/refusal.h"
 #include "preload/hook/wrapper.h"
 #include "preload/process/snapshot_signal.h"
 #include "preload/record/use.h"
@@ -32,14 +33,21 @@ typedef struct _cl_semaphore_khr *semaphore;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 
-#define STARTS_RUNTIME(forward, unused)               \
+#define IN_RUNTIME(forward)                           \
     blind_saw(API_OPENCL);                            \
     frameworks_survey();                              \
     void *handler = snapshot_signal_before_runtime(); \
     cl_int result = forward;                          \
-    snapshot_signal_after_runtime(handler);           \
-    if (result == CL_PLATFORM_NOT_FOUND_KHR)          \
-        blind_saw_no_device(API_OPENCL);              \
+    snapshot_signal_after_runtime(handler)
+
+#define STARTS_RUNTIME(forward, unused) \
+    IN_RUNTIME(forward);                \
+    return result
+
+#define FINDS_DEVICES(forward, count)                     \
+    IN_RUNTIME(forward);                                  \
+    if (result != CL_SUCCESS || (count && !*count))       \
+        refusal_note(API_OPENCL, hook->api.name, result); \
     return result
 
 #define AFTER_RUNTIME(forward, after)                                    \
@@ -99,7 +107,9 @@ typedef struct _cl_semaphore_khr *semaphore;
     AFTER(forward, a1,                  \
           if (result == CL_SUCCESS)     \
               record_clear_flags(&call, object_key(a1), 0, RECORD_UNFINISHED))
-#define MAKES_CONTEXT(forward, unused) AFTER_RUNTIME(forward, opencl_made_context(&call, result))
+#define MAKES_CONTEXT(forward, unused)                         \
+    AFTER_RUNTIME(forward, opencl_made_context(&call, result); \
+                  if (!result) refusal_note(API_OPENCL, hook->api.name, 0))
 #define MAKES_QUEUE(forward, list) AFTER(forward, 0, opencl_made_queue(&call, result, a1, a2, list))
 #define MAKES_KERNEL(forward, unused)               \
     AFTER(forward, 0, use_forget_arguments(result); \

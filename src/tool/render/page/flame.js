@@ -23,7 +23,8 @@ const FLAME_MEASURES = [
   {
     name: "Bytes by holder",
     format: formatBytes,
-    of: (site) => site.kept_by.length > 0 && (site.leak ? site.leaked.bytes : site.live_bytes),
+    of: (site) =>
+      Math.min(site.kept_by[0]?.bytes ?? 0, site.leak ? site.leaked.bytes : site.live_bytes),
     top: (site) => ({ place: site.kept_by[0].path, function: "", file: "", is_user: true }),
   },
   {

@@ -30,11 +30,16 @@ function spreadColumn(title, figure) {
   return { title, type: "number", key: (site) => site.spread?.bytes[figure] ?? 0, show };
 }
 
+function keptShare(site) {
+  const { bytes } = site.kept_by[0];
+  return bytes < (site.leak ? site.leaked.bytes : site.live_bytes) ? `${formatBytes(bytes)} ` : "";
+}
+
 function tagsOf(site) {
   const findings = [...new Set(site.findings.map((finding) => finding.type))];
   return [
     findings.map((type) => [" ", badge(type, "warn")]),
-    site.kept_by.length > 0 && faint(` kept by ${site.kept_by[0].path}`),
+    site.kept_by.length > 0 && faint(` ${keptShare(site)}kept by ${site.kept_by[0].path}`),
     site.owner !== "user" && [" ", badge(site.owner)],
     site.suppressed && [" ", badge("suppressed")],
   ];

@@ -8,6 +8,14 @@
 #else
 #include <frameobject.h>
 #endif
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interp_structs.h>
+#elif PY_MINOR_VERSION >= 9
+#undef _PyGC_FINALIZED
+#include <internal/pycore_gc.h>
+#else
+#include <internal/pycore_pymem.h>
+#endif
 
 #include "preload/stacks/python_layout.h"
 
@@ -53,6 +61,8 @@ static void check_frames(const struct python_layout *layout) {
 static void check_code(const struct python_layout *layout) {
     SAME(layout->code_file, offsetof(PyCodeObject, co_filename));
     SAME(layout->code_name, offsetof(PyCodeObject, co_name));
+    SAME(layout->code_constants, offsetof(PyCodeObject, co_consts));
+    SAME(layout->code_constants + sizeof(void *), offsetof(PyCodeObject, co_names));
     SAME(layout->code_first_line, offsetof(PyCodeObject, co_firstlineno));
 #if PY_MINOR_VERSION <= 9
     SAME(layout->code_lines, offsetof(PyCodeObject, co_lnotab));
@@ -91,6 +101,13 @@ static void check_objects(const struct python_layout *layout) {
     SAME(PYTHON_STRING_IS_ASCII, state_of((PyASCIIObject){.state.ascii = 1}));
 }
 
+static void check_collector(void) {
+    SAME(PYTHON_GC_HEAD_SIZE, sizeof(PyGC_Head));
+    SAME(PYTHON_GC_GENERATIONS, NUM_GENERATIONS);
+    SAME(PYTHON_GC_GENERATION_SIZE, sizeof(struct gc_generation));
+    SAME(PYTHON_GC_GENERATION_COUNT, offsetof(struct gc_generation, count));
+}
+
 int main(void) {
     const struct python_layout *layout = python_layout_of(PY_MINOR_VERSION);
     if (!layout)
@@ -98,5 +115,6 @@ int main(void) {
     check_frames(layout);
     check_code(layout);
     check_objects(layout);
+    check_collector();
     return faults != 0;
 }

@@ -74,6 +74,8 @@ static void take_step(const char *step) {
         exit(3);
     else if (strcmp(step, "_exit") == 0)
         _exit(0);
+    else if (strcmp(step, "quick_exit") == 0)
+        quick_exit(0);
     else
         REQUIRE(strcmp(step, "kill") == 0 && raise(SIGKILL) == 0);
 }

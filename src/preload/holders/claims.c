@@ -1,0 +1,159 @@
+/* Names the paths to the objects that stand for blocks, and gives each block its holder. */
+#include "preload/holders/autograd.h"
+#include "preload/holders/types.h"
+#include "preload/holders/walk_state.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A tensor that is no more than this share of a large block is a view worth a word. */
+enum { VIEW_SHARE = 4, LEAST_VIEWED_BYTES = 64 << 10 };
+
+static int by_node(const void *node, const void *root) {
+    uint32_t wanted = *(const uint32_t *)node;
+    uint32_t own = ((const struct root *)root)->node;
+    return (wanted > own) - (wanted < own);
+}
+
+static struct label label_of_root(const struct walk *walk, uint32_t index) {
+    const struct root *root = bsearch(&index, walk->roots, walk->root_count, sizeof *root, by_node);
+    py_ref object = walk->graph.nodes[index].object;
+    if (root->kind == ROOT_GLOBAL)
+        return label_of_global(root->scope, root->name);
+    if (root->kind == ROOT_LOCAL)
+        return label_of_local(root->scope, root->name);
+    struct label label =
+        label_of_orphan(object, root->kind == ROOT_NATIVE ? CAUSE_NATIVE : CAUSE_GARBAGE);
+    label.is_void = root->kind == ROOT_LONE_GARBAGE;
+    if (root->kind == ROOT_GARBAGE)
+        describe_cycle(walk, object, label.detail, sizeof label.detail);
+    return label;
+}
+
+/* Names a node and all that leads to it, from the nearest that has a name. */
+static void name_path(struct walk *walk, uint32_t last) {
+    struct node *nodes = walk->graph.nodes;
+    uint32_t child = NO_NODE;
+    uint32_t at = last;
+    /* The way up is turned round, so that it can be followed down again. */
+    while (!nodes[at].label && nodes[at].parent != NO_NODE) {
+        uint32_t parent = nodes[at].parent;
+        nodes[at].parent = child;
+        child = at;
+        at = parent;
+    }
+    struct label label =
+        nodes[at].label ? *labels_at(&walk->labels, nodes[at].label) : label_of_root(walk, at);
+    nodes[at].label = nodes[at].label ? nodes[at].label : labels_number(&walk->labels, &label);
+    while (child != NO_NODE) {
+        uint32_t next = nodes[child].parent;
+        nodes[child].parent = at;
+        if (!deadline_has_passed(&walk->to_claim)) {
+            label_follow(&label, nodes[at].object, nodes[child].object);
+            nodes[child].label = labels_number(&walk->labels, &label);
+        }
+        at = child;
+        child = next;
+    }
+}
+
+struct claim {
+    struct walk *walk;
+    struct label label;
+    uint32_t node;
+    uint32_t number; /* of the label, once it is needed */
+};
+
+static void claim_block(uint64_t address, void *context) {
+    struct claim *claim = context;
+    struct walk *walk = claim->walk;
+    struct live_block *block = keepers_find_block(walk->blocks, address);
+    if (!block || block->keeper || claim->label.is_void)
+        return;
+    if (!claim->number)
+        claim->number = labels_number(&walk->labels, &claim->label);
+    block->keeper = claim->number;
+    walk->unexplained--;
+    walk->unexplained_suspects -= block->is_suspect;
+    struct node *nodes = walk->graph.nodes;
+    for (uint32_t at = claim->node; at != NO_NODE && !nodes[at].leads_to_block;
+         at = nodes[at].parent)
+        nodes[at].leads_to_block = true;
+}
+
+static struct claim claim_of(struct walk *walk, uint32_t index) {
+    return (struct claim){walk, *labels_at(&walk->labels, walk->graph.nodes[index].label), index,
+                          0};
+}
+
+static void claim_tensor(struct walk *walk, uint32_t index, uint64_t address) {
+    struct node node = walk->graph.nodes[index];
+    const struct live_block *block = keepers_find_block(walk->blocks, address);
+    if (!block)
+        return;
+    struct claim claim = claim_of(walk, index);
+    struct claim of_gradient = claim;
+    if (type_known_as(node.object->type)->role == ROLE_PARAMETER ||
+        (claim.label.model_length && strstr(claim.label.path, "._buffers"))) {
+        label_as_part_of_model(&claim.label, " <parameters>", CAUSE_PARAMETERS);
+        label_as_part_of_model(&of_gradient.label, " <gradients>", CAUSE_GRADIENTS);
+    } else {
+        label_mark(&of_gradient.label, ".grad", CAUSE_VARIABLE);
+        if (block->bytes >= LEAST_VIEWED_BYTES &&
+            autograd_bytes_of(node.object) <= block->bytes / VIEW_SHARE)
+            label_mark(&claim.label, " <view>", CAUSE_VIEW);
+    }
+    claim_block(address, &claim);
+    if (walk->reads_autograd)
+        claim_block(autograd_gradient_of(node.object), &of_gradient);
+}
+
+static void claim_for(struct walk *walk, uint32_t index) {
+    struct node node = walk->graph.nodes[index];
+    struct known_type known = *type_known_as(node.object->type);
+    struct claim claim = claim_of(walk, index);
+    if (known.role == ROLE_ADDRESS && !claim.label.is_in_array)
+        return;
+    uint64_t address = known.read_address(&known, node.object);
+    claim.number = node.label;
+    if (known.role >= ROLE_TENSOR)
+        claim_tensor(walk, index, address);
+    else
+        claim_block(address, &claim);
+}
+
+/* All is named first, and only the ends of paths are pinned: a tuple on the way may be one that
+ * another thread is still filling, which it can do only while it has the one reference. */
+void walk_claim_blocks(struct walk *walk) {
+    struct node *nodes = walk->graph.nodes;
+    uint32_t first = walk->claimed;
+    struct deadline to_name = {.ns = (clock_exact() + walk->to_claim.ns) / 2};
+    for (uint32_t i = 0; i < walk->large.count; i++)
+        if (!walk->large.nodes[i].is_pinned) {
+            graph_pin(&walk->large, i);
+            name_path(walk, walk->large.nodes[i].parent);
+        }
+    walk->claimed = walk->graph.count;
+    for (uint32_t i = first; i < walk->claimed && !deadline_has_passed(&to_name); i++)
+        if (!nodes[i].is_plain && type_known_as(nodes[i].object->type)->role >= ROLE_ADDRESS) {
+            graph_pin(&walk->graph, i);
+            name_path(walk, i);
+        }
+    walk->has_gaps |= to_name.has_passed;
+    for (uint32_t i = first; i < walk->claimed; i++)
+        if (nodes[i].is_pinned && nodes[i].label && !deadline_has_passed(&walk->to_claim))
+            claim_for(walk, i);
+}
+
+void walk_claim_graphs(struct walk *walk) {
+    for (; walk->graphs_claimed < walk->claimed; walk->graphs_claimed++) {
+        struct node node = walk->graph.nodes[walk->graphs_claimed];
+        if (!node.is_pinned || !node.label || deadline_has_passed(&walk->to_claim) ||
+            type_known_as(node.object->type)->role != ROLE_TENSOR)
+            continue;
+        struct claim claim = claim_of(walk, walk->graphs_claimed);
+        label_mark(&claim.label, " <autograd graph>", CAUSE_AUTOGRAD);
+        autograd_visit_saved(node.object, &walk->autograd_nodes, &walk->to_claim, claim_block,
+                             &claim);
+    }
+}

@@ -1,0 +1,60 @@
+#include "preload/holders/collector.h"
+
+#include "preload/stacks/python_layout.h"
+
+#include <limits.h>
+
+struct links {
+    uintptr_t next, previous;
+};
+
+struct generation {
+    struct links head;
+    int threshold, count;
+};
+
+_Static_assert(sizeof(struct links) == PYTHON_GC_HEAD_SIZE &&
+                   sizeof(struct generation) == PYTHON_GC_GENERATION_SIZE &&
+                   offsetof(struct generation, count) == PYTHON_GC_GENERATION_COUNT,
+               "gc_generation");
+
+static struct generation *generations; /* the youngest first */
+
+static struct links *follow(uintptr_t link) {
+    return (struct links *)(link & ~(uintptr_t)PYTHON_GC_LINK_FLAGS);
+}
+
+/* The newest object is the last of the youngest generation, whose list is a ring. */
+bool collector_find(void) {
+    py_ref newest = py.PyList_New(0);
+    if (!newest)
+        return false;
+    generations = (struct generation *)follow(((struct links *)newest - 1)->next);
+    py.Py_DecRef(newest);
+    for (int i = 0; generations && i < PYTHON_GC_GENERATIONS; i++)
+        if (follow(follow(generations[i].head.next)->previous) != &generations[i].head)
+            generations = NULL;
+    return generations;
+}
+
+int collector_pause(void) {
+    int count = generations->count;
+    generations->count = INT_MIN / 2;
+    return count;
+}
+
+void collector_resume(int paused) {
+    /* Unless another thread has collected, while a library had let go of the GIL. */
+    if (generations->count < 0)
+        generations->count = paused;
+}
+
+void collector_visit(void (*visit)(py_ref object, void *context), void *context,
+                     struct deadline *deadline) {
+    for (int i = PYTHON_GC_GENERATIONS; i-- > 0;) {
+        const struct links *head = &generations[i].head;
+        for (struct links *at = follow(head->next); at != head && !deadline_has_passed(deadline);
+             at = follow(at->next))
+            visit((py_ref)(at + 1), context);
+    }
+}
