@@ -58,3 +58,13 @@ void collector_visit(void (*visit)(py_ref object, void *context), void *context,
             visit((py_ref)(at + 1), context);
     }
 }
+
+void collector_visit_newest(void (*visit)(py_ref object, void *context), void *context,
+                            size_t count) {
+    for (int i = 0; i < PYTHON_GC_GENERATIONS; i++) {
+        const struct links *head = &generations[i].head;
+        for (struct links *at = follow(head->previous); at != head && count;
+             at = follow(at->previous), count--)
+            visit((py_ref)(at + 1), context);
+    }
+}

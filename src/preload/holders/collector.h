@@ -19,3 +19,7 @@ void collector_resume(int paused);
  * nor free such an object. */
 void collector_visit(void (*visit)(py_ref object, void *context), void *context,
                      struct deadline *deadline);
+
+/* The same for so many of the newest. */
+void collector_visit_newest(void (*visit)(py_ref object, void *context), void *context,
+                            size_t count);

@@ -10,12 +10,14 @@
 /* These bound the search for one object's cycle, however large the containers that it refers to. */
 enum { LONGEST_SEARCH = 48, MOST_CHILDREN = 128 };
 
-enum { FEWEST_OF_A_KIND = 3 };
+enum { FEWEST_OF_A_KIND = 3, NEWEST_OBJECTS = 1 << 15 };
 
-/* Here a node's `parent` counts the references to it from other orphans. */
+/* Here a node's `parent` counts the references to it from other orphans. It `is_plain` if it is
+ * known to be alive. */
 struct orphans {
     struct graph graph;
     struct walk *walk;
+    uint32_t alive;
 };
 
 static void count_reference(struct graph *graph, py_ref object) {
@@ -99,14 +101,13 @@ static bool is_unreached(const struct walk *walk, py_ref object) {
 
 /* Garbage is named after an instance that is part of its cycle, where there is one. */
 static void walk_garbage(struct walk *walk, const struct graph *orphans) {
-    walk->first_garbage = walk->graph.count;
     for (int pass = 0; pass < 2; pass++)
         for (uint32_t i = 0; i < orphans->count && !deadline_has_passed(&walk->to_expand); i++) {
             struct search search;
             py_ref object = orphans->nodes[i].object;
             bool is_instance = py_is(object, PY_HEAP_TYPE) && !py_is_type(object);
-            if (!is_unreached(walk, object) || (pass == 0 && !is_instance) ||
-                !find_cycle(walk, &search, object))
+            if (orphans->nodes[i].is_plain || !is_unreached(walk, object) ||
+                (pass == 0 && !is_instance) || !find_cycle(walk, &search, object))
                 continue;
             walk_add_root(walk, object, (struct root){.kind = ROOT_GARBAGE});
             walk_expand(walk);
@@ -119,7 +120,7 @@ static void excuse_lone_garbage(struct walk *walk) {
     struct graph types = {0};
     for (int pass = 0; pass < 2; pass++)
         for (struct root *root = walk->roots; root < walk->roots + walk->root_count; root++) {
-            if (root->kind != ROOT_GARBAGE)
+            if (root->kind != ROOT_GARBAGE || root->node < walk->first_garbage)
                 continue;
             py_ref type = &walk->graph.nodes[root->node].object->type->head;
             graph_add(&types, type, 0);
@@ -139,21 +140,71 @@ static void add_orphan(py_ref object, void *context) {
         graph_add(&orphans->graph, object, 0);
 }
 
+static void count_references(struct orphans *orphans) {
+    const struct graph *graph = &orphans->graph;
+    for (uint32_t i = 0; i < graph->count && !deadline_has_passed(&orphans->walk->to_expand); i++)
+        graph->nodes[i].object->type->traverse(graph->nodes[i].object, count_child, orphans);
+}
+
+static bool is_held_from_outside(const struct node *orphan) {
+    return orphan->object->references != orphan->parent;
+}
+
 /* Each step is sound only if the one before it was finished. */
+static void finish_with_garbage(struct walk *walk, struct graph *orphans) {
+    walk->first_garbage = walk->graph.count;
+    if (!orphans->is_full && !walk->graph.is_full)
+        walk_garbage(walk, orphans);
+    walk->has_gaps |= orphans->is_full || walk->to_expand.has_passed;
+    excuse_lone_garbage(walk);
+    graph_free(orphans);
+}
+
 void walk_orphans(struct walk *walk) {
     struct orphans orphans = {.walk = walk};
     struct graph *graph = &orphans.graph;
     struct deadline *deadline = &walk->to_expand;
     collector_visit(add_orphan, &orphans, deadline);
-    for (uint32_t i = 0; i < graph->count && !deadline_has_passed(deadline); i++)
-        graph->nodes[i].object->type->traverse(graph->nodes[i].object, count_child, &orphans);
+    count_references(&orphans);
     for (uint32_t i = 0; i < graph->count && !graph->is_full && !deadline_has_passed(deadline); i++)
-        if (graph->nodes[i].object->references != graph->nodes[i].parent)
+        if (is_held_from_outside(&graph->nodes[i]))
             walk_add_root(walk, graph->nodes[i].object, (struct root){.kind = ROOT_NATIVE});
     walk_expand(walk);
-    if (!graph->is_full && !walk->graph.is_full)
-        walk_garbage(walk, graph);
-    walk->has_gaps |= graph->is_full || deadline->has_passed;
-    excuse_lone_garbage(walk);
-    graph_free(graph);
+    finish_with_garbage(walk, graph);
+}
+
+/* The living wait in a stack, which is linked by their `parent`. */
+static int mark_alive(py_ref object, void *context) {
+    struct orphans *orphans = context;
+    uint32_t index = object ? graph_find(&orphans->graph, object) : NO_NODE;
+    if (index != NO_NODE && !orphans->graph.nodes[index].is_plain) {
+        orphans->graph.nodes[index].is_plain = true;
+        orphans->graph.nodes[index].parent = orphans->alive;
+        orphans->alive = index;
+    }
+    return deadline_has_passed(&orphans->walk->to_expand);
+}
+
+void walk_newest_garbage(struct walk *walk) {
+    struct orphans orphans = {.walk = walk, .alive = NO_NODE};
+    struct graph *graph = &orphans.graph;
+    collector_visit_newest(add_orphan, &orphans, NEWEST_OBJECTS);
+    count_references(&orphans);
+    for (uint32_t i = 0; i < graph->count; i++)
+        if (is_held_from_outside(&graph->nodes[i]))
+            mark_alive(graph->nodes[i].object, &orphans);
+    while (orphans.alive != NO_NODE) {
+        py_ref object = graph->nodes[orphans.alive].object;
+        orphans.alive = graph->nodes[orphans.alive].parent;
+        object->type->traverse(object, mark_alive, &orphans);
+    }
+    walk->newest = graph;
+    finish_with_garbage(walk, graph);
+    walk->newest = NULL;
+}
+
+bool walk_may_enter(const struct walk *walk, py_ref object) {
+    uint32_t index = walk->newest ? graph_find(walk->newest, object) : NO_NODE;
+    return !walk->newest ||
+           (index == NO_NODE ? object->references == 1 : !walk->newest->nodes[index].is_plain);
 }

@@ -27,7 +27,7 @@ static bool may_lead_to_a_block(py_ref object) {
 
 static void admit_child(struct walk *walk) {
     struct node child = walk->waiting[walk->admitted++ % WALK_WAITING];
-    if (may_lead_to_a_block(child.object))
+    if (may_lead_to_a_block(child.object) && walk_may_enter(walk, child.object))
         graph_add(&walk->graph, child.object, child.parent);
 }
 
@@ -210,6 +210,11 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
     if (walk->is_in_optimizer)
         locals_of_running_frames(add_local, walk);
     walk_expand(walk);
+    if (finish_stage(walk, explains_all))
+        return true;
+    walk->takes_samples = false;
+    walk_newest_garbage(walk);
+    walk->takes_samples = true;
     if (finish_stage(walk, explains_all))
         return true;
     add_other_modules(walk);

@@ -16,6 +16,7 @@ struct walk {
     /* The containers of which only a sample has been followed. Here a node's `parent` is its index
      * in `graph`, and it `is_plain` once the rest has been followed too. */
     struct graph large;
+    const struct graph *newest; /* during walk_newest_garbage */
     struct deadline to_expand, to_claim;
     bool has_gaps;      /* time ran out before all that a start leads to had been reached */
     size_t unexplained; /* blocks without a holder */
@@ -56,6 +57,11 @@ void walk_expand(struct walk *walk);
 
 /* orphans.c. Walks what no name leads to: first what native code holds, and then the garbage. */
 void walk_orphans(struct walk *walk);
+
+/* The garbage among the newest objects alone, which needs no walk of all that is alive. Meanwhile
+ * the walk may enter only what is garbage too. */
+void walk_newest_garbage(struct walk *walk);
+bool walk_may_enter(const struct walk *walk, py_ref object);
 
 /* Writes the attribute through which garbage leads back to itself, or "". */
 void describe_cycle(const struct walk *walk, py_ref object, char *text, size_t size);

@@ -77,7 +77,8 @@ static struct route route_hooked(struct hook *hook, struct question question) {
     void *found = NULL;
     if (question.handle == RTLD_NEXT && !elf_next_is_ours(question.caller, question.name)) {
         if (!(found = find_after_us(question)))
-            return (struct route){.jump_to = question.version ? (void *)NEXT(dlvsym) : NEXT(dlsym)};
+            return (struct route){.jump_to = question.version ? (void *)NEXT(dlvsym)
+                                                              : (void *)NEXT(dlsym)};
     } else if (question.handle == RTLD_NEXT) {
         found = find_behind_us(question);
     } else if (question.handle == RTLD_DEFAULT) {

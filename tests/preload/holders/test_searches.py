@@ -35,6 +35,12 @@ def test_a_search_that_stopped_says_so(gpuleak):
     assert STOPPED in run.stderr
 
 
+def test_new_garbage_is_found_however_many_other_objects_there_are(gpuleak):
+    report = run_case(gpuleak, "garbage_beside_more_than_can_be_searched").report
+    assert report["sites"][0]["kept_by"][0]["cause"] == "garbage-cycle"
+    assert report["remarks"] == []
+
+
 def test_the_holder_of_one_block_is_not_given_the_pile(gpuleak):
     run = run_case(gpuleak, "of_the_newest_alone")
     assert run.report["diagnosis"][0].startswith("Leak at searches.py:")

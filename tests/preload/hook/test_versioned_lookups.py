@@ -17,7 +17,7 @@ def assert_leak_seen(run):
 
 
 def library(gpuleak):
-    flags = ["-D_GNU_SOURCE", "-DAS_LIBRARY", "-shared", "-fPIC", "-lOpenCL", "-ldl"]
+    flags = ["-DAS_LIBRARY", "-shared", "-fPIC", "-lOpenCL", "-ldl"]
     return gpuleak.compile(SOURCE, *flags, name="libfinder.so")
 
 
@@ -28,7 +28,7 @@ def run_plugin(gpuleak, way, **variables):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_from_the_program(gpuleak, way):
-    assert_leak_seen(gpuleak.run(gpuleak.compile(SOURCE, "-D_GNU_SOURCE", "-lOpenCL", "-ldl"), way))
+    assert_leak_seen(gpuleak.run(gpuleak.compile(SOURCE, "-lOpenCL", "-ldl"), way))
 
 
 @pytest.mark.parametrize("way", WAYS)

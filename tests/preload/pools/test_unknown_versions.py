@@ -18,7 +18,7 @@ def assert_said(gpuleak, run, library):
         assert "nothing is known to leak" in text and "no leaks" not in text
 
 
-@pytest.mark.parametrize("flags", [['-DVERSION="9.0"'], ['-DVERSION="4.20"', "-DSHIFTED"]])
+@pytest.mark.parametrize("flags", [['-DVERSION="9.0"'], ["-DSHIFTED"]])
 def test_opencv(gpuleak, flags):
     library = gpuleak.compile(
         "unknown/opencv.cpp", *SHARED, *flags, "-lOpenCL", name="libopencv_core.so"

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.quick
 def run_jetson(gpuleak, way):
     flags = ["-shared", "-fPIC", "-isystem", toolkit() / "include"]
     driver = gpuleak.compile("cuda/jetson_driver.c", *flags, name="libjetson.so")
-    program = StandIn(gpuleak).compile("cuda/jetson.c", "-DWITH_CUDA", "-rdynamic", driver)
+    program = StandIn(gpuleak).compile("cuda/jetson.c", "-rdynamic", driver)
     run = gpuleak.run(program, way)
     assert run.status == 0, run.stderr
     return run

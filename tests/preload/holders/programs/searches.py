@@ -66,12 +66,26 @@ def beside_a_data_set():
     os._exit(1)
 
 
-def beside_more_than_can_be_searched():
+def too_many_objects():
     gc.disable()
     chain = None
     for _ in range(4_500_000):
         chain = [chain]
+    types.chain = chain
+
+
+def beside_more_than_can_be_searched():
+    too_many_objects()
     lose()
+    os._exit(1)
+
+
+def garbage_beside_more_than_can_be_searched():
+    too_many_objects()
+    for _ in range(COUNT):
+        record = types.SimpleNamespace(data=block())
+        record.owner = record
+        del record
     os._exit(1)
 
 

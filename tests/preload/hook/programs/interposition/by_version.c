@@ -1,5 +1,6 @@
 /* Makes its context by ordinary calls, and leaks a buffer through a function that it looks up in
  * the way that its argument names. It is built as a program, or as a library for one. */
+#define _GNU_SOURCE
 #include "opencl_setup.h"
 
 #include <dlfcn.h>

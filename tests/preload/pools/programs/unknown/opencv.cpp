@@ -2,6 +2,10 @@
 // those that the hook knows. With SHIFTED, another function comes first.
 #include "opencl_setup.h"
 
+#ifndef VERSION
+#define VERSION "4.20"
+#endif
+
 namespace cv {
 namespace ocl {
 

@@ -1,6 +1,10 @@
 /* Usage: jetson managed|protected|ordinary|launches. Keeps a block in each round, and frees them
  * all in the end. Prints whether the source of its uploads was touched, or how often the list of
  * modules was gone through for its later launches. */
+#define WITH_CUDA
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include "any_gpu.h"
 
 #include <dlfcn.h>
@@ -15,7 +19,8 @@ static int walks;
 
 int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *context) {
     static __typeof__(&dl_iterate_phdr) real;
-    real = real ? real : dlsym(RTLD_NEXT, "dl_iterate_phdr");
+    if (!real)
+        real = dlsym(RTLD_NEXT, "dl_iterate_phdr");
     walks++;
     return real(visit, context);
 }

@@ -14,6 +14,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     return CUDA_SUCCESS;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is cuda.h's. */
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *questions, void **answers,
                                 CUdeviceptr address) {
     for (unsigned i = 0; i < count; i++)
