@@ -47,6 +47,7 @@ enum ledger_type {
     LEDGER_NOTE,
     LEDGER_PHASE,
     LEDGER_LAYOUT,
+    LEDGER_LIFETIMES,
 };
 
 /* Starts every entry, on an 8-byte boundary. `size` is exact and includes this head; the next entry
@@ -156,60 +157,38 @@ struct ledger_site_key {
     uint8_t flags;
 };
 
-struct ledger_amount {
-    uint64_t count, bytes;
+/* Of `count` blocks that were released one after another. The readings of the work clock and the
+ * time are those of the first. */
+struct ledger_lifetime {
+    uint64_t bytes;
+    uint32_t count;
+    uint32_t is_unseen; /* it may have been used later than `used`, out of our sight */
+    uint64_t born, used, died;
+    uint64_t born_ns;
 };
 
-/* A pile can rise beneath temporaries that are many more than it, and whose number varies: a
- * sawtooth. Age tells the two apart. A tooth ends with a run of releases. The blocks that are left
- * are then ageing, and those that outlast the next tooth too join the floor. */
-struct ledger_teeth {
-    struct ledger_amount ageing, floor;
-    uint64_t ageing_serial; /* older blocks are the floor */
-    uint64_t falls, fallen; /* runs since the last tooth, and their releases */
-    uint64_t least_fallen;  /* in a tooth */
-    uint64_t top_count;     /* the pile's, at the last tooth */
-
-    /* A row of teeth ends when the floor has lost half of its blocks. */
-    uint64_t fallen_in_row, first_floor;
-    uint64_t age; /* in teeth, since the first floor */
-    struct ledger_floor_mark {
-        uint64_t age, highest;
-    } marks[3];                    /* the last times that its age doubled */
-    struct ledger_amount highest;  /* floor */
-    struct ledger_amount gains[2]; /* of that, at the last two teeth */
+/* The entry may have room for more than its site's `ended_count` says. */
+struct ledger_lifetimes {
+    struct ledger_entry entry;
+    struct ledger_lifetime items[];
 };
 
-/* How a site came to hold the most that it ever has. A rise is an allocation that takes its count
- * to a new top, or a tooth that takes its floor to one. A round is a rise, if the work clock has
- * moved since the one before. */
-struct ledger_pile {
-    uint64_t evicted_at_top; /* at the last rise */
-    uint64_t most_evicted;   /* between two rises */
-    uint64_t top_serial;
-    /* How far it fell back before each of its last two tops: those blocks were temporaries. */
-    struct ledger_amount dips[2];
-    struct ledger_teeth teeth;
-    uint64_t tie_bytes, tie_work;                      /* at the first release after the last tie */
-    uint64_t first_work, last_work, first_ns, last_ns; /* of the first and the last rise */
-
-    /* Of the blocks that were live at the last rise, and have been released: see pile.h. */
-    uint64_t used_count, unused_count, unused_bytes;
-    uint64_t last_use_work; /* of any of its watched blocks */
+/* What is kept of the lives of a site's blocks, beside the records of those that are live. Ages are
+ * on the work clock. A block is replaced if the site makes another after it has been released. */
+struct ledger_lives {
+    uint64_t first_work, first_ns; /* of its first birth */
+    /* The greatest age at which a block was used: so far, and as it stood at the birth before the
+     * latest use, which was at `reuse_work`. */
+    uint64_t longest_reuse, earlier_reuse, reuse_work;
+    ledger_ref more_ended; /* those after the first */
+    uint32_t ended_shift;  /* each of them is of up to 2 to this power of blocks */
 
     /* Every event needs the rest. */
     uint64_t top_count, top_bytes;
-    uint64_t newest_serial;
-    /* Blocks are evicted when they are released after a newer one was made, and the site then comes
-     * back to half of its top. Until it does, they are `leaving`. */
-    uint64_t leaving, evicted;
-    uint64_t low_count, low_bytes; /* the least that has been live since the last top */
-    uint64_t ties;                 /* allocations since then that took it back there */
-    uint64_t young_serial;         /* older blocks are ageing, or the floor */
-    uint32_t fall;                 /* releases since the last allocation */
-    uint32_t tooth_count;          /* falls in this row that raised the floor */
-    uint32_t rounds;
-    uint32_t byte_rises; /* allocations that took its bytes to a new top */
+    uint64_t newest_serial, last_work, last_ns; /* of its last birth */
+    uint64_t longest_life, longest_replaced;
+    uint32_t ended_count; /* the lifetimes of the blocks that were released since its last birth */
+    struct ledger_lifetime first_ended;
 };
 
 /* A site may exist with no allocations. Its `live_` fields feed the history, and can be one event
@@ -226,8 +205,7 @@ struct ledger_site {
     uint32_t abandoned;    /* user events that were released before they were completed */
     ledger_ref segment_of; /* the SITE_POOL_TOTAL of a pool that has put a block in one of these */
     uint32_t walk;         /* of Python's objects: the last that saw most of its pile; or 0 */
-    uint32_t walked_count; /* what was live at the last */
-    uint32_t walked_teeth; /* its `tooth_count` at the last that a tooth asked for */
+    uint32_t walked_count, old_count;     /* the recorder's own */
     uint32_t searched_count, found_count; /* the blocks that `walk` looked for, and found held */
     struct {
         uint32_t walk, searched, found;
@@ -236,9 +214,9 @@ struct ledger_site {
     /* Time inside the driver. Of quick calls, and of those in a journal, only some are timed. */
     uint64_t timed_creates, create_ns, timed_releases, release_ns;
 
-    /* What every event changes lies together, from the end of the pile on, and away from the key,
+    /* What every event changes lies together, from the middle of `lives` on, and away from the key,
      * which all threads read. */
-    struct ledger_pile pile;
+    struct ledger_lives lives;
     uint64_t allocations;
     uint64_t allocated_bytes, smallest_bytes, largest_bytes;
     uint64_t live_bytes, live_count;
@@ -259,6 +237,9 @@ enum ledger_record_flag {
     RECORD_WATCHED = 8,       /* commands are searched for it */
     RECORD_SETTLED = 16,      /* it was watched until it had clearly been used again */
     RECORD_IN_JOURNAL = 32,   /* the recorder's own */
+    RECORD_ESCAPED = 64,      /* it can be used without a command that names it */
+    RECORD_OPENS_ROUND = 128, /* the recorder's own */
+    RECORD_OLD = 256,         /* the recorder's own */
 };
 
 /* One live handle, or a free slot when `serial` is 0. The serial is stored last and cleared first,
@@ -268,11 +249,10 @@ struct ledger_record {
     uint64_t handle;
     uint64_t bytes;
     uint64_t born_ns;
+    uint64_t born_work;
     union {
-        uint64_t address; /* of borrowed memory */
-        struct {
-            uint32_t born_round, used_round; /* of a watched block, in its site's rounds */
-        };
+        uint64_t address;   /* of borrowed memory */
+        uint64_t used_work; /* of a block that is or was watched; 0 until it is used */
     };
     ledger_ref site;
     ledger_ref thread;
@@ -356,7 +336,8 @@ struct ledger_note {
     struct ledger_note_key key;
     uint64_t count, bytes, first_ns, last_ns;
     uint64_t last_work;
-    uint64_t last_serial; /* for a failure: that of the newest record then */
+    uint64_t last_serial;   /* for a failure or a walk: that of the newest record then */
+    uint32_t bound, length; /* of a holder's container, where it has a bound */
 };
 
 /* Where the live blocks were when memory last ran out. The entry may have room for more. */
@@ -456,6 +437,7 @@ struct ledger_header {
     ledger_ref command;   /* the program and its script, each followed by a NUL */
     ledger_ref directory; /* where the program was started: relative paths start here */
     ledger_ref mine;      /* GPULEAK_MINE */
+    uint64_t min_leak;    /* GPULEAK_MIN_LEAK */
     uint32_t unlocked;
     uint32_t has_nothing_to_report; /* the process was refused a GPU, and is ending */
     uint32_t signal_number, signal_state;

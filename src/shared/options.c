@@ -175,6 +175,9 @@ const struct option_spec option_specs[] = {
      FIELD(fail_on), parse_fail_on},
     {"GPULEAK_MAX_PEAK", "max-peak", "SIZE",
      "also fail when the peak in use is higher: 512M, 1.5GiB", FIELD(max_peak), parse_size},
+    {"GPULEAK_MIN_LEAK", "min-leak", "SIZE",
+     "a smaller pile that is freed in the end is only growing (default: 4M)", FIELD(min_leak),
+     parse_size},
     {"GPULEAK_SUPPRESSIONS", "suppressions", "FILE", "a file of leak:PATTERN lines",
      FIELD(suppressions), parse_path},
     {"GPULEAK_MINE", "mine", "PATTERN", "an installed package or library that is your own code",
@@ -210,6 +213,7 @@ void options_from(char *const *environment, struct options *options, option_comp
                   void *context) {
     *options = (struct options){.signal = SIGUSR1,
                                 .depth = OPTION_DEFAULT_DEPTH,
+                                .min_leak = OPTION_DEFAULT_MIN_LEAK,
                                 .pools = true,
                                 .holders = true,
                                 .follow = true};

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { OPTION_DEFAULT_DEPTH = 64, OPTION_MAX_DEPTH = 1024 };
+enum { OPTION_DEFAULT_DEPTH = 64, OPTION_MAX_DEPTH = 1024, OPTION_DEFAULT_MIN_LEAK = 4 << 20 };
 
 enum fail_on { FAIL_ON_LEAK, FAIL_ON_UNRELEASED, FAIL_ON_GROWTH, FAIL_ON_COUNT };
 
@@ -34,6 +34,7 @@ struct options {
     int exit_code; /* 0 when there is no gate */
     enum fail_on fail_on;
     uint64_t max_peak; /* bytes; 0 for no limit */
+    uint64_t min_leak; /* bytes */
     bool pools;
     bool holders;
     bool quiet;

@@ -11,9 +11,10 @@ from pathlib import Path
 
 SITE_FACTS = """api kind memory library is_opencl made_by_runtime released allocations
     allocated_bytes smallest_bytes largest_bytes live_count live_bytes reclaimed kept at_peak
-    call_seconds pile kept_by pool segment_of holds history recent_history frames_truncated"""
+    call_seconds pile lives kept_by searched_count
+    pool segment_of holds history recent_history frames_truncated"""
 FRAME_FACTS = "function line language is_user in_program"
-REPORT_FACTS = "format reason time work pools_requested totals pools devices"
+REPORT_FACTS = "format reason time work min_leak pools_requested totals pools devices"
 
 
 def only(names, holder):
@@ -26,7 +27,8 @@ def slim_site(site):
         for frame in site["frames"]
         if frame["is_user"] or frame["language"] != "native"
     ]
-    return {**only(SITE_FACTS, site), "frames": frames}
+    slim = {**only(SITE_FACTS, site), "frames": frames}
+    return {**slim, "pile": only("top", site["pile"])} if "pile" in site else slim
 
 
 for path in map(Path, sys.argv[1:]):

@@ -15,6 +15,7 @@ int main(int argc, char **argv) {
         return 2;
     }
     for (struct site *site = report->sites; site < report->sites + report->site_count; site++) {
+        site->pile = (struct pile){.top = site->pile.top};
         site->maker = site->judged.library;
         site->in_pool = site->pool != NO_POOL || site->segment_of != NO_POOL;
         site->judged = (struct site_judgement){

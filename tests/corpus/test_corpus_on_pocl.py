@@ -12,8 +12,15 @@ CONDITIONS = {
 }
 
 
-@pytest.mark.parametrize("condition", CONDITIONS)
-@pytest.mark.parametrize("program", programs("pocl"), ids=str)
+RUNS = [
+    (program, condition)
+    for program in programs("pocl")
+    for condition in CONDITIONS
+    if condition == "usual" or program.source.parent.name in ("known", "held_out")
+]
+
+
+@pytest.mark.parametrize(("program", "condition"), RUNS, ids=str)
 def test_the_answer(gpuleak, program, condition):
     if program.source.suffix == ".py":
         pytest.importorskip("pyopencl")

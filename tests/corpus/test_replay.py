@@ -11,10 +11,31 @@ from harness import Report
 pytestmark = [pytest.mark.quick, pytest.mark.asan]
 
 
-@pytest.mark.parametrize("program", programs("gpu"), ids=str)
-def test_the_answer_to_a_recorded_history(gpuleak, program):
-    recorded = Path(__file__).with_name("recorded") / f"{program.name}.json.xz"
+RECORDED = Path(__file__).with_name("recorded")
+
+# Of programs that are not in the corpus, only the recordings are kept. Any other of them opens with
+# "Leak" if its name does, and otherwise with neither word.
+GROWING = """fine_flax_optax fine_generate_once_with_scores fine_page_table fine_replay_just_started
+    fine_scalar_losses_for_a_running_mean fine_trainer_predict leak_cuda_graph_per_request
+    leak_flax_metrics_with_grads leak_queue_drained leak_torchmetrics_not_reset leak_weight_sync"""
+
+
+def judged_again(gpuleak, recorded):
     gpuleak.json_path.write_bytes(lzma.decompress(recorded.read_bytes()))
     run = gpuleak.run(gpuleak.build_dir / "tests" / "replay", gpuleak.json_path, preload=False)
     assert run.status == 0, run.stderr
-    program.check_report(Report(json.loads(run.stdout)))
+    return Report(json.loads(run.stdout))
+
+
+@pytest.mark.parametrize("file", sorted(it.name for it in RECORDED.glob("outside/*.xz")))
+def test_the_opening_of_an_outside_program(gpuleak, file):
+    name = file.partition(".")[0]
+    said = judged_again(gpuleak, RECORDED / "outside" / file)["diagnosis"]
+    word = "Growing" if name in GROWING.split() else "Leak" if name.startswith("leak") else None
+    words = [it for sentence in said for it in ("Leak", "Growing") if sentence.startswith(it)]
+    assert next(iter(words), None) == word, said
+
+
+@pytest.mark.parametrize("program", programs("gpu"), ids=str)
+def test_the_answer_to_a_recorded_history(gpuleak, program):
+    program.check_report(judged_again(gpuleak, RECORDED / f"{program.name}.json.xz"))

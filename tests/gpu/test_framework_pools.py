@@ -52,6 +52,7 @@ LEAKS = {
     "kept_gradients": ("gradients[*]", "container"),
     "repeated_hooks": ("model._forward_hooks[*] <default argument of <lambda>()>", "hook"),
     "piled_models": ("models[*] <parameters>", "container"),
+    "kept_by_a_layer": ("model[*].seen[*]", "container"),
     "in_a_thread": ("pending[*]", "container"),
     "kept_generations": ("answers[*]", "container"),
 }
@@ -96,6 +97,15 @@ def test_with_the_pool_off_there_is_no_word_of_one(gpuleak, setting, name, statu
     run = run_case(gpuleak, name, **setting)
     assert run.status == status, run.stderr
     assert "PyTorch's pool" not in run.stderr
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+@pytest.mark.parametrize(("rows", "status"), [("one", FAILED), ("all", 0)])
+def test_views_are_a_leak_if_they_show_little_of_their_blocks(gpuleak, library, rows, status):
+    require(library)
+    run = gate(gpuleak, sys.executable, source_path("array_views.py"), library, rows)
+    assert run.status == status, run.stderr
+    assert ("Leak: rows[*] <view>" in run.stderr) == (rows == "one"), run.stderr
 
 
 def test_a_snapshot_says_who_holds_what(gpuleak):

@@ -45,7 +45,7 @@ def test_correct_pytorch_passes(gpuleak, flags):
 def test_pytorch_that_hoards_tensors_fails_on_growth(gpuleak):
     run = gate(gpuleak, "--fail-on", "growth", sys.executable, source_path(TORCH), "hoarding")
     assert run.status == FAILED, run.stderr
-    assert "growth of" in run.stderr.splitlines()[-1]
+    assert "growth to" in run.stderr.splitlines()[-1]
 
 
 @needs_torch

@@ -1,5 +1,6 @@
 /* Names the paths to the objects that stand for blocks, and gives each block its holder. */
 #include "preload/holders/autograd.h"
+#include "preload/holders/locals.h"
 #include "preload/holders/types.h"
 #include "preload/holders/walk_state.h"
 
@@ -24,6 +25,8 @@ static struct label label_of_root(const struct walk *walk, uint32_t index) {
         return label_of_local(root->scope, root->name);
     struct label label =
         label_of_orphan(object, root->kind == ROOT_NATIVE ? CAUSE_NATIVE : CAUSE_GARBAGE);
+    if (label.cause == CAUSE_EXPRESSION)
+        strncpy(label.detail, function_that_builds(object), sizeof label.detail - 1);
     label.is_void = root->kind == ROOT_LONE_GARBAGE;
     if (root->kind == ROOT_GARBAGE)
         describe_cycle(walk, object, label.detail, sizeof label.detail);
@@ -86,11 +89,31 @@ static struct claim claim_of(struct walk *walk, uint32_t index) {
                           0};
 }
 
-static void claim_tensor(struct walk *walk, uint32_t index, uint64_t address) {
-    struct node node = walk->graph.nodes[index];
-    const struct live_block *block = keepers_find_block(walk->blocks, address);
-    if (!block)
+/* Marks the claim of an array that shows only a small part of its block. The mark is taken back
+ * once the arrays together show more, as the rows of one batch do. */
+static void weigh_view(struct claim *claim, struct live_block *block, uint64_t shown_bytes) {
+    uint64_t little = block->bytes / VIEW_SHARE;
+    bool was_view = block->keeper && block->shown_bytes && block->shown_bytes <= little;
+    if (block->bytes < LEAST_VIEWED_BYTES || (block->keeper && !was_view) || claim->label.is_void)
         return;
+    block->shown_bytes += shown_bytes ? shown_bytes : block->bytes;
+    if (block->shown_bytes <= little)
+        label_mark(&claim->label, " <view>", CAUSE_VIEW);
+    else if (was_view)
+        block->keeper = labels_number(&claim->walk->labels, &claim->label);
+}
+
+/* The outermost array on the way to a block, which is what the program has; or the node itself. */
+static uint32_t array_of(const struct walk *walk, uint32_t index) {
+    const struct node *nodes = walk->graph.nodes;
+    while (nodes[index].parent != NO_NODE && nodes[index].label &&
+           labels_at(&walk->labels, nodes[index].label)->is_in_array)
+        index = nodes[index].parent;
+    return index;
+}
+
+static void claim_tensor(struct walk *walk, uint32_t index, struct live_block *block) {
+    struct node node = walk->graph.nodes[index];
     struct claim claim = claim_of(walk, index);
     struct claim of_gradient = claim;
     if (type_known_as(node.object->type)->role == ROLE_PARAMETER ||
@@ -99,11 +122,10 @@ static void claim_tensor(struct walk *walk, uint32_t index, uint64_t address) {
         label_as_part_of_model(&of_gradient.label, " <gradients>", CAUSE_GRADIENTS);
     } else {
         label_mark(&of_gradient.label, ".grad", CAUSE_VARIABLE);
-        if (block->bytes >= LEAST_VIEWED_BYTES &&
-            autograd_bytes_of(node.object) <= block->bytes / VIEW_SHARE)
-            label_mark(&claim.label, " <view>", CAUSE_VIEW);
+        if (block->bytes >= LEAST_VIEWED_BYTES)
+            weigh_view(&claim, block, autograd_bytes_of(node.object));
     }
-    claim_block(address, &claim);
+    claim_block(block->start, &claim);
     if (walk->reads_autograd)
         claim_block(autograd_gradient_of(node.object), &of_gradient);
 }
@@ -115,11 +137,20 @@ static void claim_for(struct walk *walk, uint32_t index) {
     if (known.role == ROLE_ADDRESS && !claim.label.is_in_array)
         return;
     uint64_t address = known.read_address(&known, node.object);
-    claim.number = node.label;
-    if (known.role >= ROLE_TENSOR)
-        claim_tensor(walk, index, address);
-    else
+    struct live_block *block = keepers_find_block(walk->blocks, address);
+    if (block && known.role >= ROLE_TENSOR) {
+        claim_tensor(walk, index, block);
+    } else if (block) {
+        /* An array leads to its block by several ways, and counts once. */
+        uint32_t outermost = array_of(walk, index);
+        const struct node *array = &walk->graph.nodes[outermost];
+        if (outermost == index || outermost == node.parent)
+            weigh_view(&claim, block,
+                       array->is_pinned && block->bytes >= LEAST_VIEWED_BYTES
+                           ? type_shown_bytes(array->object)
+                           : 0);
         claim_block(address, &claim);
+    }
 }
 
 /* All is named first, and only the ends of paths are pinned: a tuple on the way may be one that
@@ -138,10 +169,12 @@ void walk_claim_blocks(struct walk *walk) {
         if (!nodes[i].is_plain && type_known_as(nodes[i].object->type)->role >= ROLE_ADDRESS) {
             graph_pin(&walk->graph, i);
             name_path(walk, i);
+            graph_pin(&walk->graph, array_of(walk, i));
         }
     walk->has_gaps |= to_name.has_passed;
     for (uint32_t i = first; i < walk->claimed; i++)
-        if (nodes[i].is_pinned && nodes[i].label && !deadline_has_passed(&walk->to_claim))
+        if (nodes[i].is_pinned && nodes[i].label && !deadline_has_passed(&walk->to_claim) &&
+            type_known_as(nodes[i].object->type)->read_address)
             claim_for(walk, i);
 }
 

@@ -77,7 +77,8 @@ static int search_module(struct dl_phdr_info *info, size_t size, void *context) 
 }
 
 static struct keeper_words describe(uint32_t keeper, void *context) {
-    return (struct keeper_words){((struct search *)context)->names[keeper - 1], "", CAUSE_GLOBAL};
+    return (struct keeper_words){
+        .path = ((struct search *)context)->names[keeper - 1], .detail = "", .cause = CAUSE_GLOBAL};
 }
 
 void holders_search_globals(void) {

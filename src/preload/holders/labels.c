@@ -297,6 +297,11 @@ static void follow_local(const char *function, const char *name, py_ref value, v
 static bool follow_role(struct label *label, py_ref parent, py_ref child) {
     enum role role = type_known_as(parent->type)->role;
     label->is_in_array |= role == ROLE_ARRAY;
+    if ((role == ROLE_LRU_CACHE || role == ROLE_COLLECTION) && !label->is_folded) {
+        uint32_t length = 0;
+        label->bound = type_bound(parent, &length);
+        label->length = length;
+    }
     label->is_closed |= role >= ROLE_ARRAY || role == ROLE_LRU_CACHE || role == ROLE_COMPILED;
     if (role == ROLE_MODEL && !label->model_length) {
         label->model_length = (uint8_t)strlen(label->path);

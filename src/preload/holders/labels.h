@@ -6,9 +6,10 @@
 #include "preload/stacks/python_api.h"
 #include "shared/kinds.h"
 
-struct label {
+struct __attribute__((packed)) label { /* so that equal ones have equal bytes */
     char path[160];
-    char detail[64]; /* as in NOTE_KEPT_BY */
+    char detail[64];        /* as in NOTE_KEPT_BY */
+    uint32_t bound, length; /* of the first container on the path, where that has a bound */
     uint8_t cause;
     uint8_t model_length; /* of the path, where it entered a model; or 0 */
     bool is_folded;       /* it stands for many objects */

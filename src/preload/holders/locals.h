@@ -8,6 +8,10 @@ typedef void local_visitor(const char *function, const char *name, py_ref value,
 
 /* Those of every thread, the outermost frame first. Returns false if they cannot be read. */
 bool locals_of_running_frames(local_visitor *visit, void *context);
+void locals_outside_packages(local_visitor *visit, void *context);
 void code_of_running_frames(void (*visit)(py_ref code));
 
 void locals_of_frame(py_ref frame, local_visitor *visit, void *context);
+
+/* The running function that has the object among the operands of an expression; or "". */
+const char *function_that_builds(py_ref object);

@@ -185,3 +185,29 @@ const struct known_type *type_known_as(struct py_type *type) {
         *known = classify(type);
     return known;
 }
+
+/* Where functools keeps them, in words: only Python code could ask. */
+enum { LRU_DICT_WORD = 9, LRU_MAXSIZE_WORD = 12 };
+
+uint32_t type_bound(py_ref container, uint32_t *length) {
+    struct known_type known = *type_known_as(container->type);
+    const ssize_t *words = (const ssize_t *)container;
+    int64_t bound = 0;
+    if (known.role == ROLE_LRU_CACHE && py_is((py_ref)words[LRU_DICT_WORD], PY_DICT)) {
+        bound = words[LRU_MAXSIZE_WORD];
+        *length = (uint32_t)py.PyDict_Size((py_ref)words[LRU_DICT_WORD]);
+    } else if (known.role == ROLE_COLLECTION) {
+        bound = (int64_t)take_number(type_get(&known, container, "maxlen"));
+        *length = bound ? (uint32_t)words[PYTHON_OBJECT_LENGTH / sizeof *words] : 0;
+    }
+    *length = bound > 0 ? *length : 0;
+    return bound <= 0 ? 0 : bound < UINT32_MAX ? (uint32_t)bound : UINT32_MAX;
+}
+
+uint64_t type_shown_bytes(py_ref array) {
+    struct known_type known = *type_known_as(array->type);
+    return take_number(known.read_address == of_jax_array
+                           ? type_call(&known, array, "on_device_size_in_bytes")
+                       : known.role == ROLE_ARRAY ? type_get(&known, array, "nbytes")
+                                                  : NULL);
+}

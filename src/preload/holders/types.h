@@ -51,6 +51,12 @@ const char *type_name(const struct py_type *type);
 py_ref type_get(const struct known_type *known, py_ref object, const char *name);
 py_ref type_call(const struct known_type *known, py_ref object, const char *name);
 
+/* The most items that a deque or an lru_cache may have, and how many it has; 0 for no bound. */
+uint32_t type_bound(py_ref container, uint32_t *length);
+
+/* The bytes that an array of CuPy's or JAX's shows of its block; 0 for anything else. */
+uint64_t type_shown_bytes(py_ref array);
+
 /* These two take over the reference, which may be NULL. */
 uint64_t take_number(py_ref number);
 bool take_truth(py_ref answer);

@@ -158,7 +158,7 @@ static void add_other_modules(struct walk *walk) {
 static bool has_explained(const struct walk *walk, bool explains_all) {
     if (explains_all)
         return !walk->unexplained;
-    return walk->unexplained_suspects < (walk->is_for_check ? 1 : PILE_LEAST_ROUNDS / 2);
+    return walk->unexplained_suspects < (walk->is_for_check ? 1 : PILE_LEAST / 2);
 }
 
 /* Follows the rest of the large containers: all, or those whose sample led to a block. Returns
@@ -204,6 +204,9 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
     add_globals(walk, py_module("__main__"), "");
     walk_expand(walk);
     walk->to_expand = (struct deadline){.ns = start + limit_ns / 100 * EXPANSION_SHARE};
+    /* What only a library's locals lead to lies within one of its calls. */
+    locals_outside_packages(add_local, walk);
+    walk_expand(walk);
     locals_of_running_frames(add_local, walk);
     walk_expand(walk);
     enter_optimizers(walk);
@@ -232,7 +235,8 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
 
 static struct keeper_words describe(uint32_t keeper, void *labels) {
     const struct label *label = labels_at(labels, keeper);
-    return (struct keeper_words){label->path, label->detail, label->cause};
+    return (struct keeper_words){label->path, label->detail, label->cause, label->bound,
+                                 label->length};
 }
 
 bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {

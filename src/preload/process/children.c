@@ -46,7 +46,8 @@ static bool has_value(const char *entry) {
 static bool is_added(const char *entry, char *const *environment) {
     static const char *const of_gate[] = {
         OPTION_RUN_FOLDER "=",     OPTION_PREFIX "EXIT_CODE=",    OPTION_PREFIX "FAIL_ON=",
-        OPTION_PREFIX "MAX_PEAK=", OPTION_PREFIX "SUPPRESSIONS=", OPTION_PREFIX "MINE="};
+        OPTION_PREFIX "MAX_PEAK=", OPTION_PREFIX "SUPPRESSIONS=", OPTION_PREFIX "MINE=",
+        OPTION_PREFIX "MIN_LEAK="};
     if (!is_option_entry(entry) || !has_options(environment))
         return is_option_entry(entry);
     for (; *environment; environment++)

@@ -148,6 +148,7 @@ bool launch_ledger(void) {
         ledger->output_files[format] = stream_of_output(format);
     snprintf(ledger->host, sizeof ledger->host, "%s", host.nodename);
     ledger->started_ns = started_ns;
+    ledger->min_leak = startup_options()->min_leak;
     ledger->origin_ns = clock_origin_ns();
     ledger->command = intern_command();
     const char *directory = startup_directory();

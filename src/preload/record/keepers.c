@@ -33,27 +33,31 @@ static bool is_power_of_two(uint64_t number) {
     return !(number & (number - 1));
 }
 
-void keepers_note_rise(struct thread_state *thread, struct ledger_site *site, bool is_new_tooth) {
-    uint64_t count = site->pile.top_count;
+OUT_OF_LINE void keepers_note_birth(struct thread_state *thread, struct ledger_site *site) {
+    uint64_t count = site->live_count;
     if (!thread || !current_listener || !site->key.trace.script || !site->live_bytes ||
         site->segment_of)
         return;
-    if (count == 1 && comes_from_a_cell(site) && ++cell_count >= PILE_LEAST_ROUNDS &&
+    bool has_worked = site->lives.last_work - site->lives.first_work >= PILE_LEAST - 1;
+    if (site->allocations == 1 && comes_from_a_cell(site) && ++cell_count >= PILE_LEAST &&
         is_power_of_two(cell_count)) {
         thread->walk_count = cell_count;
-    } else if (is_new_tooth && pile_is_sawtooth(&site->pile) &&
-               site->pile.tooth_count >= 2 * (uint64_t)site->walked_teeth) {
-        site->walked_teeth = site->pile.tooth_count;
-        /* Earlier walks saw mostly its temporaries, so this one counts for more than they did. */
-        thread->walk_count = 2 * count;
     } else if (count >= 2 * (uint64_t)site->walked_count &&
-               (site->pile.rounds >= PILE_LEAST_ROUNDS || count >= LEAST_WITHOUT_WORK)) {
+               count >= (has_worked ? PILE_LEAST : LEAST_WITHOUT_WORK)) {
         site->walked_count = (uint32_t)count;
         thread->walk_count = count;
     } else if (announced_generation != recorder_generation) {
         thread->walk_count = 1;
     }
     announced_generation = recorder_generation;
+}
+
+/* Earlier walks saw mostly its temporaries, so this one counts for more than they did. */
+void keepers_note_old_block(struct thread_state *thread, struct ledger_site *site) {
+    if (++site->old_count >= PILE_LEAST / 2 && is_power_of_two(site->old_count) &&
+        site->lives.longest_replaced && thread && current_listener && site->key.trace.script &&
+        site->live_bytes && !site->segment_of)
+        thread->walk_count = 2 * site->lives.top_count;
 }
 
 COLD void keepers_announce(struct thread_state *thread, bool has_failed) {
@@ -76,7 +80,6 @@ static void add_block(struct ledger_record *record, void *context) {
     const struct ledger_site *site = ledger_at(record->site);
     if (!site->key.trace.script == listing->of_scripts || site->segment_of || !record->references ||
         record->serial < listing->since_serial ||
-        (!listing->since_serial && pile_has_in_a_tooth(&site->pile, record->serial)) ||
         ledger_is_set_apart(site->key.flags, record->flags) ||
         (listing->of_scripts && !record->bytes) || record->scope == SCOPE_DESCRIPTOR ||
         record->scope == SCOPE_CUDA_TEXTURE || record->scope == SCOPE_CUDA_SURFACE)
@@ -91,9 +94,38 @@ static void add_block(struct ledger_record *record, void *context) {
             .end = record->handle + (has_inside ? record->bytes : 1),
             .bytes = record->bytes,
             .site = record->site,
-            .is_suspect = listing->since_serial || site->live_count >= PILE_LEAST_ROUNDS ||
+            .is_young =
+                site->lives.last_work - record->born_work <= 2 * site->lives.longest_replaced &&
+                site->lives.longest_replaced,
+            .is_suspect = listing->since_serial || site->live_count >= PILE_LEAST ||
                           (site->live_count <= 2 && comes_from_a_cell(site)),
         };
+}
+
+/* Each pass over the blocks has a number of its own. */
+static void tally(const struct live_block *block, uint32_t pass, bool is_found) {
+    struct ledger_site *site = ledger_at(block->site);
+    if (site->tally.walk != pass)
+        site->tally.searched = site->tally.found = 0;
+    site->tally.walk = pass;
+    site->tally.searched++;
+    site->tally.found += is_found;
+}
+
+/* Many temporaries would hide the holder of the older blocks beneath them. */
+static void drop_temporaries(struct live_blocks *blocks) {
+    uint32_t pass = ++walk_count;
+    size_t kept = 0;
+    for (size_t i = 0; i < blocks->count; i++)
+        tally(&blocks->items[i], pass, !blocks->items[i].is_young);
+    for (size_t i = 0; i < blocks->count; i++) {
+        const struct ledger_site *site = ledger_at(blocks->items[i].site);
+        uint32_t old = site->tally.found;
+        if (!blocks->items[i].is_young || old < PILE_LEAST / 2 ||
+            site->tally.searched - old < old / 2)
+            blocks->items[kept++] = blocks->items[i];
+    }
+    blocks->count = kept;
 }
 
 static void sift_down(struct live_block *items, size_t at, size_t count) {
@@ -133,6 +165,8 @@ struct live_blocks keepers_list_blocks(bool of_scripts, uint64_t since_serial, u
     recorder_lock();
     records_visit_until(add_block, &listing, &to_list);
     recorder_unlock();
+    if (of_scripts && !since_serial)
+        drop_temporaries(blocks);
     if (!sort_by_address(blocks->items, blocks->count, &to_sort))
         blocks->count = 0;
     blocks->is_partial |= to_list.has_passed || to_sort.has_passed;
@@ -156,29 +190,19 @@ struct live_block *keepers_find_block(struct live_blocks blocks, uint64_t addres
     return low && address < blocks.items[low - 1].end ? &blocks.items[low - 1] : NULL;
 }
 
-static void tally(const struct live_block *block, uint32_t walk) {
-    struct ledger_site *site = ledger_at(block->site);
-    if (site->tally.walk != walk)
-        site->tally.searched = site->tally.found = 0;
-    site->tally.walk = walk;
-    site->tally.searched++;
-    site->tally.found += block->keeper != 0;
-}
-
 /* Whether the walk that has just been tallied says more of the site than the one that is stored. */
 static bool is_news(const struct ledger_site *site, enum walk_end end) {
-    uint64_t top =
-        pile_is_sawtooth(&site->pile) ? site->pile.teeth.highest.count : site->pile.top_count;
     if (!site->found_count)
         return true;
-    if (site->pile.top_count >= PILE_LEAST_ROUNDS && 2 * site->live_count < top)
+    if (site->found_count >= PILE_LEAST / 2 && site->lives.ended_count > site->live_count)
         return false;
     if (end == WALK_STOPPED)
         return site->tally.found >= site->found_count;
     return site->tally.found || end == WALK_EXHAUSTIVE;
 }
 
-static void store(const struct live_block *block, struct ledger_note_key key, enum walk_end end) {
+static void store(const struct live_block *block, struct ledger_note_key key,
+                  struct keeper_words words, enum walk_end end) {
     struct ledger_site *site = ledger_at(block->site);
     uint32_t walk = site->tally.walk;
     if (site->walk != walk && !is_news(site, end))
@@ -193,6 +217,9 @@ static void store(const struct live_block *block, struct ledger_note_key key, en
     if (note->last_work != walk)
         note->count = note->bytes = 0;
     note->last_work = walk;
+    note->last_serial = recorder.serial;
+    note->bound = words.bound;
+    note->length = words.length;
     note->count++;
     note->bytes += block->bytes;
     if (site->live_count > site->walked_count && site->walked_count)
@@ -203,20 +230,21 @@ void keepers_store(struct live_blocks blocks, enum walk_end end,
                    struct keeper_words (*describe)(uint32_t keeper, void *context), void *context) {
     uint32_t walk = ++walk_count;
     uint32_t described = 0;
+    struct keeper_words words = {0};
     struct ledger_note_key key = {.type = NOTE_KEPT_BY};
     for (size_t i = 0; i < blocks.count; i++)
-        tally(&blocks.items[i], walk);
+        tally(&blocks.items[i], walk, blocks.items[i].keeper);
     for (size_t i = 0; i < blocks.count; i++) {
         const struct live_block *block = &blocks.items[i];
         if (block->keeper && block->keeper != described) {
-            struct keeper_words words = describe(block->keeper, context);
+            words = describe(block->keeper, context);
             key.text = record_string(words.path);
             key.api = *words.detail ? record_string(words.detail) : 0;
             key.fault = words.cause;
             described = block->keeper;
         }
         recorder_lock();
-        store(block, key, end);
+        store(block, key, words, end);
         recorder_unlock();
     }
     if (end == WALK_STOPPED)

@@ -16,9 +16,11 @@ void keepers_listen(void (*listener)(enum walk_reason reason, uint64_t count));
 
 struct live_block {
     uint64_t start, end, bytes;
+    uint64_t shown_bytes; /* the caller's own */
     ledger_ref site;
     uint32_t keeper; /* the caller's own; 0 until it is found */
     bool is_suspect; /* it is one of many at its site */
+    bool is_young;   /* its site has replaced blocks that were half as old */
 };
 
 struct live_blocks {
@@ -40,6 +42,7 @@ struct live_block *keepers_find_block(struct live_blocks blocks, uint64_t addres
 struct keeper_words {
     const char *path, *detail; /* as in NOTE_KEPT_BY */
     enum cause cause;
+    uint32_t bound, length; /* as in struct ledger_note */
 };
 
 enum walk_end {

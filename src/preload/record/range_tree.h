@@ -8,7 +8,6 @@
 
 struct range {
     uint64_t start, end;
-    uint64_t born_work;
     ledger_ref record; /* with `start`, what tells it from any other */
 };
 

@@ -10,7 +10,8 @@ struct chunk {
     struct chunk *next;
 };
 
-static struct chunk *chunks;
+static struct chunk *chunks, *visited_chunk;
+static size_t visited_count; /* of that chunk's records */
 
 static uint64_t serial_of(const struct ledger_record *record) {
     return atomic_load_explicit(&record->serial, memory_order_relaxed);
@@ -76,7 +77,25 @@ void records_visit(record_visitor *visit, void *context) {
     records_visit_until(visit, context, NULL);
 }
 
+void records_visit_some(record_visitor *visit, void *context) {
+    enum { MOST_LIVE = 24, MOST_SLOTS = 64 };
+    if (!visited_chunk || visited_count == RECORDS_PER_CHUNK) {
+        visited_chunk = visited_chunk && visited_chunk->next ? visited_chunk->next : chunks;
+        visited_count = 0;
+    }
+    size_t end = visited_count + MOST_SLOTS;
+    for (size_t live = 0;
+         live < MOST_LIVE && visited_count < end && visited_count < RECORDS_PER_CHUNK;) {
+        struct ledger_record *record = &visited_chunk->entry->records[visited_count++];
+        if (serial_of(record) && !(record->flags & RECORD_IN_JOURNAL)) {
+            visit(record, context);
+            live++;
+        }
+    }
+}
+
 void records_forget(void) {
+    visited_chunk = NULL;
     labels_forget();
     journals_forget();
     chunks = NULL;
@@ -153,7 +172,7 @@ COLD static bool outlasts_release(struct ledger_record *record, uint64_t now) {
 /* Ends a record that nothing keeps alive, and then whatever only it kept alive. */
 static inline void end_if_unused(struct ledger_record *record, uint32_t *place, uint64_t now) {
     while (LIKELY(!record->references && !record->holders)) {
-        pile_lose(record);
+        lives_note_death(record);
         if (UNLIKELY(record->flags) && outlasts_release(record, now))
             return;
         record = end_one(record, place, now);
@@ -218,7 +237,7 @@ static void publish(struct ledger_record *record, struct call *call, uint64_t no
         site_look_ahead(call->thread, site);
     record->born_ns = site_gain(site, record->bytes, now);
     uint64_t serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed) + 1;
-    pile_gain(site, record, serial);
+    lives_note_birth(site, record, serial);
     atomic_store_explicit(&recorder.serial, serial, memory_order_relaxed);
     atomic_store_explicit(&record->serial, serial, memory_order_release);
     if (UNLIKELY(call->thread->large_release_count) && memory_is_counted(site->key.memory))
@@ -244,7 +263,7 @@ void record_take_over(struct ledger_record *record) {
     *place = ledger_ref_of(record);
     ((struct ledger_thread *)ledger_at(record->thread))->records++;
     record->born_ns = site_gain(ledger_at(record->site), record->bytes, record->born_ns);
-    pile_gain(ledger_at(record->site), record, serial);
+    lives_note_birth(ledger_at(record->site), record, serial);
 }
 
 /* Whether a new handle leaves alive an earlier one with the same value. A pool inside a block of

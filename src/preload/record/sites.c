@@ -39,7 +39,7 @@ OUT_OF_LINE static ledger_ref find_or_add(struct ledger_site_key key) {
 }
 
 void site_prefetch_accounts(const struct ledger_site *site) {
-    const char *first = (const char *)&site->pile.top_count;
+    const char *first = (const char *)&site->lives.top_count;
     const char *last = (const char *)&site->waiting_count;
 #pragma GCC unroll 4
     for (const char *at = first; at < last; at += CACHE_LINE)
@@ -78,7 +78,7 @@ ledger_ref record_site(struct call *call, const struct creation *creation) {
 enum { CALM_CATCH_UPS = 3, CALM_SPAN = 512 };
 
 static void widen_if_calm(struct ledger_site *site) {
-    if (!site->total || site->pile.top_count >= PILE_LEAST_ROUNDS)
+    if (!site->total || site->lives.top_count >= PILE_LEAST)
         return;
     if (site->calm_catch_ups < CALM_CATCH_UPS)
         site->calm_catch_ups++;

@@ -84,6 +84,8 @@ struct ledger_record *record_lookup_anywhere(uint64_t handle);
 typedef void record_visitor(struct ledger_record *record, void *context);
 void records_visit(record_visitor *visit, void *context);
 void records_visit_until(record_visitor *visit, void *context, struct deadline *deadline);
+/* The next few live ones, going round and round. */
+void records_visit_some(record_visitor *visit, void *context);
 void records_forget(void);
 
 /* labels.c, under the lock. The second is for a record that has a label. */
@@ -91,13 +93,13 @@ void label_set(struct ledger_record *record, const char *text);
 void label_remove(struct ledger_record *record);
 void labels_forget(void);
 
-/* piles.c, under the lock: after the site's accounts have gained a record, and when the program has
+/* lives.c, under the lock: after the site's accounts have gained a record, and when the program has
  * let go of one. */
-void pile_gain(struct ledger_site *site, struct ledger_record *record, uint64_t serial);
-void pile_lose(struct ledger_record *record);
+void lives_note_birth(struct ledger_site *site, struct ledger_record *record, uint64_t serial);
+void lives_note_death(struct ledger_record *record);
 
-/* use.c, under the lock. */
-void use_watch(struct ledger_record *record, uint64_t serial, uint32_t round);
+/* use.c, under the lock. The first decides which blocks to watch. */
+void use_note_birth(struct ledger_record *record, uint64_t serial, bool is_top);
 void use_unwatch(struct ledger_record *record);
 void use_forget(void);
 
@@ -108,8 +110,10 @@ void pool_find_segment(struct thread_state *thread, const struct ledger_record *
 void pools_keep_layout(void);
 void pools_forget(void);
 
-/* keepers.c. The first is under the lock, and the second follows once that is dropped. */
-void keepers_note_rise(struct thread_state *thread, struct ledger_site *site, bool is_new_tooth);
+/* keepers.c. The first is under the lock, for a new top and whenever the site's allocations have
+ * doubled. The last follows once the lock is dropped. */
+void keepers_note_birth(struct thread_state *thread, struct ledger_site *site);
+void keepers_note_old_block(struct thread_state *thread, struct ledger_site *site);
 void keepers_announce(struct thread_state *thread, bool has_failed);
 
 /* ended.c: the handles that were released last, to recognise a second release. Only ended_site may

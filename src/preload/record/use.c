@@ -14,6 +14,9 @@ enum {
     /* A table of addresses has one within this many words of its start, or of the last. */
     TABLE_GAP_WORDS = 32,
     ARGUMENT_SHIFT = 48, /* above any address */
+    /* A short program has all its blocks watched. */
+    FIRST_BLOCKS_WATCHED = 1 << 14,
+    BIRTHS_PER_SWEEP = 16,
 };
 
 /* A buffer of OpenCL is named by its handle alone. */
@@ -32,26 +35,62 @@ static bool is_found_by_handle(const struct ledger_record *record) {
 
 static bool add_range(const struct ledger_record *record) {
     struct range range = range_of(record);
-    range.born_work = work_clock(ledger);
     if (range.end <= range.start || !range_tree_add(range))
         return false;
     page_filter_count(range.start, range.end, 1);
     return true;
 }
 
-OUT_OF_LINE void use_watch(struct ledger_record *record, uint64_t serial, uint32_t round) {
-    if (!is_found_by_handle(record) && !add_range(record))
+/* Whether a command names it, by its address or by its handle. */
+static bool can_be_watched(const struct ledger_record *record) {
+    const struct ledger_site *site = ledger_at(record->site);
+    if (site->key.memory == MEMORY_POOLED)
+        return record->scope != SCOPE_OWN_BLOCK;
+    return memory_is_counted(site->key.memory) &&
+           (record->scope == SCOPE_CUDA_MEMORY || site->key.gpu_api == API_OPENCL) &&
+           !site->segment_of && !(site->key.flags & SITE_RELEASED);
+}
+
+OUT_OF_LINE static void watch(struct ledger_record *record, uint64_t serial) {
+    if (!can_be_watched(record) || (!is_found_by_handle(record) && !add_range(record)))
         return;
-    record->born_round = record->used_round = round;
+    record->used_work = 0;
     record->flags |= RECORD_WATCHED;
-    reading_add(serial);
+    reading_add(record, serial);
+}
+
+/* One long life at a site would keep all its later blocks young, so age also goes by the site's. */
+static void look_at_age(struct ledger_record *record, void *context) {
+    struct ledger_site *site = ledger_at(record->site);
+    uint64_t now = *(uint64_t *)context;
+    uint64_t age = now - record->born_work;
+    if (record->flags & RECORD_OLD)
+        return;
+    bool is_old = age > 2 * site->lives.longest_life;
+    if ((age > site->lives.longest_life || age > (now - site->lives.first_work) / PILE_LEAST) &&
+        !(record->flags & (RECORD_WATCHED | RECORD_SETTLED | RECORD_ESCAPED)))
+        watch(record, record->serial);
+    record->flags |= is_old ? RECORD_OLD : 0;
+    if (is_old)
+        keepers_note_old_block(this_thread, site);
+}
+
+/* Watching costs too much for every temporary. A block that takes its site to a new top is watched
+ * at once. Any other is found by a sweep, when it has outlived the rest of its site's. */
+void use_note_birth(struct ledger_record *record, uint64_t serial, bool is_top) {
+    const struct ledger_site *site = ledger_at(record->site);
+    if (UNLIKELY(is_top || serial <= FIRST_BLOCKS_WATCHED))
+        watch(record, serial);
+    if (UNLIKELY(site->live_count >= PILE_LEAST && !is_top &&
+                 site->allocations % BIRTHS_PER_SWEEP == 0))
+        records_visit_some(look_at_age, &(uint64_t){record->born_work});
 }
 
 OUT_OF_LINE void use_unwatch(struct ledger_record *record) {
     if (!(record->flags & RECORD_WATCHED))
         return;
     record->flags &= ~RECORD_WATCHED;
-    reading_remove(record->serial);
+    reading_remove(record);
     if (is_found_by_handle(record))
         return;
     range_tree_remove(record->handle, ledger_ref_of(record));
@@ -70,20 +109,21 @@ void use_count_write(uint64_t handle) {
     recorder_lock();
     const uint32_t *place = handle ? handles_find(handle, SCOPE_OPENCL_OBJECT) : NULL;
     const struct ledger_record *record = place ? ledger_at(*place) : NULL;
-    if (record && recorder.serial - record->serial >= PILE_LEAST_ROUNDS)
+    if (record && recorder.serial - record->serial >= PILE_LEAST)
         use_count_command();
     recorder_unlock();
 }
 
-static void note_use_of(struct ledger_record *record, uint64_t born_work) {
-    struct ledger_pile *pile = &((struct ledger_site *)ledger_at(record->site))->pile;
+static void note_use_of(struct ledger_record *record) {
+    struct ledger_lives *lives = &((struct ledger_site *)ledger_at(record->site))->lives;
     uint64_t work = work_clock(ledger);
-    record->used_round = pile->rounds;
-    if (work > pile->last_use_work)
-        pile->last_use_work = work;
-    if (work / SETTLING_FACTOR > born_work) {
+    if (lives->last_work >= lives->reuse_work)
+        lives->earlier_reuse = lives->longest_reuse;
+    if (work > record->born_work + lives->longest_reuse)
+        lives->longest_reuse = work - record->born_work;
+    lives->reuse_work = record->used_work = work;
+    if (use_settles(record->born_work, work)) {
         record->flags |= RECORD_SETTLED;
-        pile->last_use_work = UINT64_C(1) << 52; /* for good, and exact in JSON */
         use_unwatch(record);
     }
 }
@@ -91,7 +131,7 @@ static void note_use_of(struct ledger_record *record, uint64_t born_work) {
 static void note_use_in_tree(uint64_t address) {
     const struct range *range = range_tree_find(address);
     if (range)
-        note_use_of(ledger_at(range->record), range->born_work);
+        note_use_of(ledger_at(range->record));
 }
 
 static void note_use(uint64_t address) {
@@ -133,12 +173,10 @@ void use_words(const void *bytes, size_t size) {
             use_address(word_at(bytes, i));
 }
 
-/* A pool's block has the handle of its buffer. What was made up to its site's last rise is no
- * younger than that rise. */
+/* A pool's block has the handle of its buffer. */
 static void note_buffer(struct ledger_record *record) {
-    const struct ledger_pile *pile = &((const struct ledger_site *)ledger_at(record->site))->pile;
     if (record->flags & RECORD_WATCHED)
-        note_use_of(record, record->serial <= pile->top_serial ? pile->last_work : UINT64_MAX);
+        note_use_of(record);
     note_use(record->handle);
 }
 
@@ -163,8 +201,11 @@ static bool escape(uint64_t address) {
         return false;
     recorder_lock();
     const struct range *range = range_tree_find(address);
-    if (range)
-        use_unwatch(ledger_at(range->record));
+    struct ledger_record *record = range ? ledger_at(range->record) : NULL;
+    if (record) {
+        record->flags |= RECORD_ESCAPED;
+        use_unwatch(record);
+    }
     recorder_unlock();
     return range;
 }

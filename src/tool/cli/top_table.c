@@ -263,7 +263,7 @@ static void print_rows(FILE *out, const struct top_table *table, size_t room, si
     size_t shown = 0;
     for (size_t i = first; i < table->row_count && shown < room; i++, shown++) {
         const struct site *site = table->rows[i]->after;
-        bool is_alarming = site->judged.standing == STANDING_PILED_UP;
+        bool is_alarming = site_is_growing(site);
         const char *look = table->colour && is_alarming ? RED : "";
         print_line(out, describe_row(table, table->rows[i], columns),
                    table->is_interactive && i == table->selected ? REVERSE : look, columns);

@@ -144,6 +144,8 @@ static int urgency(const struct tally *tally) {
     if (tally->site.judged.standing >= STANDING_SUPPRESSED)
         return 0;
     if (tally->site.judged.standing == STANDING_PILED_UP)
+        return 5;
+    if (tally->site.judged.standing == STANDING_GROWING)
         return 4;
     if (tally->site.judged.owner == OWNER_RUNTIME)
         return 1;

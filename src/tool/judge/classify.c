@@ -117,7 +117,8 @@ static bool is_due(const struct report *report, const struct site *site, bool wa
 
 static enum standing standing_of(const struct report *report, const struct site *site,
                                  bool was_working) {
-    if (!site->live.count && (report->since_mark || !has_piled_up(site)))
+    bool is_growing = site->judged.trend.conclusion == CONCLUSION_GROWING;
+    if (!site->live.count && (report->since_mark || !(has_piled_up(site) || is_growing)))
         return STANDING_RELEASED;
     const struct site *blamed = site_to_blame(report, site);
     if (site->judged.suppressed || blamed->judged.suppressed)
@@ -128,9 +129,14 @@ static enum standing standing_of(const struct report *report, const struct site 
         return blamed->judged.owner == OWNER_USER ? STANDING_UNRELEASED : STANDING_APART;
     if (has_piled_up(site) || has_piled_up(blamed))
         return STANDING_PILED_UP;
-    if (blamed->judged.owner != OWNER_USER)
-        return STANDING_APART;
-    return is_due(report, blamed, was_working) ? STANDING_UNRELEASED : STANDING_IN_USE;
+    bool is_users = blamed->judged.owner == OWNER_USER;
+    if (is_users && site->live.count && is_due(report, blamed, was_working) &&
+        !(is_growing && site->judged.is_held_by_globals))
+        return blamed->judged.trend.conclusion == CONCLUSION_STILL_HELD ? STANDING_STILL_HELD
+                                                                        : STANDING_UNRELEASED;
+    if (is_growing)
+        return STANDING_GROWING;
+    return is_users ? STANDING_IN_USE : STANDING_APART;
 }
 
 static bool is_at_fault(const struct site *site, enum fail_on check, bool was_working) {
@@ -141,8 +147,9 @@ static bool is_at_fault(const struct site *site, enum fail_on check, bool was_wo
         judged->standing == STANDING_SUPPRESSED)
         return false;
     if (check == FAIL_ON_GROWTH)
-        return judged->trend.verdict == VERDICT_GROWING;
-    if (judged->standing == STANDING_IN_USE && awaits_shutdown(site, was_working))
+        return judged->trend.verdict == VERDICT_GROWING || has_piled_up(site);
+    if (judged->standing >= STANDING_GROWING && judged->standing != STANDING_STILL_HELD &&
+        awaits_shutdown(site, was_working))
         return false;
     return judged->standing < STANDING_APART && judged->owner == OWNER_USER &&
            site_unreleased(site).count;
@@ -158,15 +165,14 @@ static void classify_sites(struct report *report) {
         if (site->judged.standing == STANDING_UNRELEASED && awaits_shutdown(site, was_working) &&
             lost_at_quit(report, site).count)
             site->judged.leaked = lost_at_quit(report, site);
-        if (!report->since_mark && site->judged.trend.conclusion == CONCLUSION_LEAK &&
-            site->judged.trend.verdict != VERDICT_GROWING)
-            site->judged.leaked = pile_kept(&site->pile);
-    }
-    for (size_t i = 0; i < report->finding_count; i++) {
-        const struct finding *finding = &report->findings[i];
-        if (finding->type == FINDING_FREED_AT_SHUTDOWN && finding->site != NO_SITE)
-            amount_add(&report->sites[finding->site].judged.leaked,
-                       (struct amount){finding->bytes, finding->count});
+        bool is_all_lost = site->judged.owner == OWNER_USER &&
+                           site->judged.leaked.count >= site->pile.kept.count &&
+                           is_due(report, site, was_working) && !site_is_left_to_python(site) &&
+                           !site->pile.stored.is_present;
+        if (!report->since_mark && site->pile.kept.count && !is_all_lost &&
+            (has_piled_up(site) || site->judged.standing == STANDING_GROWING ||
+             site->pile.stored.is_present))
+            site->judged.leaked = site->pile.kept;
     }
     /* What is merely held does not fail beside its holder. */
     for (size_t i = 0; i < report->site_count; i++) {
@@ -299,15 +305,16 @@ static void sum_by_owner(struct report *report) {
 }
 
 bool site_is_large(const struct report *report, const struct site *site) {
-    struct amount top = site->pile.top;
+    struct amount top = site->pile.kept.count ? site->pile.kept : site->pile.top;
     if (!top.bytes)
         return top.count >= MANY_OBJECTS;
     return top.bytes >= LARGE_BYTES && top.bytes >= report->totals.judged.peak_in_use_bytes / 4;
 }
 
 bool site_is_in_doubt(const struct report *report, const struct site *site) {
-    return site->judged.trend.conclusion == CONCLUSION_UNDECIDED && !site->judged.is_leak &&
-           !site->judged.suppressed && site->judged.owner != OWNER_KEPT &&
+    enum conclusion conclusion = site->judged.trend.conclusion;
+    return (conclusion == CONCLUSION_UNSEEN || conclusion == CONCLUSION_UNDECIDED) &&
+           !site->judged.is_leak && !site->judged.suppressed && site->judged.owner != OWNER_KEPT &&
            site->judged.owner != OWNER_POOL &&
            (site_is_large(report, site) ||
             (site->judged.owner == OWNER_USER && site->judged.trend.verdict == VERDICT_GROWING));
@@ -326,6 +333,7 @@ static bool leaves_doubt(const struct report *report) {
             return true;
     for (size_t i = 0; i < report->site_count; i++)
         if (site_is_in_doubt(report, &report->sites[i]) ||
+            report->sites[i].judged.standing == STANDING_GROWING ||
             site_may_be_lost(report, &report->sites[i]))
             return true;
     return report->unseen.count || large_unexplained_part(report);
@@ -335,7 +343,7 @@ static bool shows_a_fault(const struct report *report) {
     /* After a kill, nothing tells what was in use from what was forgotten. */
     enum standing worrying = report->reason == REASON_ABRUPT && report->process.exit_status != 0
                                  ? STANDING_IN_USE
-                                 : STANDING_UNRELEASED;
+                                 : STANDING_GROWING;
     for (size_t i = 0; i < report->site_count; i++)
         if (report->sites[i].judged.standing <= worrying)
             return true;

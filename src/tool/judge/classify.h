@@ -16,7 +16,7 @@ const struct site *site_to_blame(const struct report *report, const struct site 
 uint64_t *bytes_held_by_sites(struct report *arena, const struct report *report);
 
 /* These are for a classified report. Whether a site's pile is a large part of the peak in use; and
- * whether it is also undecided. */
+ * whether its use was also out of sight. */
 bool site_is_large(const struct report *report, const struct site *site);
 bool site_is_in_doubt(const struct report *report, const struct site *site);
 

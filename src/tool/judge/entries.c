@@ -15,8 +15,9 @@ static uint64_t key_of_sort(const struct site *site, enum standing standing) {
     uint64_t key = key_with_text(key_with_text(0, site->pool == NO_POOL ? site->api : ""),
                                  site->judged.library);
     key = key_with_number(key_with_number(key, standing), site->judged.owner);
-    return key_with_number(key_with_number(key, site->kind),
-                           standing != STANDING_PILED_UP && !site->live.count);
+    return key_with_number(key_with_number(key, site->kind), standing != STANDING_PILED_UP &&
+                                                                 standing != STANDING_GROWING &&
+                                                                 !site->live.count);
 }
 
 static uint64_t key_of_user_frames(uint64_t key, const struct site *site) {
@@ -38,7 +39,7 @@ static bool is_plumbing(const struct site *site, uint64_t held_bytes) {
  * keeps each of their parts. */
 static uint64_t key_of_holder(const struct site *site) {
     const struct keeper *keeper = site_keeper(site);
-    if (!keeper || !site->judged.is_leak || !keeper_is_named(keeper))
+    if (!keeper || site->judged.standing > STANDING_GROWING || !keeper_is_named(keeper))
         return NO_GROUP;
     const char *end = strstr(keeper->path, " <");
     const char *item = strstr(keeper->path, "[*]");
@@ -67,8 +68,9 @@ static struct groups group_sites(struct report *arena, const struct report *repo
         uint64_t sort = key_of_sort(site, standing);
         int line = innermost_user_frame(&site->stack);
         keys[i] = key_of_user_frames(sort, site);
-        if (standing == STANDING_PILED_UP && site->judged.pile_group)
-            keys[i] = key_with_number(0, site->judged.pile_group);
+        if ((standing == STANDING_PILED_UP || standing == STANDING_GROWING) &&
+            site->judged.pile_group && (site->judged.trend.basis.stacks || !key_of_holder(site)))
+            keys[i] = key_with_number(standing, site->judged.pile_group);
         else if (key_of_holder(site) != NO_GROUP)
             keys[i] = key_of_holder(site);
         else if (standing == STANDING_PILED_UP && line >= 0)
@@ -136,9 +138,9 @@ static struct entry entry_of(struct report *arena, const struct report *report, 
         amount_add(&entry.live,
                    site->judged.owner == OWNER_KEPT ? site->live : site_unreleased(site));
         entry.held_bytes += held_bytes[members[i]];
-        amount_add(&entry.size, site->judged.is_leak               ? site->judged.leaked
-                                : site->judged.owner == OWNER_KEPT ? site->live
-                                                                   : site_unreleased(site));
+        amount_add(&entry.size, site->judged.standing <= STANDING_GROWING ? site->judged.leaked
+                                : site->judged.owner == OWNER_KEPT        ? site->live
+                                                                          : site_unreleased(site));
         piles[i] = site->pile;
         entry.driver_bytes += site->driver_bytes;
         entry.trend.bytes_per_second += site->judged.trend.bytes_per_second;

@@ -11,7 +11,7 @@ struct entry {
     size_t member_count;
     enum standing standing;
     struct amount live; /* without what is kept on purpose, unless it all is */
-    struct amount size; /* that; or for a leak, all that piled up, whether or not it was freed */
+    struct amount size; /* that; or for a pile, all that it kept, whether or not it was freed */
     struct pile pile;
     int64_t driver_bytes;
     const struct site *companion; /* the most numerous of what goes with each block; or NULL */

@@ -59,6 +59,6 @@ static bool is_first_use_cache(struct report *report, const struct site *site) {
 
 bool is_there_for_next_use(struct report *report, const struct site *site) {
     bool is_pile = site->judged.trend.conclusion == CONCLUSION_LEAK &&
-                   site->pile.rounds >= PILE_LEAST_ROUNDS && site->live.count >= PILE_LEAST_ROUNDS;
+                   site->pile.rounds >= PILE_LEAST && site->live.count >= PILE_LEAST;
     return !is_pile && (is_librarys_own(report, site) || is_first_use_cache(report, site));
 }

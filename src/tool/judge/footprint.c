@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { MOST_BUILDS = 64 };
+
 static const double longest_warm_up_seconds = 120;
 static const double interpreter_warm_up_bytes = 96 << 20; /* in the later half of a short run */
 
@@ -69,12 +71,26 @@ static bool has_new_code_since(const struct report *report, double time) {
     return later > 1 && 10 * later > report->site_count;
 }
 
+/* A compiler takes much of the host's heap, for however long the program builds its kernels. One
+ * that goes on building more than a fixed set is not setting up. */
+static bool has_compiled_since(const struct report *report, double time) {
+    for (const struct site *site = report->sites; site < report->sites + report->site_count; site++)
+        if ((site->kind == KIND_PROGRAM || site->kind == KIND_LINK_STATE ||
+             site->kind == KIND_MODULE) &&
+            site->allocations < MOST_BUILDS &&
+            (site->lives.last > time || site->lives.last_work == report->work))
+            return true;
+    return false;
+}
+
 /* A program that is still loading code, or an interpreter that imports and compiles, can raise its
  * figures evenly for many seconds. */
 static bool is_warming_up(const struct report *report, enum gauge gauge) {
     double start = report->footprint.samples[0].time;
     double halfway = (start + report->time) / 2;
     double gain = gain_since(report, gauge, halfway);
+    if (gauge == GAUGE_HEAP && has_compiled_since(report, halfway))
+        return true;
     return gauge != GAUGE_TRACKED && report->time - start < longest_warm_up_seconds &&
            (gain_since(report, GAUGE_LIBRARIES, halfway) > gain / 10 ||
             has_new_code_since(report, halfway) ||

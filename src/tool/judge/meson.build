@@ -9,6 +9,7 @@ reporter_sources += files(
   'order.c',
   'owners.c',
   'patterns.c',
+  'piles.c',
   'reserves.c',
   'sources.c',
   'verdicts.c',

@@ -40,8 +40,9 @@ void sort_sites(struct report *report) {
     for (size_t i = 0; i < count; i++) {
         const struct site *site = &report->sites[i];
         enum standing standing = site->judged.standing;
-        struct amount size = site->judged.is_leak && site->judged.leaked.count ? site->judged.leaked
-                             : site->live.count                                ? site->live
+        struct amount size = standing <= STANDING_GROWING && site->judged.leaked.count
+                                 ? site->judged.leaked
+                             : site->live.count ? site->live
                                                 : site_greatest(site);
         ranks[i] = (struct ranked_site){
             standing, {size.bytes + held[i], size.bytes, size.count, !site->hold_count}, (int)i};

@@ -112,7 +112,7 @@ static struct callers callers_of(const struct site *site) {
 }
 
 static bool is_to_blame(const struct site *site) {
-    return site->judged.is_leak ||
+    return site->judged.standing <= STANDING_GROWING ||
            site->share_at_failure.pinned_bytes > 2 * site->share_at_failure.held.bytes;
 }
 

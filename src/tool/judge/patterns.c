@@ -23,12 +23,12 @@ static struct finding *add_at(struct report *report, enum finding_type type,
 }
 
 static void find_freed_at_shutdown(struct report *report, const struct site *site) {
-    struct amount top = pile_kept(&site->pile);
-    if (site->judged.trend.verdict == VERDICT_GROWING && site->live.count <= top.count / 2 &&
-        site->judged.goes_with == NO_SITE && !site_is_seen_reserve(report, site))
+    struct amount kept = site->pile.kept;
+    if (report->reason == REASON_EXIT && site->judged.trend.conclusion == CONCLUSION_LEAK &&
+        site->live.count <= kept.count / 2)
         add_at(report, FINDING_FREED_AT_SHUTDOWN, site,
-               (struct amount){top.bytes > site->live.bytes ? top.bytes - site->live.bytes : 0,
-                               top.count - site->live.count});
+               (struct amount){kept.bytes > site->live.bytes ? kept.bytes - site->live.bytes : 0,
+                               kept.count - site->live.count});
 }
 
 static bool is_same_call(const struct frame *left, const struct frame *right) {

@@ -1,9 +1,11 @@
-/* Finds a pool whose reserve is far more than it has ever had in use. */
+/* Finds a pool whose reserve is far more than it has ever had in use, while that is flat. */
 #include "shared/pile.h"
 #include "tool/judge/passes.h"
 #include "tool/model/sites.h"
+#include "tool/trend/rise.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 enum { LEAST_SPARE_BYTES = 64 << 20 };
 
@@ -43,16 +45,22 @@ static void judge_reserve(struct report *report, int index) {
     const struct pool *pool = &report->pools[index];
     struct pile segments = {0};
     double busy_until = 0;
+    uint64_t growing_bytes = 0;
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
         if (site->segment_of == index)
             pile_add(&segments, &site->pile);
+        if (site->pool == index && site->judged.trend.conclusion >= CONCLUSION_GROWING)
+            growing_bytes += site->pile.kept.bytes;
         if (site->pool == index && site->history.count)
             busy_until = fmax(busy_until, site->history.buckets[site->history.count - 1].last);
     }
     const struct site *named = site_to_name(report, index);
-    if (!named || segments.top.count < PILE_LEAST_ROUNDS || !pool->reserved_history.count ||
+    if (!named || segments.top.count < PILE_LEAST || !pool->reserved_history.count ||
         pool->peak_reserved_bytes < 2 * pool->peak_in_use_bytes + LEAST_SPARE_BYTES)
+        return;
+    if (growing_bytes >= MAX(report->min_leak, 1) ||
+        floor_of_bytes_rises(report, &pool->in_use_history))
         return;
     struct finding *finding = report_add_finding(report, FINDING_POOL_RESERVE);
     finding->pool = index;
@@ -60,7 +68,8 @@ static void judge_reserve(struct report *report, int index) {
     finding->site = (int)(named - report->sites);
     finding->bytes = pool->peak_reserved_bytes - pool->peak_in_use_bytes;
     finding->count = segments.top.count;
-    if (segments.rounds >= PILE_LEAST_ROUNDS && is_still_growing(pool, busy_until))
+
+    if (segments.rounds >= PILE_LEAST && is_still_growing(pool, busy_until))
         for (size_t i = 0; i < report->site_count; i++)
             if (report->sites[i].segment_of == index && report->sites[i].pile.top.bytes)
                 report->sites[i].judged.trend.verdict = VERDICT_GROWING;

@@ -1,177 +1,45 @@
-/* Verdicts for sites: by their own piles, in groups, and by what keeps them or made them. */
+/* Finds the piles among the sites, has each one judged, and gives its sites their shares of it. */
 #include "shared/pile.h"
 #include "tool/base/key_index.h"
 #include "tool/judge/passes.h"
+#include "tool/judge/piles.h"
 #include "tool/known/libraries.h"
+#include "tool/model/lives.h"
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
 
-#include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     /* A program's text bounds how many callers a line can have, so it takes more of them than this
      * to be one pile and no set-up. */
     LEAST_CALLERS_OF_A_LINE = 32,
-    /* A framework makes dozens of events, streams and modules as it starts up. */
-    MOST_SETUP_OBJECTS = 64,
-    MOST_LAYERS = 128,
 };
 
-static void conclude(struct site *site, enum ground ground, enum verdict verdict,
-                     enum conclusion conclusion) {
-    site->judged.trend = (struct trend){.verdict = verdict,
-                                        .conclusion = conclusion,
-                                        .limit = "",
-                                        .evidence = "",
-                                        .basis.ground = ground};
-}
+/* Less time than this gives no rate. */
+static const double least_seconds = 0.01;
 
-static bool has_piled(const struct site *site) {
-    return site->judged.trend.verdict == VERDICT_GROWING ||
-           site->judged.trend.conclusion == CONCLUSION_UNDECIDED;
-}
-
-static bool is_leak(const struct site *site) {
-    return site->judged.trend.conclusion == CONCLUSION_LEAK;
-}
-
-/* Lazy loading and fixed sets look like growth in a short run, but cannot go on. */
-static bool is_bounded(const struct site *site) {
-    if (site->judged.owner == OWNER_RUNTIME)
-        return site->made_by_runtime || site->is_released || site->kind == KIND_MODULE ||
-               site->kind == KIND_LIBRARY;
-    return library_of_site(site)->bounded_kinds & kind_bit(site->kind);
-}
-
-static bool began_after_the_walk(const struct report *report, const struct site *site) {
-    return report->reason == REASON_SNAPSHOT && !report->since_mark && report->walk_time > 0 &&
-           site->pile.first > report->walk_time && site->pool != NO_POOL;
-}
-
-/* Whether a running program is in the middle of building a model or an optimizer's state, which the
- * last search for holders was too early for. */
-static bool is_being_set_up(const struct report *report, const struct site *site) {
-    const char *const *calls = library_of_site(site)->set_up_calls;
-    if (report->reason == REASON_EXIT || !site->live.count ||
-        (site_keeper(site) && keeper_is_named(site_keeper(site)) &&
-         site_keeper(site)->kept.count >= PILE_LEAST_ROUNDS))
-        return false;
-    for (size_t i = 0; calls && i < site->stack.count && !site->stack.frames[i].is_user; i++)
-        if (matches_any(site->stack.frames[i].function, calls))
-            return true;
-    return false;
-}
-
-static void apply_what_is_known(const struct report *report, struct site *site) {
-    const struct keeper *keeper = site_keeper(site);
-    if (site_is_seen_reserve(report, site)) {
-        conclude(site, POOLS_RESERVE, site->pile.rounds > 1 ? VERDICT_LEVELLED : VERDICT_STEADY,
-                 CONCLUSION_RESERVE);
-    } else if (keeper && keeper->cause == CAUSE_GARBAGE &&
-               keeper->kept.count >= PILE_LEAST_ROUNDS) {
-        site->judged.trend.conclusion = CONCLUSION_LEAK;
-        site->judged.trend.basis.ground = ONLY_GARBAGE;
-    } else if (!has_piled(site)) {
-        return;
-    } else if (keeper && keeper->cause >= CAUSE_PARAMETERS && keeper->cause <= CAUSE_OPTIMIZER) {
-        conclude(site, PART_OF_MODEL, VERDICT_STEADY, CONCLUSION_SET_UP);
-    } else if (keeper && keeper->cause == CAUSE_EXPRESSION &&
-               site->live.count < site->pile.top.count / 2) {
-        conclude(site, WITHIN_ONE_CALL, VERDICT_LEVELLED, CONCLUSION_SET_UP);
-    } else if (began_after_the_walk(report, site) || is_being_set_up(report, site)) {
-        conclude(site, HOLDER_NOT_YET_SOUGHT, VERDICT_UNDECIDED, CONCLUSION_UNDECIDED);
-    } else if (is_bounded(site)) {
-        conclude(site, FIXED_SET, VERDICT_LEVELLED, CONCLUSION_SET_UP);
-    } else if (library_of_site(site)->role == ROLE_FRAMEWORK && site->memory == MEMORY_NONE &&
-               site->pile.top.count <= MOST_SETUP_OBJECTS) {
-        conclude(site, FRAMEWORK_SET_UP, VERDICT_UNDECIDED, CONCLUSION_SET_UP);
-    }
-}
+/* By site. */
+struct sorting {
+    struct report *report;
+    struct rise *rises;
+    uint64_t *piles;   /* the same key for the sites of one pile */
+    uint64_t *callers; /* the key of the user's part of its stack */
+};
 
 static uint64_t key_of_kind(const struct site *site) {
     return key_with_text(key_with_number(0, site->kind), site->judged.library);
 }
 
-static uint64_t key_of_callers_from(const struct site *site, size_t first) {
-    uint64_t key = 1;
-    for (size_t i = first; i < site->stack.count; i++)
+static uint64_t key_of_callers(const struct site *site) {
+    uint64_t key = key_of_kind(site);
+    for (size_t i = 0; i < site->stack.count; i++)
         if (site->stack.frames[i].is_user)
             key = key_with_frame(key, &site->stack.frames[i]);
         else if (frame_is_generated(&site->stack.frames[i]))
             key = key_with_text(key, site->stack.frames[i].file);
     return key;
-}
-
-static uint64_t key_of_callers(const struct site *site) {
-    return key_of_callers_from(site, 0);
-}
-
-/* The same for all that one call of a model makes, whoever wrote its layers. */
-static uint64_t key_of_model_call(const struct site *site) {
-    size_t outside = 0;
-    for (size_t i = 0; i < site->stack.count; i++)
-        if (strcmp(site->stack.frames[i].function, library_of_site(site)->layer_call) == 0)
-            outside = i + 1;
-    return key_of_callers_from(
-        site, site->stack.truncated && outside + 2 >= site->stack.count ? 0 : outside);
-}
-
-static bool is_kept_by_a_running_layer(const struct site *site) {
-    const struct keeper *keeper = site_keeper(site);
-    return keeper && strcmp(keeper->local_of, library_of_site(site)->layer_call) == 0;
-}
-
-/* Something that the same call made once, after the pile, shows that it was not called again. */
-static bool was_called_once(const struct report *report, const struct site *site,
-                            const int *members, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        const struct site *other = &report->sites[members[i]];
-        if (other->allocations == 1 && other->pile.first_work >= site->pile.last_work &&
-            key_of_callers(other) == key_of_callers(site))
-            return true;
-    }
-    return false;
-}
-
-/* The layers of a model are a loop inside one call of the user's. What only a layer's own locals
- * held had not outlived that call. */
-static void excuse_single_call(struct report *report, const int *members, size_t count) {
-    bool was_under_way = false;
-    for (size_t i = 0; i < count; i++) {
-        const struct site *site = &report->sites[members[i]];
-        was_under_way |= (site->live.count || is_leak(site)) && is_kept_by_a_running_layer(site);
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct site *site = &report->sites[members[i]];
-        if (!is_leak(site) || site->pile.rounds > MOST_LAYERS)
-            continue;
-        bool is_layers = was_under_way && (!site_keeper(site) || is_kept_by_a_running_layer(site));
-        if ((is_layers && !site->live.count) ||
-            (site->judged.trend.basis.ground == NEVER_USED_AGAIN &&
-             was_called_once(report, site, members, count)))
-            conclude(site, WITHIN_ONE_CALL, VERDICT_LEVELLED, CONCLUSION_SET_UP);
-        else if (is_layers)
-            conclude(site, WITHIN_ONE_CALL, VERDICT_UNDECIDED, CONCLUSION_UNDECIDED);
-    }
-}
-
-static void excuse_single_calls(struct report *report) {
-    uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
-    for (size_t i = 0; i < report->site_count; i++)
-        if (report->sites[i].pool != NO_POOL && library_of_site(&report->sites[i])->layer_call)
-            keys[i] = key_of_model_call(&report->sites[i]);
-    struct groups calls = group_by_key(report, keys, report->site_count);
-    for (size_t call = 0; call < calls.count; call++)
-        excuse_single_call(report, group_members(&calls, call), group_size(&calls, call));
-}
-
-/* A site with a few blocks, none of which was replaced, may be one part of a pile. */
-static bool may_be_a_part(const struct report *report, const struct site *site) {
-    return site->pile.top.count && site->pile.rounds < PILE_LEAST_ROUNDS && !is_leak(site) &&
-           site->allocations == site->pile.top.count && !is_bounded(site) &&
-           site->judged.owner != OWNER_RUNTIME && !site_is_seen_reserve(report, site) &&
-           site->judged.trend.basis.ground != PART_OF_MODEL;
 }
 
 /* The same for all stacks of the same code: it leaves out generated code, such as a notebook's
@@ -192,11 +60,24 @@ static uint64_t key_of_code(const struct site *site) {
     return key;
 }
 
-static uint64_t key_of_container(const struct site *site) {
+/* The same for all the parts of a container's items, and for a tensor and its graph. */
+static uint64_t key_of_holder(const struct site *site) {
     const struct keeper *keeper = site_keeper(site);
-    return keeper && keeper->cause != CAUSE_VARIABLE && keeper->cause < CAUSE_COMPILE_CACHE
-               ? key_with_text(key_of_kind(site), keeper->path)
-               : NO_GROUP;
+    if (!keeper || !keeper_is_named(keeper) || keeper->cause == CAUSE_VARIABLE)
+        return NO_GROUP;
+    size_t length =
+        keeper->cause >= CAUSE_PARAMETERS ? strlen(keeper->path) : strcspn(keeper->path, " ");
+    for (const char *item = keeper->path; (item = strstr(item, "[*]")); item++)
+        length = (size_t)(item - keeper->path);
+    uint64_t key = key_with_text(key_of_kind(site), keeper->local_of);
+    for (size_t i = 0; i < length; i++)
+        key = key_with_number(key, (unsigned char)keeper->path[i]);
+    return key;
+}
+
+static uint64_t key_of_container(const struct site *site) {
+    return site_keeper(site) && site_keeper(site)->cause < CAUSE_COMPILE_CACHE ? key_of_holder(site)
+                                                                               : NO_GROUP;
 }
 
 static uint64_t key_of_line(const struct site *site) {
@@ -205,188 +86,288 @@ static uint64_t key_of_line(const struct site *site) {
                      : key_with_frame(key_of_kind(site), &site->stack.frames[frame]);
 }
 
-/* A part has too few rounds of its own to tell when "again" is, so that goes by the whole. */
-static struct pile as_part_of(const struct pile *whole, struct pile part) {
-    uint64_t span = whole->last_work - whole->first_work;
-    uint64_t one_round = whole->rounds > 1 ? span / (whole->rounds - 1) : span;
-    bool was_used =
-        part.last_use_work > whole->last_work + one_round ||
-        (part.last_use_work > part.last_work && part.last_use_work - part.last_work > span / 4);
-    if (part.used_count || part.unused.count) {
-        part.used_count = was_used ? part.top.count : 0;
-        part.unused = was_used ? (struct amount){0} : part.top;
-    }
-    return part;
+/* A site with a few rounds, none of whose blocks was replaced, may be one part of a pile. */
+static bool may_be_a_part(const struct sorting *sorting, size_t index) {
+    const struct site *site = &sorting->report->sites[index];
+    return site->lives.count && !site->lives.has_replaced &&
+           sorting->rises[index].shape != SHAPE_PILES_UP && !site_makes_a_fixed_set(site) &&
+           site->judged.owner != OWNER_RUNTIME && !site_is_seen_reserve(sorting->report, site);
 }
 
-static struct site sum_of(struct report *report, const int *members, size_t count) {
-    struct site sum = {.history = merged_history(report, members, count)};
-    struct pile *parts = report_alloc(report, count, sizeof *parts);
-    for (size_t i = 0; i < count; i++) {
-        const struct site *site = &report->sites[members[i]];
-        parts[i] = site->pile;
-        amount_add(&sum.live, site->live);
-        sum.allocations += site->allocations;
-    }
-    struct pile whole = pile_sum(parts, count);
-    for (size_t i = 0; i < count; i++)
-        parts[i] = as_part_of(&whole, parts[i]);
-    sum.pile = pile_sum(parts, count);
-    return sum;
-}
-
-static size_t count_callers(const struct report *report, const int *members, size_t count) {
-    struct key_index seen = {0};
-    for (size_t i = 0; i < count; i++)
-        key_index_add(&seen, key_of_callers(&report->sites[members[i]]));
-    size_t callers = seen.count;
-    key_index_free(&seen);
-    return callers;
-}
-
-static void judge_group(struct report *report, const int *members, size_t count) {
-    struct site sum = sum_of(report, members, count);
-    /* Temporaries at many stacks were never all there at once. */
-    if (site_greatest(&sum).count <= sum.pile.top.count / 2)
+static void join_parts(struct sorting *sorting, const int *members, size_t count,
+                       size_t least_callers) {
+    struct report *report = sorting->report;
+    struct lives lives = lives_of_all(report, members, count);
+    struct rise whole = rise_of(report, &lives, &(struct history){0});
+    if (whole.shape != SHAPE_PILES_UP ||
+        use_of_pile(whole.blocks, whole.count, lives.last_work) == USE_AGAIN)
         return;
-    struct trend trend = trend_of_site(report, &sum);
-    if (trend.conclusion != CONCLUSION_LEAK)
-        return;
-    trend.basis.stacks = count;
+    /* The last stack's own temporaries end before the pile, and what is still in use is no part. */
+    const struct lifetime *typical = &whole.blocks[whole.count / 2];
+    int *parts = report_alloc(report, count, sizeof *parts);
+    size_t part_count = 0;
+    struct key_index callers = {0};
     for (size_t i = 0; i < count; i++) {
-        struct site *site = &report->sites[members[i]];
-        /* What was there before the rest, and is still in use, is no part of it. */
-        if (as_part_of(&sum.pile, site->pile).used_count &&
-            site->pile.last_use_work >= sum.pile.last_work)
+        const struct lifetime *life = report->sites[members[i]].lives.items;
+        if (life->died < lives.last_work || life->is_live < typical->is_live ||
+            (life->used >= lives.last_work && life->born < typical->born))
             continue;
-        site->judged.trend = trend;
-        site->judged.pile_group = (unsigned)members[0] + 1;
-        site->judged.trend.bytes_per_second *=
-            (double)site->pile.top.bytes / fmax((double)sum.pile.top.bytes, 1);
-        site->judged.trend.count_per_second *=
-            (double)site->pile.top.count / (double)sum.pile.top.count;
+        parts[part_count++] = members[i];
+        key_index_add(&callers, sorting->callers[members[i]]);
     }
-}
-
-/* Leaves out each stack's temporaries: they were gone before the last stack had made its own, or
- * while most of the others were still there. Returns how many members are left. */
-static size_t drop_temporaries(const struct report *report, const int *members, size_t count,
-                               int *kept) {
-    double last_rise = last_rise_among(report, members, count);
-    size_t lasting = 0;
-    size_t live = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct site *site = &report->sites[members[i]];
-        live += site->live.count != 0;
-        if (site->live.count || site_last_event(site) >= last_rise)
-            kept[lasting++] = members[i];
+    for (size_t i = 0; i < part_count && callers.count >= least_callers; i++) {
+        const struct lives *own = &report->sites[parts[i]].lives;
+        sorting->rises[parts[i]] =
+            (struct rise){.shape = SHAPE_PILES_UP, .blocks = own->items, .count = own->count};
+        sorting->piles[parts[i]] = key_with_number(0, (uint64_t)parts[0]);
     }
-    if (2 * live <= lasting)
-        return lasting;
-    for (size_t from = 0, to = 0; to < live; from++)
-        if (report->sites[kept[from]].live.count)
-            kept[to++] = kept[from];
-    return live;
+    key_index_free(&callers);
 }
 
 /* Stacks that differ only inside a library are one call of the user's, and count once. */
-static void judge_groups(struct report *report, uint64_t (*key_of)(const struct site *),
-                         size_t least_callers) {
+static void find_spread_piles(struct sorting *sorting, uint64_t (*key_of)(const struct site *),
+                              size_t least_callers) {
+    struct report *report = sorting->report;
     uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
     for (size_t i = 0; i < report->site_count; i++)
-        if (may_be_a_part(report, &report->sites[i]))
-            keys[i] = key_of(&report->sites[i]);
+        keys[i] = may_be_a_part(sorting, i) ? key_of(&report->sites[i]) : NO_GROUP;
     struct groups groups = group_by_key(report, keys, report->site_count);
-    int *members = report_alloc(report, report->site_count, sizeof *members);
-    for (size_t group = 0; group < groups.count; group++) {
-        size_t count = drop_temporaries(report, group_members(&groups, group),
-                                        group_size(&groups, group), members);
-        if (count >= least_callers && count_callers(report, members, count) >= least_callers)
-            judge_group(report, members, count);
-    }
+    for (size_t group = 0; group < groups.count; group++)
+        if (group_size(&groups, group) >= least_callers)
+            join_parts(sorting, group_members(&groups, group), group_size(&groups, group),
+                       least_callers);
 }
 
-/* A library may reach its first block by another way than the rest, as when it compiles something.
- * With the line and the holder of a leak, that block is a part of it. */
-static void adopt_strays(struct report *report) {
-    uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
-    for (size_t i = 0; i < report->site_count; i++)
-        if (key_of_container(&report->sites[i]) != NO_GROUP)
-            keys[i] = key_with_number(key_of_container(&report->sites[i]),
-                                      key_of_callers(&report->sites[i]));
-    struct groups groups = group_by_key(report, keys, report->site_count);
-    for (size_t group = 0; group < groups.count; group++) {
-        const int *members = group_members(&groups, group);
-        const struct site *leak = NULL;
-        for (size_t i = 0; i < group_size(&groups, group) && !leak; i++)
-            leak = is_leak(&report->sites[members[i]]) ? &report->sites[members[i]] : NULL;
-        for (size_t i = 0; i < group_size(&groups, group) && leak; i++) {
-            struct site *site = &report->sites[members[i]];
-            if (!may_be_a_part(report, site))
+/* Sites that rose alike are one pile if they have one holder, or else one stack of the user's. A
+ * library may reach a first block by another way, as when it compiles: that has both. */
+static void sort_into_piles(struct sorting *sorting) {
+    struct report *report = sorting->report;
+    struct key_index rising = {0};
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        if (sorting->rises[i].shape == SHAPE_PILES_UP && key_of_container(site))
+            key_index_add(&rising, key_of_container(site) + sorting->callers[i]);
+    }
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        struct rise *rise = &sorting->rises[i];
+        uint64_t holder = key_of_holder(site);
+        if (holder && may_be_a_part(sorting, i) &&
+            key_index_has(&rising, holder + sorting->callers[i]))
+            *rise = (struct rise){
+                .shape = SHAPE_PILES_UP, .blocks = site->lives.items, .count = site->lives.count};
+        bool is_alone = rise->shape < SHAPE_SWELLS || innermost_user_frame(&site->stack) < 0;
+        if (rise->shape != SHAPE_FLAT && !sorting->piles[i])
+            sorting->piles[i] = key_with_number(holder && rise->shape > SHAPE_FELL_BACK ? holder
+                                                : is_alone                              ? i
+                                                           : sorting->callers[i],
+                                                rise->shape);
+    }
+    key_index_free(&rising);
+}
+
+/* Garbage is a pile whether or not the collector has caught up with it now and then. */
+static struct rise rise_of_site(struct report *report, const struct site *site) {
+    struct rise rise = rise_of(report, &site->lives, &site->history);
+    const struct keeper *keeper = site_keeper(site);
+    if (rise.shape == SHAPE_PILES_UP || !keeper || keeper->cause != CAUSE_GARBAGE ||
+        keeper->kept.count < PILE_LEAST)
+        return rise;
+    struct lifetime *garbage = report_alloc(report, 1, sizeof *garbage);
+    *garbage = (struct lifetime){site->pile.top, site->lives.last, site->lives.last_work,
+                                 .is_unseen = true};
+    return (struct rise){.shape = SHAPE_PILES_UP, .blocks = garbage, .count = 1};
+}
+
+static void measure(struct site *site, struct rise rise) {
+    struct pile *pile = &site->pile;
+    *pile = (struct pile){.top = pile->top};
+    if (!rise.count)
+        return;
+    pile->kept =
+        rise.shape == SHAPE_FLAT ? (struct amount){0} : lifetimes_sum(rise.blocks, rise.count);
+    pile->is_estimate = rise.is_estimate;
+    pile->rounds = count_rounds(rise.blocks, rise.count);
+    pile->first = rise.blocks->time;
+    pile->first_work =
+        shape_replaces_blocks(rise.shape) ? site->lives.first_work : rise.blocks->born;
+    pile->last = rise.blocks[rise.count - 1].time;
+    pile->last_work = rise.blocks[rise.count - 1].born;
+    if (shape_replaces_blocks(rise.shape) && site->history.count)
+        pile->first = site->history.buckets->first;
+}
+
+static void count_use(struct pile *pile, struct rise rise, struct rise whole, bool is_stale) {
+    uint64_t end = whole.blocks[whole.count - 1].born;
+    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++)
+        if (is_stale ? was_used_again(block, whole.blocks->born, end)
+                     : use_of_block(block, end) == USE_AGAIN)
+            pile->used_count += block->size.count;
+        else if (!block->is_unseen)
+            amount_add(&pile->unused, block->size);
+}
+
+/* A call of the user's line may make many blocks at one site. Whichever of its sites made the
+ * fewest, all through the rise, tells how many calls there were. 1 if it did something once, after.
+ */
+static uint64_t count_calls(const struct report *report, const struct pile *pile,
+                            const int *siblings, size_t count) {
+    uint64_t calls = pile->kept.count;
+    uint64_t span = pile->last_work - pile->first_work;
+    for (size_t i = 0; i < count; i++) {
+        const struct site *other = &report->sites[siblings[i]];
+        if (other->allocations == 1 && other->lives.first_work >= pile->last_work)
+            return 1;
+        uint64_t slack = 2 * span / MAX(other->allocations, 2);
+        if (other->allocations > 1 && other->lives.first_work <= pile->first_work + slack &&
+            other->lives.last_work + slack >= pile->last_work)
+            calls = MIN(calls, other->allocations);
+    }
+    return calls;
+}
+
+/* Blocks that a library makes in bursts may be of one call each, or of one call for each burst. */
+static bool comes_in_bursts(struct rise rise) {
+    uint64_t span = rise.blocks[rise.count - 1].born - rise.blocks->born;
+    size_t close = 0;
+    for (size_t i = 1; i < rise.count; i++)
+        close += 4 * (rise.blocks[i].born - rise.blocks[i - 1].born) * rise.count < span;
+    return 3 * close > rise.count;
+}
+
+static void count_all_calls(struct sorting *sorting) {
+    struct groups lines =
+        group_by_key(sorting->report, sorting->callers, sorting->report->site_count);
+    for (size_t line = 0; line < lines.count; line++) {
+        const int *members = group_members(&lines, line);
+        for (size_t i = 0; i < group_size(&lines, line); i++) {
+            struct site *site = &sorting->report->sites[members[i]];
+            struct rise rise = sorting->rises[members[i]];
+            if (rise.shape != SHAPE_PILES_UP || site->pile.kept.count < PILE_LEAST)
                 continue;
-            conclude(site, PART_OF_A_LEAK, leak->judged.trend.verdict, CONCLUSION_LEAK);
-            site->judged.pile_group = leak->judged.pile_group;
+            uint64_t calls = count_calls(sorting->report, &site->pile, members,
+                                         site->pool == NO_POOL ? 0 : group_size(&lines, line));
+            if (calls < site->pile.kept.count || !*site->judged.library || !comes_in_bursts(rise))
+                site->pile.calls = calls;
         }
     }
 }
 
-static bool rose_together(const struct pile *one, const struct pile *other) {
-    return one->first_work <= other->last_work && other->first_work <= one->last_work;
+static void judge_group(struct sorting *sorting, const int *members, size_t count) {
+    struct report *report = sorting->report;
+    struct whole_pile whole = {&report->sites[members[0]], members, count,
+                               .rise.shape = sorting->rises[members[0]].shape};
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += sorting->rises[members[i]].count;
+    whole.rise.blocks = report_alloc(report, total, sizeof *whole.rise.blocks);
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = &report->sites[members[i]];
+        struct rise part = sorting->rises[members[i]];
+        memcpy(whole.rise.blocks + whole.rise.count, part.blocks, part.count * sizeof *part.blocks);
+        whole.rise.count += part.count;
+        whole.rise.is_slowing |= part.is_slowing;
+        whole.lead = site->pile.kept.bytes > whole.lead->pile.kept.bytes ? site : whole.lead;
+    }
+    lifetimes_sort(whole.rise.blocks, whole.rise.count);
+
+    struct trend trend = judge_pile(report, &whole);
+    bool is_spread = count > 1 && whole.lead->pile.rounds < PILE_LEAST;
+    double seconds = whole.rise.blocks[whole.rise.count - 1].time -
+                     MIN(whole.rise.blocks->time, whole.lead->pile.first);
+    /* The first round took as long as the others, before its birth. */
+    seconds += seconds / (double)MAX(whole.rise.count - 1, 1);
+    for (size_t i = 0; i < count; i++) {
+        struct site *site = &report->sites[members[i]];
+        count_use(&site->pile, sorting->rises[members[i]], whole.rise,
+                  trend.conclusion == CONCLUSION_LEAK);
+        if (trend.basis.ground == WITHIN_ONE_CALL)
+            site->pile.calls = 1;
+        site->judged.trend = trend;
+        site->judged.trend.basis.stacks = is_spread ? count : 0;
+        site->judged.pile_group = count > 1 ? (unsigned)members[0] + 1 : 0;
+        if (trend.verdict == VERDICT_GROWING && seconds >= least_seconds) {
+            site->judged.trend.bytes_per_second = (double)site->pile.kept.bytes / seconds;
+            site->judged.trend.count_per_second = (double)site->pile.kept.count / seconds;
+        }
+    }
 }
 
-/* By site: its pile, or that of the group that it is a part of. */
-static const struct pile **whole_piles(struct report *report) {
-    const struct pile **wholes = report_alloc(report, report->site_count, sizeof(void *));
-    struct pile *sums = report_alloc(report, report->site_count + 1, sizeof *sums);
-    for (size_t i = 0; i < report->site_count; i++) {
-        const struct site *site = &report->sites[i];
-        pile_add(&sums[site->judged.pile_group], &site->pile);
-        wholes[i] = site->judged.pile_group ? &sums[site->judged.pile_group] : &site->pile;
-    }
-    return wholes;
+static enum ground ground_without_a_rise(const struct report *report, const struct site *site) {
+    if (site_is_seen_reserve(report, site))
+        return POOLS_RESERVE;
+    if (site->allocations <= 1)
+        return site->pile.top.count ? MADE_ONCE : NO_HISTORY;
+    return site->pile.top.count >= PILE_LEAST && site->lives.has_replaced ? RECYCLES : NEVER_ROSE;
 }
 
 /* A library makes an event, say, for each array. It answers for nothing that the array does not. */
 static void find_companions(struct report *report) {
-    const struct pile **wholes = whole_piles(report);
-    int *piles = report_alloc(report, report->site_count, sizeof *piles);
-    size_t count = 0;
-    for (size_t i = 0; i < report->site_count; i++) {
-        const struct site *site = &report->sites[i];
-        if (site->pile.top.bytes && *site->judged.library && !site_is_seen_reserve(report, site) &&
-            (is_leak(site) || site->judged.trend.basis.ground == USED_AGAIN))
-            piles[count++] = (int)i;
-    }
-    for (size_t i = 0; i < report->site_count; i++) {
-        struct site *site = &report->sites[i];
-        if (site->memory != MEMORY_NONE || site->kind == KIND_HANDLE ||
-            (site->pile.rounds < PILE_LEAST_ROUNDS && !site->judged.pile_group) ||
-            site->judged.trend.conclusion == CONCLUSION_CACHE)
+    for (struct site *site = report->sites; site < report->sites + report->site_count; site++) {
+        if (site->memory != MEMORY_NONE || site->kind == KIND_HANDLE || !*site->judged.library ||
+            !site->pile.kept.count || (site->pile.rounds < PILE_LEAST && !site->judged.pile_group))
             continue;
         const struct site *best = NULL;
-        for (size_t j = 0; j < count; j++) {
-            const struct site *blocks = &report->sites[piles[j]];
-            if (library_of_site(blocks) == library_of_site(site) &&
-                rose_together(wholes[i], wholes[piles[j]]) &&
-                (!best || blocks->pile.top.bytes > best->pile.top.bytes))
+        for (const struct site *blocks = report->sites; blocks < report->sites + report->site_count;
+             blocks++)
+            if (blocks->pile.kept.bytes > (best ? best->pile.kept.bytes : 0) &&
+                blocks->judged.trend.conclusion >= CONCLUSION_USED &&
+                library_of_site(blocks) == library_of_site(site) &&
+                site->pile.first_work <= blocks->pile.last_work + 1 &&
+                blocks->pile.first_work <= site->pile.last_work + 1)
                 best = blocks;
-        }
         if (best) {
-            conclude(site, GOES_WITH_BLOCKS, best->judged.trend.verdict, CONCLUSION_NO_PILE);
+            site->judged.trend = trend_of_ground(GOES_WITH_BLOCKS);
+            site->judged.trend.verdict = best->judged.trend.verdict;
             site->judged.goes_with = (int)(best - report->sites);
         }
     }
 }
 
+static bool is_held_by_globals(const struct report *report, size_t index) {
+    const struct site *site = &report->sites[index];
+    uint64_t held = 0;
+    for (size_t i = 0; i < site->keeper_count; i++)
+        held += site->keepers[i].cause == CAUSE_GLOBAL ? site->keepers[i].kept.count : 0;
+    for (size_t i = 0; held && i < report->finding_count; i++)
+        if (report->findings[i].type == FINDING_FAILED_RELEASE &&
+            report->findings[i].site == (int)index)
+            return false;
+    return held && held >= site_unreleased(site).count && !site->retain_count &&
+           !report->since_mark;
+}
+
 void judge_sites(struct report *report) {
-    for (size_t i = 0; i < report->site_count; i++) {
-        report->sites[i].judged.trend = trend_of_site(report, &report->sites[i]);
-        apply_what_is_known(report, &report->sites[i]);
+    size_t count = report->site_count;
+    struct sorting sorting = {report, report_alloc(report, count, sizeof *sorting.rises),
+                              report_alloc(report, count, sizeof *sorting.piles),
+                              report_alloc(report, count, sizeof *sorting.callers)};
+    for (size_t i = 0; i < count; i++) {
+        struct site *site = &report->sites[i];
+        site->judged.trend = trend_of_ground(ground_without_a_rise(report, site));
+        site->judged.is_held_by_globals = is_held_by_globals(report, i);
+        sorting.callers[i] = key_of_callers(site);
+        sorting.rises[i] = site_is_seen_reserve(report, site)
+                               ? (struct rise){.shape = SHAPE_FLAT,
+                                               .blocks = site->lives.items,
+                                               .count = site->lives.count}
+                               : rise_of_site(report, site);
     }
-    excuse_single_calls(report);
-    judge_groups(report, key_of_code, 2);
-    judge_groups(report, key_of_container, PILE_LEAST_ROUNDS);
-    judge_groups(report, key_of_line, LEAST_CALLERS_OF_A_LINE);
-    adopt_strays(report);
+    find_spread_piles(&sorting, key_of_code, PILE_LEAST);
+    find_spread_piles(&sorting, key_of_container, PILE_LEAST);
+    find_spread_piles(&sorting, key_of_line, LEAST_CALLERS_OF_A_LINE);
+    sort_into_piles(&sorting);
+    for (size_t i = 0; i < count; i++)
+        measure(&report->sites[i], sorting.rises[i]);
+    count_all_calls(&sorting);
+    struct groups piles = group_by_key(report, sorting.piles, count);
+    for (size_t pile = 0; pile < piles.count; pile++)
+        judge_group(&sorting, group_members(&piles, pile), group_size(&piles, pile));
     find_companions(report);
+    for (size_t i = 0; i < count; i++) {
+        struct site_judgement *judged = &report->sites[i].judged;
+        if (judged->is_held_by_globals && judged->trend.conclusion < CONCLUSION_GROWING)
+            judged->trend.conclusion = CONCLUSION_STILL_HELD;
+        lives_condense(&report->sites[i].lives);
+    }
 }

@@ -60,6 +60,25 @@ static void keep_as_notices(struct report *report, struct text_list sentences,
         report_add_notice(report, type, sentences.items[i], 0);
 }
 
+/* Earlier releases did not store a pile's own size, but only that of a leak. */
+static void migrate_piles(struct report *report) {
+    for (size_t i = 0; i < report->finding_count; i++) {
+        const struct finding *freed = &report->findings[i];
+        if (freed->type != FINDING_FREED_AT_SHUTDOWN || freed->site == NO_SITE)
+            continue;
+        struct site *site = &report->sites[freed->site];
+        if (!site->judged.leaked.count) {
+            site->judged.leaked = site_unreleased(site);
+            amount_add(&site->judged.leaked, (struct amount){freed->bytes, freed->count});
+        }
+    }
+    for (struct site *site = report->sites; site < report->sites + report->site_count; site++)
+        if (!report->min_leak && !site->lives.count) {
+            site->pile.stored.is_present = true;
+            site->pile.kept = site->judged.leaked;
+        }
+}
+
 static const char *decode(struct report *report, json_t *json) {
     const struct field whole = {.type = FIELD_OBJECT, .members = report_fields};
     struct decoder decoder = {.report = report};
@@ -73,6 +92,7 @@ static const char *decode(struct report *report, json_t *json) {
     keep_as_notices(report, report->judged.remarks, REMARK_STORED);
     if (decoder.met_unknown_name)
         report_add_notice(report, REMARK_UNKNOWN_KIND, "", 0);
+    migrate_piles(report);
     sum_sites(report);
     return NULL;
 }

@@ -5,6 +5,7 @@
  * the library's own, and stay sites of their own. */
 #include "shared/pile.h"
 #include "tool/load/identify.h"
+#include "tool/model/lives.h"
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
 
@@ -27,12 +28,16 @@ static double newest_birth(const struct site *site) {
     return site->survivor_count ? site->survivors[site->survivor_count - 1].born : -1;
 }
 
+static bool has_piled(const struct site *site) {
+    return lifetimes_sum(site->lives.items, site->lives.count).count >= PILE_LEAST;
+}
+
 static bool is_temporary(const struct pieces *pieces, const struct site *piece) {
     if (piece->live.count || !piece->history.count)
         return false;
     return site_last_event(piece) < pieces->newest_birth ||
-           (pieces->has_pile && piece->allocations >= PILE_LEAST_ROUNDS * piece->pile.top.count &&
-            piece->pile.top.count < PILE_LEAST_ROUNDS);
+           (pieces->has_pile && piece->allocations >= PILE_LEAST * piece->pile.top.count &&
+            piece->pile.top.count < PILE_LEAST);
 }
 
 static bool has_releases(const struct site *piece) {
@@ -107,9 +112,8 @@ static uint64_t count_live_handles(const struct pieces *pieces, const struct sit
 }
 
 static bool came_before_the_pile(const struct site *anchor, const struct site *piece) {
-    return anchor->pile.rounds >= PILE_LEAST_ROUNDS &&
-           piece->allocations == piece->pile.top.count &&
-           piece->pile.last < (anchor->pile.first + anchor->pile.last) / 2;
+    return has_piled(anchor) && !piece->lives.has_replaced &&
+           piece->lives.last < (anchor->lives.items->time + anchor->lives.last) / 2;
 }
 
 /* With no survivors to go by: the fewest that were made of any piece that went with the last ones.
@@ -151,25 +155,36 @@ static struct bucket *scaled_buckets(struct report *report, const struct bucket 
     return copy;
 }
 
+/* No command names a handle, whatever its pieces show. */
+static void count_lives_in_handles(struct report *report, struct site *handle, double share) {
+    struct lives pieces = handle->lives;
+    handle->lives.items = report_alloc(report, pieces.count, sizeof *pieces.items);
+    handle->lives.count = 0;
+    for (uint64_t i = 0, before = 0; i < pieces.count; before += pieces.items[i++].size.count) {
+        struct lifetime life = pieces.items[i];
+        uint64_t count = scaled(before + life.size.count, share) - scaled(before, share);
+        life.size = (struct amount){count * handle->largest_bytes, count};
+        life.is_unseen = true;
+        if (count)
+            handle->lives.items[handle->lives.count++] = life;
+    }
+}
+
 /* Turns the anchor's figures, which count its own objects, into those of whole handles. */
 static void count_in_handles(struct report *report, struct site *handle, const struct site *anchor,
                              double share) {
-    struct amount *amounts[] = {&handle->live,        &handle->at_peak,          &handle->reclaimed,
-                                &handle->kept,        &handle->of_ended_threads, &handle->pile.top,
-                                &handle->pile.unused, &handle->pile.temporaries};
+    struct amount *amounts[] = {&handle->live, &handle->at_peak,          &handle->reclaimed,
+                                &handle->kept, &handle->of_ended_threads, &handle->pile.top};
     for (size_t i = 0; i < sizeof amounts / sizeof(struct amount *); i++)
         amounts[i]->count = scaled(amounts[i]->count, share);
     handle->allocations = scaled(anchor->allocations, share);
     handle->pile.top.count += !handle->pile.top.count && anchor->pile.top.count;
-    handle->pile.used_count = scaled(handle->pile.used_count, share);
-    handle->pile.byte_rises = scaled(handle->pile.byte_rises, share);
-    if (handle->pile.rounds > handle->pile.top.count)
-        handle->pile.rounds = handle->pile.top.count;
     handle->smallest_bytes = handle->largest_bytes =
         handle->allocations ? handle->allocated_bytes / handle->allocations : 0;
     double bytes = anchor->allocated_bytes
                        ? (double)handle->allocated_bytes / (double)anchor->allocated_bytes
                        : 0;
+    count_lives_in_handles(report, handle, share);
     struct history *history = &handle->history;
     history->buckets = scaled_buckets(report, history->buckets, history->count, bytes, share);
     history->recent = scaled_buckets(report, history->recent, history->recent_count, bytes, share);
@@ -217,7 +232,7 @@ static void gather(struct report *report, struct pieces *pieces, const int *hand
     for (size_t i = 0; i < pieces->count; i++) {
         const struct site *piece = piece_at(pieces, i);
         pieces->newest_birth = fmax(pieces->newest_birth, newest_birth(piece));
-        pieces->has_pile |= piece->pile.rounds >= PILE_LEAST_ROUNDS && !piece->pile.is_recycling;
+        pieces->has_pile |= has_piled(piece);
     }
     const struct site *anchor = find_anchor(pieces);
     int place = (int)(anchor - report->sites);

@@ -1,8 +1,8 @@
 /* The recorder tells sites apart by their addresses. An unrolled loop, or a function that was
  * inlined twice, gives several that read alike: here they become one. */
-#include "shared/pile.h"
 #include "tool/base/key_index.h"
 #include "tool/load/identify.h"
+#include "tool/model/lives.h"
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
 
@@ -74,34 +74,19 @@ static void join_keepers(struct report *report, const int *members, size_t count
     JOIN(report, members, count, sum, keepers, keeper_count);
 }
 
-/* A few blocks that were gone before another member's last rise were never part of the top. */
-static struct pile join_piles(const struct report *report, const int *members, size_t count) {
-    double last_rise = last_rise_among(report, members, count);
-    struct pile sum = {0};
-    for (size_t i = 0; i < count; i++) {
-        const struct site *site = &report->sites[members[i]];
-        if (site->live.count || site->pile.top.count >= PILE_LEAST_ROUNDS ||
-            site_last_event(site) >= last_rise)
-            pile_add(&sum, &site->pile);
-    }
-    return sum;
-}
-
 static struct site merge_group(struct report *report, const int *members, size_t count) {
     struct site sum = report->sites[members[0]];
     if (count == 1)
         return sum;
     for (size_t i = 1; i < count; i++)
         add_figures(&sum, &report->sites[members[i]]);
-    sum.pile = join_piles(report, members, count);
+    sum.lives = lives_of_all(report, members, count);
     sum.history = merged_history(report, members, count);
     join_survivors(report, members, count, &sum);
     join_links(report, members, count, &sum);
     join_keepers(report, members, count, &sum);
     /* They may have had their tops at different times. */
-    struct amount most = site_greatest(&sum);
-    if (sum.pile.evicted && most.count < sum.pile.top.count)
-        sum.pile.top = most;
+    sum.pile.top = site_greatest(&sum);
     JOIN(report, members, count, &sum, retains, retain_count);
     return sum;
 }

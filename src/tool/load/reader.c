@@ -128,40 +128,6 @@ static double seconds_in_calls(uint64_t calls, uint64_t timed_calls, uint64_t ti
     return timed_calls ? seconds_of(timed_ns) * (double)calls / (double)timed_calls : 0;
 }
 
-/* The last two teeth are too young to have joined the floor. They count for what the two before
- * them both added. */
-static struct ledger_amount temporaries_of(const struct ledger_pile *pile) {
-    if (!pile_ends_in_teeth(pile))
-        return pile->dips[pile->dips[1].count < pile->dips[0].count];
-    const struct ledger_teeth *teeth = &pile->teeth;
-    struct ledger_amount gain = teeth->gains[teeth->gains[1].count < teeth->gains[0].count];
-    uint64_t count = teeth->highest.count + 2 * gain.count;
-    uint64_t bytes = teeth->highest.bytes + 2 * gain.bytes;
-    return (struct ledger_amount){pile->top_count > count ? pile->top_count - count : 0,
-                                  pile->top_bytes > bytes ? pile->top_bytes - bytes : 0};
-}
-
-static struct pile read_pile(struct reading *reading, const struct ledger_pile *pile) {
-    struct ledger_amount dip = temporaries_of(pile);
-    return (struct pile){
-        .temporaries = {reading_figure(reading, dip.bytes), reading_figure(reading, dip.count)},
-        .top = {reading_figure(reading, pile->top_bytes), reading_figure(reading, pile->top_count)},
-        .rounds = pile->rounds,
-        .teeth = pile_is_sawtooth(pile) ? reading_figure(reading, pile->tooth_count) : 0,
-        .byte_rises = pile->byte_rises,
-        .first = seconds_of(pile->first_ns),
-        .last = seconds_of(pile->last_ns),
-        .first_work = reading_figure(reading, pile->first_work),
-        .last_work = reading_figure(reading, pile->last_work),
-        .evicted = reading_figure(reading, pile->evicted),
-        .is_recycling = pile_is_recycling(pile),
-        .used_count = reading_figure(reading, pile->used_count),
-        .unused = {reading_figure(reading, pile->unused_bytes),
-                   reading_figure(reading, pile->unused_count)},
-        .last_use_work = pile->last_use_work,
-    };
-}
-
 static void read_site(struct reading *reading, const struct ledger_site *entry, struct site *site) {
     site->api = reading_string(reading, entry->key.api);
     site->kind = entry->key.kind;
@@ -176,10 +142,6 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
     site->driver_bytes = entry->driver_bytes > 0
                              ? (int64_t)reading_figure(reading, (uint64_t)entry->driver_bytes)
                              : 0;
-    site->pile = read_pile(reading, &entry->pile);
-    /* A site of one block at a time evicts none, but must not speak against the others of its line.
-     */
-    site->pile.is_recycling |= entry->pile.top_count == 1 && entry->allocations > 2;
     site->made_by_runtime = entry->key.flags & SITE_RUNTIME;
     site->allocations = reading_figure(reading, entry->allocations);
     site->allocated_bytes = entry->allocated_bytes;
@@ -306,6 +268,7 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
     report->totals.dropped = copy->header->dropped;
     report->totals.peak_block_bytes = reading_figure(&reading, copy->header->block_peak_bytes);
     report->work = reading_figure(&reading, work_clock(copy->header));
+    report->min_leak = reading_figure(&reading, copy->header->min_leak);
     report->stream_count = (unsigned)__builtin_popcountll(copy->header->stream_bits);
 
     reading_begin_stacks(&reading);

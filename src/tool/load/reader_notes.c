@@ -1,6 +1,8 @@
 /* The recorder's notes: failures, handovers, and what it could not see. */
 #include "tool/load/reader_parts.h"
 
+#include "tool/model/sites.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +10,7 @@
 static bool a_pool_went_on(const struct ledger_copy *copy, const struct ledger_note *failure) {
     for (size_t i = 0; i < copy->entries[LEDGER_SITE].count; i++) {
         const struct ledger_site *site = ledger_nth(copy, LEDGER_SITE, i);
-        if (site->total && site->pile.newest_serial > failure->last_serial)
+        if (site->total && site->lives.newest_serial > failure->last_serial)
             return true;
     }
     for (size_t i = 0; i < copy->entries[LEDGER_NOTE].count; i++) {
@@ -58,21 +60,31 @@ static const char *variable_name(struct report *report, const char *symbol) {
 static void add_keeper(struct reading *reading, const struct ledger_note *note) {
     int index = reading_site(reading, note->key.site);
     const struct ledger_site *entry = ledger_entry_at(reading->copy, note->key.site, LEDGER_SITE);
-    if (index == NO_SITE || note->key.fault >= CAUSE_COUNT || note->last_work != entry->walk)
+    if (index == NO_SITE || note->key.fault >= CAUSE_COUNT)
         return;
     struct site *site = &reading->report->sites[index];
     const char *detail = reading_string(reading, note->key.api);
     const char *path = reading_string(reading, note->key.text);
     bool is_garbage = note->key.fault == CAUSE_GARBAGE;
-    site->keepers =
-        report_grow(reading->report, site->keepers, site->keeper_count, sizeof *site->keepers);
-    site->keepers[site->keeper_count++] = (struct keeper){
+    struct keeper keeper = {
         .path = note->key.fault == CAUSE_GLOBAL ? variable_name(reading->report, path) : path,
         .local_of = is_garbage ? "" : detail,
         .cycle = is_garbage ? detail : "",
         .cause = note->key.fault,
         .kept = {reading_figure(reading, note->bytes), reading_figure(reading, note->count)},
+        .bound = note->bound,
+        .length = note->length,
     };
+    if (keeper_is_of_a_call(&keeper) && note->last_serial < entry->lives.newest_serial &&
+        keeper.kept.count > site->lives.local_count) {
+        site->lives.local_of = keeper.local_of;
+        site->lives.local_count = keeper.kept.count;
+    }
+    if (note->last_work != entry->walk)
+        return;
+    site->keepers =
+        report_grow(reading->report, site->keepers, site->keeper_count, sizeof *site->keepers);
+    site->keepers[site->keeper_count++] = keeper;
 }
 
 static void add_handover(struct reading *reading, const struct ledger_note *note) {

@@ -62,6 +62,7 @@ struct site_records {
 };
 
 /* These take one site_records for each of the report's sites. */
+void read_lives(struct reading *reading, const struct site_records *by_site);
 void read_holds(struct reading *reading, const struct site_records *by_site);
 void read_layouts(struct reading *reading, const struct site_records *by_site);
 void read_retains(struct reading *reading, const struct site_records *by_site);

@@ -1,7 +1,6 @@
 /* Derives all that is live from the records, which are right even after a kill. */
 #include "tool/load/reader_parts.h"
 
-#include "shared/pile.h"
 #include "tool/base/pattern.h"
 #include "tool/base/ranges.h"
 
@@ -101,17 +100,6 @@ static void total_site(struct reading *reading, struct site *site, struct site_r
     site->device = main_device(by_device, report->device_count);
 }
 
-static void count_use(struct reading *reading, struct site *site, struct site_records records) {
-    for (size_t i = 0; i < records.count; i++) {
-        const struct ledger_record *record = records.items[i];
-        enum use use = use_of(reading->copy->header,
-                              ledger_entry_at(reading->copy, record->site, LEDGER_SITE), record);
-        site->pile.used_count += use == USE_AGAIN;
-        if (use == USE_NEVER_AGAIN)
-            add(&site->pile.unused, record->bytes);
-    }
-}
-
 static void choose_survivors(struct reading *reading, struct site *site,
                              struct site_records records) {
     size_t count = records.count < SITE_MAX_SURVIVORS ? records.count : SITE_MAX_SURVIVORS;
@@ -204,6 +192,8 @@ static void count_borrowed_once(struct site *site, struct site_records records) 
     ranges_free(&ranges);
     if (bytes >= site->live.bytes)
         return;
+    for (size_t i = 0; i < site->lives.count; i++)
+        site->lives.items[i].size.bytes = i ? 0 : bytes;
     site->live.bytes = bytes;
     site->pile.top.bytes = bytes;
     site->kept.bytes = site->kept.bytes < bytes ? site->kept.bytes : bytes;
@@ -244,11 +234,11 @@ void read_records(struct reading *reading, uint64_t since_serial) {
     struct site_records *by_site = records_by_site(reading, since_serial);
     struct amount *by_thread = report_alloc(
         reading->scratch, reading->copy->entries[LEDGER_THREAD].count, sizeof *by_thread);
+    read_lives(reading, by_site);
     for (size_t i = 0; i < report->site_count; i++) {
         total_site(reading, &report->sites[i], by_site[i], by_thread);
         choose_survivors(reading, &report->sites[i], by_site[i]);
         restore_generated_name(report, &report->sites[i]);
-        count_use(reading, &report->sites[i], by_site[i]);
         if (report->sites[i].memory == MEMORY_BORROWED)
             count_borrowed_once(&report->sites[i], by_site[i]);
     }

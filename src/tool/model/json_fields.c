@@ -172,25 +172,68 @@ static const struct field site_spread_fields[] = {
 };
 #undef HOLDER
 
+#define HOLDER struct lifetime
+static const struct field lifetime_fields[] = {
+    {PLAIN("count", size.count, "How many blocks the row stands for.")},
+    {PLAIN("bytes", size.bytes, "Their size together.")},
+    {SECONDS("time", time, "When the first was made.")},
+    {PLAIN("born", born, "The work clock then.")},
+    {PLAIN("used", used, "The work clock at its last use, or at its birth.")},
+    {PLAIN("died", died, "The work clock at its release, or now.")},
+    {PLAIN("live", is_live, "It has not been released.")},
+    {PLAIN("unseen", is_unseen, "A later use may have been out of sight.")},
+    {0},
+};
+static const struct field lifetime_item = {.type = FIELD_ROW, MEMBERS(lifetime_fields)};
+#undef HOLDER
+
+#define HOLDER struct lives
+static const struct field lives_fields[] = {
+    {SECONDS("last", last, "When the site last made a block.")},
+    {PLAIN("last_work", last_work, "The work clock then.")},
+    {PLAIN("first_work", first_work, "The work clock when it made its first.")},
+    {PLAIN("has_replaced", has_replaced, "It had released others before.")},
+    {PLAIN("longest_replaced", longest_replaced, "The longest life of those, in work.")},
+    {PLAIN("longest_reuse", longest_reuse, "The greatest age at which a block had been used.")},
+    {PLAIN("local_of", local_of, "The function whose own variables had kept the most blocks.")},
+    {PLAIN("local_count", local_count, "How many.")},
+    {LIST("blocks", items, count, lifetime_item, "What was live then, the oldest first.")},
+    {0},
+};
+#undef HOLDER
+
+static bool has_stored_figures(const void *holder) {
+    return ((const struct pile *)holder)->stored.is_present;
+}
+
 #define HOLDER struct pile
+#define STORED .applies = has_stored_figures
 static const struct field pile_fields[] = {
     {AMOUNT("top", top, "The most that was ever live.")},
-    {AMOUNT("temporaries", temporaries, "The part of that which came and went in each round.")},
-    {PLAIN("rounds", rounds, "Allocations that took the count to a new top, with work between.")},
-    {PLAIN("teeth", teeth, "Rises of its floor, if that lies far beneath its temporaries; or 0.")},
+    {AMOUNT("kept", kept, "What piled up, without temporaries and healthy blocks.")},
+    {PLAIN("estimate", is_estimate,
+           "Its newest blocks lay among others, and were counted by its pace.")},
+    {PLAIN("rounds", rounds, "Readings of the work clock at which it rose.")},
+    {PLAIN("calls", calls, "Of the user's line, that made it; 0 when unknown.")},
     {SECONDS("first", first, "When it first rose.")},
     {SECONDS("last", last, "When it last rose.")},
     {PLAIN("first_work", first_work, "The work clock when it first rose.")},
     {PLAIN("last_work", last_work, "The work clock when it last rose.")},
-    {PLAIN("last_use_work", last_use_work, "The work clock when one of its blocks was last used.")},
-    {PLAIN("byte_rises", byte_rises, "Allocations that took the bytes to a new top.")},
-    {PLAIN("evicted", evicted, "Older blocks that were released, and replaced.")},
-    {PLAIN("recycling", is_recycling, "It has evicted far more since its last rise than before.")},
     {PLAIN("used_count", used_count, "Its blocks that were used again.")},
     {AMOUNT("unused", unused, "Those that never were. Of the rest it is unknown.")},
+    {AMOUNT("temporaries", stored.temporaries, "In an older report: what came and went."), STORED},
+    {PLAIN("teeth", stored.teeth, "In an older report: rises of its floor."), STORED},
+    {PLAIN("last_use_work", stored.last_use_work, "In an older report: the last use."), STORED},
+    {PLAIN("byte_rises", stored.byte_rises, "In an older report: new tops of its bytes."), STORED},
+    {PLAIN("evicted", stored.evicted, "In an older report: blocks that were replaced."), STORED},
+    {PLAIN("recycling", stored.is_recycling, "In an older report: it only replaces."), STORED},
     {0},
 };
 #undef HOLDER
+
+static bool has_bound(const void *keeper) {
+    return ((const struct keeper *)keeper)->bound;
+}
 
 #define HOLDER struct keeper
 static const struct field keeper_fields[] = {
@@ -200,6 +243,8 @@ static const struct field keeper_fields[] = {
     {PLAIN("cycle", cycle, "For garbage, the attribute that closes the cycle.")},
     {PLAIN("count", kept.count, "The blocks that it kept when it was found.")},
     {PLAIN("bytes", kept.bytes, "Their size.")},
+    {PLAIN("bound", bound, "The most items that its container takes."), .applies = has_bound},
+    {PLAIN("length", length, "How many it had then."), .applies = has_bound},
     {0},
 };
 #undef HOLDER
@@ -247,6 +292,10 @@ static bool has_pile(const void *site) {
     return ((const struct site *)site)->pile.top.count;
 }
 
+static bool has_lives(const void *site) {
+    return ((const struct site *)site)->lives.count;
+}
+
 static bool has_share(const void *site) {
     return ((const struct site *)site)->share.pinned_bytes;
 }
@@ -268,16 +317,19 @@ static const struct field site_fields[] = {
     {PLAIN("live_count", live.count, "Live handles."), .required = true},
     {PLAIN("live_bytes", live.bytes, "Live bytes."), .required = true},
     {PLAIN("leak", judged.is_leak, "The report calls it a leak.")},
-    {AMOUNT("leaked", judged.leaked, "What is unreleased, and what piled up until it was freed.")},
+    {AMOUNT("leaked", judged.leaked, "What piled up, or what is unreleased.")},
     {NAME("standing", judged.standing, standing_names,
           "How much it matters. The first two are leaks.")},
     TREND(judged.trend.),
     {NAME("conclusion", judged.trend.conclusion, conclusion_names,
           "What the evidence says of its pile.")},
-    {OBJECT("pile", pile, pile_fields, "How it came to hold the most that it has."),
-     .applies = has_pile},
+    {OBJECT("pile", pile, pile_fields, "What it has piled up."), .applies = has_pile},
+    {OBJECT("lives", lives, lives_fields, "The facts that the pile was found from."),
+     .applies = has_lives},
     {LIST("kept_by", keepers, keeper_count, OBJECT_OF(keeper_fields),
           "What keeps its blocks alive, the largest first.")},
+    {PLAIN("held_by_globals", judged.is_held_by_globals,
+           "Globals of C or C++ hold all that is live.")},
     {PLAIN("searched_count", searched_count, "The blocks whose holders were looked for then.")},
     {NULLABLE("pool", pool, "For a pool's blocks: an index into pools.")},
     {NULLABLE("segment_of", segment_of, "For a pool's reserve: an index into pools.")},
@@ -509,6 +561,7 @@ const struct field report_fields[] = {
            "A search for holders looked everywhere for all that is live.")},
     {PLAIN("pools_requested", pools_requested, "GPULEAK_POOLS was on.")},
     {PLAIN("work", work, "The work clock.")},
+    {PLAIN("min_leak", min_leak, "GPULEAK_MIN_LEAK, in bytes.")},
     {PLAIN("stream_count", stream_count, "Kernels ran on at least this many CUDA streams.")},
     {PLAIN("has_previous", judged.has_previous, "previous_time and the sites' changes are valid.")},
     {SECONDS("previous_time", judged.previous_time, "When the previous report was made.")},

@@ -80,7 +80,7 @@ struct site *report_add_site(struct report *report) {
     report->sites = report_grow(report, report->sites, report->site_count, sizeof(struct site));
     struct site *site = &report->sites[report->site_count++];
     site->api = site->phase = site->maker = site->judged.library = site->judged.advice = "";
-    site->judged.source = "";
+    site->judged.source = site->lives.local_of = "";
     site->device = site->judged.user_frame = -1;
     site->pool = site->segment_of = NO_POOL;
     site->judged.goes_with = NO_SITE;

@@ -34,7 +34,7 @@
     X(LEVELLED, "levelled")   \
     X(GROWING, "growing")
 
-/* What the evidence says of a site's greatest pile. */
+/* What the evidence says of a site's pile. The worst is last. */
 #define CONCLUSIONS(X)                                                                \
     X(UNSTATED, "unstated") /* in an older report, where what is growing is a leak */ \
     X(NO_PILE, "no-pile")                                                             \
@@ -42,7 +42,11 @@
     X(CACHE, "cache")                                                                 \
     X(USED, "used")                                                                   \
     X(RESERVE, "reserve") /* a pool's, whose blocks have sites of their own */        \
-    X(UNDECIDED, "undecided")                                                         \
+    X(EARLIER, "earlier")                                                             \
+    X(STILL_HELD, "still-held")                                                       \
+    X(UNDECIDED, "undecided") /* in an older report */                                \
+    X(UNSEEN, "unseen")                                                               \
+    X(GROWING, "growing")                                                             \
     X(LEAK, "leak")
 
 /* Who is to release what a site made. */
@@ -54,12 +58,14 @@
     X(KEPT, "kept")           /* the program said that it keeps these on purpose */
 
 /* How much a site matters, worst first. The first two are leaks. */
-#define STANDINGS(X)                                                                          \
-    X(PILED_UP, "piled-up")     /* also when it was released in the end */                    \
-    X(UNRELEASED, "unreleased") /* the user's, and live at exit or since a mark */            \
-    X(IN_USE, "in-use")         /* the user's, and live in a program that had not finished */ \
-    X(APART, "apart")           /* not the user's to release, or kept on purpose */           \
-    X(SUPPRESSED, "suppressed")                                                               \
+#define STANDINGS(X)                                                                  \
+    X(PILED_UP, "piled-up")     /* also when it was released in the end */            \
+    X(UNRELEASED, "unreleased") /* the user's, and live at exit or since a mark */    \
+    X(GROWING, "growing")                                                             \
+    X(STILL_HELD, "still-held")                                                       \
+    X(IN_USE, "in-use") /* the user's, and live in a program that had not finished */ \
+    X(APART, "apart")   /* not the user's to release, or kept on purpose */           \
+    X(SUPPRESSED, "suppressed")                                                       \
     X(RELEASED, "released")
 
 #define FINDING_TYPES(X)                        \
@@ -154,25 +160,32 @@ enum ground {
     NO_HISTORY,
     MADE_ONCE,
     NEVER_ROSE,
-    TOO_FEW_ROUNDS,
-    MADE_IN_ONE_GO,
-    EXTENDED, /* few blocks, which grow larger */
     RECYCLES,
-    DRAINED,
-    USED_AGAIN,
-    USE_UNSEEN,
-    NEVER_USED_AGAIN,
-    STILL_RISING,
-    /* From what keeps it, or what is known of a library. */
-    ONLY_GARBAGE,
+    MADE_IN_ONE_GO,
+    MADE_EARLY,
     PART_OF_MODEL,
-    PART_OF_A_LEAK,
-    WITHIN_ONE_CALL,
-    HOLDER_NOT_YET_SOUGHT,
+    MADE_BY_LAYERS,
     FIXED_SET,
-    FRAMEWORK_SET_UP,
     POOLS_RESERVE,
     GOES_WITH_BLOCKS,
+    USED_AGAIN,
+    OVER,
+    STOPPED_UNSEEN,
+    /* It is growing, and this is why it is no leak. */
+    STILL_READ,
+    TURNS_OVER,
+    BOUNDED,
+    WITHIN_ONE_CALL,
+    SMALL,
+    TOO_FEW_ROUNDS,
+    USE_UNSEEN,
+    LIBRARYS_OWN,
+    HOLDER_NOT_YET_SOUGHT,
+    /* It is a leak. */
+    NEVER_USED_AGAIN,
+    ONLY_VIEWS,
+    ONLY_GARBAGE,
+    STILL_RISING,
     /* Of a sampled figure. */
     NOT_MEASURED,
     RUN_TOO_SHORT,
@@ -189,6 +202,7 @@ struct basis {
     enum ground ground;
     double from, to, seconds; /* a sampled figure's rise */
     size_t stacks;            /* that were judged together; 0 for a site alone */
+    uint64_t full_bytes;      /* of a container with a bound, once it has reached that */
 };
 
 struct trend {
@@ -205,21 +219,46 @@ struct amount {
     uint64_t bytes, count;
 };
 
-/* How a site came to hold the most that it ever has. A round is an allocation that took its count
- * to a new top, with work since the last one. Work is on the work clock. */
+/* The life of one block, or of several that were much alike. Those three are on the work clock. */
+struct lifetime {
+    struct amount size;
+    double time; /* of its birth */
+    uint64_t born, used, died;
+    bool is_live;   /* then `died` is the present */
+    bool is_unseen; /* it may have been used after `used`, out of our sight */
+};
+
+/* The facts that a site is judged by, beside its history and its holders. */
+struct lives {
+    struct lifetime *items; /* of what was live at its last birth, the oldest first */
+    size_t count;
+    double last;                    /* that birth */
+    uint64_t first_work, last_work; /* at its first and last birth */
+    bool has_replaced;              /* other blocks were released before it */
+    uint64_t longest_replaced;      /* of their lives */
+    uint64_t longest_reuse;         /* the greatest age at which a block was used before it */
+    /* The function whose own variables kept the most blocks before it, or ""; and how many. */
+    const char *local_of;
+    uint64_t local_count;
+};
+
+/* What a site has piled up. `top` is a fact, and the judge finds the rest. */
 struct pile {
     struct amount top;
-    struct amount temporaries; /* the part of `top` that came and went in each round */
-    uint64_t rounds;
-    uint64_t teeth;      /* rises of its floor, if that lies far beneath its temporaries; or 0 */
-    uint64_t byte_rises; /* allocations that took its bytes to a new top */
-    double first, last;  /* the first and the last rise */
+    struct amount kept; /* without the temporaries and the healthy blocks of the same site */
+    bool is_estimate;   /* the newest of those were counted by the pile's pace */
+    uint64_t rounds;    /* readings of the work clock at which those were made */
+    uint64_t calls;     /* of the user's line, that made them; 0 when unknown */
+    double first, last; /* their first and last birth */
     uint64_t first_work, last_work;
-    uint64_t evicted;    /* older blocks that were released, and replaced */
-    bool is_recycling;   /* it has evicted far more since its last rise than between any two */
-    uint64_t used_count; /* of its blocks; any that are in neither figure are unknown */
+    uint64_t used_count; /* any that are in neither figure are unknown */
     struct amount unused;
-    uint64_t last_use_work;
+    /* What earlier releases judged by. It is only read and written again. */
+    struct {
+        struct amount temporaries;
+        uint64_t teeth, byte_rises, evicted, last_use_work;
+        bool is_recycling, is_present;
+    } stored;
 };
 
 /* What led to some of a site's blocks, when Python's objects were walked. */
@@ -229,6 +268,7 @@ struct keeper {
     const char *cycle;    /* for garbage, the attribute that closes the cycle, or "" */
     enum cause cause;
     struct amount kept;
+    uint32_t bound, length; /* of its container, if that has a bound */
 };
 
 /* A site's part in its pool at one moment. */
@@ -316,8 +356,9 @@ enum { SITE_MAX_SURVIVORS = 64 };
 struct site_judgement {
     struct trend trend;
     enum owner owner;
-    const char *library; /* the pool, framework or library that it belongs to */
-    int user_frame;      /* the index of the frame to fix, or -1 */
+    const char *library;     /* the pool, framework or library that it belongs to */
+    int user_frame;          /* the index of the frame to fix, or -1 */
+    bool is_held_by_globals; /* of C or C++: all that is live */
     bool suppressed;
     struct amount over_baseline; /* by so much it exceeds the budget of the rule that covers it */
 
@@ -325,7 +366,7 @@ struct site_judgement {
     enum standing standing;
     bool is_leak;
     bool fails[FAIL_ON_COUNT];
-    struct amount leaked; /* what is unreleased, and what piled up until the shutdown freed it */
+    struct amount leaked; /* what piled up, or what is unreleased */
 
     unsigned pile_group; /* the same for the sites that are one pile; 0 for a site alone */
     int goes_with;       /* the site of the blocks that each of these comes with, or NO_SITE */
@@ -363,6 +404,7 @@ struct site {
     int segment_of;                 /* likewise, for a pool's reserve */
     int64_t driver_bytes;           /* what the driver's own figure gained as these were made */
     struct pool_share share, share_at_failure;
+    struct lives lives;
     struct pile pile;
     struct keeper *keepers; /* the largest first */
     size_t keeper_count;
@@ -494,7 +536,7 @@ struct notice {
 struct report_judgement {
     bool is_incomplete;            /* something could not be seen or recorded */
     bool needs_attention;          /* that, or something is wrong: what a quiet run still prints */
-    bool is_in_doubt;              /* something large is undecided, or lies where we cannot see */
+    bool is_in_doubt;              /* something large lies where we cannot see */
     enum gauge unexplained_growth; /* a figure that grows by more than ours; or GAUGE_COUNT */
     bool has_previous;             /* the sites' `_change` fields and `previous_time` are valid */
     double previous_time;
@@ -516,6 +558,7 @@ struct report {
     const char *sysroot;  /* where the program's files are now, or NULL. Not stored. */
     bool pools_requested; /* GPULEAK_POOLS was on */
     uint64_t work; /* kernels, copies out of the device, and creations that followed a release */
+    uint64_t min_leak;     /* GPULEAK_MIN_LEAK */
     unsigned stream_count; /* that kernels ran on, at least */
     struct process process;
     struct job job;

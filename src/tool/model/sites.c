@@ -69,14 +69,7 @@ struct amount history_greatest(const struct history *history) {
 
 double site_last_event(const struct site *site) {
     return site->history.count ? site->history.buckets[site->history.count - 1].last
-                               : site->pile.last;
-}
-
-double last_rise_among(const struct report *report, const int *members, size_t count) {
-    double last_rise = 0;
-    for (size_t i = 0; i < count; i++)
-        last_rise = fmax(last_rise, report->sites[members[i]].pile.last);
-    return last_rise;
+                               : site->lives.last;
 }
 
 bool site_is_left_to_python(const struct site *site) {
@@ -101,19 +94,16 @@ void pile_add(struct pile *sum, const struct pile *part) {
     }
     bool is_apart = part->first_work > sum->last_work || part->last_work < sum->first_work;
     sum->rounds = is_apart ? sum->rounds + part->rounds : larger(sum->rounds, part->rounds);
-    sum->teeth = larger(sum->teeth, part->teeth);
+    sum->is_estimate |= part->is_estimate;
+    sum->calls = larger(sum->calls, part->calls);
     amount_add(&sum->top, part->top);
-    amount_add(&sum->temporaries, part->temporaries);
+    amount_add(&sum->kept, part->kept);
     amount_add(&sum->unused, part->unused);
     sum->used_count += part->used_count;
-    sum->evicted += part->evicted;
-    sum->byte_rises += part->byte_rises;
-    sum->is_recycling &= part->is_recycling;
     sum->first = part->first < sum->first ? part->first : sum->first;
     sum->last = part->last > sum->last ? part->last : sum->last;
     sum->first_work = part->first_work < sum->first_work ? part->first_work : sum->first_work;
     sum->last_work = larger(sum->last_work, part->last_work);
-    sum->last_use_work = larger(sum->last_use_work, part->last_use_work);
 }
 
 static int earliest_first(const void *left, const void *right) {
@@ -144,6 +134,10 @@ const struct keeper *site_keeper(const struct site *site) {
     return site->keeper_count && 2 * site->keepers->kept.count >= count ? site->keepers : NULL;
 }
 
+bool keeper_is_of_a_call(const struct keeper *keeper) {
+    return *keeper->local_of && !matches_any(keeper->path, PATTERNS("^self.", "^self ", "^self["));
+}
+
 bool site_is_seen_reserve(const struct report *report, const struct site *site) {
     return site->segment_of != NO_POOL && report->pools[site->segment_of].is_seen;
 }
@@ -159,15 +153,6 @@ const struct sample *latest_sample(const struct report *report, enum gauge gauge
         if (report->footprint.samples[i].bytes[gauge] >= 0)
             return &report->footprint.samples[i];
     return NULL;
-}
-
-struct amount pile_kept(const struct pile *pile) {
-    struct amount top = pile->top;
-    if (pile->temporaries.count > (pile->teeth ? top.count : top.count / 2) ||
-        pile->temporaries.bytes > top.bytes)
-        return top;
-    return (struct amount){top.bytes - pile->temporaries.bytes,
-                           top.count - pile->temporaries.count};
 }
 
 struct amount site_unreleased(const struct site *site) {
@@ -201,4 +186,10 @@ const struct site *site_that_abandoned_an_event(const struct report *report) {
         if (report->sites[i].abandoned)
             return &report->sites[i];
     return NULL;
+}
+
+bool site_is_growing(const struct site *site) {
+    return site->judged.trend.verdict == VERDICT_GROWING &&
+           (site->judged.standing == STANDING_PILED_UP ||
+            site->judged.standing == STANDING_GROWING);
 }

@@ -36,9 +36,6 @@ void pile_add(struct pile *sum, const struct pile *part);
 /* The same of many, which it puts in order of their first rise. */
 struct pile pile_sum(struct pile *parts, size_t count);
 
-/* The top of a pile, without the temporaries that were made at the same site. */
-struct amount pile_kept(const struct pile *pile);
-
 /* The holder of at least half of the blocks that were searched for; or NULL. */
 const struct keeper *site_keeper(const struct site *site);
 
@@ -50,6 +47,9 @@ static inline bool keeper_is_named(const struct keeper *keeper) {
     return keeper->cause != CAUSE_NATIVE && keeper->cause != CAUSE_EXPRESSION &&
            keeper->cause != CAUSE_GLOBAL;
 }
+
+/* Whether it ends with a running function. What a method keeps in its object does not. */
+bool keeper_is_of_a_call(const struct keeper *keeper);
 
 /* Whether it is the reserve of a pool whose blocks have sites of their own. */
 bool site_is_seen_reserve(const struct report *report, const struct site *site);
@@ -79,8 +79,8 @@ struct amount site_greatest(const struct site *site);
 /* When it last made or released something. */
 double site_last_event(const struct site *site);
 
-/* When any of these sites last rose to a new top. */
-double last_rise_among(const struct report *report, const int *members, size_t count);
+/* Whether it is a leak or is called growing, and has not been released in a running program. */
+bool site_is_growing(const struct site *site);
 
 /* Whether a library made it for Python code, so that releasing it is up to a Python object. */
 bool site_is_left_to_python(const struct site *site);

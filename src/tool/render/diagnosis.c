@@ -120,13 +120,6 @@ static const char *say_healthy(struct report *report, struct entries entries) {
     if (report->reason == REASON_EXIT || !entries.count)
         return report->totals.judged.suppressed.count ? "No leaks but those that are suppressed."
                                                       : "No leaks.";
-    for (size_t i = 0; i < entries.count; i++) {
-        const struct entry *entry = &entries.items[i];
-        if (entry->trend.verdict == VERDICT_GROWING && entry->site->judged.owner != OWNER_POOL)
-            return "Nothing leaks.";
-        if (entry->trend.conclusion == CONCLUSION_UNDECIDED && entry->standing == STANDING_IN_USE)
-            return "Nothing is seen to grow, but for some sites it is too early to tell.";
-    }
     return "Nothing is growing.";
 }
 
@@ -137,25 +130,63 @@ static const char *say_named_holder(struct report *report, const struct site *si
                : "";
 }
 
-/* What is large, and is no leak or is not known to be one. */
-static void say_large_piles(struct report *report) {
+/* Whatever grows is in the opening, whatever else was found. */
+static void say_growth(struct report *report, struct entries entries) {
+    size_t count = 0;
+    for (const struct entry *entry = entries.items; entry < entries.items + entries.count;
+         entry++) {
+        if (entry->standing != STANDING_GROWING || count++ >= MAX_LEAKS_NAMED)
+            continue;
+        say(report, describe_leak(report, entry));
+        go_on(report, entry->trend.evidence);
+    }
+    if (count > MAX_LEAKS_NAMED)
+        say(report, report_format(report, "%s more growing.",
+                                  count == MAX_LEAKS_NAMED + 1
+                                      ? "There is 1"
+                                      : report_format(report, "There are %s",
+                                                      format_count(count - MAX_LEAKS_NAMED).text)));
+}
+
+static void say_still_held(struct report *report, struct entries entries) {
+    const struct entry *largest = NULL;
+    struct amount rest = {0};
+    for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++)
+        if (entry->standing == STANDING_STILL_HELD && largest)
+            amount_add(&rest, entry->size);
+        else if (entry->standing == STANDING_STILL_HELD)
+            largest = entry;
+    if (!largest || !largest->site->keeper_count)
+        return;
+    const struct site *site = largest->site;
+    say(report, report_format(report, "Still held: %s keeps %s from %s %s.",
+                              say_keeper(report, site->keepers),
+                              say_site_amount(report, site, largest->size), site->api,
+                              say_place(report, site)));
+    if (rest.count)
+        go_on(report, report_format(report, "Globals keep %s more.", say_objects(report, rest)));
+}
+
+/* The large piles that are no leak, or are not known to be one. */
+static void say_large_piles(struct report *report, bool is_healthy) {
     size_t named = 0;
     for (size_t i = 0; i < report->site_count && named < MAX_FINDINGS_NAMED; i++) {
         const struct site *site = &report->sites[i];
         const struct trend *trend = &site->judged.trend;
         bool is_in_doubt = site_is_in_doubt(report, site);
+        bool is_earlier = trend->conclusion == CONCLUSION_EARLIER;
         bool is_batch = trend->conclusion == CONCLUSION_SET_UP &&
                         trend->basis.ground != PART_OF_MODEL && report_has_ended(report) &&
-                        site->pile.top.count >= PILE_LEAST_ROUNDS;
+                        site->pile.top.count >= PILE_LEAST;
         if (site->judged.is_leak || site->judged.suppressed || site->judged.owner == OWNER_POOL ||
             site->is_released || !(is_in_doubt || site_is_large(report, site)) ||
-            !(is_in_doubt || is_batch || trend->conclusion == CONCLUSION_USED))
+            !(is_earlier ||
+              (is_healthy && (is_in_doubt || is_batch || trend->conclusion == CONCLUSION_USED))))
             continue;
-        const char *title = is_in_doubt ? "Undecided"
-                            : trend->verdict == VERDICT_GROWING && !report_has_ended(report)
-                                ? "Growing, and in use"
-                                : "Behind the peak";
-        struct amount size = site->pile.teeth ? pile_kept(&site->pile) : site->pile.top;
+        const char *title = is_earlier    ? "Earlier"
+                            : is_in_doubt ? "Out of sight"
+                                          : "Behind the peak";
+        struct amount size = site->pile.kept.count ? site->pile.kept : site->pile.top;
         say(report,
             report_format(report, "%s: %s from %s %s%s. %s", title,
                           say_site_amount(report, site, size), site->api, say_place(report, site),
@@ -273,7 +304,6 @@ void explain_diagnosis(struct report *report) {
     if (!report->since_mark) {
         say_findings(report, FINDING_ALLOCATION_FAILURE);
         say_leaks(report, entries, STANDING_PILED_UP, &named);
-        say_untracked_growth(report);
         say_findings(report, FINDING_FAILED_RELEASE);
     }
     say_leaks(report, entries, STANDING_UNRELEASED, &named);
@@ -281,8 +311,13 @@ void explain_diagnosis(struct report *report) {
         say(report,
             report_format(report, "There %s %s more leak%s.", leaks - named == 1 ? "is" : "are",
                           format_count(leaks - named).text, leaks - named == 1 ? "" : "s"));
+    size_t faults = report->judged.diagnosis.count;
+    say_growth(report, entries);
+    size_t growths = report->judged.diagnosis.count - faults;
+    if (!report->since_mark)
+        say_untracked_growth(report);
     say_blind_spots(report);
-    bool is_healthy = !report->judged.diagnosis.count;
+    bool is_healthy = report->judged.diagnosis.count == growths;
     if (report->since_mark) {
         say(report, is_healthy ? "Nothing was left behind." : "");
         return;
@@ -291,14 +326,17 @@ void explain_diagnosis(struct report *report) {
     say_findings(report, FINDING_QUEUED);
     say_findings(report, FINDING_LATE_RELEASE);
     say_findings(report, FINDING_CHURN);
-    if (is_healthy)
+    if (is_healthy && !growths)
         say(report, say_healthy(report, entries));
+    say_still_held(report, entries);
     say_unexplained(report);
+    if (is_healthy) {
+        say_maybe_lost(report);
+        say_pools(report);
+    }
+    say_large_piles(report, is_healthy);
     if (!is_healthy)
         return;
-    say_maybe_lost(report);
-    say_pools(report);
-    say_large_piles(report);
     if (report->reason != REASON_EXIT)
         say_where_memory_is(report, entries);
     say_footprint(report);

@@ -8,27 +8,39 @@
 static const char *const sentences[GROUND_COUNT] = {
     [NO_HISTORY] = "It has no history.",
     [MADE_ONCE] = "It allocated once.",
-    [ONLY_GARBAGE] = "Only garbage cycles held them.",
     [PART_OF_MODEL] = "They belong to one model.",
-    [WITHIN_ONE_CALL] = "They were made within one call or expression.",
-    [HOLDER_NOT_YET_SOUGHT] = "It may be a set-up that is under way: its holder is not known yet.",
-    [PART_OF_A_LEAK] = "It has the line and the holder of a leak.",
-    [FIXED_SET] = "A library makes only a fixed set of these.",
-    [FRAMEWORK_SET_UP] = "It rose, but no further than a framework's set-up may.",
-    [POOLS_RESERVE] = "It is a pool's reserve, whose blocks are judged by themselves.",
-    [GOES_WITH_BLOCKS] = "A library makes these along with blocks that piled up.",
+    [MADE_BY_LAYERS] = "They were made within one pass through a model's layers.",
+    [FIXED_SET] = "Its library makes a fixed set of these.",
+    [POOLS_RESERVE] = "It is a pool's reserve, whose blocks have sites of their own.",
+    [GOES_WITH_BLOCKS] = "Its library makes these along with blocks that piled up.",
+    [OVER] = "They were released, and the program went on without them.",
+    [STOPPED_UNSEEN] = ("It rose and stopped, and whether they were used again could not be seen. "
+                        "If a longer run makes more of them, it is a leak."),
+    [STILL_READ] =
+        "They are still read as it grows. Unless something clears them, memory will run out.",
+    [TURNS_OVER] = ("They are replaced as it grows, so none stays. If a longer run needs more "
+                    "still, it needs a limit."),
+    [WITHIN_ONE_CALL] = ("They lie within one call of a library. It is a leak only if the results "
+                         "of many calls are kept."),
+    [TOO_FEW_ROUNDS] = ("There was too little work between them to tell a leak from a set-up. A "
+                        "longer run would settle it."),
+    [USE_UNSEEN] = ("Whether they were used again could not be seen. If the program does not need "
+                    "them all, it is a leak."),
+    [LIBRARYS_OWN] = "A library makes these for its own work, and may release them later.",
+    [HOLDER_NOT_YET_SOUGHT] =
+        "It may be a set-up that is under way. A snapshot finds its holder, and settles it.",
+    [ONLY_GARBAGE] = "Only garbage cycles held them.",
     [NOT_MEASURED] = "It could not be measured.",
     [RUN_TOO_SHORT] = "The run was too short to tell.",
     [STILL_WARMING_UP] = "It rose, but the program may still have been warming up.",
 };
 
 static const char *const endings[GROUND_COUNT] = {
-    [TOO_FEW_ROUNDS] = "too few to tell a leak from a set-up",
+    [MADE_EARLY] = "and then stopped",
     [USED_AGAIN] = "and most were used again",
-    [USE_UNSEEN] = "and whether they were used again could not be seen",
+    [ONLY_VIEWS] = "and only small views of them were kept",
     [STILL_RISING] = "and was still rising",
     [ROSE_EVENLY] = "evenly and to the end",
-    [DRAINED] = "and then went on without them",
     [LEVELLED_OFF] = "and then levelled off",
     [LIKE_WARM_UP] = "which a warm-up could explain",
 };
@@ -52,20 +64,23 @@ void explain_gauge(struct report *report, struct trend *trend) {
                           format_duration(basis->seconds).text, endings[basis->ground]);
 }
 
-static const char *say_rise(struct report *report, const struct pile *pile) {
-    if (!pile->teeth)
-        return report_format(report, "It rose to %s", format_count(pile->top.count).text);
-    return report_format(report, "Beneath %s temporaries it rose to %s",
-                         format_count(pile->temporaries.count).text,
-                         format_count(pile_kept(pile).count).text);
-}
-
 static const char *say_pile(struct report *report, const struct site *site) {
     const struct pile *pile = &site->pile;
     const struct basis *basis = &site->judged.trend.basis;
+    const struct keeper *keeper = site_keeper(site);
     struct figure top = format_count(pile->top.count);
+    struct figure kept = format_count(pile->kept.count);
     if (sentences[basis->ground])
         return sentences[basis->ground];
+    if (basis->ground == BOUNDED && keeper)
+        return report_format(report, "It will stop at its bound of %s entries, about %s.",
+                             format_count(keeper->bound).text,
+                             format_bytes(basis->full_bytes).text);
+    if (basis->ground == SMALL || basis->ground == BOUNDED)
+        return pile->kept.bytes
+                   ? report_format(report, "It is small so far: from %s on, it counts as a leak.",
+                                   format_bytes(report->min_leak).text)
+                   : "They are few so far. If a longer run makes many more, it is a leak.";
     if (basis->stacks)
         return report_format(report, "It is one of %s call stacks that piled up together.",
                              format_count(basis->stacks).text);
@@ -75,23 +90,16 @@ static const char *say_pile(struct report *report, const struct site *site) {
                              format_count(site->allocations).text, top.text);
     case MADE_IN_ONE_GO:
         return report_format(report, "It made %s with little or no work between, as a set-up does.",
-                             top.text);
-    case EXTENDED:
-        return report_format(report, "It replaced its blocks with larger ones, up to %s.",
-                             format_bytes(pile->top.bytes).text);
+                             kept.text);
     case RECYCLES:
-        return report_format(report, "It held at most %s, and replaced %s.", top.text,
-                             format_count(pile->evicted).text);
+        return report_format(report, "It held at most %s, and does not grow beyond that.",
+                             top.text);
     case NEVER_USED_AGAIN:
-        return report_format(report, "%s over %s rounds, and %s were never used again.",
-                             say_rise(report, pile), format_count(pile->rounds).text,
+        return report_format(report, "It kept %s, and %s were never used again.", kept.text,
                              format_count(pile->unused.count).text);
-    case STILL_RISING:
-        return report_format(report, "%s in %s, %s.", say_rise(report, pile),
-                             format_duration(pile->last - pile->first).text, endings[STILL_RISING]);
     default:
-        return report_format(report, "%s over %s round%s, %s.", say_rise(report, pile),
-                             format_count(pile->rounds).text, pile->rounds == 1 ? "" : "s",
+        return report_format(report, "It rose to %s in %s, %s.", kept.text,
+                             format_duration(pile->last - pile->first).text,
                              endings[basis->ground]);
     }
 }

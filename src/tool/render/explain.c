@@ -1,7 +1,7 @@
 #include "tool/render/explain.h"
 
 #include "tool/base/figures.h"
-#include "tool/judge/classify.h"
+#include "tool/judge/entries.h"
 #include "tool/known/libraries.h"
 #include "tool/model/sites.h"
 #include "tool/render/leak_words.h"
@@ -62,17 +62,26 @@ void explain(struct report *report) {
 
 static const char *say_failing_sites(struct report *report, struct gate_result result) {
     const struct site *worst = result.worst;
+    size_t more = result.site_count - 1;
+    struct amount size = worst->judged.leaked;
+    struct entries entries = entries_of(report, report);
+    for (const struct entry *entry = entries.items; entry < entries.items + entries.count; entry++)
+        if (entry->site == worst && entry->standing <= STANDING_GROWING &&
+            entry->member_count <= result.site_count) {
+            size = entry->size;
+            more = result.site_count - entry->member_count;
+        }
+    bool is_pile =
+        result.check != FAIL_ON_UNRELEASED && worst->judged.standing == STANDING_PILED_UP;
     const char *fault =
         result.check == FAIL_ON_GROWTH
-            ? report_format(
-                  report, "growth%s",
-                  say_after(report, " of ", say_rate(report, worst->kind, &worst->judged.trend)))
-        : result.check == FAIL_ON_LEAK && worst->judged.standing == STANDING_PILED_UP
-            ? report_format(report, "%s piled up",
-                            say_site_amount(report, worst, worst->judged.leaked))
-            : report_format(report, "%s unreleased",
-                            say_site_amount(report, worst, site_unreleased(worst)));
-    size_t more = result.site_count - 1;
+            ? report_format(report, "growth to %s", say_site_amount(report, worst, size))
+        : is_pile
+            ? report_format(report, "%s piled up", say_site_amount(report, worst, size))
+            : report_format(
+                  report, "%s unreleased",
+                  say_site_amount(report, worst,
+                                  result.check == FAIL_ON_LEAK ? size : site_unreleased(worst)));
     const char *others =
         more ? report_format(report, ", and %zu more site%s", more, more == 1 ? "" : "s") : "";
     return report_format(report, "%s%s, from %s %s%s", fault,

@@ -21,10 +21,9 @@ static void explain_hold(struct report *report, struct finding *finding) {
 static void explain_freed_at_shutdown(struct report *report, struct finding *finding) {
     const struct site *site = &report->sites[finding->site];
     finding->judged.message = report_format(
-        report, "%s %s: %s from %s piled up%s, and only %s freed %s.",
+        report, "%s %s: %s from %s piled up, and only %s freed %s.",
         site->judged.is_leak ? "Leak" : "Growth", say_place(report, site),
-        say_site_amount(report, site, (struct amount){finding->bytes, finding->count}), site->api,
-        say_after(report, " at ", say_rate(report, site->kind, &site->judged.trend)),
+        say_site_amount(report, site, site->pile.kept), site->api,
         site->reclaimed.count > finding->count / 2 ? "a reset or the end of the context"
                                                    : "the shutdown",
         finding->count == 1 ? "it" : "them");

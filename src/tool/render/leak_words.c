@@ -34,8 +34,9 @@ static const char *const remedies[CAUSE_COUNT] = {
                             "clear the framework's cache.",
     [CAUSE_NATIVE] = "No Python variable leads to them: look for a library's cache, or a reference "
                      "that C code never gave back.",
-    [CAUSE_EXPRESSION] = "They are in a list or dict that an expression is still building, or that "
-                         "native code holds.",
+    [CAUSE_EXPRESSION] =
+        "They are in a list or dict that an expression builds, or that native code "
+        "holds: keep only what is needed of each.",
     [CAUSE_PARAMETERS] = "Let go of each model when it is done with.",
     [CAUSE_GRADIENTS] = "Call zero_grad(set_to_none=True).",
     [CAUSE_OPTIMIZER] = "Let go of each optimizer when it is done with.",
@@ -50,6 +51,9 @@ const char *advise_on_keeper(struct report *report, const struct site *site,
             starts_with(site->api, "cuda") ? " Do so before main returns: a global's destructor "
                                              "runs after the CUDA runtime has shut down."
                                            : "");
+    if (keeper->bound)
+        return report_format(report, "At its bound of %s entries it would not fit: lower that.",
+                             format_count(keeper->bound).text);
     const char *value = keeper->cause == CAUSE_CONTAINER || keeper->cause == CAUSE_DICT
                             ? library_of_site(site)->block_advice
                             : NULL;
@@ -76,19 +80,36 @@ static const char *place_of(struct report *report, const struct entry *entry) {
     return is_shared && strcmp(place, say_place(report, last)) != 0 ? innermost : place;
 }
 
+static bool is_released_now(const struct entry *entry) {
+    return entry->standing == STANDING_PILED_UP && entry->trend.verdict != VERDICT_GROWING &&
+           entry->live.count <= entry->size.count / 2;
+}
+
 static const char *say_state(struct report *report, const struct entry *entry) {
     const char *state =
         report->since_mark ? "made since the mark and still live" : "never released";
     if (entry->site->is_released)
         state = "released, but held by commands that can never run";
+    else if (is_released_now(entry))
+        state = "which have been released since";
     else if (entry->standing == STANDING_PILED_UP)
-        state = say_growing(report, entry->site->kind, &entry->trend);
+        state = report_has_ended(report) ? "which piled up to the end" : "and still piling up";
     else if (entry->release_failed)
         state = "whose release failed";
     if (!entry->held_bytes)
         return state;
     return report_format(report, "%s, which keeps %s alive", state,
                          format_bytes(entry->held_bytes).text);
+}
+
+/* ", 4.8 MiB in each of 30 calls", where that can be told; or "". */
+static const char *say_each(struct report *report, const struct entry *entry) {
+    uint64_t calls = entry->site->pile.calls;
+    if (calls < 2 || !entry->size.bytes || entry->pile.kept.count != entry->size.count ||
+        entry->site->memory == MEMORY_BORROWED)
+        return "";
+    return report_format(report, "%s in each of %s calls",
+                         format_bytes(entry->size.bytes / calls).text, format_count(calls).text);
 }
 
 /* "599 were never used again", if that is what makes it a leak; or "". */
@@ -135,6 +156,12 @@ static bool is_part_of(const struct keeper *part, const struct keeper *whole) {
            strncmp(part->path, whole->path, length) == 0 && strchr(".[ ", part->path[length]);
 }
 
+static const char *say_size(struct report *report, const struct entry *entry) {
+    bool is_estimate = entry->pile.is_estimate && entry->pile.kept.count == entry->size.count;
+    return report_format(report, "%s%s", is_estimate ? "about " : "",
+                         say_site_amount(report, entry->site, entry->size));
+}
+
 /* The pile may have grown since the last search, and others may keep some of it. */
 static const char *say_seen_amount(struct report *report, const struct entry *entry,
                                    const struct keeper *keeper) {
@@ -146,51 +173,61 @@ static const char *say_seen_amount(struct report *report, const struct entry *en
                 amount_add(&seen, site->keepers[j].kept);
     }
     const char *part = say_part(report, seen, entry->size);
-    return report_format(report, "%s%s%s", part, *part ? " of " : "",
-                         say_site_amount(report, entry->site, entry->size));
+    return report_format(report, "%s%s%s", part, *part ? " of " : "", say_size(report, entry));
+}
+
+static const char *title_of(const struct report *report, const struct entry *entry) {
+    if (entry->standing == STANDING_GROWING)
+        return "Growing";
+    return is_cells_result(report, entry->site) ? "Left behind" : "Leak";
 }
 
 static const char *describe_kept(struct report *report, const struct entry *entry,
                                  const struct keeper *keeper) {
     const char *amount = say_seen_amount(report, entry, keeper);
+    const char *title = title_of(report, entry);
+    const char *keeps = is_released_now(entry) ? "kept" : "keeps";
     const char *first =
         keeper->cause == CAUSE_GARBAGE
-            ? report_format(report, "Leak: garbage that waits for the collector keeps %s: %s%s.",
-                            amount, keeper->path,
+            ? report_format(report, "%s: garbage that waits for the collector %s %s: %s%s.", title,
+                            keeps, amount, keeper->path,
                             say_after(report, ", in a cycle through ", keeper->cycle))
-            : report_format(report, "%s: %s keeps %s%s.",
-                            is_cells_result(report, entry->site) ? "Left behind" : "Leak",
-                            say_keeper(report, keeper), amount,
-                            say_after(report, ", of which ", say_unused(report, entry)));
+            : report_format(report, "%s: %s %s %s%s.", title, say_keeper(report, keeper), keeps,
+                            amount, say_after(report, ", of which ", say_unused(report, entry)));
     const char *place = place_of(report, entry);
     if (strcmp(place, say_place(report, entry->site)) == 0)
         place = with_source(report, place, entry->site);
-    return report_format(report, "%s %s made %s.", first,
-                         entry->size.count == 1 ? "It was" : "They were", place);
+    return report_format(report, "%s %s made %s%s.%s", first,
+                         entry->size.count == 1 ? "It was" : "They were", place,
+                         say_after(report, ", ", say_each(report, entry)),
+                         is_released_now(entry) ? " They have been released since." : "");
 }
 
 static const char *describe_cause(struct report *report, const struct entry *entry) {
     const struct site *site = entry->site;
     const struct keeper *keeper = site_keeper(site);
     const char *place = place_of(report, entry);
+    const char *size = say_size(report, entry);
+    const char *each = say_after(report, ", ", say_each(report, entry));
     if (keeper && keeper_is_named(keeper)) {
         struct keeper common = common_keeper(report, entry);
         return describe_kept(report, entry, &common);
     }
     if (site->judged.owner == OWNER_POOL)
-        return report_format(report, "Leak: %s's pool keeps growing %s: %s so far.",
-                             site->judged.library,
+        return report_format(report, "%s: %s's pool keeps growing %s: %s so far.",
+                             title_of(report, entry), site->judged.library,
                              site->judged.user_frame < 0 ? "in a thread of its own" : place,
                              format_bytes(entry->size.bytes + entry->held_bytes).text);
+    if (entry->standing == STANDING_GROWING)
+        return report_format(report, "Growing %s: %s from %s%s.", place, size, site->api, each);
     const char *unused = say_unused(report, entry);
     if (*unused)
-        return report_format(report, "Leak %s: %s from %s piled up over %s rounds, and %s.", place,
-                             say_site_amount(report, site, entry->size), site->api,
-                             format_count(entry->pile.rounds).text, unused);
+        return report_format(report, "Leak %s: %s from %s piled up%s, and %s.%s", place, size,
+                             site->api, each, unused,
+                             is_released_now(entry) ? " They have been released since." : "");
     if (entry->freed_at_shutdown && *entry->freed_at_shutdown->judged.message)
         return entry->freed_at_shutdown->judged.message;
-    return report_format(report, "Leak %s: %s from %s, %s.", place,
-                         say_site_amount(report, site, entry->size), site->api,
+    return report_format(report, "Leak %s: %s from %s, %s.", place, size, site->api,
                          say_state(report, entry));
 }
 

@@ -1,6 +1,7 @@
 /* The sentences of a merged report. */
 #include "tool/base/figures.h"
 #include "tool/judge/classify.h"
+#include "tool/model/sites.h"
 #include "tool/render/listing.h"
 #include "tool/render/merge_names.h"
 #include "tool/render/site_place.h"
@@ -24,7 +25,7 @@ static void say_totals(struct merge *merge, const struct distribution *live) {
     if (missing.count)
         SAY(report, "Missing: no report from rank%s %s.", plural_ending(missing.count),
             rank_ranges(merge, missing));
-    if (report->site_count && report->sites[0].judged.standing == STANDING_PILED_UP)
+    if (report->site_count && site_is_growing(report->sites))
         SAY(report, "%s at %s is growing on %s.", report->sites[0].api,
             frame_place(site_main_frame(&report->sites[0])).text,
             member_names(merge, merge->sorted[0]->growing));

@@ -90,7 +90,7 @@ static void single(struct writer *writer, const char *family, const char *help, 
 }
 
 static bool is_growing(const struct site *site) {
-    return site->judged.standing == STANDING_PILED_UP;
+    return site->judged.is_leak && site_is_growing(site);
 }
 
 static void write_totals(struct writer *writer, const struct report *report) {

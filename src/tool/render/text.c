@@ -54,6 +54,10 @@ static void print_total_line(struct page *page) {
                   : "");
 }
 
+static bool starts_its_line(const char *sentence) {
+    return matches_any(sentence, PATTERNS("^Earlier", "^Still held"));
+}
+
 static void print_clean_line(struct page *page) {
     const struct report *report = page->report;
     const struct totals *totals = &report->totals;
@@ -74,11 +78,16 @@ static void print_clean_line(struct page *page) {
     const char *apart = say_apart(page, true);
     if (*apart)
         page_text(page, INK_PLAIN, " Still live: %s.", apart);
-    for (size_t i = 1; i < report->judged.diagnosis.count; i++)
-        page_text(page, INK_PLAIN, " %s", report->judged.diagnosis.items[i]);
+    const struct text_list *said = &report->judged.diagnosis;
+    for (size_t i = 1; i < said->count; i++)
+        if (!starts_its_line(said->items[i]))
+            page_text(page, INK_PLAIN, " %s", said->items[i]);
     for (size_t i = 0; i < report->judged.remarks.count; i++)
         page_text(page, INK_PLAIN, " Note: %s", report->judged.remarks.items[i]);
     page_newline(page);
+    for (size_t i = 1; i < said->count; i++)
+        if (starts_its_line(said->items[i]))
+            page_line(page, INK_PLAIN, "%s", said->items[i]);
 }
 
 static void print_unused_suppressions(struct page *page) {

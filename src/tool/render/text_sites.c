@@ -41,7 +41,11 @@ static void print_title(struct page *page, const struct entry *entry, size_t num
               say_site_amount(page->arena, site, entry->size), say_origin(page, site),
               say_caveat(site));
     if (entry->trend.verdict == VERDICT_GROWING)
-        page_text(page, INK_ALARM, "%s", say_growing(page->arena, site->kind, &entry->trend));
+        page_text(page, entry->standing == STANDING_GROWING ? INK_WARNING : INK_ALARM, "growing");
+    else if (entry->standing == STANDING_PILED_UP && entry->live.count <= entry->size.count / 2)
+        page_text(page, INK_WARNING, "released since");
+    else if (entry->standing == STANDING_STILL_HELD)
+        page_text(page, INK_PLAIN, "still held");
     else if (entry->standing == STANDING_UNRELEASED)
         page_text(page, INK_WARNING, "unreleased, %s", verdict_names[entry->trend.verdict]);
     else
@@ -77,7 +81,11 @@ static void print_circumstances(struct page *page, const struct entry *entry) {
     for (size_t i = 0; i < page_limit(page, site->keeper_count, MAX_KEEPERS) &&
                        site->keepers[i].cause != CAUSE_GLOBAL;
          i++)
-        page_line(page, INK_PLAIN, "    Kept by %s: %s when last seen.",
+        page_line(page, INK_PLAIN, "    %s by %s: %s when last seen.",
+                  site->live.count || entry->freed_at_shutdown ||
+                          entry->standing == STANDING_GROWING
+                      ? "Kept"
+                      : "It was kept",
                   say_keeper(page->arena, &site->keepers[i]),
                   say_site_amount(page->arena, site, site->keepers[i].kept));
     if (entry->companion)
@@ -171,7 +179,8 @@ static bool has_size(const struct entry *entry) {
 
 /* The queues, kernels and events that any running program has get a line each. */
 static bool is_routine(const struct page *page, const struct entry *entry) {
-    return entry->standing == STANDING_IN_USE && !has_size(entry) && !page->style.verbose;
+    return (entry->standing == STANDING_IN_USE || entry->standing == STANDING_STILL_HELD) &&
+           !has_size(entry) && !page->style.verbose;
 }
 
 /* Before the end, where a pool took its memory helps to answer why there is so much. */

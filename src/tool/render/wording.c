@@ -167,11 +167,6 @@ const char *say_after(struct report *arena, const char *lead, const char *text) 
     return *text ? report_format(arena, "%s%s", lead, text) : "";
 }
 
-const char *say_growing(struct report *arena, enum kind kind, const struct trend *trend) {
-    return report_format(arena, "growing%s",
-                         say_after(arena, " by ", say_rate(arena, kind, trend)));
-}
-
 const char *say_over_baseline(struct report *arena, const struct site *site) {
     struct amount over = site->judged.over_baseline;
     if (over.bytes)

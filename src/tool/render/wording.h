@@ -44,9 +44,6 @@ const char *say_times(struct report *arena, uint64_t count);
 /* "8 MiB/s", or for objects without a size, "30 events/s". "" if the rate is unknown. */
 const char *say_rate(struct report *arena, enum kind kind, const struct trend *trend);
 
-/* "growing by 8 MiB/s", or "growing". */
-const char *say_growing(struct report *arena, enum kind kind, const struct trend *trend);
-
 /* "499 MiB over the baseline", or "". */
 const char *say_over_baseline(struct report *arena, const struct site *site);
 

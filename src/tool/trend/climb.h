@@ -1,4 +1,4 @@
-/* The one test of whether a figure rises, for a site's count and for a sampled figure. */
+/* Whether a sampled figure rises. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,1 +1,1 @@
-reporter_sources += files('climb.c', 'sampled.c', 'trend.c')
+reporter_sources += files('climb.c', 'rise.c', 'sampled.c')

@@ -71,6 +71,23 @@ def kept_rows():
             first_rows.append(model(inputs())[0])
 
 
+def kept_by_a_layer():
+    class Tap(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.seen = []
+
+        def forward(self, x):
+            self.seen.append(x * 2)
+            return x
+
+    model = nn.Sequential(small_model(), Tap())
+    batch = inputs()
+    with torch.no_grad():
+        for _ in range(STEPS):
+            model(batch)
+
+
 def kept_gradients():
     model, gradients = small_model(), []
     for _ in range(STEPS):

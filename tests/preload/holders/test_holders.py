@@ -1,6 +1,7 @@
 """What keeps a block alive: its path and its cause, on each supported Python."""
 
 import pytest
+from commands import FAILED, gate
 from harness import source_path
 from interpreters import CONDA, ENVIRONMENT, python_with
 
@@ -27,7 +28,9 @@ KEEPERS = {
 
 def run_on(gpuleak, name, program, *arguments, **variables):
     python = python_with(name, "pyopencl")
-    return gpuleak.run(python, source_path(program), *arguments, **ENVIRONMENT, **variables)
+    return gpuleak.run(
+        python, source_path(program), *arguments, GPULEAK_MIN_LEAK="16K", **ENVIRONMENT, **variables
+    )
 
 
 @pytest.mark.parametrize("way", KEEPERS)
@@ -57,8 +60,10 @@ def test_with_the_walk_off_a_leak_has_its_line_alone(gpuleak):
     assert not any(site.get("kept_by") for site in report["sites"])
 
 
-def test_a_global_of_c_is_named(gpuleak):
-    run = gpuleak.run(gpuleak.compile("in_global.c", "-lOpenCL"))
+def test_what_a_global_of_c_holds_is_still_held_and_no_leak(gpuleak):
+    program = gpuleak.compile("in_global.c", "-lOpenCL")
+    assert gate(gpuleak, "--fail-on", "unreleased", program).status == FAILED
+    run = gate(gpuleak, program)
     (keeper,) = run.report["sites"][0]["kept_by"]
-    assert (keeper["path"], keeper["cause"]) == ("scratch", "native-global")
-    assert "It is held by the global scratch." in run.stderr
+    assert (run.status, keeper["path"], keeper["cause"]) == (0, "scratch", "native-global")
+    assert "\nStill held: the global scratch keeps 4 KiB in 1 buffer from" in run.stderr

@@ -57,7 +57,7 @@ def test_a_holder_is_given_what_it_was_seen_to_keep(gpuleak):
 
 def test_the_items_of_an_array_of_objects_are_found(gpuleak):
     report = run_case(gpuleak, "in_an_array_of_objects").report
-    assert report["diagnosis"][0].startswith("Leak: kept[*][*] keeps 64 KiB in 16 buffers")
+    assert report["diagnosis"][0].startswith("Growing: kept[*][*] keeps 64 KiB in 16 buffers")
 
 
 @pytest.mark.parametrize(

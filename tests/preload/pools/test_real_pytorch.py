@@ -62,7 +62,7 @@ def test_an_optimizers_state_that_is_being_made_is_no_leak(gpuleak, release):
     snapshot = Report.load(gpuleak.folder / "1.json")
     states = [site for site in snapshot.live if site["api"].startswith("Adam")]
     assert sum(site["live_count"] for site in states) == 59
-    assert {site["conclusion"] for site in states} == {"undecided"}
+    assert {site["conclusion"] for site in states} == {"set-up"}
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release and release.name)

@@ -8,7 +8,7 @@ from harness import source_path
 PROGRAM = "idle_buffers.py"
 
 
-@pytest.mark.parametrize(("way", "unused", "leak"), [("keep", 20, True), ("drop", 1, False)])
+@pytest.mark.parametrize(("way", "unused", "leak"), [("keep", 20, True), ("drop", 0, False)])
 def test_a_pause_in_reading_blames_no_idle_block_and_hides_no_leak(gpuleak, way, unused, leak):
     pytest.importorskip("pyopencl")
     run = gpuleak.run(sys.executable, source_path(PROGRAM), way)

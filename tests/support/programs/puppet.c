@@ -14,7 +14,7 @@
 enum { MAX_BLOCKS = 4096, THREADS = 3, SMALL = 256 };
 
 static gpu_context context;
-static gpu_block blocks[MAX_BLOCKS];
+static gpu_block *blocks; /* what a plain global holds would be no leak */
 static size_t block_count;
 static char **words_left;
 static const char *own_path;
@@ -27,7 +27,9 @@ static gpu_context gpu(void) {
 }
 
 static void keep(gpu_block block) {
-    REQUIRE(block && block_count < MAX_BLOCKS);
+    if (!blocks)
+        blocks = calloc(MAX_BLOCKS, sizeof(gpu_block));
+    REQUIRE(blocks && block && block_count < MAX_BLOCKS);
     blocks[block_count++] = block;
 }
 

@@ -55,16 +55,19 @@ static struct site *add_site(struct report *report, uint64_t count, uint64_t byt
     site->live = site->at_peak = (struct amount){count * bytes, count};
     site->history.buckets = report_alloc(report, count, sizeof(struct bucket));
     site->history.count = count;
-    site->pile = (struct pile){.top = site->live,
-                               .rounds = (uint32_t)count,
-                               .first = start + 1,
-                               .last = start + (double)count,
-                               .last_work = count,
-                               .unused = site->live};
+    site->pile.top = site->live;
+    site->lives = (struct lives){report_alloc(report, count, sizeof(struct lifetime)),
+                                 count,
+                                 start + (double)count,
+                                 1,
+                                 count,
+                                 .local_of = ""};
+    report->work = count > report->work ? count : report->work;
     for (uint64_t n = 1; n <= count; n++) {
         double time = start + (double)n;
         uint64_t sum = n * bytes;
         site->history.buckets[n - 1] = (struct bucket){time, time, 1, sum, sum, sum, n, n, n};
+        site->lives.items[n - 1] = (struct lifetime){{bytes, 1}, time, n, n, count, true, !bytes};
     }
     return site;
 }
@@ -194,6 +197,24 @@ static void test_footprint(void) {
     check_says(sampled_report(10, 5), "Nothing is growing", "growing by");
 }
 
+/* The host's heap gains 10 MiB a second while the program makes these. */
+static struct report *with_growing_heap(enum kind kind, uint64_t count) {
+    struct report *report = sampled_report(0, 0);
+    for (int64_t i = 0; i < (int64_t)report->footprint.sample_count; i++)
+        report->footprint.samples[i].bytes[GAUGE_HEAP] = (100 + 10 * i) * MIB;
+    struct site *site = add_site(report, count, 0, 0);
+    site->kind = kind;
+    site->memory = MEMORY_NONE;
+    return report;
+}
+
+static void test_the_hosts_heap(void) {
+    check_says(with_growing_heap(KIND_EVENT, 1), "The host's heap is growing", "Leak");
+    check_says(with_growing_heap(KIND_PROGRAM, 2), "Nothing is growing", "heap is growing");
+    check_says(with_growing_heap(KIND_QUEUE, 100), "live\n\nLeak at an unknown place: 100 queues",
+               "Nothing");
+}
+
 static void test_time_to_the_limit(void) {
     struct report *report = report_new();
     report->reason = REASON_SNAPSHOT;
@@ -278,6 +299,7 @@ int main(int argc, char **argv) {
     test_whose_code();
     test_a_frameworks_setup_is_no_leak();
     test_footprint();
+    test_the_hosts_heap();
     test_time_to_the_limit();
     return failures != 0;
 }

@@ -41,7 +41,7 @@ def test_forgotten_handles_are_one_entry(gpuleak, app, count, forgotten):
     # A single call does not show which of its pieces a second one would not have made.
     assert site["live_bytes"] == forgotten * HANDLE_BYTES + (TABLE_BYTES if count == 1 else 0)
     assert run.report["totals"]["live_bytes"] == forgotten * HANDLE_BYTES + TABLE_BYTES
-    assert (site["verdict"] == "growing") == (forgotten == 30)
+    assert (site["conclusion"] == "leak") == (forgotten == 30)
     assert f"Leak at toolkit_app.c:{line_of(APP, 'handle')} in main" in run.stderr
     assert "with cublasDestroy." in run.stderr
 

@@ -40,7 +40,7 @@ def test_the_caller_of_a_shared_helper_is_blamed(gpuleak, program):
     run = gpuleak.run(program, "shared_helper")
     assert headline(run).startswith(
         f"Leak at {at('forgetful')} in shared_helper (through {at('helper')}): "
-        "2.5 MiB in 40 buffers from clCreateBuffer piled up over 40 rounds, "
+        "2.5 MiB in 40 buffers from clCreateBuffer piled up, 64 KiB in each of 40 calls, "
         "and none was used again."
     )
     assert "Release each buffer with clReleaseMemObject." in run.stderr
@@ -88,7 +88,7 @@ def test_objects_without_a_size_are_not_crowded_out(gpuleak, program):
 
 
 def test_growth_that_is_freed_at_shutdown_is_not_clean(gpuleak, program):
-    run = gpuleak.run(program, "hoard")
+    run = gpuleak.run(program, "hoard", GPULEAK_MIN_LEAK="2M")
     (finding,) = run.report.findings("freed-at-shutdown")
     assert run.report["sites"][finding["site"]] == run.report.site_at(SOURCE, "hoard")
     assert (finding["count"], finding["bytes"]) == (40, 40 * 65536)
@@ -216,12 +216,10 @@ def test_what_a_library_keeps_is_no_leak(gpuleak, module, script):
     assert {site["owner"] for site in run.report.live} <= {"pool", "framework"}
 
 
-def test_kept_umats_are_a_leak(gpuleak):
+def test_kept_umats_are_named(gpuleak):
     script = "diagnosis/umats.py"
     run = run_python(gpuleak, "cv2", script, "keeps")
-    assert headline(run) == (
-        "Leak: kept[*] keeps at least 2.4 MiB of 2.5 MiB in 40 UMats, of which none was used again."
-    )
+    assert headline(run) == ("Growing: kept[*] keeps at least 2.4 MiB of 2.5 MiB in 40 UMats.")
     assert f"They were made at {at('result', script)}" in run.stderr
     site = run.report["sites"][0]
     assert (site["owner"], site["library"], site["verdict"]) == ("user", "OpenCV", "growing")
@@ -230,5 +228,5 @@ def test_kept_umats_are_a_leak(gpuleak):
 def test_a_leak_inside_a_pool_needs_no_setting(gpuleak):
     script = "diagnosis/memory_pool.py"
     run = run_python(gpuleak, "pyopencl", script, "keeps")
-    assert headline(run) == "Leak: kept[*] keeps at least 3.7 MiB of 3.8 MiB in 40 buffers."
+    assert headline(run) == "Growing: kept[*] keeps at least 3.7 MiB of 3.8 MiB in 40 buffers."
     assert f"They were made at {at('block', script)}" in run.stderr

@@ -88,7 +88,14 @@ def test_arguments_stay_text(gpuleak):
     assert run.report["process"]["command"][3:] == [*AWKWARD, "\\xff\\xc3(\\xed\\xa0\\x80\u00e9"]
 
 
-def test_a_report_of_format_1_opens_for_ever(gpuleak):
+@pytest.mark.parametrize(
+    ("name", "word", "forms"),
+    [
+        ("format-1.json", "denoise", FORMATS),
+        ("format-1-with-piles.json", "keeps 4 MiB in 16 buffers", ["text", "html"]),
+    ],
+)
+def test_a_report_of_format_1_opens_for_ever(gpuleak, name, word, forms):
     def keeps(new, old):
         if isinstance(old, dict):
             return all(keeps(new[name], value) for name, value in old.items())
@@ -96,9 +103,10 @@ def test_a_report_of_format_1_opens_for_ever(gpuleak):
             return len(new) >= len(old) and all(map(keeps, new, old))
         return new == old
 
-    outputs = {form: render(gpuleak, form, FIXTURE) for form in FORMATS}
-    assert keeps(as_report(gpuleak, outputs["json"]), json.loads(FIXTURE.read_text()))
-    assert all("denoise" in output for output in outputs.values())
+    fixture = FIXTURE.with_name(name)
+    outputs = {form: render(gpuleak, form, fixture) for form in FORMATS}
+    assert keeps(as_report(gpuleak, outputs["json"]), json.loads(fixture.read_text()))
+    assert all(word in outputs[form] for form in forms)
 
 
 def test_the_contract_alone_is_enough(gpuleak):

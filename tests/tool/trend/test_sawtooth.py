@@ -38,9 +38,10 @@ def search(gpuleak, *arguments):
 def test_the_floor_is_the_leak_and_has_its_own_holder(gpuleak, count, steps, shape, ways):
     run, site = search(gpuleak, count, steps, shape, *ways)
     assert (run.status, site["conclusion"]) == (FAILED, "leak"), run.stderr
-    assert opening(run).startswith(
-        f"Leak: best[*] (a local of search) keeps {steps / 4:g} MiB in {steps} buffers"
-    )
+    assert opening(run).startswith("Leak: best[*] (a local of search) keeps")
+    assert site["leaked"]["count"] == pytest.approx(steps, abs=site["pile"]["estimate"])
+    assert site["leaked"]["bytes"] == site["leaked"]["count"] << 18
+    assert (" keeps about " in opening(run)) == site["pile"]["estimate"]
 
 
 @pytest.mark.parametrize(

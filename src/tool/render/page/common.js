@@ -97,7 +97,8 @@ const isReserve = (site) => report.pools[site.segment_of]?.seen ?? false;
 const isInUse = (site) =>
   isCounted(site) ? !isReserve(site) : report.pools[site.pool]?.peak_reserved_bytes > 0;
 const poolName = (pool) => `${pool.name}${pool.on_host ? ", pinned" : ""}`;
-const isGrowing = (site) => site.standing === "piled-up";
+const isGrowing = (site) =>
+  site.verdict === "growing" && ["piled-up", "growing"].includes(site.standing);
 
 for (const [index, site] of report.sites.entries()) {
   site.index = index;

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { STEPS = 200, BYTES = 4096 };
+enum { STEPS = 200, BYTES = 32768 };
 
 static struct opencl cl;
 static cl_mem kept[16 * STEPS];

@@ -63,6 +63,7 @@ static void check_code(const struct python_layout *layout) {
     SAME(layout->code_name, offsetof(PyCodeObject, co_name));
     SAME(layout->code_constants, offsetof(PyCodeObject, co_consts));
     SAME(layout->code_constants + sizeof(void *), offsetof(PyCodeObject, co_names));
+    SAME(layout->code_stack_size, offsetof(PyCodeObject, co_stacksize));
     SAME(layout->code_first_line, offsetof(PyCodeObject, co_firstlineno));
 #if PY_MINOR_VERSION <= 9
     SAME(layout->code_lines, offsetof(PyCodeObject, co_lnotab));

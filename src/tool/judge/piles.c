@@ -1,0 +1,279 @@
+#include "tool/judge/piles.h"
+
+#include "shared/pile.h"
+#include "tool/known/libraries.h"
+#include "tool/model/lives.h"
+#include "tool/model/names.h"
+#include "tool/model/sites.h"
+#include "tool/trend/climb.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    LEAST_HANDLES = 64,     /* of a leak without a size */
+    MOST_LAYERS = 128,      /* of a model */
+    SET_UP_SHARE = 16,      /* of the work, at most */
+    WORK_TO_INITIALISE = 8, /* for each block of a model, at most */
+};
+
+/* Blocks that come with no work between have only time to go by. A set-up takes no longer than
+ * this, beside the driver's calls: to begin, for each block, and for each byte. */
+static const double set_up_seconds = 0.01, block_seconds = 2e-5, byte_seconds = 1e-9;
+
+/* What the questions are asked of. */
+struct facts {
+    const struct report *report;
+    const struct whole_pile *pile;
+    const struct site *lead;
+    const struct keeper *keeper; /* of the lead, or NULL */
+    struct lifetime first, last;
+    struct amount size;
+    uint64_t span;       /* of the rise, in work */
+    uint64_t work_since; /* most of it was released */
+    bool is_live;        /* most of it */
+    bool is_going;       /* it rose until the end, or until it was released */
+    enum use use;
+};
+
+struct trend trend_of_ground(enum ground ground) {
+    static const enum conclusion conclusions[GROUND_COUNT] = {
+        [NO_HISTORY] = CONCLUSION_NO_PILE,    [MADE_ONCE] = CONCLUSION_NO_PILE,
+        [NEVER_ROSE] = CONCLUSION_NO_PILE,    [GOES_WITH_BLOCKS] = CONCLUSION_NO_PILE,
+        [RECYCLES] = CONCLUSION_CACHE,        [POOLS_RESERVE] = CONCLUSION_RESERVE,
+        [USED_AGAIN] = CONCLUSION_USED,       [OVER] = CONCLUSION_EARLIER,
+        [STOPPED_UNSEEN] = CONCLUSION_UNSEEN,
+    };
+    enum conclusion conclusion = ground >= NEVER_USED_AGAIN ? CONCLUSION_LEAK
+                                 : ground >= STILL_READ     ? CONCLUSION_GROWING
+                                 : conclusions[ground]      ? conclusions[ground]
+                                                            : CONCLUSION_SET_UP;
+    bool is_steady = conclusion <= CONCLUSION_SET_UP;
+    return (struct trend){.verdict = conclusion >= CONCLUSION_GROWING ? VERDICT_GROWING
+                                     : is_steady                      ? VERDICT_STEADY
+                                                                      : VERDICT_LEVELLED,
+                          .conclusion = conclusion,
+                          .limit = "",
+                          .evidence = "",
+                          .basis.ground = ground};
+}
+
+bool site_makes_a_fixed_set(const struct site *site) {
+    if (site->judged.owner == OWNER_RUNTIME)
+        return site->made_by_runtime || site->is_released || site->kind == KIND_MODULE ||
+               site->kind == KIND_LIBRARY;
+    return library_of_site(site)->bounded_kinds & kind_bit(site->kind);
+}
+
+static bool is_kept_as(const struct facts *facts, enum cause cause) {
+    return facts->keeper && facts->keeper->cause == cause;
+}
+
+static bool passes_through(const struct stack *stack, const struct frame *caller) {
+    for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
+        if (frame->line == caller->line && strcmp(frame->file, caller->file) == 0)
+            return true;
+    return false;
+}
+
+/* Whether another line of the user's began or ceased to allocate while the pile rose. The result of
+ * the call before is no part of that, if it is released as this one returns. */
+static bool has_returned(const struct facts *facts, const struct frame *caller) {
+    const struct report *report = facts->report;
+    const struct lifetime *first = facts->pile->rise.blocks;
+    while (first->died < facts->last.died)
+        first++;
+    for (const struct site *site = report->sites; site < report->sites + report->site_count;
+         site++) {
+        uint64_t work =
+            site->lives.first_work > first->born ? site->lives.first_work : site->lives.last_work;
+        if (work > first->born && work < facts->last.born && site->pool != NO_POOL &&
+            innermost_user_frame(&site->stack) >= 0 && !passes_through(&site->stack, caller))
+            return true;
+    }
+    return false;
+}
+
+/* The frame of the one call within which the pile rose, and whose own variables kept it; or NULL.
+ */
+static const struct frame *call_around(const struct facts *facts) {
+    const struct site *lead = facts->lead;
+    const char *function =
+        4 * lead->lives.local_count >= lead->pile.kept.count ? lead->lives.local_of : "";
+    if (!*function && facts->keeper && keeper_is_of_a_call(facts->keeper))
+        function = facts->keeper->local_of;
+    const struct frame *call = NULL;
+    const struct frame *caller = NULL;
+    for (size_t i = lead->stack.count; *function && !call && i-- > 0;) {
+        const struct frame *frame = &lead->stack.frames[i];
+        call = strcmp(frame->function, function) == 0 ? frame : NULL;
+        caller = !call && frame->is_user ? frame : caller;
+    }
+    return call && !(caller && has_returned(facts, caller)) ? call : NULL;
+}
+
+/* One model is made in one go, where many come with the work that each is for. */
+static bool is_one_model(const struct facts *facts) {
+    const char *const *calls = library_of_site(facts->lead)->set_up_calls;
+    const struct stack *stack = &facts->lead->stack;
+    bool is_model = is_kept_as(facts, CAUSE_PARAMETERS) || is_kept_as(facts, CAUSE_OPTIMIZER);
+    for (size_t i = 0; calls && i < stack->count && !stack->frames[i].is_user; i++)
+        is_model |=
+            matches_any(stack->frames[i].function, calls) && !is_kept_as(facts, CAUSE_CONTAINER);
+    return is_kept_as(facts, CAUSE_GRADIENTS) ||
+           (is_model && facts->span <= WORK_TO_INITIALISE * facts->size.count);
+}
+
+/* What the pile will be when its container is full; or 0 if that has no bound. */
+static uint64_t bytes_when_full(const struct facts *facts) {
+    double bytes = 0;
+    for (size_t i = 0; facts->keeper && facts->keeper->bound && i < facts->pile->member_count;
+         i++) {
+        const struct keeper *part = site_keeper(&facts->report->sites[facts->pile->members[i]]);
+        bytes += part ? (double)part->kept.bytes * part->bound / MAX(part->length, 1) : 0;
+    }
+    return (uint64_t)MIN(bytes, 0x1p62);
+}
+
+static bool will_fit(const struct facts *facts) {
+    const struct report *report = facts->report;
+    int64_t room = 0;
+    for (size_t i = 0; i < report->device_count; i++)
+        room = MAX(room, report->devices[i].total_bytes);
+    return bytes_when_full(facts) && (!room || bytes_when_full(facts) <= (uint64_t)room);
+}
+
+/* A loop with no work between its blocks differs from a set-up only in going on. */
+static enum ground ground_without_work(const struct facts *facts) {
+    const struct report *report = facts->report;
+    double seconds = facts->last.time - facts->first.time;
+    bool is_recent = rise_is_recent(facts->first.time, facts->last.time, report->time);
+    bool has_worked = report->work > facts->last.born;
+    bool was_stopped = report->reason == REASON_EXIT || report->reason == REASON_ALLOCATION_FAILURE;
+    if (facts->size.count >= PILE_LEAST && (facts->is_live || facts->lead->reclaimed.count) &&
+        (was_stopped ? !has_worked : is_recent && seconds >= set_up_seconds))
+        return STILL_RISING;
+    double making = set_up_seconds + 2 * facts->lead->call_seconds +
+                    block_seconds * (double)facts->size.count +
+                    (is_recent ? 0 : byte_seconds * (double)facts->size.bytes);
+    bool is_slow = facts->size.count >= PILE_LEAST && !has_worked && seconds >= making;
+    bool has_rounds = facts->pile->rise.shape == SHAPE_FEW_ROUNDS && facts->is_going &&
+                      facts->size.bytes >= 4 * report->min_leak;
+    return is_slow || has_rounds ? TOO_FEW_ROUNDS : MADE_IN_ONE_GO;
+}
+
+/* A program that has ended may have read memory or events at last, where we could not see. */
+static enum ground ground_out_of_sight(const struct facts *facts) {
+    const struct site *lead = facts->lead;
+    bool is_exit = facts->report->reason == REASON_EXIT;
+    bool is_users = lead->judged.owner == OWNER_USER;
+    if (!facts->is_going)
+        return facts->span < facts->report->work / SET_UP_SHARE ? MADE_EARLY : STOPPED_UNSEEN;
+    if (!is_users && (lead->kind == KIND_EVENT || lead->kind == KIND_STREAM))
+        return is_exit && facts->is_live ? STILL_RISING : LIBRARYS_OWN;
+    if (lead->kind != KIND_EVENT && (!facts->size.bytes || lead->kind == KIND_HANDLE))
+        return STILL_RISING;
+    return facts->is_live && (is_users || !is_exit) ? STILL_RISING : USE_UNSEEN;
+}
+
+/* The three questions. */
+static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
+    enum shape shape = facts->pile->rise.shape;
+    if (is_kept_as(facts, CAUSE_GARBAGE) && facts->keeper->kept.count >= PILE_LEAST)
+        return ONLY_GARBAGE;
+    bool is_view = is_kept_as(facts, CAUSE_VIEW) && shape == SHAPE_PILES_UP;
+    bool is_used = facts->use == USE_AGAIN && !is_view && !shape_replaces_blocks(shape);
+    bool is_over = !facts->is_live && facts->work_since > (is_one_call ? 0 : facts->span);
+    bool is_reread =
+        facts->lead->lives.longest_reuse > facts->span / 4 && !facts->pile->rise.is_slowing;
+    if (shape == SHAPE_IN_ONE_GO || shape == SHAPE_FEW_ROUNDS)
+        return is_used ? MADE_IN_ONE_GO : ground_without_work(facts);
+    if (is_used)
+        return facts->is_going && is_reread && !is_over ? STILL_READ : USED_AGAIN;
+    if (shape == SHAPE_FELL_BACK || is_over)
+        return OVER;
+    if (shape == SHAPE_SWELLS ||
+        (shape == SHAPE_TURNS_OVER && (facts->use != USE_STALE || !facts->is_going)))
+        return facts->is_going ? TURNS_OVER : RECYCLES;
+    if (is_view)
+        return ONLY_VIEWS;
+    return facts->use == USE_STALE ? NEVER_USED_AGAIN : ground_out_of_sight(facts);
+}
+
+static bool began_after_the_walk(const struct facts *facts) {
+    const struct report *report = facts->report;
+    return report->reason == REASON_SNAPSHOT && !report->since_mark && report->walk_time > 0 &&
+           facts->first.time > report->walk_time && facts->lead->pool != NO_POOL;
+}
+
+static enum ground ground_of(const struct facts *facts) {
+    const struct site *lead = facts->lead;
+    const struct report *report = facts->report;
+    const struct frame *call = call_around(facts);
+    const char *layer_call = library_of_site(lead)->layer_call;
+    bool is_few = !facts->size.bytes && facts->size.count < LEAST_HANDLES;
+    if (site_makes_a_fixed_set(lead) || (is_few && lead->judged.owner != OWNER_USER))
+        return FIXED_SET;
+    if (is_one_model(facts))
+        return PART_OF_MODEL;
+    bool was_called_once = lead->pile.calls == 1;
+    if (layer_call && lead->pile.kept.count <= MOST_LAYERS &&
+        (was_called_once || (call && strcmp(call->function, layer_call) == 0)))
+        return MADE_BY_LAYERS;
+
+    bool is_one_call =
+        call ? !call->is_user && call - lead->stack.frames < innermost_user_frame(&lead->stack)
+             : was_called_once && !facts->keeper && !facts->is_live;
+    enum ground ground = ground_of_rise(facts, is_one_call);
+    bool is_lost = report->reason == REASON_EXIT && lead->judged.owner == OWNER_USER &&
+                   (facts->is_live || lead->reclaimed.count);
+    if (ground < STILL_READ || (ground >= NEVER_USED_AGAIN && is_lost))
+        return ground;
+    bool is_small = is_few || (facts->size.bytes && facts->size.bytes < report->min_leak &&
+                               (lead->kind != KIND_HANDLE || facts->size.count < LEAST_HANDLES));
+    if (is_one_call)
+        return facts->is_going && !is_small ? WITHIN_ONE_CALL : MADE_IN_ONE_GO;
+    if (will_fit(facts))
+        return facts->is_going ? BOUNDED : RECYCLES;
+    if (is_small && ground != STILL_READ)
+        return facts->is_going || ground == STILL_RISING ? SMALL : MADE_EARLY;
+    return ground >= NEVER_USED_AGAIN && began_after_the_walk(facts) ? HOLDER_NOT_YET_SOUGHT
+                                                                     : ground;
+}
+
+struct trend judge_pile(const struct report *report, const struct whole_pile *pile) {
+    const struct lifetime *blocks = pile->rise.blocks;
+    size_t count = pile->rise.count;
+    struct facts facts = {report,
+                          pile,
+                          pile->lead,
+                          site_keeper(pile->lead),
+                          blocks[0],
+                          blocks[count - 1],
+                          .size = lifetimes_sum(blocks, count)};
+    uint64_t live = 0;
+    for (size_t i = 0; i < count; i++)
+        live += blocks[i].is_live ? blocks[i].size.count : 0;
+    facts.is_live = 2 * live > facts.size.count;
+    uint64_t since =
+        shape_replaces_blocks(pile->rise.shape) ? pile->lead->pile.first_work : facts.first.born;
+    uint64_t end = MAX(facts.last.born, pile->lead->lives.last_work);
+    facts.span = facts.last.born - MIN(since, facts.last.born);
+    facts.work_since = report->work - MIN(report->work, blocks[count / 2].died);
+    facts.is_going =
+        rise_is_recent((double)since, (double)end, (double)MIN(facts.first.died, report->work));
+    facts.use = use_of_pile(blocks, count, end);
+    /* Where blocks are replaced, the older ones may just be waiting for that. */
+    if (pile->rise.shape == SHAPE_TURNS_OVER &&
+        use_of_pile(blocks + count / 2, count - count / 2, end) == USE_AGAIN)
+        facts.use = USE_AGAIN;
+
+    enum ground ground = ground_of(&facts);
+    /* What a program has released and outlived is not growing. Garbage comes back. */
+    bool is_gone = !facts.is_live && report->reason != REASON_EXIT && ground != ONLY_GARBAGE;
+    struct trend trend = trend_of_ground(
+        is_gone && ground >= STILL_READ && ground < NEVER_USED_AGAIN ? OVER : ground);
+    trend.verdict = is_gone ? MIN(trend.verdict, VERDICT_LEVELLED) : trend.verdict;
+    trend.basis.full_bytes = bytes_when_full(&facts);
+    return trend;
+}

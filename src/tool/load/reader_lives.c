@@ -1,0 +1,75 @@
+/* The lives of each site's blocks: from the records of those that are live, and from what the
+ * recorder kept of those that were released since the site's last birth. */
+#include "tool/load/reader_parts.h"
+
+#include "shared/pile.h"
+#include "tool/model/lives.h"
+
+#include <sys/param.h>
+
+/* A copy of a running program's ledger can be ahead of its own clocks. */
+static void add_life(struct reading *reading, struct lives *lives, struct ledger_lifetime life,
+                     bool is_live) {
+    uint64_t now = reading->report->work;
+    uint64_t born = MIN(life.born, now);
+    if (!life.count)
+        return;
+    lives->items[lives->count++] = (struct lifetime){
+        .size = {reading_figure(reading, life.bytes), life.count},
+        .time = seconds_of(life.born_ns),
+        .born = born,
+        .used = MAX(born, MIN(life.used, now)),
+        .died = MAX(born, MIN(life.died, now)),
+        .is_live = is_live,
+        .is_unseen = life.is_unseen,
+    };
+    lives->last_work = MAX(lives->last_work, born);
+}
+
+static void read_lives_of(struct reading *reading, const struct ledger_site *entry,
+                          struct site_records records, struct site *site) {
+    struct report *report = reading->report;
+    const struct ledger_lives *facts = &entry->lives;
+    const struct ledger_lifetimes *more =
+        ledger_entry_at(reading->copy, facts->more_ended, LEDGER_LIFETIMES);
+    size_t ended = report->since_mark
+                       ? 0
+                       : MIN(facts->ended_count, 1 + (more ? LEDGER_ITEM_COUNT(more, items) : 0));
+    struct lives *lives = &site->lives;
+    site->pile.top = (struct amount){reading_figure(reading, facts->top_bytes),
+                                     reading_figure(reading, facts->top_count)};
+    *lives = (struct lives){
+        .items = report_alloc(report, records.count + ended, sizeof *lives->items),
+        .last = seconds_of(facts->last_ns),
+        .first_work = MIN(facts->first_work, report->work),
+        .last_work = MIN(facts->last_work, report->work),
+        .longest_replaced = reading_figure(reading, facts->longest_replaced),
+        .longest_reuse =
+            reading_figure(reading, facts->last_work >= facts->reuse_work ? facts->longest_reuse
+                                                                          : facts->earlier_reuse),
+        .local_of = "",
+    };
+    uint64_t on_purpose = 0;
+    for (size_t i = 0; i < records.count; i++)
+        if (records.items[i]->flags & RECORD_KEPT)
+            on_purpose++;
+        else
+            add_life(reading, lives,
+                     lifetime_of(reading->copy->header, records.items[i], report->work), true);
+    for (size_t i = 0; i < ended; i++)
+        add_life(reading, lives, i ? more->items[i - 1] : facts->first_ended, false);
+    lifetimes_sort(lives->items, lives->count);
+    /* A kill can come between the count of an allocation and its record. */
+    lives->has_replaced =
+        lives->longest_replaced ||
+        site->allocations > lifetimes_sum(lives->items, lives->count).count + on_purpose + 1;
+}
+
+void read_lives(struct reading *reading, const struct site_records *by_site) {
+    for (size_t i = 0; i < reading->copy->entries[LEDGER_SITE].count; i++) {
+        int index = reading->site_indexes[i];
+        if (index != NO_SITE)
+            read_lives_of(reading, ledger_nth(reading->copy, LEDGER_SITE, i), by_site[index],
+                          &reading->report->sites[index]);
+    }
+}

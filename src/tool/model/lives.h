@@ -1,0 +1,13 @@
+/* What is done to the lifetimes of a site's blocks without judging them. */
+#pragma once
+
+#include "tool/model/model.h"
+
+void lifetimes_sort(struct lifetime *items, size_t count);
+struct amount lifetimes_sum(const struct lifetime *items, size_t count);
+
+/* The lives of these sites, as if one had made all their blocks. */
+struct lives lives_of_all(struct report *report, const int *members, size_t count);
+
+/* Joins lifetimes that are alike, so that some hundreds stand for any number. */
+void lives_condense(struct lives *lives);

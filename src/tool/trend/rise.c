@@ -1,0 +1,352 @@
+#include "tool/trend/rise.h"
+
+#include "shared/pile.h"
+#include "tool/model/history.h"
+#include "tool/model/lives.h"
+#include "tool/model/sites.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    SLICES = 8,
+    START_SHARE = 16, /* so much of a stretch may be its set-up */
+    FEWEST_ROUNDS = 3,
+};
+
+enum use use_of_block(const struct lifetime *block, uint64_t end) {
+    if (2 * block->used > block->born + end)
+        return USE_AGAIN;
+    return block->is_unseen ? USE_UNKNOWN : USE_STALE;
+}
+
+bool was_used_again(const struct lifetime *block, uint64_t start, uint64_t end) {
+    return use_of_block(block, end) == USE_AGAIN && block->used - block->born > (end - start) / 4;
+}
+
+/* The newer half has had no time to show. */
+enum use use_of_pile(const struct lifetime *blocks, size_t count, uint64_t end) {
+    struct amount all = lifetimes_sum(blocks, count);
+    uint64_t weights[USE_AGAIN + 1] = {0};
+    for (uint64_t i = 0, seen = 0; i < count && 2 * seen < all.count;
+         seen += blocks[i++].size.count)
+        weights[use_of_block(&blocks[i], end)] += blocks[i].size.bytes + blocks[i].size.count;
+    if (weights[USE_STALE] > weights[USE_AGAIN] + weights[USE_UNKNOWN])
+        return USE_STALE;
+    return weights[USE_AGAIN] && weights[USE_AGAIN] >= weights[USE_STALE] + weights[USE_UNKNOWN] / 2
+               ? USE_AGAIN
+               : USE_UNKNOWN;
+}
+
+uint64_t count_rounds(const struct lifetime *blocks, size_t count) {
+    uint64_t rounds = 0;
+    for (size_t i = 0; i < count; i++)
+        rounds += !i || blocks[i].born != blocks[i - 1].born;
+    return rounds;
+}
+
+/* `floors` are those at the ends of the slices. */
+static bool keeps_rising(const uint64_t floors[SLICES + 1]) {
+    for (size_t i = 2; i <= SLICES; i++)
+        if (floors[i] <= floors[i - 2])
+            return false;
+    return 2 * (floors[SLICES] - floors[SLICES / 2]) >= floors[SLICES / 2] - floors[0];
+}
+
+static size_t born_by(struct rise old, uint64_t work) {
+    size_t count = 0;
+    while (count < old.count && old.blocks[count].born <= work)
+        count++;
+    return count;
+}
+
+static uint64_t floor_at(struct rise old, uint64_t work) {
+    return lifetimes_sum(old.blocks, born_by(old, work)).count;
+}
+
+/* The first of the blocks with which the floor kept rising until `end`; or their count. A rise that
+ * begins late must be as steep as all that came before, or long and steady: any slow filling looks
+ * even in a short stretch. */
+static size_t start_of_rise(struct rise old, uint64_t end) {
+    for (size_t first = 0; count_rounds(old.blocks + first, old.count - first) >= PILE_LEAST;) {
+        uint64_t from = old.blocks[first].born;
+        uint64_t span = end - from;
+        uint64_t floors[SLICES + 1] = {floor_at(old, from + span / START_SHARE)};
+        for (size_t i = 1; i <= SLICES; i++)
+            floors[i] = floor_at(old, from + span * i / SLICES);
+        uint64_t set_up = MIN(from, old.blocks->born + (end - old.blocks->born) / START_SHARE);
+        double before = (double)(floor_at(old, from) - floor_at(old, set_up));
+        double gain = (double)(floors[SLICES] - floor_at(old, from));
+        bool is_steep = gain * (double)(from - set_up) >= before * (double)span;
+        bool is_steady = 3 * span >= end - old.blocks->born && gain >= 2 * PILE_LEAST &&
+                         floors[SLICES] - floors[SLICES / 2] >= floors[SLICES / 2] - floors[0];
+        if (keeps_rising(floors) && (is_steep || is_steady))
+            return first;
+        first = born_by(old, from + span / 2);
+    }
+    return old.count;
+}
+
+static struct rise from_block(struct rise rise, size_t first) {
+    return (struct rise){.blocks = rise.blocks + first, .count = rise.count - first};
+}
+
+/* The sizes that are like those of a rise's blocks. A few tiny ones among them do not count. */
+static struct spread sizes_of(struct rise rise) {
+    struct amount all = lifetimes_sum(rise.blocks, rise.count);
+    struct spread sizes = {.min = UINT64_MAX};
+    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++) {
+        uint64_t each = block->size.bytes / block->size.count;
+        sizes.min =
+            each >= all.bytes / all.count / START_SHARE ? MIN(sizes.min, each / 2) : sizes.min;
+        sizes.max = MAX(sizes.max, 2 * each);
+    }
+    return sizes;
+}
+
+static bool is_like(const struct lifetime *block, struct spread sizes) {
+    uint64_t each = block->size.bytes / block->size.count;
+    return each >= sizes.min && each <= sizes.max;
+}
+
+/* Blocks that are too young to have outlived all others belong to the pile if they are like its
+ * blocks and last as they do. Where those are far more than its pace explains, the pace decides. */
+static void add_young(struct rise *pile, struct rise even, struct rise young, uint64_t now) {
+    const struct lifetime newest = even.blocks[even.count - 1];
+    uint64_t halfway = even.blocks->born + (newest.born - even.blocks->born) / 2;
+    struct rise later = from_block(even, born_by(even, halfway) - 1);
+    double span = (double)MAX(newest.born - later.blocks->born, 1);
+    uint64_t base = floor_at(later, later.blocks->born);
+    double pace = (double)(floor_at(later, now) - base) / span;
+    double wobble = 0;
+    for (uint64_t i = 0, floor = 0; i < later.count; i++) {
+        floor += later.blocks[i].size.count;
+        double expected = (double)base + pace * (double)(later.blocks[i].born - later.blocks->born);
+        wobble = floor > base ? fmax(wobble, fabs((double)floor - expected)) : 0;
+    }
+    double due = pace * (double)(now - newest.born) + 1.0 / START_SHARE;
+    struct spread sizes = sizes_of(even);
+    struct lifetime *added = pile->blocks + pile->count;
+    size_t count = 0;
+    for (const struct lifetime *life = young.blocks; life < young.blocks + young.count; life++)
+        if (is_like(life, sizes) && life->died >= newest.died && life->is_live >= newest.is_live)
+            added[count++] = *life;
+    uint64_t room = lifetimes_sum(added, count).count;
+    if ((double)room > due + 4 * wobble * (1 + (double)(now - newest.born) / span)) {
+        room = (uint64_t)fmin(due + fmin(wobble, 0.5), (double)room);
+        pile->is_estimate = wobble > 1.0 / START_SHARE;
+    }
+    for (; room; room -= added++->size.count, pile->count++)
+        if (added->size.count > room)
+            added->size = (struct amount){added->size.bytes / added->size.count * room, room};
+}
+
+/* A cache at the same line has entries that it has never evicted, because they are in use. */
+static struct rise without_used(struct report *report, struct rise rise, uint64_t now) {
+    struct rise idle = {.shape = rise.shape,
+                        .blocks = report_alloc(report, rise.count, sizeof *rise.blocks),
+                        .count = 0};
+    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++)
+        if (!was_used_again(block, rise.blocks->born, now))
+            idle.blocks[idle.count++] = *block;
+    return idle.count ? idle : rise;
+}
+
+/* The first blocks of a run settle within the short use that every block of the pile has. */
+static struct rise without_early_settling(struct report *report, const struct lives *lives) {
+    struct rise all = {.blocks = report_alloc(report, lives->count, sizeof *lives->items),
+                       .count = lives->count};
+    const struct lifetime *typical = &lives->items[lives->count / 2];
+    bool is_stale = use_of_pile(lives->items, lives->count, lives->last_work) == USE_STALE &&
+                    use_of_block(typical, lives->last_work) == USE_STALE;
+    for (size_t i = 0; i < lives->count; i++) {
+        struct lifetime *block = memcpy(&all.blocks[i], &lives->items[i], sizeof *block);
+        uint64_t used = block->born + typical->used - typical->born;
+        block->used =
+            is_stale && use_settles(block->born, used) ? MIN(used, block->used) : block->used;
+    }
+    return all;
+}
+
+/* A block is old once it has outlived every block that the site has replaced. Temporaries, bursts
+ * and windows never get old. */
+static struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
+                                      uint64_t longest) {
+    if (lives->has_replaced && longest >= lives->last_work)
+        return (struct rise){.shape = SHAPE_FLAT};
+    struct rise all = without_early_settling(report, lives);
+    uint64_t now = lives->last_work;
+    uint64_t end = lives->has_replaced ? now - longest - 1 : now;
+    struct rise old = {.shape = SHAPE_PILES_UP, .blocks = all.blocks, .count = born_by(all, end)};
+    struct rise young = from_block(all, old.count);
+    size_t start = start_of_rise(old, end);
+    bool is_slowing = start == old.count;
+    /* Where nothing was ever released, every block counts, however they came. */
+    if (!lives->has_replaced && count_rounds(old.blocks, old.count) >= PILE_LEAST)
+        start = 0;
+
+    /* Data may have come first, and be in use while the same line leaks. */
+    size_t idle = 0;
+    while (idle < old.count && use_of_block(&old.blocks[idle], now) == USE_AGAIN)
+        idle++;
+    if (idle && idle < old.count &&
+        lives->longest_reuse > (old.blocks[idle].born - old.blocks->born) / 2) {
+        size_t first = idle + start_of_rise(from_block(old, idle), end);
+        start =
+            use_of_pile(old.blocks + first, old.count - first, now) == USE_STALE ? first : start;
+    }
+    if (start == old.count)
+        return (struct rise){.shape = SHAPE_FLAT};
+
+    struct rise even = from_block(old, start);
+    bool is_used = use_of_pile(even.blocks, even.count, now) == USE_AGAIN;
+    if (lives->has_replaced && !is_used)
+        even = without_used(report, even, now);
+    struct spread sizes = sizes_of(even);
+    struct rise pile = {.shape = SHAPE_PILES_UP,
+                        .blocks = report_alloc(report, all.count, sizeof *all.blocks),
+                        .count = 0};
+    for (size_t i = 0; i < start; i++)
+        if ((use_of_block(&old.blocks[i], now) == USE_AGAIN) == is_used &&
+            is_like(&old.blocks[i], sizes))
+            pile.blocks[pile.count++] = old.blocks[i];
+    memcpy(pile.blocks + pile.count, even.blocks, even.count * sizeof *even.blocks);
+    pile.count += even.count;
+    pile.is_slowing = is_slowing;
+    add_young(&pile, even, young, now);
+    return pile;
+}
+
+/* A block that is released just before a larger one takes its place never raises the floor. */
+enum measure { COUNT, BYTES, BYTES_WHILE_ANY };
+
+static uint64_t floor_of(const struct bucket *bucket, enum measure measure) {
+    if (measure == BYTES_WHILE_ANY && !bucket->min_bytes)
+        return bucket->max_bytes ? bucket->max_bytes : UINT64_MAX;
+    return measure == COUNT ? bucket->min_count : bucket->min_bytes;
+}
+
+/* How far the floor rose over the last `events` of a history, if it kept rising; or 0. */
+static uint64_t gain_over(struct history row, enum measure measure, uint64_t events) {
+    uint64_t floors[SLICES + 1];
+    uint64_t lowest = UINT64_MAX;
+    uint64_t passed = 0;
+    for (size_t slice = SLICES + 1; slice-- > 0;) {
+        while (row.count && passed * (SLICES + 1) < events * (SLICES + 1 - slice)) {
+            const struct bucket *bucket = &row.buckets[--row.count];
+            lowest = MIN(lowest, floor_of(bucket, measure));
+            passed += bucket->events;
+        }
+        floors[slice] = lowest;
+    }
+    return events >= (uint64_t)SLICES * 2 && keeps_rising(floors) ? floors[SLICES] - floors[0] : 0;
+}
+
+/* A history's clock is its own events. The rise must take at least half of those until the time
+ * `until`, or the last of several epochs would be one. */
+static uint64_t gain_of_floor(struct history row, enum measure measure, double until) {
+    uint64_t events = 0;
+    uint64_t rising = 0;
+    uint64_t lowest = UINT64_MAX;
+    while (row.count && row.buckets[row.count - 1].last > until)
+        row.count--;
+    for (size_t i = row.count; i-- > 0;) {
+        events += row.buckets[i].events;
+        rising = floor_of(&row.buckets[i], measure) < lowest ? events : rising;
+        lowest = MIN(lowest, floor_of(&row.buckets[i], measure));
+    }
+    if (!row.count)
+        return 0;
+    uint64_t gain = gain_over(row, measure, MAX(rising, events / 2));
+    uint64_t late = gain ? 0 : gain_over(row, measure, events / 2);
+    return late > floor_of(&row.buckets[row.count - 1], measure) / 4 ? late : gain;
+}
+
+bool floor_of_bytes_rises(struct report *report, const struct history *history) {
+    struct history row = history_in_one_row(report, history);
+    uint64_t top = history_greatest(&row).bytes;
+    while (row.count && row.buckets[row.count - 1].max_bytes < top)
+        row.count--;
+    return row.count && gain_of_floor(row, BYTES, row.buckets[row.count - 1].last) > top / 4;
+}
+
+/* Whether more events followed its time above half of its top than the whole rise and fall took. */
+static struct rise fall_of(struct report *report, struct history row) {
+    struct amount top = history_greatest(&row);
+    uint64_t while_high = 0;
+    uint64_t since = 0;
+    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++) {
+        since += bucket->events;
+        if (bucket->max_count > top.count / 2) {
+            while_high += while_high ? since : bucket->events;
+            since = 0;
+        }
+    }
+    if (top.count < PILE_LEAST || since < while_high + top.count / 2)
+        return (struct rise){.shape = SHAPE_FLAT};
+    struct lifetime *gone = report_alloc(report, 1, sizeof *gone);
+    *gone = (struct lifetime){.size = top, .time = row.buckets->first, .is_unseen = true};
+    return (struct rise){.shape = SHAPE_FELL_BACK, .blocks = gone, .count = 1};
+}
+
+/* Whether much that was there when its oldest block was made has gone since, as from a queue. */
+static bool is_backlog(struct history row, const struct lives *lives) {
+    uint64_t floor = UINT64_MAX;
+    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++)
+        if (bucket->last >= lives->items->time && bucket->last <= lives->last)
+            floor = MIN(floor, bucket->min_count);
+    return floor > lifetimes_sum(lives->items, lives->count).count / 4;
+}
+
+/* Whether its last third went well above all that came before, in count or in bytes. */
+static bool has_new_top(struct history row, const struct lives *lives) {
+    uint64_t events = 0;
+    while (row.count && row.buckets[row.count - 1].last > lives->last)
+        row.count--;
+    for (size_t i = 0; i < row.count; i++)
+        events += row.buckets[i].events;
+    for (uint64_t passed = 0; row.count && 3 * passed < events;)
+        passed += row.buckets[--row.count].events;
+    struct amount before = history_greatest(&row);
+    struct amount now = lifetimes_sum(lives->items, lives->count);
+    return now.count > before.count + before.count / SLICES ||
+           now.bytes > before.bytes + before.bytes / SLICES;
+}
+
+struct rise rise_of(struct report *report, const struct lives *lives,
+                    const struct history *history) {
+    struct rise all = {.shape = SHAPE_FLAT, .blocks = lives->items, .count = lives->count};
+    if (!lives->count)
+        return all;
+    struct history row = history_in_one_row(report, history);
+    /* A cache that replaces its oldest blocks too has a few left from when it filled. */
+    if (2 * lives->longest_replaced > lives->last_work - all.blocks->born &&
+        !has_new_top(row, lives))
+        return fall_of(report, row);
+    struct rise pile = pile_of_old_blocks(report, lives, lives->longest_replaced);
+    if (pile.count)
+        return pile;
+    if (lives->has_replaced && gain_of_floor(row, COUNT, lives->last) >= PILE_LEAST) {
+        /* One long life at the start would keep all later blocks young. */
+        uint64_t longest = MIN(lives->longest_replaced, (lives->last_work - all.blocks->born) / 4);
+        if (!is_backlog(row, lives))
+            pile = pile_of_old_blocks(report, lives, longest);
+        /* A container that copies its items as it grows releases the old ones after the last copy.
+         */
+        while (all.count > 1 && !all.blocks->is_live && all.blocks->died <= lives->last_work + 1 &&
+               all.blocks->died < all.blocks[all.count - 1].died)
+            all = from_block(all, 1);
+        all.shape = SHAPE_TURNS_OVER;
+    } else if (lives->has_replaced) {
+        if (gain_of_floor(row, all.blocks[all.count - 1].is_live ? BYTES_WHILE_ANY : BYTES,
+                          lives->last) < MAX(report->min_leak, 1))
+            return fall_of(report, row);
+        all.shape = SHAPE_SWELLS;
+    } else if (lifetimes_sum(all.blocks, all.count).count >= PILE_LEAST) {
+        all.shape = SHAPE_IN_ONE_GO;
+    }
+    if (!lives->has_replaced && count_rounds(all.blocks, all.count) >= FEWEST_ROUNDS)
+        all.shape = SHAPE_FEW_ROUNDS;
+    return pile.count ? pile : all;
+}

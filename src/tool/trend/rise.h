@@ -1,0 +1,48 @@
+/* The judge's first question: did the floor keep rising, and which blocks raised it?
+ * docs/verdicts.md explains the method. These are pure functions, and accept any figures. */
+#pragma once
+
+#include "tool/model/model.h"
+
+/* The least like a leak is first. */
+enum shape {
+    SHAPE_FLAT,
+    SHAPE_FELL_BACK,  /* it was far higher once, and has gone on without those blocks */
+    SHAPE_IN_ONE_GO,  /* many blocks, with next to no work between */
+    SHAPE_FEW_ROUNDS, /* too few for a pile, with work between */
+    SHAPE_SWELLS,     /* its blocks are replaced by ever larger ones */
+    SHAPE_TURNS_OVER, /* the floor rises, though no block stays */
+    SHAPE_PILES_UP,
+};
+
+struct rise {
+    enum shape shape;
+    bool is_slowing;         /* it rose ever more slowly, as a cache does that fills */
+    bool is_estimate;        /* of how many of the newest blocks belong to it */
+    struct lifetime *blocks; /* the oldest first */
+    size_t count;
+};
+
+struct rise rise_of(struct report *report, const struct lives *lives,
+                    const struct history *history);
+
+/* Whether the least bytes that were live kept rising, over most of this history. */
+bool floor_of_bytes_rises(struct report *report, const struct history *history);
+
+/* At how many readings of the work clock these were born. */
+uint64_t count_rounds(const struct lifetime *blocks, size_t count);
+
+enum use { USE_UNKNOWN, USE_STALE, USE_AGAIN };
+
+/* The third question, of one block and of a pile. `end` is when the rise ended. */
+enum use use_of_block(const struct lifetime *block, uint64_t end);
+enum use use_of_pile(const struct lifetime *blocks, size_t count, uint64_t end);
+
+/* Of one block of a stale pile that rose from `start`. A loop that reads its last few results
+ * uses the newest in the later half of their lives, but not again. */
+bool was_used_again(const struct lifetime *block, uint64_t start, uint64_t end);
+
+/* No block stays in these, so the rise is older than its blocks are. */
+static inline bool shape_replaces_blocks(enum shape shape) {
+    return shape == SHAPE_SWELLS || shape == SHAPE_TURNS_OVER;
+}

@@ -1,0 +1,64 @@
+"""Mixed workloads at one line get the true answer, whatever their circumstances."""
+
+import pytest
+from cases import snapshot
+from commands import paused
+from workloads import KIB, SMALL, Circumstances, Workload
+
+SEEDS = range(16)
+CIRCUMSTANCES = [
+    Circumstances(),
+    Circumstances(temporaries=0, work_after=20_000),
+    Circumstances(temporaries=4, work_before=20_000, pause_us=500),
+    Circumstances(temporaries=11),
+]
+
+
+def reports_of(gpuleak, workload, is_killed):
+    """A snapshot at the end of its work, and the report at its end."""
+    script = gpuleak.folder / "script"
+    script.write_bytes(workload.script())
+    gpuleak.json_path.unlink(missing_ok=True)
+    process = paused(gpuleak, gpuleak.compile("play.c", "-lOpenCL", "-pthread"), script)
+    first = snapshot(gpuleak, process)
+    if is_killed:
+        process.kill()
+    return first, gpuleak.finish(process).report
+
+
+def answer(report):
+    (site,) = [it for it in report.sites_at("play.c", "make") if not it["released"]]
+    if site["conclusion"] in ("leak", "growing", "unseen"):
+        return site["conclusion"], site["leaked"]["count"], site["leaked"]["bytes"]
+    return "healthy"
+
+
+@pytest.mark.parametrize("leaks", [True, False], ids=["leak", "healthy"])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_answer_is_the_truth(gpuleak, seed, leaks):
+    for number, circumstances in enumerate(CIRCUMSTANCES):
+        workload = Workload(seed, leaks, circumstances)
+        # Entries that a cache has neither evicted nor hit are no different from the leak's.
+        strays = 2 * (workload.eviction == "random" and bool(workload.capacity))
+        count = pytest.approx(len(workload.leaked), abs=strays)
+        size = pytest.approx(sum(workload.leaked), abs=strays * max(SMALL))
+        truth = ("leak", count, size) if leaks else "healthy"
+        for report in reports_of(gpuleak, workload, is_killed=(seed + number) % 2):
+            assert answer(report) == truth, (circumstances, report["reason"])
+
+
+class LateLeak(Workload):
+    def write(self):
+        for _ in range(20):
+            self.make()
+        for _ in range(20_000):
+            self.release([self.make()])
+        for _ in range(20):
+            self.release([self.make()])
+            self.make(512 * KIB)
+        self.step("p")
+
+
+def test_a_leak_after_a_thousand_times_as_much_healthy_work_is_found_as_it_rises(gpuleak):
+    for report in reports_of(gpuleak, LateLeak(0, True, Circumstances()), is_killed=True):
+        assert answer(report) == ("leak", 20, 20 * 512 * KIB)
