@@ -101,6 +101,10 @@ static struct module describe(const struct dl_phdr_info *info) {
             module.start = start;
         if (segment->p_type == PT_LOAD && start + segment->p_memsz > module.end)
             module.end = start + segment->p_memsz;
+        if (segment->p_type == PT_LOAD && module.segment_count < MODULE_SEGMENTS)
+            module.segments[module.segment_count++].start = start;
+        if (segment->p_type == PT_LOAD)
+            module.segments[module.segment_count - 1].end = start + segment->p_memsz;
         if (segment->p_type == PT_GNU_EH_FRAME)
             module.eh_frame_hdr = (const uint8_t *)start;
         if (segment->p_type == PT_NOTE && module_holds(info, (const void *)start))
@@ -211,10 +215,18 @@ COLD static struct module *search_loader(uintptr_t address) {
     return search.found;
 }
 
+bool module_contains(const struct module *module, uintptr_t address) {
+    for (size_t i = 0;
+         address < module->end && address >= module->start && i < module->segment_count; i++)
+        if (address >= module->segments[i].start && address < module->segments[i].end)
+            return true;
+    return false;
+}
+
 struct module *module_at(uintptr_t address) {
     modules_epoch();
     for (struct module *module = atomic_load(&modules); module; module = module->next)
-        if (address >= module->start && address < module->end && atomic_load(&module->is_loaded))
+        if (module_contains(module, address) && atomic_load(&module->is_loaded))
             return module;
     return search_loader(address);
 }

@@ -6,8 +6,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { MODULE_SEGMENTS = 8 };
+
 struct module {
     uintptr_t start, end; /* of its loaded segments */
+    /* The kernel leaves the gaps in a program and in its loader free, and a library may lie there.
+     * The last of these takes in any further ones. */
+    struct module_segment {
+        uintptr_t start, end;
+    } segments[MODULE_SEGMENTS];
+    size_t segment_count;
     uintptr_t bias;
     const uint8_t *eh_frame_hdr; /* NULL if it has none */
     const char *path;
@@ -34,6 +42,8 @@ static inline bool modules_are_at(uint32_t epoch) {
 
 /* Changes also when module_at meets a module for the first time. */
 uint32_t modules_changes(void);
+
+bool module_contains(const struct module *module, uintptr_t address);
 
 /* The module that holds `address`, or NULL. The struct is never freed. */
 struct module *module_at(uintptr_t address);

@@ -66,7 +66,7 @@ struct native_stack native_stack_walk(struct native_reader *reader, struct regis
                                  walk.word_count <= walk.max_words ? walk.word_count : 0};
 }
 
-static bool has_frame_in(uintptr_t start, uintptr_t end) {
+static bool has_frame_in(struct module_segment code) {
     enum { DEPTH = 48 };
     frame_id frames[DEPTH];
     struct readable readable = {0};
@@ -75,7 +75,7 @@ static bool has_frame_in(uintptr_t start, uintptr_t end) {
     READ_REGISTERS(registers);
     unwind(registers, &walk);
     for (size_t i = 0; i < walk.frame_count; i++)
-        if (unwind_address(frames[i]) - start <= end - start)
+        if (unwind_address(frames[i]) - code.start < code.end - code.start)
             return true;
     return false;
 }
@@ -84,10 +84,13 @@ bool native_stack_is_in_exit(void) {
     /* exit does nothing but call the function that runs the handlers. */
     enum { EXIT_BYTES = 40 };
     uintptr_t start = (uintptr_t)elf_find_beside(elf_find("gnu_get_libc_version"), "exit");
-    return start && has_frame_in(start, start + EXIT_BYTES);
+    return start && has_frame_in((struct module_segment){start, start + EXIT_BYTES + 1});
 }
 
 bool native_stack_is_in_loader(void) {
     const struct module *loader = module_at(_r_debug.r_brk);
-    return loader && has_frame_in(loader->start, loader->end - 1);
+    for (size_t i = 0; loader && i < loader->segment_count; i++)
+        if (_r_debug.r_brk < loader->segments[i].end)
+            return has_frame_in(loader->segments[i]);
+    return false;
 }

@@ -94,7 +94,7 @@ bool python_is_found(void) {
 bool python_is_at(uintptr_t address) {
     const struct runtime *runtime = atomic_load(&current);
     const struct module *module = runtime ? runtime->module : NULL;
-    return module && address >= module->start && address < module->end;
+    return module && module_contains(module, address);
 }
 
 const struct python_layout *python_known_layout(void) {
