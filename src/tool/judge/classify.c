@@ -305,7 +305,7 @@ static void sum_by_owner(struct report *report) {
 }
 
 bool site_is_large(const struct report *report, const struct site *site) {
-    struct amount top = site->pile.kept.count ? site->pile.kept : site->pile.top;
+    struct amount top = pile_size(&site->pile);
     if (!top.bytes)
         return top.count >= MANY_OBJECTS;
     return top.bytes >= LARGE_BYTES && top.bytes >= report->totals.judged.peak_in_use_bytes / 4;

@@ -68,7 +68,6 @@ static void judge_reserve(struct report *report, int index) {
     finding->site = (int)(named - report->sites);
     finding->bytes = pool->peak_reserved_bytes - pool->peak_in_use_bytes;
     finding->count = segments.top.count;
-
     if (segments.rounds >= PILE_LEAST && is_still_growing(pool, busy_until))
         for (size_t i = 0; i < report->site_count; i++)
             if (report->sites[i].segment_of == index && report->sites[i].pile.top.bytes)

@@ -36,6 +36,11 @@ void pile_add(struct pile *sum, const struct pile *part);
 /* The same of many, which it puts in order of their first rise. */
 struct pile pile_sum(struct pile *parts, size_t count);
 
+/* What it has kept; or, if it never rose, the most that was live. */
+static inline struct amount pile_size(const struct pile *pile) {
+    return pile->kept.count ? pile->kept : pile->top;
+}
+
 /* The holder of at least half of the blocks that were searched for; or NULL. */
 const struct keeper *site_keeper(const struct site *site);
 

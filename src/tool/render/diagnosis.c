@@ -186,7 +186,7 @@ static void say_large_piles(struct report *report, bool is_healthy) {
         const char *title = is_earlier    ? "Earlier"
                             : is_in_doubt ? "Out of sight"
                                           : "Behind the peak";
-        struct amount size = site->pile.kept.count ? site->pile.kept : site->pile.top;
+        struct amount size = pile_size(&site->pile);
         say(report,
             report_format(report, "%s: %s from %s %s%s. %s", title,
                           say_site_amount(report, site, size), site->api, say_place(report, site),

@@ -218,6 +218,12 @@ static struct rise pile_of_old_blocks(struct report *report, const struct lives 
     return pile;
 }
 
+static struct history history_until(struct history row, double time) {
+    while (row.count && row.buckets[row.count - 1].last > time)
+        row.count--;
+    return row;
+}
+
 /* A block that is released just before a larger one takes its place never raises the floor. */
 enum measure { COUNT, BYTES, BYTES_WHILE_ANY };
 
@@ -249,8 +255,7 @@ static uint64_t gain_of_floor(struct history row, enum measure measure, double u
     uint64_t events = 0;
     uint64_t rising = 0;
     uint64_t lowest = UINT64_MAX;
-    while (row.count && row.buckets[row.count - 1].last > until)
-        row.count--;
+    row = history_until(row, until);
     for (size_t i = row.count; i-- > 0;) {
         events += row.buckets[i].events;
         rising = floor_of(&row.buckets[i], measure) < lowest ? events : rising;
@@ -302,8 +307,7 @@ static bool is_backlog(struct history row, const struct lives *lives) {
 /* Whether its last third went well above all that came before, in count or in bytes. */
 static bool has_new_top(struct history row, const struct lives *lives) {
     uint64_t events = 0;
-    while (row.count && row.buckets[row.count - 1].last > lives->last)
-        row.count--;
+    row = history_until(row, lives->last);
     for (size_t i = 0; i < row.count; i++)
         events += row.buckets[i].events;
     for (uint64_t passed = 0; row.count && 3 * passed < events;)
