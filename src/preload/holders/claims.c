@@ -70,12 +70,12 @@ struct claim {
 static void claim_block(uint64_t address, void *context) {
     struct claim *claim = context;
     struct walk *walk = claim->walk;
-    struct live_block *block = keepers_find_block(walk->blocks, address);
-    if (!block || block->keeper || claim->label.is_void)
+    struct live_block *block = holders_find_block(walk->blocks, address);
+    if (!block || block->holder || claim->label.is_void)
         return;
     if (!claim->number)
         claim->number = labels_number(&walk->labels, &claim->label);
-    block->keeper = claim->number;
+    block->holder = claim->number;
     walk->unexplained--;
     walk->unexplained_suspects -= block->is_suspect;
     struct node *nodes = walk->graph.nodes;
@@ -93,14 +93,14 @@ static struct claim claim_of(struct walk *walk, uint32_t index) {
  * once the arrays together show more, as the rows of one batch do. */
 static void weigh_view(struct claim *claim, struct live_block *block, uint64_t shown_bytes) {
     uint64_t little = block->bytes / VIEW_SHARE;
-    bool was_view = block->keeper && block->shown_bytes && block->shown_bytes <= little;
-    if (block->bytes < LEAST_VIEWED_BYTES || (block->keeper && !was_view) || claim->label.is_void)
+    bool was_view = block->holder && block->shown_bytes && block->shown_bytes <= little;
+    if (block->bytes < LEAST_VIEWED_BYTES || (block->holder && !was_view) || claim->label.is_void)
         return;
     block->shown_bytes += shown_bytes ? shown_bytes : block->bytes;
     if (block->shown_bytes <= little)
         label_mark(&claim->label, " <view>", CAUSE_VIEW);
     else if (was_view)
-        block->keeper = labels_number(&claim->walk->labels, &claim->label);
+        block->holder = labels_number(&claim->walk->labels, &claim->label);
 }
 
 /* The outermost array on the way to a block, which is what the program has; or the node itself. */
@@ -137,7 +137,7 @@ static void claim_for(struct walk *walk, uint32_t index) {
     if (known.role == ROLE_ADDRESS && !claim.label.is_in_array)
         return;
     uint64_t address = known.read_address(&known, node.object);
-    struct live_block *block = keepers_find_block(walk->blocks, address);
+    struct live_block *block = holders_find_block(walk->blocks, address);
     if (block && known.role >= ROLE_TENSOR) {
         claim_tensor(walk, index, block);
     } else if (block) {

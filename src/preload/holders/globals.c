@@ -1,7 +1,7 @@
 #include "preload/base/deadline.h"
 #include "preload/base/elf_file.h"
 #include "preload/holders/holders.h"
-#include "preload/record/keepers.h"
+#include "preload/record/holders.h"
 #include "preload/stacks/python.h"
 
 #include <fcntl.h>
@@ -27,8 +27,8 @@ struct search {
 
 static void note_word(struct search *search, const struct module *module, uintptr_t at,
                       uint64_t word) {
-    struct live_block *block = word ? keepers_find_block(search->blocks, word) : NULL;
-    if (!block || block->start != word || block->keeper)
+    struct live_block *block = word ? holders_find_block(search->blocks, word) : NULL;
+    if (!block || block->start != word || block->holder)
         return;
     if (at >= search->variable_end) {
         if (search->look_up_count++ >= MOST_GLOBALS ||
@@ -37,7 +37,7 @@ static void note_word(struct search *search, const struct module *module, uintpt
             return;
         search->name_count++;
     }
-    block->keeper = search->name_count;
+    block->holder = search->name_count;
 }
 
 /* The kernel reads for us, since the program may have protected a page of its data. */
@@ -76,9 +76,9 @@ static int search_module(struct dl_phdr_info *info, size_t size, void *context) 
     return 0;
 }
 
-static struct keeper_words describe(uint32_t keeper, void *context) {
-    return (struct keeper_words){
-        .path = ((struct search *)context)->names[keeper - 1], .detail = "", .cause = CAUSE_GLOBAL};
+static struct holder_words describe(uint32_t holder, void *context) {
+    return (struct holder_words){
+        .path = ((struct search *)context)->names[holder - 1], .detail = "", .cause = CAUSE_GLOBAL};
 }
 
 void holders_search_globals(void) {
@@ -86,13 +86,13 @@ void holders_search_globals(void) {
     if (!startup_options()->holders || python_is_found())
         return;
     search.deadline.ns = clock_exact() + HOLDERS_PAUSE_NS / 4 * 3;
-    search.blocks = keepers_list_blocks(false, 0, HOLDERS_PAUSE_NS);
+    search.blocks = holders_list_blocks(false, 0, HOLDERS_PAUSE_NS);
     search.memory = search.blocks.count ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1;
     if (search.memory >= 0) {
         modules_walk(search_module, &search);
         close(search.memory);
         bool is_whole = !search.blocks.is_partial && !search.deadline.has_passed;
-        keepers_store(search.blocks, is_whole ? WALK_SATISFIED : WALK_STOPPED, describe, &search);
+        holders_store(search.blocks, is_whole ? WALK_SATISFIED : WALK_STOPPED, describe, &search);
     }
-    keepers_free_blocks(search.blocks);
+    holders_free_blocks(search.blocks);
 }

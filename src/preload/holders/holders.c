@@ -8,7 +8,7 @@
 #include "preload/holders/code_names.h"
 #include "preload/holders/collector.h"
 #include "preload/holders/walk.h"
-#include "preload/record/keepers.h"
+#include "preload/record/holders.h"
 #include "preload/stacks/python.h"
 #include "preload/stacks/python_api.h"
 
@@ -230,7 +230,7 @@ void holders_prepare_python(void) {
     state.is_ready = result;
     if (result) {
         code_names_start();
-        keepers_listen(on_recorder_news);
+        holders_listen(on_recorder_news);
     }
     state.runs_in_first_thread = syscall(SYS_gettid) == getpid();
     py.Py_DecRef(result);

@@ -233,15 +233,15 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
     return finish_stage(walk, false) || has_reached_all(walk);
 }
 
-static struct keeper_words describe(uint32_t keeper, void *labels) {
-    const struct label *label = labels_at(labels, keeper);
-    return (struct keeper_words){label->path, label->detail, label->cause, label->bound,
+static struct holder_words describe(uint32_t holder, void *labels) {
+    const struct label *label = labels_at(labels, holder);
+    return (struct holder_words){label->path, label->detail, label->cause, label->bound,
                                  label->length};
 }
 
 bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
     uint64_t start = clock_exact();
-    struct walk walk = {.blocks = keepers_list_blocks(true, since_serial, limit_ns),
+    struct walk walk = {.blocks = holders_list_blocks(true, since_serial, limit_ns),
                         .is_for_check = since_serial,
                         .takes_samples = true};
     walk.unexplained = walk.blocks.count;
@@ -256,7 +256,7 @@ bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
         is_complete &= search(&walk, explains_all, start, limit_ns);
         autograd_end(guard);
         enum walk_end end = since_serial ? WALK_EXHAUSTIVE : WALK_SATISFIED;
-        keepers_store(walk.blocks, is_complete ? end : WALK_STOPPED, describe, &walk.labels);
+        holders_store(walk.blocks, is_complete ? end : WALK_STOPPED, describe, &walk.labels);
     }
     graph_free(&walk.autograd_nodes);
     graph_free(&walk.large);
@@ -264,6 +264,6 @@ bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
     collector_resume(paused);
     labels_free(&walk.labels);
     pages_free(walk.roots, walk.root_capacity * sizeof *walk.roots);
-    keepers_free_blocks(walk.blocks);
+    holders_free_blocks(walk.blocks);
     return is_complete;
 }

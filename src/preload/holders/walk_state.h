@@ -4,12 +4,12 @@
 #include "preload/base/deadline.h"
 #include "preload/holders/graph.h"
 #include "preload/holders/labels.h"
-#include "preload/record/keepers.h"
+#include "preload/record/holders.h"
 
 enum { WALK_WAITING = 16 };
 
 struct walk {
-    struct live_blocks blocks; /* the keeper of each is a number of `labels` */
+    struct live_blocks blocks; /* the holder of each is a number of `labels` */
     struct labels labels;
     struct graph graph;
     struct graph autograd_nodes;

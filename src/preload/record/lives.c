@@ -32,7 +32,7 @@ void lives_note_birth(struct ledger_site *site, struct ledger_record *record, ui
         reach_new_top(site, record);
     use_note_birth(record, serial, is_top);
     if (UNLIKELY(is_top))
-        keepers_note_birth(this_thread, site);
+        holders_note_birth(this_thread, site);
 }
 
 static size_t room_of(const struct ledger_lives *lives) {

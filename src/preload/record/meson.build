@@ -5,7 +5,7 @@ library_sources += files(
   'facts.c',
   'handles.c',
   'journal.c',
-  'keepers.c',
+  'holders.c',
   'labels.c',
   'lives.c',
   'marks.c',

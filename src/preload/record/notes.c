@@ -105,7 +105,7 @@ COLD void record_allocation_failure(struct call *call, uint64_t bytes, struct fa
     recorder_unlock();
     if (is_due) {
         request_failure_report();
-        keepers_announce(call->thread, true);
+        holders_announce(call->thread, true);
     }
 }
 
@@ -119,7 +119,7 @@ COLD void record_pool_failure(struct call *call, uint64_t bytes) {
         note->bytes = bytes;
     pools_keep_layout();
     recorder_unlock();
-    keepers_announce(call->thread, true);
+    holders_announce(call->thread, true);
 }
 
 OUT_OF_LINE void note_large_release(struct call *call, ledger_ref site, uint64_t bytes) {

@@ -351,7 +351,7 @@ FLAT void record_create(struct call *call, const struct creation *creation) {
     if (UNLIKELY(!recorded))
         count_dropped();
     if (UNLIKELY(call->thread->walk_count))
-        keepers_announce(call->thread, false);
+        holders_announce(call->thread, false);
 }
 
 void record_retain(struct call *call, struct key key) {

@@ -29,7 +29,7 @@ struct thread_state {
     ledger_ref last_pool; /* that record's SITE_POOL_TOTAL; or 0 */
     ledger_ref lent_script; /* for when it has no script stack of its own; or 0 */
     unsigned untimed_calls;
-    uint64_t walk_count; /* for keepers_announce; 0 when there is nothing to say */
+    uint64_t walk_count; /* for holders_announce; 0 when there is nothing to say */
     size_t large_release_count;
     struct journal journal;
     struct thread_clock clock;
@@ -110,11 +110,11 @@ void pool_find_segment(struct thread_state *thread, const struct ledger_record *
 void pools_keep_layout(void);
 void pools_forget(void);
 
-/* keepers.c. The first is under the lock, for a new top and whenever the site's allocations have
+/* holders.c. The first is under the lock, for a new top and whenever the site's allocations have
  * doubled. The last follows once the lock is dropped. */
-void keepers_note_birth(struct thread_state *thread, struct ledger_site *site);
-void keepers_note_old_block(struct thread_state *thread, struct ledger_site *site);
-void keepers_announce(struct thread_state *thread, bool has_failed);
+void holders_note_birth(struct thread_state *thread, struct ledger_site *site);
+void holders_note_old_block(struct thread_state *thread, struct ledger_site *site);
+void holders_announce(struct thread_state *thread, bool has_failed);
 
 /* ended.c: the handles that were released last, to recognise a second release. Only ended_site may
  * be called without the lock; it gives 0 for a handle that is not remembered. */

@@ -72,7 +72,7 @@ static void look_at_age(struct ledger_record *record, void *context) {
         watch(record, record->serial);
     record->flags |= is_old ? RECORD_OLD : 0;
     if (is_old)
-        keepers_note_old_block(this_thread, site);
+        holders_note_old_block(this_thread, site);
 }
 
 /* Watching costs too much for every temporary. A block that takes its site to a new top is watched

@@ -218,10 +218,10 @@ static char *describe_place(const struct top_table *table, const struct site *si
     }
     char *frame = describe_frame(shown, room);
     char *place = NULL;
-    if (!site->judged.suppressed && site_keeper(site))
+    if (!site->judged.suppressed && site_holder(site))
         place = memory_format("%s, %skept by %s", frame,
-                              site_keeper(site)->kept.count < site->live.count ? "partly " : "",
-                              site_keeper(site)->path);
+                              site_holder(site)->kept.count < site->live.count ? "partly " : "",
+                              site_holder(site)->path);
     else if (!site->judged.suppressed && site->judged.owner == OWNER_USER)
         place = memory_copy(frame);
     else

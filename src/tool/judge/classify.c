@@ -95,9 +95,9 @@ static bool awaits_shutdown(const struct site *site, bool was_working) {
 /* The part that a shutdown would not have released either, since no variable leads to it. */
 static struct amount lost_at_quit(const struct report *report, const struct site *site) {
     struct amount lost = {0};
-    for (size_t i = 0; has_quit(report) && report->knows_holders && i < site->keeper_count; i++)
-        if (site->keepers[i].cause == CAUSE_NATIVE)
-            amount_add(&lost, site->keepers[i].kept);
+    for (size_t i = 0; has_quit(report) && report->knows_holders && i < site->holder_count; i++)
+        if (site->holders[i].cause == CAUSE_NATIVE)
+            amount_add(&lost, site->holders[i].kept);
     return lost.count <= site_unreleased(site).count ? lost : (struct amount){0};
 }
 

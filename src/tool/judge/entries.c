@@ -38,18 +38,18 @@ static bool is_plumbing(const struct site *site, uint64_t held_bytes) {
 /* A list of losses keeps the losses themselves, and their graphs. A list of one line's results
  * keeps each of their parts. */
 static uint64_t key_of_holder(const struct site *site) {
-    const struct keeper *keeper = site_keeper(site);
-    if (!keeper || site->judged.standing > STANDING_GROWING || !keeper_is_named(keeper))
+    const struct holder *holder = site_holder(site);
+    if (!holder || site->judged.standing > STANDING_GROWING || !holder_is_named(holder))
         return NO_GROUP;
-    const char *end = strstr(keeper->path, " <");
-    const char *item = strstr(keeper->path, "[*]");
+    const char *end = strstr(holder->path, " <");
+    const char *item = strstr(holder->path, "[*]");
     int line = innermost_user_frame(&site->stack);
-    uint64_t key = key_with_text(site->judged.standing, keeper->local_of);
+    uint64_t key = key_with_text(site->judged.standing, holder->local_of);
     if (item && line >= 0 && !end && item[strlen("[*]")]) {
         end = item;
         key = key_with_frame(key, &site->stack.frames[line]);
     }
-    for (const char *letter = keeper->path; *letter && letter != end; letter++)
+    for (const char *letter = holder->path; *letter && letter != end; letter++)
         key = key_with_number(key, (unsigned char)*letter);
     return key;
 }
@@ -123,8 +123,8 @@ static struct entry entry_of(struct report *arena, const struct report *report, 
                              size_t count, const uint64_t *held_bytes) {
     const struct site *worst = &report->sites[members[0]];
     /* The newest parts of a pile may have come after the last search for holders. */
-    for (size_t i = 1; i < count && worst->judged.pile_group && !site_keeper(worst); i++)
-        if (site_keeper(&report->sites[members[i]]))
+    for (size_t i = 1; i < count && worst->judged.pile_group && !site_holder(worst); i++)
+        if (site_holder(&report->sites[members[i]]))
             worst = &report->sites[members[i]];
     struct entry entry = {.site = worst,
                           .members = members,

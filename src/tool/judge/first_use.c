@@ -14,7 +14,7 @@ static bool is_librarys_own(const struct report *report, const struct site *site
         return false;
     if (site->kind == KIND_EVENT)
         return true;
-    return report->knows_holders && !site->keeper_count && site->live.bytes &&
+    return report->knows_holders && !site->holder_count && site->live.bytes &&
            (site->pool != NO_POOL || site->judged.owner == OWNER_FRAMEWORK);
 }
 
@@ -43,18 +43,18 @@ static bool was_made_by_a_helper(struct report *report, const struct site *site,
 }
 
 static bool is_first_use_cache(struct report *report, const struct site *site) {
-    const struct keeper *keeper = site_keeper(site);
-    if (!keeper || !keeper_is_named(keeper) || keeper->cause == CAUSE_GARBAGE)
+    const struct holder *holder = site_holder(site);
+    if (!holder || !holder_is_named(holder) || holder->cause == CAUSE_GARBAGE)
         return false;
-    if (keeper->cause == CAUSE_LRU_CACHE || keeper->cause == CAUSE_COMPILE_CACHE ||
-        keeper->cause == CAUSE_GRADIENTS || keeper->cause == CAUSE_OPTIMIZER ||
-        strstr(keeper->path, "<lru_cache>") || is_in_a_package(report, site, keeper->path))
+    if (holder->cause == CAUSE_LRU_CACHE || holder->cause == CAUSE_COMPILE_CACHE ||
+        holder->cause == CAUSE_GRADIENTS || holder->cause == CAUSE_OPTIMIZER ||
+        strstr(holder->path, "<lru_cache>") || is_in_a_package(report, site, holder->path))
         return true;
     /* What an imported module's helper keeps in one variable cannot pile up, and a dict that is
      * called a cache is looked into again. */
-    bool is_bounded = keeper->cause == CAUSE_VARIABLE || keeper->cause == CAUSE_PARAMETERS;
-    return !*keeper->local_of && was_made_by_a_helper(report, site, keeper->path) &&
-           (is_bounded || (keeper->cause == CAUSE_DICT && strcasestr(keeper->path, "cache")));
+    bool is_bounded = holder->cause == CAUSE_VARIABLE || holder->cause == CAUSE_PARAMETERS;
+    return !*holder->local_of && was_made_by_a_helper(report, site, holder->path) &&
+           (is_bounded || (holder->cause == CAUSE_DICT && strcasestr(holder->path, "cache")));
 }
 
 bool is_there_for_next_use(struct report *report, const struct site *site) {

@@ -26,7 +26,7 @@ struct facts {
     const struct report *report;
     const struct whole_pile *pile;
     const struct site *lead;
-    const struct keeper *keeper; /* of the lead, or NULL */
+    const struct holder *holder; /* of the lead, or NULL */
     struct lifetime first, last;
     struct amount size;
     uint64_t span;       /* of the rise, in work */
@@ -66,7 +66,7 @@ bool site_makes_a_fixed_set(const struct site *site) {
 }
 
 static bool is_kept_as(const struct facts *facts, enum cause cause) {
-    return facts->keeper && facts->keeper->cause == cause;
+    return facts->holder && facts->holder->cause == cause;
 }
 
 static bool passes_through(const struct stack *stack, const struct frame *caller) {
@@ -100,8 +100,8 @@ static const struct frame *call_around(const struct facts *facts) {
     const struct site *lead = facts->lead;
     const char *function =
         4 * lead->lives.local_count >= lead->pile.kept.count ? lead->lives.local_of : "";
-    if (!*function && facts->keeper && keeper_is_of_a_call(facts->keeper))
-        function = facts->keeper->local_of;
+    if (!*function && facts->holder && holder_is_of_a_call(facts->holder))
+        function = facts->holder->local_of;
     const struct frame *call = NULL;
     const struct frame *caller = NULL;
     for (size_t i = lead->stack.count; *function && !call && i-- > 0;) {
@@ -127,9 +127,9 @@ static bool is_one_model(const struct facts *facts) {
 /* What the pile will be when its container is full; or 0 if that has no bound. */
 static uint64_t bytes_when_full(const struct facts *facts) {
     double bytes = 0;
-    for (size_t i = 0; facts->keeper && facts->keeper->bound && i < facts->pile->member_count;
+    for (size_t i = 0; facts->holder && facts->holder->bound && i < facts->pile->member_count;
          i++) {
-        const struct keeper *part = site_keeper(&facts->report->sites[facts->pile->members[i]]);
+        const struct holder *part = site_holder(&facts->report->sites[facts->pile->members[i]]);
         bytes += part ? (double)part->kept.bytes * part->bound / MAX(part->length, 1) : 0;
     }
     return (uint64_t)MIN(bytes, 0x1p62);
@@ -179,7 +179,7 @@ static enum ground ground_out_of_sight(const struct facts *facts) {
 /* The three questions. */
 static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
     enum shape shape = facts->pile->rise.shape;
-    if (is_kept_as(facts, CAUSE_GARBAGE) && facts->keeper->kept.count >= PILE_LEAST)
+    if (is_kept_as(facts, CAUSE_GARBAGE) && facts->holder->kept.count >= PILE_LEAST)
         return ONLY_GARBAGE;
     bool is_view = is_kept_as(facts, CAUSE_VIEW) && shape == SHAPE_PILES_UP;
     bool is_used = facts->use == USE_AGAIN && !is_view && !shape_replaces_blocks(shape);
@@ -223,7 +223,7 @@ static enum ground ground_of(const struct facts *facts) {
 
     bool is_one_call =
         call ? !call->is_user && call - lead->stack.frames < innermost_user_frame(&lead->stack)
-             : was_called_once && !facts->keeper && !facts->is_live;
+             : was_called_once && !facts->holder && !facts->is_live;
     enum ground ground = ground_of_rise(facts, is_one_call);
     bool is_lost = report->reason == REASON_EXIT && lead->judged.owner == OWNER_USER &&
                    (facts->is_live || lead->reclaimed.count);
@@ -247,7 +247,7 @@ struct trend judge_pile(const struct report *report, const struct whole_pile *pi
     struct facts facts = {report,
                           pile,
                           pile->lead,
-                          site_keeper(pile->lead),
+                          site_holder(pile->lead),
                           blocks[0],
                           blocks[count - 1],
                           .size = lifetimes_sum(blocks, count)};

@@ -62,21 +62,21 @@ static uint64_t key_of_code(const struct site *site) {
 
 /* The same for all the parts of a container's items, and for a tensor and its graph. */
 static uint64_t key_of_holder(const struct site *site) {
-    const struct keeper *keeper = site_keeper(site);
-    if (!keeper || !keeper_is_named(keeper) || keeper->cause == CAUSE_VARIABLE)
+    const struct holder *holder = site_holder(site);
+    if (!holder || !holder_is_named(holder) || holder->cause == CAUSE_VARIABLE)
         return NO_GROUP;
     size_t length =
-        keeper->cause >= CAUSE_PARAMETERS ? strlen(keeper->path) : strcspn(keeper->path, " ");
-    for (const char *item = keeper->path; (item = strstr(item, "[*]")); item++)
-        length = (size_t)(item - keeper->path);
-    uint64_t key = key_with_text(key_of_kind(site), keeper->local_of);
+        holder->cause >= CAUSE_PARAMETERS ? strlen(holder->path) : strcspn(holder->path, " ");
+    for (const char *item = holder->path; (item = strstr(item, "[*]")); item++)
+        length = (size_t)(item - holder->path);
+    uint64_t key = key_with_text(key_of_kind(site), holder->local_of);
     for (size_t i = 0; i < length; i++)
-        key = key_with_number(key, (unsigned char)keeper->path[i]);
+        key = key_with_number(key, (unsigned char)holder->path[i]);
     return key;
 }
 
 static uint64_t key_of_container(const struct site *site) {
-    return site_keeper(site) && site_keeper(site)->cause < CAUSE_COMPILE_CACHE ? key_of_holder(site)
+    return site_holder(site) && site_holder(site)->cause < CAUSE_COMPILE_CACHE ? key_of_holder(site)
                                                                                : NO_GROUP;
 }
 
@@ -169,9 +169,9 @@ static void sort_into_piles(struct sorting *sorting) {
 /* Garbage is a pile whether or not the collector has caught up with it now and then. */
 static struct rise rise_of_site(struct report *report, const struct site *site) {
     struct rise rise = rise_of(report, &site->lives, &site->history);
-    const struct keeper *keeper = site_keeper(site);
-    if (rise.shape == SHAPE_PILES_UP || !keeper || keeper->cause != CAUSE_GARBAGE ||
-        keeper->kept.count < PILE_LEAST)
+    const struct holder *holder = site_holder(site);
+    if (rise.shape == SHAPE_PILES_UP || !holder || holder->cause != CAUSE_GARBAGE ||
+        holder->kept.count < PILE_LEAST)
         return rise;
     struct lifetime *garbage = report_alloc(report, 1, sizeof *garbage);
     *garbage = (struct lifetime){site->pile.top, site->lives.last, site->lives.last_work,
@@ -327,8 +327,8 @@ static void find_companions(struct report *report) {
 static bool is_held_by_globals(const struct report *report, size_t index) {
     const struct site *site = &report->sites[index];
     uint64_t held = 0;
-    for (size_t i = 0; i < site->keeper_count; i++)
-        held += site->keepers[i].cause == CAUSE_GLOBAL ? site->keepers[i].kept.count : 0;
+    for (size_t i = 0; i < site->holder_count; i++)
+        held += site->holders[i].cause == CAUSE_GLOBAL ? site->holders[i].kept.count : 0;
     for (size_t i = 0; held && i < report->finding_count; i++)
         if (report->findings[i].type == FINDING_FAILED_RELEASE &&
             report->findings[i].site == (int)index)

@@ -69,9 +69,9 @@ static void join_links(struct report *report, const int *members, size_t count, 
     JOIN(report, members, count, sum, handovers, handover_count);
 }
 
-static void join_keepers(struct report *report, const int *members, size_t count,
+static void join_holders(struct report *report, const int *members, size_t count,
                          struct site *sum) {
-    JOIN(report, members, count, sum, keepers, keeper_count);
+    JOIN(report, members, count, sum, holders, holder_count);
 }
 
 static struct site merge_group(struct report *report, const int *members, size_t count) {
@@ -84,7 +84,7 @@ static struct site merge_group(struct report *report, const int *members, size_t
     sum.history = merged_history(report, members, count);
     join_survivors(report, members, count, &sum);
     join_links(report, members, count, &sum);
-    join_keepers(report, members, count, &sum);
+    join_holders(report, members, count, &sum);
     /* They may have had their tops at different times. */
     sum.pile.top = site_greatest(&sum);
     JOIN(report, members, count, &sum, retains, retain_count);
@@ -110,26 +110,26 @@ static void merge_holds(struct site *site) {
 }
 
 static int largest_first(const void *left, const void *right) {
-    return larger_first(((const struct keeper *)left)->kept.count,
-                        ((const struct keeper *)right)->kept.count);
+    return larger_first(((const struct holder *)left)->kept.count,
+                        ((const struct holder *)right)->kept.count);
 }
 
-static void merge_keepers(struct site *site) {
+static void merge_holders(struct site *site) {
     struct key_index paths = {0};
-    for (size_t i = 0; i < site->keeper_count; i++) {
-        struct keeper keeper = site->keepers[i];
+    for (size_t i = 0; i < site->holder_count; i++) {
+        struct holder holder = site->holders[i];
         size_t known = paths.count;
         size_t at = key_index_add(
-            &paths, key_with_text(key_with_text(keeper.cause, keeper.path), keeper.local_of));
+            &paths, key_with_text(key_with_text(holder.cause, holder.path), holder.local_of));
         if (at == known)
-            site->keepers[at] = keeper;
+            site->holders[at] = holder;
         else
-            amount_add(&site->keepers[at].kept, keeper.kept);
+            amount_add(&site->holders[at].kept, holder.kept);
     }
-    site->keeper_count = paths.count;
+    site->holder_count = paths.count;
     key_index_free(&paths);
-    if (site->keeper_count)
-        qsort(site->keepers, site->keeper_count, sizeof *site->keepers, largest_first);
+    if (site->holder_count)
+        qsort(site->holders, site->holder_count, sizeof *site->holders, largest_first);
 }
 
 static void merge_retains(struct site *site) {
@@ -191,7 +191,7 @@ void merge_sites(struct report *report) {
     for (size_t i = 0; i < report->site_count; i++) {
         merge_holds(&report->sites[i]);
         merge_retains(&report->sites[i]);
-        merge_keepers(&report->sites[i]);
+        merge_holders(&report->sites[i]);
     }
     merge_findings(report);
 }

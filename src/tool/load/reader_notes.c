@@ -57,7 +57,7 @@ static const char *variable_name(struct report *report, const char *symbol) {
     return name;
 }
 
-static void add_keeper(struct reading *reading, const struct ledger_note *note) {
+static void add_holder(struct reading *reading, const struct ledger_note *note) {
     int index = reading_site(reading, note->key.site);
     const struct ledger_site *entry = ledger_entry_at(reading->copy, note->key.site, LEDGER_SITE);
     if (index == NO_SITE || note->key.fault >= CAUSE_COUNT)
@@ -66,7 +66,7 @@ static void add_keeper(struct reading *reading, const struct ledger_note *note) 
     const char *detail = reading_string(reading, note->key.api);
     const char *path = reading_string(reading, note->key.text);
     bool is_garbage = note->key.fault == CAUSE_GARBAGE;
-    struct keeper keeper = {
+    struct holder holder = {
         .path = note->key.fault == CAUSE_GLOBAL ? variable_name(reading->report, path) : path,
         .local_of = is_garbage ? "" : detail,
         .cycle = is_garbage ? detail : "",
@@ -75,16 +75,16 @@ static void add_keeper(struct reading *reading, const struct ledger_note *note) 
         .bound = note->bound,
         .length = note->length,
     };
-    if (keeper_is_of_a_call(&keeper) && note->last_serial < entry->lives.newest_serial &&
-        keeper.kept.count > site->lives.local_count) {
-        site->lives.local_of = keeper.local_of;
-        site->lives.local_count = keeper.kept.count;
+    if (holder_is_of_a_call(&holder) && note->last_serial < entry->lives.newest_serial &&
+        holder.kept.count > site->lives.local_count) {
+        site->lives.local_of = holder.local_of;
+        site->lives.local_count = holder.kept.count;
     }
     if (note->last_work != entry->walk)
         return;
-    site->keepers =
-        report_grow(reading->report, site->keepers, site->keeper_count, sizeof *site->keepers);
-    site->keepers[site->keeper_count++] = keeper;
+    site->holders =
+        report_grow(reading->report, site->holders, site->holder_count, sizeof *site->holders);
+    site->holders[site->holder_count++] = holder;
 }
 
 static void add_handover(struct reading *reading, const struct ledger_note *note) {
@@ -109,7 +109,7 @@ static void read_note(struct reading *reading, const struct ledger_note *note) {
         add_failure(reading, note, FINDING_FAILED_RELEASE);
         break;
     case NOTE_KEPT_BY:
-        add_keeper(reading, note);
+        add_holder(reading, note);
         break;
     case NOTE_POOL_FAILURE:
     case NOTE_ALLOCATION_FAILURE:

@@ -231,12 +231,12 @@ static const struct field pile_fields[] = {
 };
 #undef HOLDER
 
-static bool has_bound(const void *keeper) {
-    return ((const struct keeper *)keeper)->bound;
+static bool has_bound(const void *holder) {
+    return ((const struct holder *)holder)->bound;
 }
 
-#define HOLDER struct keeper
-static const struct field keeper_fields[] = {
+#define HOLDER struct holder
+static const struct field holder_fields[] = {
     {PLAIN("path", path, "From a name in the program to the object, with indices folded.")},
     {PLAIN("local_of", local_of, "The function of which that name is a local; or empty.")},
     {NAME("cause", cause, cause_names, "What sort of holder it is.")},
@@ -326,7 +326,7 @@ static const struct field site_fields[] = {
     {OBJECT("pile", pile, pile_fields, "What it has piled up."), .applies = has_pile},
     {OBJECT("lives", lives, lives_fields, "The facts that the pile was found from."),
      .applies = has_lives},
-    {LIST("kept_by", keepers, keeper_count, OBJECT_OF(keeper_fields),
+    {LIST("kept_by", holders, holder_count, OBJECT_OF(holder_fields),
           "What keeps its blocks alive, the largest first.")},
     {PLAIN("held_by_globals", judged.is_held_by_globals,
            "Globals of C or C++ hold all that is live.")},

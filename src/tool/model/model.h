@@ -262,7 +262,7 @@ struct pile {
 };
 
 /* What led to some of a site's blocks, when Python's objects were walked. */
-struct keeper {
+struct holder {
     const char *path;     /* trainer.history[*]['output'] */
     const char *local_of; /* the function of which its first name is a local, or "" */
     const char *cycle;    /* for garbage, the attribute that closes the cycle, or "" */
@@ -406,8 +406,8 @@ struct site {
     struct pool_share share, share_at_failure;
     struct lives lives;
     struct pile pile;
-    struct keeper *keepers; /* the largest first */
-    size_t keeper_count;
+    struct holder *holders; /* the largest first */
+    size_t holder_count;
     uint64_t searched_count; /* the blocks whose holders were looked for then; 0 if unknown */
     struct history history;
     /* The oldest, the newest, and an even choice of those between, in order of birth. */

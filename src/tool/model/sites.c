@@ -121,21 +121,21 @@ struct pile pile_sum(struct pile *parts, size_t count) {
 
 struct amount site_held(const struct site *site) {
     struct amount held = {0};
-    for (size_t i = 0; i < site->keeper_count; i++)
-        amount_add(&held, site->keepers[i].kept);
+    for (size_t i = 0; i < site->holder_count; i++)
+        amount_add(&held, site->holders[i].kept);
     return held;
 }
 
-const struct keeper *site_keeper(const struct site *site) {
+const struct holder *site_holder(const struct site *site) {
     uint64_t count = larger(site_held(site).count, site->searched_count);
     /* A variable that was written over each time has only the last of many. */
-    if (site->keeper_count && site->keepers->cause == CAUSE_GLOBAL && site->live.count > count)
+    if (site->holder_count && site->holders->cause == CAUSE_GLOBAL && site->live.count > count)
         count = site->live.count + 1;
-    return site->keeper_count && 2 * site->keepers->kept.count >= count ? site->keepers : NULL;
+    return site->holder_count && 2 * site->holders->kept.count >= count ? site->holders : NULL;
 }
 
-bool keeper_is_of_a_call(const struct keeper *keeper) {
-    return *keeper->local_of && !matches_any(keeper->path, PATTERNS("^self.", "^self ", "^self["));
+bool holder_is_of_a_call(const struct holder *holder) {
+    return *holder->local_of && !matches_any(holder->path, PATTERNS("^self.", "^self ", "^self["));
 }
 
 bool site_is_seen_reserve(const struct report *report, const struct site *site) {

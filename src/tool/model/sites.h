@@ -42,19 +42,19 @@ static inline struct amount pile_size(const struct pile *pile) {
 }
 
 /* The holder of at least half of the blocks that were searched for; or NULL. */
-const struct keeper *site_keeper(const struct site *site);
+const struct holder *site_holder(const struct site *site);
 
 /* What all of its holders were seen to keep. */
 struct amount site_held(const struct site *site);
 
 /* Whether its path starts at a name in Python, or at garbage. */
-static inline bool keeper_is_named(const struct keeper *keeper) {
-    return keeper->cause != CAUSE_NATIVE && keeper->cause != CAUSE_EXPRESSION &&
-           keeper->cause != CAUSE_GLOBAL;
+static inline bool holder_is_named(const struct holder *holder) {
+    return holder->cause != CAUSE_NATIVE && holder->cause != CAUSE_EXPRESSION &&
+           holder->cause != CAUSE_GLOBAL;
 }
 
 /* Whether it ends with a running function. What a method keeps in its object does not. */
-bool keeper_is_of_a_call(const struct keeper *keeper);
+bool holder_is_of_a_call(const struct holder *holder);
 
 /* Whether it is the reserve of a pool whose blocks have sites of their own. */
 bool site_is_seen_reserve(const struct report *report, const struct site *site);

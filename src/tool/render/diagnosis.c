@@ -125,7 +125,7 @@ static const char *say_healthy(struct report *report, struct entries entries) {
 
 static const char *say_named_holder(struct report *report, const struct site *site,
                                     struct amount whole) {
-    return site_keeper(site) && keeper_is_named(site_keeper(site))
+    return site_holder(site) && holder_is_named(site_holder(site))
                ? say_kept_by(report, site, whole)
                : "";
 }
@@ -156,11 +156,11 @@ static void say_still_held(struct report *report, struct entries entries) {
             amount_add(&rest, entry->size);
         else if (entry->standing == STANDING_STILL_HELD)
             largest = entry;
-    if (!largest || !largest->site->keeper_count)
+    if (!largest || !largest->site->holder_count)
         return;
     const struct site *site = largest->site;
     say(report, report_format(report, "Still held: %s keeps %s from %s %s.",
-                              say_keeper(report, site->keepers),
+                              say_holder(report, site->holders),
                               say_site_amount(report, site, largest->size), site->api,
                               say_place(report, site)));
     if (rest.count)

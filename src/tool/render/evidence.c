@@ -67,14 +67,14 @@ void explain_gauge(struct report *report, struct trend *trend) {
 static const char *say_pile(struct report *report, const struct site *site) {
     const struct pile *pile = &site->pile;
     const struct basis *basis = &site->judged.trend.basis;
-    const struct keeper *keeper = site_keeper(site);
+    const struct holder *holder = site_holder(site);
     struct figure top = format_count(pile->top.count);
     struct figure kept = format_count(pile->kept.count);
     if (sentences[basis->ground])
         return sentences[basis->ground];
-    if (basis->ground == BOUNDED && keeper)
+    if (basis->ground == BOUNDED && holder)
         return report_format(report, "It will stop at its bound of %s entries, about %s.",
-                             format_count(keeper->bound).text,
+                             format_count(holder->bound).text,
                              format_bytes(basis->full_bytes).text);
     if (basis->ground == SMALL || basis->ground == BOUNDED)
         return pile->kept.bytes

@@ -28,7 +28,7 @@ static void explain_freed_at_shutdown(struct report *report, struct finding *fin
                                                    : "the shutdown",
         finding->count == 1 ? "it" : "them");
     finding->judged.advice =
-        *site->judged.library || site->keeper_count
+        *site->judged.library || site->holder_count
             ? site->judged.advice
             : "Release each one when it is done with. If they are a cache, give it a limit.";
 }

@@ -42,22 +42,22 @@ static const char *const remedies[CAUSE_COUNT] = {
     [CAUSE_OPTIMIZER] = "Let go of each optimizer when it is done with.",
 };
 
-const char *advise_on_keeper(struct report *report, const struct site *site,
-                             const struct keeper *keeper) {
-    if (keeper->cause == CAUSE_GLOBAL)
+const char *advise_on_holder(struct report *report, const struct site *site,
+                             const struct holder *holder) {
+    if (holder->cause == CAUSE_GLOBAL)
         return report_format(
             report, "%s held by the global %s. %s%s", site->live.count == 1 ? "It is" : "They are",
-            keeper->path, say_how_to_release(report, site),
+            holder->path, say_how_to_release(report, site),
             starts_with(site->api, "cuda") ? " Do so before main returns: a global's destructor "
                                              "runs after the CUDA runtime has shut down."
                                            : "");
-    if (keeper->bound)
+    if (holder->bound)
         return report_format(report, "At its bound of %s entries it would not fit: lower that.",
-                             format_count(keeper->bound).text);
-    const char *value = keeper->cause == CAUSE_CONTAINER || keeper->cause == CAUSE_DICT
+                             format_count(holder->bound).text);
+    const char *value = holder->cause == CAUSE_CONTAINER || holder->cause == CAUSE_DICT
                             ? library_of_site(site)->block_advice
                             : NULL;
-    return report_format(report, "%s%s", remedies[keeper->cause],
+    return report_format(report, "%s%s", remedies[holder->cause],
                          say_after(report, " ", value ? value : ""));
 }
 
@@ -125,11 +125,11 @@ static const char *say_unused(struct report *report, const struct entry *entry) 
 }
 
 /* The holder of an entry whose sites are different parts of each item is the item. */
-static struct keeper common_keeper(struct report *report, const struct entry *entry) {
-    struct keeper common = *site_keeper(entry->site);
+static struct holder common_holder(struct report *report, const struct entry *entry) {
+    struct holder common = *site_holder(entry->site);
     const char *item = strstr(common.path, "[*]");
     for (size_t i = 0; item && !strstr(item, " <") && i < entry->member_count; i++) {
-        const struct keeper *other = site_keeper(&report->sites[entry->members[i]]);
+        const struct holder *other = site_holder(&report->sites[entry->members[i]]);
         if (other && !strstr(other->path, " <") && strcmp(other->path, common.path) != 0) {
             common.path =
                 report_text(report, common.path, (size_t)(item - common.path) + strlen("[*]"));
@@ -148,7 +148,7 @@ static bool is_cells_result(const struct report *report, const struct site *site
 }
 
 /* What a path ends in, such as its tensors' graphs, is kept by the same variable as the rest. */
-static bool is_part_of(const struct keeper *part, const struct keeper *whole) {
+static bool is_part_of(const struct holder *part, const struct holder *whole) {
     if (whole->cause == CAUSE_GARBAGE)
         return part->cause == CAUSE_GARBAGE;
     size_t length = strcspn(whole->path, " ");
@@ -164,13 +164,13 @@ static const char *say_size(struct report *report, const struct entry *entry) {
 
 /* The pile may have grown since the last search, and others may keep some of it. */
 static const char *say_seen_amount(struct report *report, const struct entry *entry,
-                                   const struct keeper *keeper) {
+                                   const struct holder *holder) {
     struct amount seen = {0};
     for (size_t i = 0; i < entry->member_count; i++) {
         const struct site *site = &report->sites[entry->members[i]];
-        for (size_t j = 0; j < site->keeper_count; j++)
-            if (is_part_of(&site->keepers[j], keeper))
-                amount_add(&seen, site->keepers[j].kept);
+        for (size_t j = 0; j < site->holder_count; j++)
+            if (is_part_of(&site->holders[j], holder))
+                amount_add(&seen, site->holders[j].kept);
     }
     const char *part = say_part(report, seen, entry->size);
     return report_format(report, "%s%s%s", part, *part ? " of " : "", say_size(report, entry));
@@ -183,16 +183,16 @@ static const char *title_of(const struct report *report, const struct entry *ent
 }
 
 static const char *describe_kept(struct report *report, const struct entry *entry,
-                                 const struct keeper *keeper) {
-    const char *amount = say_seen_amount(report, entry, keeper);
+                                 const struct holder *holder) {
+    const char *amount = say_seen_amount(report, entry, holder);
     const char *title = title_of(report, entry);
     const char *keeps = is_released_now(entry) ? "kept" : "keeps";
     const char *first =
-        keeper->cause == CAUSE_GARBAGE
+        holder->cause == CAUSE_GARBAGE
             ? report_format(report, "%s: garbage that waits for the collector %s %s: %s%s.", title,
-                            keeps, amount, keeper->path,
-                            say_after(report, ", in a cycle through ", keeper->cycle))
-            : report_format(report, "%s: %s %s %s%s.", title, say_keeper(report, keeper), keeps,
+                            keeps, amount, holder->path,
+                            say_after(report, ", in a cycle through ", holder->cycle))
+            : report_format(report, "%s: %s %s %s%s.", title, say_holder(report, holder), keeps,
                             amount, say_after(report, ", of which ", say_unused(report, entry)));
     const char *place = place_of(report, entry);
     if (strcmp(place, say_place(report, entry->site)) == 0)
@@ -205,12 +205,12 @@ static const char *describe_kept(struct report *report, const struct entry *entr
 
 static const char *describe_cause(struct report *report, const struct entry *entry) {
     const struct site *site = entry->site;
-    const struct keeper *keeper = site_keeper(site);
+    const struct holder *holder = site_holder(site);
     const char *place = place_of(report, entry);
     const char *size = say_size(report, entry);
     const char *each = say_after(report, ", ", say_each(report, entry));
-    if (keeper && keeper_is_named(keeper)) {
-        struct keeper common = common_keeper(report, entry);
+    if (holder && holder_is_named(holder)) {
+        struct holder common = common_holder(report, entry);
         return describe_kept(report, entry, &common);
     }
     if (site->judged.owner == OWNER_POOL)

@@ -10,8 +10,8 @@ const char *describe_leak(struct report *report, const struct entry *entry);
 const char *say_place_and_source(struct report *report, const struct site *site);
 
 /* What to do about a leak with this holder. */
-const char *advise_on_keeper(struct report *report, const struct site *site,
-                             const struct keeper *keeper);
+const char *advise_on_holder(struct report *report, const struct site *site,
+                             const struct holder *holder);
 
 /* pool_words.c. Each sets a finding's message and advice. */
 void explain_allocation_failure(struct report *report, struct finding *finding);

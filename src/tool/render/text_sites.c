@@ -12,7 +12,7 @@ enum {
     MAX_FINDINGS = 5,
     MAX_RETAINS = 2,
     MAX_LABELS = 4,
-    MAX_KEEPERS = 2,
+    MAX_HOLDERS = 2,
     MAX_HOLDS = 3,
     MAX_HOLD_DEPTH = 4,
 };
@@ -78,16 +78,16 @@ static void print_circumstances(struct page *page, const struct entry *entry) {
     const struct site *site = entry->site;
     bool is_leak = entry->standing <= STANDING_UNRELEASED;
     print_labels(page, site);
-    for (size_t i = 0; i < page_limit(page, site->keeper_count, MAX_KEEPERS) &&
-                       site->keepers[i].cause != CAUSE_GLOBAL;
+    for (size_t i = 0; i < page_limit(page, site->holder_count, MAX_HOLDERS) &&
+                       site->holders[i].cause != CAUSE_GLOBAL;
          i++)
         page_line(page, INK_PLAIN, "    %s by %s: %s when last seen.",
                   site->live.count || entry->freed_at_shutdown ||
                           entry->standing == STANDING_GROWING
                       ? "Kept"
                       : "It was kept",
-                  say_keeper(page->arena, &site->keepers[i]),
-                  say_site_amount(page->arena, site, site->keepers[i].kept));
+                  say_holder(page->arena, &site->holders[i]),
+                  say_site_amount(page->arena, site, site->holders[i].kept));
     if (entry->companion)
         page_line(page, INK_PLAIN, "    With them: %s from %s.",
                   say_amount(page->arena, entry->companion->kind, entry->companion->pile.top),

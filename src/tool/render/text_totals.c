@@ -203,15 +203,15 @@ static void print_holders(struct page *page) {
     const char **names = report_alloc(page->arena, report->site_count, sizeof *names);
     for (size_t i = 0; i < report->site_count && report->reason != REASON_EXIT; i++) {
         const struct site *site = &report->sites[i];
-        const struct keeper *keeper = site_keeper(site);
-        if (!keeper || !site->live.bytes)
+        const struct holder *holder = site_holder(site);
+        if (!holder || !site->live.bytes)
             continue;
-        const char *name = say_keeper(page->arena, keeper);
+        const char *name = say_holder(page->arena, holder);
         size_t at = key_index_add(&paths, key_with_text(0, name));
         rows[at].index = at;
         names[at] = name;
         amount_add(&rows[at].weight,
-                   keeper->kept.bytes < site->live.bytes ? keeper->kept : site->live);
+                   holder->kept.bytes < site->live.bytes ? holder->kept : site->live);
     }
     size_t count = rank(rows, paths.count);
     for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++)

@@ -101,14 +101,14 @@ const char *say_site_kind(struct report *arena, const struct site *site, uint64_
     return count == 1 ? noun : report_format(arena, "%ss", noun);
 }
 
-const char *say_keeper(struct report *arena, const struct keeper *keeper) {
-    if (keeper->cause == CAUSE_GLOBAL)
-        return report_format(arena, "the global %s", keeper->path);
-    if (keeper->cause == CAUSE_GARBAGE)
-        return report_format(arena, "garbage (%s)", keeper->path);
-    return *keeper->local_of
-               ? report_format(arena, "%s (a local of %s)", keeper->path, keeper->local_of)
-               : keeper->path;
+const char *say_holder(struct report *arena, const struct holder *holder) {
+    if (holder->cause == CAUSE_GLOBAL)
+        return report_format(arena, "the global %s", holder->path);
+    if (holder->cause == CAUSE_GARBAGE)
+        return report_format(arena, "garbage (%s)", holder->path);
+    return *holder->local_of
+               ? report_format(arena, "%s (a local of %s)", holder->path, holder->local_of)
+               : holder->path;
 }
 
 const char *say_part(struct report *arena, struct amount part, struct amount whole) {
@@ -119,12 +119,12 @@ const char *say_part(struct report *arena, struct amount part, struct amount who
 }
 
 const char *say_kept_by(struct report *arena, const struct site *site, struct amount whole) {
-    const struct keeper *keeper = site_keeper(site);
-    if (!keeper)
+    const struct holder *holder = site_holder(site);
+    if (!holder)
         return "";
-    const char *part = say_part(arena, keeper->kept, whole);
+    const char *part = say_part(arena, holder->kept, whole);
     return report_format(arena, ", %s%skept by %s", part, *part ? " of it " : "",
-                         say_keeper(arena, keeper));
+                         say_holder(arena, holder));
 }
 
 const char *say_pool(struct report *arena, const struct pool *pool) {

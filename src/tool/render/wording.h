@@ -17,7 +17,7 @@ const char *say_site_amount(struct report *arena, const struct site *site, struc
 const char *say_site_kind(struct report *arena, const struct site *site, uint64_t count);
 
 /* "history[*] (a local of train)" */
-const char *say_keeper(struct report *arena, const struct keeper *keeper);
+const char *say_holder(struct report *arena, const struct holder *holder);
 
 /* ", kept by history[*]", or for a holder that was seen with only a part of `whole`, ", at least
  * 8 MiB of it kept by history[*]". "" for a site without a holder. */

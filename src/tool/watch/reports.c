@@ -132,7 +132,7 @@ static uint64_t count_leaked(const struct report *report) {
 static bool may_be_released_soon(const struct report *report) {
     for (size_t i = 0; i < report->site_count; i++)
         if (report->sites[i].judged.is_leak && library_of_site(&report->sites[i])->late_allocator &&
-            !report->sites[i].keeper_count)
+            !report->sites[i].holder_count)
             return true;
     return false;
 }

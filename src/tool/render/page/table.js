@@ -103,7 +103,7 @@ function matches(site, word) {
     site.library,
     site.phase,
     ...site.labels,
-    ...site.kept_by.map((keeper) => keeper.path),
+    ...site.kept_by.map((holder) => holder.path),
     ...site.findings.map((finding) => finding.type),
     site.suppressed ? "suppressed" : "",
   ]

@@ -12,13 +12,13 @@ enum walk_reason {
 
 /* `listener` is called in the allocating thread, outside the lock, and must not wait. `count` is
  * the size of the pile. */
-void keepers_listen(void (*listener)(enum walk_reason reason, uint64_t count));
+void holders_listen(void (*listener)(enum walk_reason reason, uint64_t count));
 
 struct live_block {
     uint64_t start, end, bytes;
     uint64_t shown_bytes; /* the caller's own */
     ledger_ref site;
-    uint32_t keeper; /* the caller's own; 0 until it is found */
+    uint32_t holder; /* the caller's own; 0 until it is found */
     bool is_suspect; /* it is one of many at its site */
     bool is_young;   /* its site has replaced blocks that were half as old */
 };
@@ -33,13 +33,13 @@ struct live_blocks {
  * segments; or else those that native code made, with or without a size. With a `since_serial`,
  * only those made since, and all are suspect. No more are listed than suit a search of `limit_ns`.
  */
-struct live_blocks keepers_list_blocks(bool of_scripts, uint64_t since_serial, uint64_t limit_ns);
-void keepers_free_blocks(struct live_blocks blocks);
+struct live_blocks holders_list_blocks(bool of_scripts, uint64_t since_serial, uint64_t limit_ns);
+void holders_free_blocks(struct live_blocks blocks);
 
 /* The block that holds this address, or has this handle; or NULL. */
-struct live_block *keepers_find_block(struct live_blocks blocks, uint64_t address);
+struct live_block *holders_find_block(struct live_blocks blocks, uint64_t address);
 
-struct keeper_words {
+struct holder_words {
     const char *path, *detail; /* as in NOTE_KEPT_BY */
     enum cause cause;
     uint32_t bound, length; /* as in struct ledger_note */
@@ -53,5 +53,5 @@ enum walk_end {
 
 /* Stores the result of one walk. What was found of a pile before is kept once most of the pile has
  * gone, and where a walk that was stopped found less. */
-void keepers_store(struct live_blocks blocks, enum walk_end end,
-                   struct keeper_words (*describe)(uint32_t keeper, void *context), void *context);
+void holders_store(struct live_blocks blocks, enum walk_end end,
+                   struct holder_words (*describe)(uint32_t holder, void *context), void *context);

@@ -1,4 +1,4 @@
-#include "preload/record/keepers.h"
+#include "preload/record/holders.h"
 
 #include "preload/base/arena.h"
 #include "preload/record/state.h"
@@ -13,7 +13,7 @@ enum { NS_PER_BLOCK = 2500 };
 static void (*_Atomic current_listener)(enum walk_reason, uint64_t);
 static uint32_t walk_count, cell_count, announced_generation;
 
-void keepers_listen(void (*listener)(enum walk_reason reason, uint64_t count)) {
+void holders_listen(void (*listener)(enum walk_reason reason, uint64_t count)) {
     current_listener = listener;
 }
 
@@ -33,7 +33,7 @@ static bool is_power_of_two(uint64_t number) {
     return !(number & (number - 1));
 }
 
-OUT_OF_LINE void keepers_note_birth(struct thread_state *thread, struct ledger_site *site) {
+OUT_OF_LINE void holders_note_birth(struct thread_state *thread, struct ledger_site *site) {
     uint64_t count = site->live_count;
     if (!thread || !current_listener || !site->key.trace.script || !site->live_bytes ||
         site->segment_of)
@@ -53,14 +53,14 @@ OUT_OF_LINE void keepers_note_birth(struct thread_state *thread, struct ledger_s
 }
 
 /* Earlier walks saw mostly its temporaries, so this one counts for more than they did. */
-void keepers_note_old_block(struct thread_state *thread, struct ledger_site *site) {
+void holders_note_old_block(struct thread_state *thread, struct ledger_site *site) {
     if (++site->old_count >= PILE_LEAST / 2 && is_power_of_two(site->old_count) &&
         site->lives.longest_replaced && thread && current_listener && site->key.trace.script &&
         site->live_bytes && !site->segment_of)
         thread->walk_count = 2 * site->lives.top_count;
 }
 
-COLD void keepers_announce(struct thread_state *thread, bool has_failed) {
+COLD void holders_announce(struct thread_state *thread, bool has_failed) {
     uint64_t count = thread->walk_count;
     thread->walk_count = 0;
     void (*listener)(enum walk_reason, uint64_t) = current_listener;
@@ -152,7 +152,7 @@ static bool sort_by_address(struct live_block *items, size_t count, struct deadl
     return count <= 1;
 }
 
-struct live_blocks keepers_list_blocks(bool of_scripts, uint64_t since_serial, uint64_t limit_ns) {
+struct live_blocks holders_list_blocks(bool of_scripts, uint64_t since_serial, uint64_t limit_ns) {
     uint64_t start = clock_exact();
     struct deadline to_list = {.ns = start + limit_ns / 4};
     struct deadline to_sort = {.ns = start + limit_ns / 2};
@@ -173,11 +173,11 @@ struct live_blocks keepers_list_blocks(bool of_scripts, uint64_t since_serial, u
     return *blocks;
 }
 
-void keepers_free_blocks(struct live_blocks blocks) {
+void holders_free_blocks(struct live_blocks blocks) {
     pages_free(blocks.items, blocks.mapped_bytes);
 }
 
-struct live_block *keepers_find_block(struct live_blocks blocks, uint64_t address) {
+struct live_block *holders_find_block(struct live_blocks blocks, uint64_t address) {
     size_t low = 0;
     size_t high = blocks.count;
     while (low < high) {
@@ -202,7 +202,7 @@ static bool is_news(const struct ledger_site *site, enum walk_end end) {
 }
 
 static void store(const struct live_block *block, struct ledger_note_key key,
-                  struct keeper_words words, enum walk_end end) {
+                  struct holder_words words, enum walk_end end) {
     struct ledger_site *site = ledger_at(block->site);
     uint32_t walk = site->tally.walk;
     if (site->walk != walk && !is_news(site, end))
@@ -211,7 +211,7 @@ static void store(const struct live_block *block, struct ledger_note_key key,
     site->searched_count = site->tally.searched;
     site->found_count = site->tally.found;
     key.site = block->site;
-    struct ledger_note *note = block->keeper ? note_add(&key, 0) : NULL;
+    struct ledger_note *note = block->holder ? note_add(&key, 0) : NULL;
     if (!note)
         return;
     if (note->last_work != walk)
@@ -226,22 +226,22 @@ static void store(const struct live_block *block, struct ledger_note_key key,
         site->walked_count = (uint32_t)site->live_count;
 }
 
-void keepers_store(struct live_blocks blocks, enum walk_end end,
-                   struct keeper_words (*describe)(uint32_t keeper, void *context), void *context) {
+void holders_store(struct live_blocks blocks, enum walk_end end,
+                   struct holder_words (*describe)(uint32_t holder, void *context), void *context) {
     uint32_t walk = ++walk_count;
     uint32_t described = 0;
-    struct keeper_words words = {0};
+    struct holder_words words = {0};
     struct ledger_note_key key = {.type = NOTE_KEPT_BY};
     for (size_t i = 0; i < blocks.count; i++)
-        tally(&blocks.items[i], walk, blocks.items[i].keeper);
+        tally(&blocks.items[i], walk, blocks.items[i].holder);
     for (size_t i = 0; i < blocks.count; i++) {
         const struct live_block *block = &blocks.items[i];
-        if (block->keeper && block->keeper != described) {
-            words = describe(block->keeper, context);
+        if (block->holder && block->holder != described) {
+            words = describe(block->holder, context);
             key.text = record_string(words.path);
             key.api = *words.detail ? record_string(words.detail) : 0;
             key.fault = words.cause;
-            described = block->keeper;
+            described = block->holder;
         }
         recorder_lock();
         store(block, key, words, end);
