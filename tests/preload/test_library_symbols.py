@@ -41,6 +41,8 @@ OWN = {
 }
 # An old glibc's start files give these to every library.
 START_FILES = {"_init", "_fini"}
+# The linker lists the ends of a section, though they are hidden.
+SECTION_ENDS = {"__start_gpuleak_frameworks", "__stop_gpuleak_frameworks"}
 
 
 def rows_of(api):
@@ -55,7 +57,7 @@ def rows_of(api):
 @pytest.fixture
 def exported(gpuleak):
     listing = output_of("nm", "--dynamic", "--defined-only", gpuleak.library)
-    return {line.split()[-1] for line in listing.splitlines()} - START_FILES
+    return {line.split()[-1] for line in listing.splitlines()} - START_FILES - SECTION_ENDS
 
 
 def test_it_exports_the_wrapped_calls_and_its_own_few_names(exported):

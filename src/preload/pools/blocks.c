@@ -1,14 +1,38 @@
 #include "preload/pools/blocks.h"
 
+#include <string.h>
+
+/* One pool may lie in a block of another, at the same address, so each title gets a scope. Any
+ * beyond their number share the last. */
+COLD static enum scope take_scope(struct pool *pool) {
+    static const char *_Atomic titles[SCOPE_LAST_POOL_BLOCK - SCOPE_POOL_BLOCK];
+    enum scope scope = SCOPE_POOL_BLOCK;
+    for (; scope < SCOPE_LAST_POOL_BLOCK; scope++) {
+        const char *holder = NULL;
+        if (atomic_compare_exchange_strong(&titles[scope - SCOPE_POOL_BLOCK], &holder,
+                                           pool->api.name) ||
+            strcmp(holder, pool->api.name) == 0)
+            break;
+    }
+    __atomic_store_n(&pool->scope, scope, __ATOMIC_RELAXED);
+    return scope;
+}
+
+static enum scope scope_of(struct pool *pool) {
+    enum scope scope = __atomic_load_n(&pool->scope, __ATOMIC_RELAXED);
+    return LIKELY(scope) ? scope : take_scope(pool);
+}
+
 HOT void pool_block_made(struct pool *pool, uint64_t block, uint64_t bytes, uint16_t device) {
     if (!block)
         return;
     struct call call;
     call_begin(&call, &pool->api, 0);
+    enum scope scope = scope_of(pool);
     uint64_t buffer = pool->api.gpu_api == API_OPENCL ? block : 0;
-    uint8_t flags = (pool->is_on_host ? SITE_ON_HOST : 0) |
-                    (pool->scope == SCOPE_OWN_BLOCK ? SITE_OWN_POOL : 0);
-    record_create(&call, &(struct creation){.key = {block, pool->scope},
+    uint8_t flags =
+        (pool->is_on_host ? SITE_ON_HOST : 0) | (scope == SCOPE_OWN_BLOCK ? SITE_OWN_POOL : 0);
+    record_create(&call, &(struct creation){.key = {block, scope},
                                             .kind = KIND_POOL_BLOCK,
                                             .memory = MEMORY_POOLED,
                                             .bytes = bytes,
@@ -23,7 +47,7 @@ HOT void pool_block_freed(struct pool *pool, uint64_t block) {
         return;
     struct call call;
     call_begin(&call, &pool->api, block);
-    record_release_block(&call, (struct key){block, pool->scope});
+    record_release_block(&call, (struct key){block, scope_of(pool)});
     call_end(&call);
 }
 

@@ -4,16 +4,12 @@
 
 #include "preload/hook/bracket.h"
 
-/* The scope of each framework's blocks. */
-enum {
-    PYTORCH_BLOCKS = SCOPE_POOL_BLOCK,
-    CUPY_BLOCKS,
-    JAX_BLOCKS,
-    PYOPENCL_BLOCKS,
-    OPENCV_BLOCKS,
-};
-_Static_assert((int)OPENCV_BLOCKS == SCOPE_LAST_POOL_BLOCK, "each needs a scope");
+/* `title` is the name of its row in tool/known. A block may be freed through any pool of the same
+ * title. */
+#define DEVICE_POOL(title, gpu) POOL(title, gpu, 0, false)
+#define HOST_POOL(title, gpu) POOL(title, gpu, 0, true)
 
+/* With `blocks` of 0, the scope is chosen at the first block. */
 #define POOL(title, gpu, blocks, on_host)                                          \
     {                                                                              \
         .api = {.name = (title), .gpu_api = (gpu)}, .scope = (enum scope)(blocks), \

@@ -1,13 +1,13 @@
 /* CuPy's pools, through the objects that stand for their blocks. That covers the user's own pools
  * too. */
 #include "preload/pools/blocks.h"
-#include "preload/pools/hooks.h"
+#include "preload/pools/framework.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static struct pool device_pool = POOL("CuPy", API_CUDA, CUPY_BLOCKS, false);
-static struct pool pinned_pool = POOL("CuPy", API_CUDA, CUPY_BLOCKS, true);
+static struct pool device_pool = DEVICE_POOL("CuPy", API_CUDA);
+static struct pool pinned_pool = HOST_POOL("CuPy", API_CUDA);
 
 /* cupy.cuda.memory.BaseMemory */
 struct base_memory {
@@ -139,3 +139,5 @@ static bool hook_pinned(py_ref module) {
 DEFINE_EXTENSION(cupy_memory, "memory", "/cupy/cuda/memory.", hook_device, &device_pool);
 DEFINE_EXTENSION(cupy_pinned_memory, "pinned_memory", "/cupy/cuda/pinned_memory.", hook_pinned,
                  &pinned_pool);
+
+FRAMEWORK(.package = "/cupy/", .extensions = EXTENSIONS(&cupy_memory, &cupy_pinned_memory));

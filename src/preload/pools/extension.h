@@ -21,18 +21,19 @@ struct extension {
 };
 
 #define DEFINE_EXTENSION(variable, module, path_part, hook_function, its_pool) \
+    static struct extension variable;                                          \
     static py_ref variable##_init(void) {                                      \
         return extension_init(&(variable));                                    \
     }                                                                          \
     static int variable##_exec(py_ref made) {                                  \
         return extension_exec(&(variable), made);                              \
     }                                                                          \
-    struct extension variable = {.name = (module),                             \
-                                 .path = (path_part),                          \
-                                 .hook = (hook_function),                      \
-                                 .pool = (its_pool),                           \
-                                 .own_init = variable##_init,                  \
-                                 .own_exec = variable##_exec}
+    static struct extension variable = {.name = (module),                      \
+                                        .path = (path_part),                   \
+                                        .hook = (hook_function),               \
+                                        .pool = (its_pool),                    \
+                                        .own_init = variable##_init,           \
+                                        .own_exec = variable##_exec}
 
 py_ref extension_init(struct extension *extension);
 int extension_exec(struct extension *extension, py_ref module);

@@ -4,51 +4,68 @@
 #include "preload/base/modules.h"
 #include "preload/base/startup.h"
 #include "preload/holders/holders.h"
-#include "preload/pools/hooks.h"
+#include "preload/pools/framework.h"
 
 #include <errno.h>
 #include <string.h>
 
-static struct extension *const extensions[] = {&cupy_memory, &cupy_pinned_memory, &pyopencl_module};
-static const char jax_entry[] = "GetPjrtApi";
+/* The linker names the ends of the section that FRAMEWORK fills. */
+#define FROM_LINKER(name) __asm__(name) __attribute__((visibility("hidden")))
+extern const struct framework *const frameworks[] FROM_LINKER("__start_gpuleak_frameworks");
+extern const struct framework *const frameworks_end[] FROM_LINKER("__stop_gpuleak_frameworks");
+
+/* These have objects that hold GPU memory, and no pool to hook. */
+static const char *const other_packages[] = {"/numba/", "/cuda/bindings/", "/cuda/core/",
+                                             "/taichi/", "/tensorrt"};
 
 void frameworks_survey(void) {
     int saved_errno = errno;
-    if (startup_options()->pools) {
-        pytorch_survey();
-        opencv_survey();
-    }
+    for (const struct framework *const *each = frameworks; each < frameworks_end; each++)
+        if ((*each)->survey && startup_options()->pools)
+            (*each)->survey();
     errno = saved_errno;
 }
 
-UNSANITIZED bool frameworks_want(const char *name) {
-    return (name[0] == 'P' && name[1] == 'y' && (name[2] == 'I' || name[2] == 'M')) ||
-           (name[0] == 'G' && name[1] == 'e' && strcmp(name, jax_entry) == 0);
+/* Without strcmp, which a sanitizer that is still starting may be looking up. */
+UNSANITIZED static bool is_entry_of(const struct framework *framework, const char *name) {
+    const char *entry = framework->entry;
+    for (; entry && *entry && *entry == *name; entry++)
+        name++;
+    return entry && *entry == *name;
 }
 
-static bool is_gpu_extension(const void *found) {
-    static const char *const packages[] = {"/torch/_C.", "/cupy/",     "/jaxlib/",
-                                           "/numba/",    "/pyopencl/", "/cv2"};
-    const struct module *module = module_at((uintptr_t)found);
-    for (size_t i = 0; module && i < COUNT_OF(packages); i++)
-        if (strstr(module->path, packages[i]))
+UNSANITIZED bool frameworks_want(const char *name) {
+    for (const struct framework *const *each = frameworks; each < frameworks_end; each++)
+        if (is_entry_of(*each, name))
             return true;
-    return false;
+    return name[0] == 'P' && name[1] == 'y' && (name[2] == 'I' || name[2] == 'M');
+}
+
+static void *wrap_extension(const struct framework *framework, const char *name, void *found) {
+    const struct options *options = startup_options();
+    holders_prepare_python();
+    if (framework->survey && options->pools)
+        framework->survey();
+    for (struct extension *const *each = framework->extensions; each && *each; each++)
+        if ((*each)->pool ? options->pools : options->holders)
+            found = extension_wrap(*each, name, found);
+    return found;
 }
 
 void *frameworks_wrap(const char *name, void *found) {
     if (!found)
         return found;
     int saved_errno = errno;
-    bool is_extension = extension_made_by(name) && is_gpu_extension(found);
-    if (is_extension)
-        holders_prepare_python();
-    if (is_extension && startup_options()->holders)
-        found = extension_wrap(&pytorch_module, name, found);
-    if (startup_options()->pools && strcmp(name, jax_entry) == 0)
-        jax_hook(found);
-    for (size_t i = 0; is_extension && startup_options()->pools && i < COUNT_OF(extensions); i++)
-        found = extension_wrap(extensions[i], name, found);
+    const struct module *module = extension_made_by(name) ? module_at((uintptr_t)found) : NULL;
+    for (size_t i = 0; module && i < COUNT_OF(other_packages); i++)
+        if (strstr(module->path, other_packages[i]))
+            holders_prepare_python();
+    for (const struct framework *const *each = frameworks; each < frameworks_end; each++) {
+        if (module && (*each)->package && strstr(module->path, (*each)->package))
+            found = wrap_extension(*each, name, found);
+        if (is_entry_of(*each, name) && startup_options()->pools)
+            found = (*each)->hook_entry(found);
+    }
     errno = saved_errno;
     return found;
 }

@@ -3,7 +3,7 @@
 #include "preload/base/elf_file.h"
 #include "preload/base/modules.h"
 #include "preload/pools/blocks.h"
-#include "preload/pools/hooks.h"
+#include "preload/pools/framework.h"
 #include "preload/pools/vtables.h"
 
 #include <string.h>
@@ -17,8 +17,8 @@ static const char *const names[FUNCTION_COUNT] = {
     "_ZNK3tsl12BFCAllocator13AllocatedSizeEPKv",
 };
 
-static struct pool device_pool = POOL("JAX", API_CUDA, JAX_BLOCKS, false);
-static struct pool host_pool = POOL("JAX", API_CUDA, JAX_BLOCKS, true);
+static struct pool device_pool = DEVICE_POOL("JAX", API_CUDA);
+static struct pool host_pool = HOST_POOL("JAX", API_CUDA);
 
 static void *(*real_allocate)(void *allocator, size_t alignment, size_t bytes, const void *how);
 static void (*real_deallocate)(void *allocator, void *block);
@@ -54,12 +54,12 @@ static void deallocate(void *allocator, void *block) {
     real_deallocate(allocator, block);
 }
 
-void jax_hook(const void *entry) {
+static void *hook(void *entry) {
     const struct module *module = module_at((uintptr_t)entry);
     void *functions[FUNCTION_COUNT] = {0};
     static bool has_tried;
     if (has_tried || !module || !strstr(module_name(module->path), "cuda"))
-        return;
+        return entry;
     has_tried = true;
     bool is_known = elf_file_find(module, names, functions, FUNCTION_COUNT);
     real_allocate = functions[ALLOCATE];
@@ -69,4 +69,7 @@ void jax_hook(const void *entry) {
                      vtable_replace_all(real_allocate, allocate);
     record_pool_hook(&device_pool, has_taken);
     record_pool_hook(&host_pool, has_taken);
+    return entry;
 }
+
+FRAMEWORK(.package = "/jaxlib/", .entry = "GetPjrtApi", .hook_entry = hook);

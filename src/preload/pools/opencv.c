@@ -2,7 +2,7 @@
  * OpenCV's reserve, or awaits its release. */
 #include "preload/base/modules.h"
 #include "preload/pools/blocks.h"
-#include "preload/pools/hooks.h"
+#include "preload/pools/framework.h"
 #include "preload/pools/vtables.h"
 #include "preload/record/use.h"
 
@@ -25,7 +25,7 @@ struct umat_data {
     void *buffer;
 };
 
-static struct pool pool = POOL("OpenCV", API_OPENCL, OPENCV_BLOCKS, false);
+static struct pool pool = DEVICE_POOL("OpenCV", API_OPENCL);
 static void **hooked;
 static struct umat_data *(*real_allocate)(void *, int, const int *, int, void *, size_t *, int,
                                           int);
@@ -97,7 +97,7 @@ static bool hook(void **vtable) {
            vtable_set(&vtable[ATTACH_SLOT], attach) && vtable_set(&vtable[ALLOCATE_SLOT], allocate);
 }
 
-void opencv_survey(void) {
+static void survey(void) {
     static _Atomic size_t surveyed_count;
     size_t count = modules_count();
     if (atomic_exchange(&surveyed_count, count) == count ||
@@ -113,3 +113,5 @@ void opencv_survey(void) {
         }
     }
 }
+
+FRAMEWORK(.package = "/cv2", .survey = survey);

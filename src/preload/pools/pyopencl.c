@@ -1,9 +1,9 @@
 /* PyOpenCL's MemoryPool, whose blocks are whole buffers. It is the same with nanobind and pybind11.
  */
 #include "preload/pools/blocks.h"
-#include "preload/pools/hooks.h"
+#include "preload/pools/framework.h"
 
-static struct pool pool = POOL("PyOpenCL", API_OPENCL, PYOPENCL_BLOCKS, false);
+static struct pool pool = DEVICE_POOL("PyOpenCL", API_OPENCL);
 static struct py_type *block_type;
 static void (*real_dealloc)(py_ref);
 
@@ -53,3 +53,5 @@ static bool hook(py_ref module) {
 }
 
 DEFINE_EXTENSION(pyopencl_module, "_cl", "/pyopencl/_cl.", hook, &pool);
+
+FRAMEWORK(.package = "/pyopencl/", .extensions = EXTENSIONS(&pyopencl_module));

@@ -3,7 +3,7 @@
  * those. That of pinned memory has virtual functions. */
 #include "preload/base/elf_file.h"
 #include "preload/pools/blocks.h"
-#include "preload/pools/hooks.h"
+#include "preload/pools/framework.h"
 #include "preload/pools/interposed.h"
 #include "preload/pools/vtables.h"
 
@@ -19,8 +19,8 @@
 
 enum { TORCH_CUDA = 1, ALLOCATE_SLOT = 2, FREE_SLOT = 3 };
 
-READ_MOSTLY static struct pool device_pool = POOL("PyTorch", API_CUDA, PYTORCH_BLOCKS, false);
-static struct pool pinned_pool = POOL("PyTorch", API_CUDA, PYTORCH_BLOCKS, true);
+READ_MOSTLY static struct pool device_pool = DEVICE_POOL("PyTorch", API_CUDA);
+static struct pool pinned_pool = HOST_POOL("PyTorch", API_CUDA);
 
 /* A c10::Device is a type and an index, of a byte each, and travels in one register. The register
  * is passed on whole, in case a later version widens the index. */
@@ -110,7 +110,7 @@ void pytorch_set_host_allocator(uint64_t device_type, void **allocator, uint64_t
         original(device_type, allocator, priority);
 }
 
-void pytorch_survey(void) {
+static void survey(void) {
     static _Atomic bool is_done;
     if (is_done || !elf_find(REPORT_USAGE))
         return;
@@ -124,3 +124,5 @@ void pytorch_survey(void) {
     if (get_allocator)
         hook_pinned(get_allocator());
 }
+
+FRAMEWORK(.survey = survey);

@@ -4,7 +4,7 @@
 #include "preload/base/arena.h"
 #include "preload/holders/autograd.h"
 #include "preload/hook/bracket.h"
-#include "preload/pools/hooks.h"
+#include "preload/pools/framework.h"
 #include "preload/pools/interposed.h"
 
 #include <string.h>
@@ -125,3 +125,5 @@ static bool prepare_walks(py_ref module) {
 }
 
 DEFINE_EXTENSION(pytorch_module, "_C", "/torch/_C.", prepare_walks, NULL);
+
+FRAMEWORK(.package = "/torch/_C.", .extensions = EXTENSIONS(&pytorch_module));
