@@ -55,27 +55,29 @@
     X(POOLED, "pooled")     /* a block inside a pool's segment */                             \
     X(NONE, "none")         /* a view, or an object without a size: always 0 bytes */
 
-/* Why a Python object is still alive, beyond the path that leads to it. */
-#define CAUSES(X)                                                         \
-    X(VARIABLE, "variable")                                               \
-    X(CONTAINER, "container")                                             \
-    X(DICT, "dict") /* a container that only dicts lead into */           \
-    X(VIEW, "view") /* a small part of a tensor keeps all of its block */ \
-    X(AUTOGRAD, "autograd-graph")                                         \
-    X(GARBAGE, "garbage-cycle")                                           \
-    X(EXCEPTION, "exception")                                             \
-    X(LRU_CACHE, "lru-cache")                                             \
-    X(CLOSURE, "closure")                                                 \
-    X(DEFAULT_ARGUMENT, "default-argument")                               \
-    X(HOOK, "hook")                                                       \
-    X(NOTEBOOK, "notebook-output")                                        \
-    X(COMPILE_CACHE, "compile-cache")                                     \
-    X(NATIVE, "native-code")                                              \
-    X(EXPRESSION, "expression") /* a list or dict that has no name yet */ \
-    X(PARAMETERS, "parameters") /* of one model */                        \
-    X(GRADIENTS, "gradients")                                             \
-    X(OPTIMIZER, "optimizer-state")                                       \
-    X(GLOBAL, "native-global") /* a variable of C or C++ */
+/* Why a block is still alive, beyond the path that leads to it. */
+#define CAUSES(X)                                                                         \
+    X(VARIABLE, "variable")                                                               \
+    X(CONTAINER, "container")                                                             \
+    X(DICT, "dict") /* a container that only dicts lead into */                           \
+    X(VIEW, "view") /* a small part of a tensor keeps all of its block */                 \
+    X(AUTOGRAD, "autograd-graph")                                                         \
+    X(GARBAGE, "garbage-cycle")                                                           \
+    X(EXCEPTION, "exception")                                                             \
+    X(LRU_CACHE, "lru-cache")                                                             \
+    X(CLOSURE, "closure")                                                                 \
+    X(DEFAULT_ARGUMENT, "default-argument")                                               \
+    X(HOOK, "hook")                                                                       \
+    X(NOTEBOOK, "notebook-output")                                                        \
+    X(COMPILE_CACHE, "compile-cache")                                                     \
+    X(NATIVE, "native-code")                                                              \
+    X(EXPRESSION, "expression") /* a list or dict that has no name yet */                 \
+    X(PARAMETERS, "parameters") /* of one model */                                        \
+    X(GRADIENTS, "gradients")                                                             \
+    X(OPTIMIZER, "optimizer-state")                                                       \
+    X(GLOBAL, "native-global")    /* a variable of C or C++ */                            \
+    X(OVERWRITTEN, "overwritten") /* it has only the newest block: the others are lost */ \
+    X(SHARED_CYCLE, "shared-ptr-cycle")
 
 #define LANGUAGES(X)    \
     X(NATIVE, "native") \

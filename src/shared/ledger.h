@@ -17,7 +17,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "gpuleak" /* eight bytes with its NUL */
-#define LEDGER_VERSION 5
+#define LEDGER_VERSION 6
 
 /* A ledger is FOLDER/HOST-PID-START.ledger, where START is the process's `started_ns`, and FOLDER
  * is GPULEAK_LEDGER_DIR or else gpuleak-UID under /dev/shm, $TMPDIR or /tmp. Where none can be
@@ -47,6 +47,7 @@ enum ledger_type {
     LEDGER_NOTE,
     LEDGER_PHASE,
     LEDGER_LAYOUT,
+    LEDGER_SCRATCH, /* bytes that the two processes pass to each other, and that readers skip */
     LEDGER_LIFETIMES,
 };
 
@@ -204,9 +205,11 @@ struct ledger_site {
     uint64_t reclaimed_count, reclaimed_bytes; /* ended by a reset or a destroyed context */
     uint32_t abandoned;    /* user events that were released before they were completed */
     ledger_ref segment_of; /* the SITE_POOL_TOTAL of a pool that has put a block in one of these */
-    uint32_t walk;         /* of Python's objects: the last that saw most of its pile; or 0 */
+    uint32_t walk;         /* the last search for holders that saw most of its pile; or 0 */
     uint32_t walked_count, old_count;     /* the recorder's own */
     uint32_t searched_count, found_count; /* the blocks that `walk` looked for, and found held */
+    uint32_t was_searched_fully;          /* `walk` looked everywhere */
+    uint32_t held_at_exit; /* the blocks that the search at exit found in variables */
     struct {
         uint32_t walk, searched, found;
     } tally;              /* the recorder's own */
@@ -311,9 +314,9 @@ enum ledger_note_type {
     NOTE_RETAIN,
     /* `fault` is a notice_type, `text` its subject and `error` its number. */
     NOTE_NOTICE,
-    /* The path `text`, which starts at a local of the function `api` if that is not 0, led to
-     * blocks of `site` in the walk whose number is `last_work`. `fault` is the cause. For a garbage
-     * cycle, `api` is the attribute that closes it. */
+    /* The packed path `text` of path.h, whose root is of the type `error`, led to blocks of `site`
+     * in the walk whose number is `last_work`. `fault` is the cause. `api` is the function of which
+     * the root is a local, or 0; for ROOT_CYCLE, the packed path that closes the cycle. */
     NOTE_KEPT_BY,
     /* The Python file `text` is the notebook's cell number `error`, whose source is `api`. */
     NOTE_CELL,
@@ -336,8 +339,9 @@ struct ledger_note {
     struct ledger_note_key key;
     uint64_t count, bytes, first_ns, last_ns;
     uint64_t last_work;
-    uint64_t last_serial;   /* for a failure or a walk: that of the newest record then */
-    uint32_t bound, length; /* of a holder's container, where it has a bound */
+    uint64_t last_serial;           /* for a failure or a walk: that of the newest record then */
+    uint32_t bound, length;         /* of a holder's container, where it has a bound */
+    uint16_t language, lacks_types; /* of a holder */
 };
 
 /* Where the live blocks were when memory last ran out. The entry may have room for more. */
@@ -383,6 +387,8 @@ struct ledger_check {
     struct ledger_request request;
     uint32_t is_silent; /* a leak gets no report */
     uint64_t since_serial;
+    /* A descriptor of the program's, in which it wants the report as JSON; or 0. */
+    uint64_t json_descriptor, json_device, json_inode;
     uint64_t leaked_count; /* UINT64_MAX if the reporter could not tell */
     char diagnosis[4096];
 };
@@ -409,12 +415,18 @@ struct ledger_control {
     _Atomic uint64_t wanted_size, granted_size;
 
     /* The other way round: before a snapshot, the reporter asks the recorder's thread to find what
-     * keeps Python's objects alive. The futex is `walk.asked`. For a check, `walk_since_serial` is
+     * keeps objects alive. The futex is `walk.asked`. For a check, `walk_since_serial` is
      * its mark, and the recorder moves that to `walked_since_serial` once the walk is complete. */
     struct ledger_request walk;
     _Atomic uint32_t has_walker, is_walking;
     _Atomic uint64_t walked_ns; /* the start of the last that ended; 1 during the first */
     _Atomic uint64_t walk_since_serial, walked_since_serial;
+
+    /* The recorder asks what keeps native code's blocks: see shared/native_search.h. It has a futex
+     * of its own. */
+    struct ledger_request native_search;
+    _Atomic uint64_t native_question;
+    _Atomic uint32_t native_answer, native_answer_size;
 };
 
 /* Which file a descriptor is open on. All zero for none. */

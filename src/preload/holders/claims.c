@@ -10,25 +10,26 @@
 /* A tensor that is no more than this share of a large block is a view worth a word. */
 enum { VIEW_SHARE = 4, LEAST_VIEWED_BYTES = 64 << 10 };
 
-static int by_node(const void *node, const void *root) {
+static int by_node(const void *node, const void *start) {
     uint32_t wanted = *(const uint32_t *)node;
-    uint32_t own = ((const struct root *)root)->node;
+    uint32_t own = ((const struct start *)start)->node;
     return (wanted > own) - (wanted < own);
 }
 
-static struct label label_of_root(const struct walk *walk, uint32_t index) {
-    const struct root *root = bsearch(&index, walk->roots, walk->root_count, sizeof *root, by_node);
+static struct label label_of_start(const struct walk *walk, uint32_t index) {
+    const struct start *start =
+        bsearch(&index, walk->starts, walk->start_count, sizeof *start, by_node);
     py_ref object = walk->graph.nodes[index].object;
-    if (root->kind == ROOT_GLOBAL)
-        return label_of_global(root->scope, root->name);
-    if (root->kind == ROOT_LOCAL)
-        return label_of_local(root->scope, root->name);
+    if (start->kind == START_GLOBAL)
+        return label_of_global(start->scope, start->name);
+    if (start->kind == START_LOCAL)
+        return label_of_local(start->scope, start->name);
     struct label label =
-        label_of_orphan(object, root->kind == ROOT_NATIVE ? CAUSE_NATIVE : CAUSE_GARBAGE);
+        label_of_orphan(object, start->kind == START_NATIVE ? CAUSE_NATIVE : CAUSE_GARBAGE);
     if (label.cause == CAUSE_EXPRESSION)
         strncpy(label.detail, function_that_builds(object), sizeof label.detail - 1);
-    label.is_void = root->kind == ROOT_LONE_GARBAGE;
-    if (root->kind == ROOT_GARBAGE)
+    label.is_void = start->kind == START_LONE_GARBAGE;
+    if (start->kind == START_GARBAGE)
         describe_cycle(walk, object, label.detail, sizeof label.detail);
     return label;
 }
@@ -46,7 +47,7 @@ static void name_path(struct walk *walk, uint32_t last) {
         at = parent;
     }
     struct label label =
-        nodes[at].label ? *labels_at(&walk->labels, nodes[at].label) : label_of_root(walk, at);
+        nodes[at].label ? *labels_at(&walk->labels, nodes[at].label) : label_of_start(walk, at);
     nodes[at].label = nodes[at].label ? nodes[at].label : labels_number(&walk->labels, &label);
     while (child != NO_NODE) {
         uint32_t next = nodes[child].parent;
@@ -98,7 +99,7 @@ static void weigh_view(struct claim *claim, struct live_block *block, uint64_t s
         return;
     block->shown_bytes += shown_bytes ? shown_bytes : block->bytes;
     if (block->shown_bytes <= little)
-        label_mark(&claim->label, " <view>", CAUSE_VIEW);
+        label_mark(&claim->label, STEP_VIEW, "", CAUSE_VIEW);
     else if (was_view)
         block->holder = labels_number(&claim->walk->labels, &claim->label);
 }
@@ -116,12 +117,11 @@ static void claim_tensor(struct walk *walk, uint32_t index, struct live_block *b
     struct node node = walk->graph.nodes[index];
     struct claim claim = claim_of(walk, index);
     struct claim of_gradient = claim;
-    if (type_known_as(node.object->type)->role == ROLE_PARAMETER ||
-        (claim.label.model_length && strstr(claim.label.path, "._buffers"))) {
-        label_as_part_of_model(&claim.label, " <parameters>", CAUSE_PARAMETERS);
-        label_as_part_of_model(&of_gradient.label, " <gradients>", CAUSE_GRADIENTS);
+    if (type_known_as(node.object->type)->role == ROLE_PARAMETER || claim.label.is_in_buffers) {
+        label_as_part_of_model(&claim.label, STEP_PARAMETERS, CAUSE_PARAMETERS);
+        label_as_part_of_model(&of_gradient.label, STEP_GRADIENTS, CAUSE_GRADIENTS);
     } else {
-        label_mark(&of_gradient.label, ".grad", CAUSE_VARIABLE);
+        label_mark(&of_gradient.label, STEP_MEMBER, "grad", CAUSE_VARIABLE);
         if (block->bytes >= LEAST_VIEWED_BYTES)
             weigh_view(&claim, block, autograd_bytes_of(node.object));
     }
@@ -185,7 +185,7 @@ void walk_claim_graphs(struct walk *walk) {
             type_known_as(node.object->type)->role != ROLE_TENSOR)
             continue;
         struct claim claim = claim_of(walk, walk->graphs_claimed);
-        label_mark(&claim.label, " <autograd graph>", CAUSE_AUTOGRAD);
+        label_mark(&claim.label, STEP_AUTOGRAD, "", CAUSE_AUTOGRAD);
         autograd_visit_saved(node.object, &walk->autograd_nodes, &walk->to_claim, claim_block,
                              &claim);
     }

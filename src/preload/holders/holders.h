@@ -1,10 +1,7 @@
 /* Finds what keeps blocks alive, unless GPULEAK_HOLDERS is 0. */
 #pragma once
 
-#include <stdint.h>
-
-/* The longest that a search may hold the program up, unless the user has asked for it. */
-#define HOLDERS_PAUSE_NS UINT64_C(270000000)
+#include "preload/holders/schedule.h"
 
 /* For when Python imports an extension, with the GIL. From then on its objects are walked when a
  * pile appears or doubles, when memory runs out, for a snapshot, and before the interpreter shuts

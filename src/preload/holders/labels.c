@@ -6,7 +6,6 @@
 #include "preload/holders/types.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -56,27 +55,18 @@ void labels_free(struct labels *labels) {
     pages_free(labels->items, labels_bytes);
 }
 
-static bool ends_with(const char *text, const char *end) {
-    size_t length = strlen(text);
-    return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
+static struct label start(enum root root, const char *name, enum cause cause) {
+    struct label label = {.root = root, .cause = cause};
+    path_start(label.path, sizeof label.path, name);
+    return label;
 }
 
-__attribute__((format(printf, 2, 3))) static void append(struct label *label, const char *format,
-                                                         ...) {
-    char piece[sizeof label->path];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(piece, sizeof piece, format, arguments);
-    va_end(arguments);
-    size_t length = strlen(label->path);
+static void append(struct label *label, enum step_type step, const char *name) {
     /* The links of a chain, such as .next.next.next, are folded too. */
-    if (piece[0] == '.' && ends_with(label->path, piece)) {
+    if (step == STEP_MEMBER && path_ends_with(label->path, step, name)) {
         label->is_folded = true;
         label->cause = label->cause == CAUSE_VARIABLE ? CAUSE_CONTAINER : label->cause;
-    } else if (length + strlen(piece) + strlen("...") < sizeof label->path) {
-        memcpy(label->path + length, piece, strlen(piece));
-    } else if (!label->is_closed) {
-        memcpy(label->path + length, "...", strlen("..."));
+    } else if (!path_add(label->path, sizeof label->path, step, name)) {
         label->is_closed = true;
     }
 }
@@ -86,24 +76,24 @@ static void set_cause(struct label *label, enum cause cause) {
         label->cause = cause;
 }
 
-void label_mark(struct label *label, const char *note, enum cause cause) {
-    append(label, "%s", note);
+void label_mark(struct label *label, enum step_type step, const char *name, enum cause cause) {
+    append(label, step, name);
     set_cause(label, cause);
 }
 
 static void fold(struct label *label, enum cause cause) {
-    if (!ends_with(label->path, "[*][*]"))
-        append(label, "[*]");
+    if (!path_ends_with(label->path, STEP_ITEM, (const char[]){1 + STEP_ITEM, 0}))
+        append(label, STEP_ITEM, "");
     label->is_folded = true;
     set_cause(label, cause);
 }
 
-void label_as_part_of_model(struct label *label, const char *note, enum cause cause) {
+void label_as_part_of_model(struct label *label, enum step_type step, enum cause cause) {
     if (label->model_length) {
         memset(label->path + label->model_length, 0, sizeof label->path - label->model_length);
         label->is_folded = label->model_is_folded;
     }
-    append(label, "%s", note);
+    append(label, step, "");
     /* Many models are a pile like any other. One that is being built is held by the interpreter. */
     if (!label->is_folded || label->cause == CAUSE_NATIVE || label->cause == CAUSE_EXPRESSION)
         label->cause = label->cause == CAUSE_GARBAGE ? CAUSE_GARBAGE : cause;
@@ -141,19 +131,30 @@ static bool is_name_of_code(const char *module) {
     return true;
 }
 
+static struct label label_of_module(const char *module) {
+    if (is_name_of_code(module))
+        return start(ROOT_MODULE, module, CAUSE_VARIABLE);
+    struct label label = start(ROOT_MODULE, "sys", CAUSE_VARIABLE);
+    append(&label, STEP_MEMBER, "modules");
+    append(&label, STEP_ITEM, "");
+    return label;
+}
+
 struct label label_of_global(const char *module, const char *name) {
-    struct label label = {.cause = CAUSE_VARIABLE};
     bool is_output = !*module && (strcmp(name, "Out") == 0 || strcmp(name, "_oh") == 0);
     bool is_result = !*module && name[0] == '_' && isdigit((unsigned char)name[1]) &&
                      !name[1 + strspn(name + 1, "0123456789")];
     if (is_output || is_result) {
-        label_mark(&label, is_result ? "Out[*]" : "Out", CAUSE_NOTEBOOK);
-        label.is_folded = is_result;
+        struct label label = start(ROOT_GLOBAL, "Out", CAUSE_NOTEBOOK);
+        if (is_result)
+            fold(&label, CAUSE_NOTEBOOK);
         return label;
     }
+    const char *shown = as_name(name) ? name : "globals()";
+    struct label label =
+        *module ? label_of_module(module) : start(ROOT_GLOBAL, shown, CAUSE_VARIABLE);
     if (*module)
-        append(&label, "%s.", is_name_of_code(module) ? module : "sys.modules[*]");
-    append(&label, "%s", as_name(name) ? name : "globals()");
+        append(&label, STEP_MEMBER, shown);
     if (!as_name(name))
         fold(&label, CAUSE_DICT);
     if (strncmp(module, "torch._dynamo", strlen("torch._dynamo")) == 0 ||
@@ -164,24 +165,21 @@ struct label label_of_global(const char *module, const char *name) {
 }
 
 struct label label_of_local(const char *function, const char *name) {
-    struct label label = {.cause = CAUSE_VARIABLE};
-    append(&label, "%s", name);
+    struct label label =
+        start(strcmp(name, "self") == 0 ? ROOT_RECEIVER : ROOT_LOCAL, name, CAUSE_VARIABLE);
     strncpy(label.detail, function, sizeof label.detail - 1);
     return label;
 }
 
 struct label label_of_orphan(py_ref object, enum cause cause) {
-    struct label label = {.cause = cause};
+    const char *name = class_name(object->type);
+    if (cause == CAUSE_GARBAGE)
+        return start(ROOT_CYCLE, name, cause);
     /* We cannot read the interpreter's stack of values, and native code rarely keeps a bare list.
      */
-    if (cause == CAUSE_NATIVE && py_is(object, PY_LIST | PY_DICT) && !py_is(object, PY_HEAP_TYPE)) {
-        label.cause = CAUSE_EXPRESSION;
-        append(&label, "<unnamed %s>", class_name(object->type));
-    } else if (cause == CAUSE_NATIVE)
-        append(&label, "<%s held by native code>", class_name(object->type));
-    else
-        append(&label, "%s", class_name(object->type));
-    return label;
+    if (py_is(object, PY_LIST | PY_DICT) && !py_is(object, PY_HEAP_TYPE))
+        return start(ROOT_EXPRESSION, name, CAUSE_EXPRESSION);
+    return start(ROOT_NATIVE, name, cause);
 }
 
 /* A dict's values mostly come in order, so each search goes on from where the last one ended. */
@@ -207,11 +205,12 @@ static void add_attribute(struct label *label, const char *name) {
     }
     if (strstr(name, "_hooks"))
         set_cause(label, CAUSE_HOOK);
+    label->is_in_buffers |= label->model_length && strcmp(name, "_buffers") == 0;
     /* PyTorch keeps a model's layers here, and shows them as attributes. */
     if (strcmp(name, "_modules") == 0 && label->model_length)
         label->has_attributes = true;
     else
-        append(label, ".%s", name);
+        append(label, STEP_MEMBER, name);
 }
 
 static void follow_attribute(struct label *label, py_ref key) {
@@ -224,7 +223,7 @@ static void follow_key(struct label *label, py_ref dict, py_ref child) {
     py_ref found = key_of(dict, child, MOST_NAMED_KEYS);
     const char *key = py_is_interned(found) ? as_name(py_text(found)) : NULL;
     if (key)
-        append(label, "['%s']", key);
+        append(label, STEP_KEY, key);
     else
         fold(label, CAUSE_DICT);
 }
@@ -260,20 +259,20 @@ static bool follow_dict(struct label *label, py_ref parent, py_ref child) {
     return key || dict == child;
 }
 
-static void mark_with_name(struct label *label, const char *before, py_ref object,
+static void mark_with_name(struct label *label, enum step_type step, py_ref object,
                            enum cause cause) {
     py_ref name = py_attribute(object, "__name__");
-    append(label, " <%s %s()>", before, code_has_name(py_text(name)) ? py_text(name) : "*");
+    append(label, step, code_has_name(py_text(name)) ? py_text(name) : "*");
     set_cause(label, cause);
     py.Py_DecRef(name);
 }
 
 static bool follow_function(struct label *label, py_ref function, py_ref child) {
     if (child == py.PyFunction_GetClosure(function))
-        mark_with_name(label, "closure of", function, CAUSE_CLOSURE);
+        mark_with_name(label, STEP_CLOSURE, function, CAUSE_CLOSURE);
     else if (child == py.PyFunction_GetDefaults(function) ||
              child == py.PyFunction_GetKwDefaults(function))
-        mark_with_name(label, "default argument of", function, CAUSE_DEFAULT_ARGUMENT);
+        mark_with_name(label, STEP_DEFAULT_ARGUMENT, function, CAUSE_DEFAULT_ARGUMENT);
     else
         return false;
     label->is_transparent = py_is(child, PY_TUPLE);
@@ -288,7 +287,8 @@ struct local_search {
 static void follow_local(const char *function, const char *name, py_ref value, void *context) {
     struct local_search *search = context;
     if (value == search->wanted) {
-        append(search->label, " <%s()>.%s", function, name);
+        append(search->label, STEP_FRAME, function);
+        append(search->label, STEP_MEMBER, name);
         search->wanted = NULL;
     }
 }
@@ -310,18 +310,18 @@ static bool follow_role(struct label *label, py_ref parent, py_ref child) {
     if (role == ROLE_OPTIMIZER && !label->is_folded)
         set_cause(label, CAUSE_OPTIMIZER);
     if (role == ROLE_LRU_CACHE)
-        label_mark(label, " <lru_cache>", CAUSE_LRU_CACHE);
+        label_mark(label, STEP_LRU_CACHE, "", CAUSE_LRU_CACHE);
     else if (role == ROLE_COMPILED)
-        label_mark(label, " <compiled>", CAUSE_COMPILE_CACHE);
+        label_mark(label, STEP_COMPILED, "", CAUSE_COMPILE_CACHE);
     else if (role == ROLE_FRAME)
         locals_of_frame(parent, follow_local, &(struct local_search){label, child});
     else if (role == ROLE_GENERATOR)
-        mark_with_name(label, "suspended", parent, CAUSE_CONTAINER);
+        mark_with_name(label, STEP_SUSPENDED, parent, CAUSE_CONTAINER);
     else if (role == ROLE_FUNCTION)
         return follow_function(label, parent, child);
     else if (role != ROLE_TRACEBACK && type_known_as(child->type)->role == ROLE_TRACEBACK &&
              py_is(parent, PY_EXCEPTION))
-        label_mark(label, " <traceback>", CAUSE_EXCEPTION);
+        label_mark(label, STEP_TRACEBACK, "", CAUSE_EXCEPTION);
     else if (role == ROLE_TRACEBACK)
         set_cause(label, CAUSE_EXCEPTION);
     else
@@ -346,5 +346,5 @@ void label_follow(struct label *label, py_ref parent, py_ref child) {
     else if (is_collection)
         fold(label, CAUSE_CONTAINER);
     else if (!follow_member(label, parent, child) && !follow_dict(label, parent, child))
-        append(label, " <%s>", class_name(parent->type));
+        append(label, STEP_OBJECT, class_name(parent->type));
 }

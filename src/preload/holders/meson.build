@@ -5,11 +5,12 @@ library_sources += files(
   'collector.c',
   'globals.c',
   'graph.c',
-  'holders.c',
   'labels.c',
   'locals.c',
   'numpy.c',
   'orphans.c',
+  'python.c',
+  'schedule.c',
   'types.c',
   'walk.c',
 )

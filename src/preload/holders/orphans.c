@@ -109,7 +109,7 @@ static void walk_garbage(struct walk *walk, const struct graph *orphans) {
             if (orphans->nodes[i].is_plain || !is_unreached(walk, object) ||
                 (pass == 0 && !is_instance) || !find_cycle(walk, &search, object))
                 continue;
-            walk_add_root(walk, object, (struct root){.kind = ROOT_GARBAGE});
+            walk_add_start(walk, object, (struct start){.kind = START_GARBAGE});
             walk_expand(walk);
         }
 }
@@ -119,16 +119,17 @@ static void walk_garbage(struct walk *walk, const struct graph *orphans) {
 static void excuse_lone_garbage(struct walk *walk) {
     struct graph types = {0};
     for (int pass = 0; pass < 2; pass++)
-        for (struct root *root = walk->roots; root < walk->roots + walk->root_count; root++) {
-            if (root->kind != ROOT_GARBAGE || root->node < walk->first_garbage)
+        for (struct start *start = walk->starts; start < walk->starts + walk->start_count;
+             start++) {
+            if (start->kind != START_GARBAGE || start->node < walk->first_garbage)
                 continue;
-            py_ref type = &walk->graph.nodes[root->node].object->type->head;
+            py_ref type = &walk->graph.nodes[start->node].object->type->head;
             graph_add(&types, type, 0);
             uint32_t index = graph_find(&types, type);
             if (pass == 0)
                 count_reference(&types, type);
             else if (index == NO_NODE || types.nodes[index].parent < FEWEST_OF_A_KIND)
-                root->kind = ROOT_LONE_GARBAGE;
+                start->kind = START_LONE_GARBAGE;
         }
     graph_free(&types);
 }
@@ -168,7 +169,7 @@ void walk_orphans(struct walk *walk) {
     count_references(&orphans);
     for (uint32_t i = 0; i < graph->count && !graph->is_full && !deadline_has_passed(deadline); i++)
         if (is_held_from_outside(&graph->nodes[i]))
-            walk_add_root(walk, graph->nodes[i].object, (struct root){.kind = ROOT_NATIVE});
+            walk_add_start(walk, graph->nodes[i].object, (struct start){.kind = START_NATIVE});
     walk_expand(walk);
     finish_with_garbage(walk, graph);
 }

@@ -97,27 +97,27 @@ static void enter_optimizers(struct walk *walk) {
     walk_expand(walk);
 }
 
-void walk_add_root(struct walk *walk, py_ref object, struct root root) {
-    if (walk->root_count == walk->root_capacity) {
-        size_t capacity = 2 * walk->root_capacity + 256;
-        struct root *roots = pages_resize(walk->roots, walk->root_capacity * sizeof *roots,
-                                          capacity * sizeof *roots);
-        if (!roots)
+void walk_add_start(struct walk *walk, py_ref object, struct start start) {
+    if (walk->start_count == walk->start_capacity) {
+        size_t capacity = 2 * walk->start_capacity + 256;
+        struct start *starts = pages_resize(walk->starts, walk->start_capacity * sizeof *starts,
+                                            capacity * sizeof *starts);
+        if (!starts)
             return;
-        walk->roots = roots;
-        walk->root_capacity = capacity;
+        walk->starts = starts;
+        walk->start_capacity = capacity;
     }
-    root.node = may_lead_to_a_block(object) ? graph_add(&walk->graph, object, NO_NODE) : NO_NODE;
-    if (root.node != NO_NODE)
-        walk->roots[walk->root_count++] = root;
+    start.node = may_lead_to_a_block(object) ? graph_add(&walk->graph, object, NO_NODE) : NO_NODE;
+    if (start.node != NO_NODE)
+        walk->starts[walk->start_count++] = start;
 }
 
 /* The locals of a running step() wait, so that an optimizer's state is its own. */
 static void add_local(const char *function, const char *name, py_ref value, void *context) {
     struct walk *walk = context;
     if (walk->enters_optimizers || !walk->is_in_optimizer)
-        walk_add_root(walk, value,
-                      (struct root){.kind = ROOT_LOCAL, .scope = function, .name = name});
+        walk_add_start(walk, value,
+                       (struct start){.kind = START_LOCAL, .scope = function, .name = name});
     walk->is_in_optimizer |=
         strcmp(name, "self") == 0 && type_known_as(value->type)->role == ROLE_OPTIMIZER;
 }
@@ -132,8 +132,8 @@ static void add_globals(struct walk *walk, py_ref module, const char *name) {
                          !deadline_has_passed(&walk->to_expand);) {
         const char *text = py_text(key);
         if (!is_notebook || text[strspn(text, "_")])
-            walk_add_root(walk, value,
-                          (struct root){.kind = ROOT_GLOBAL, .scope = name, .name = text});
+            walk_add_start(walk, value,
+                           (struct start){.kind = START_GLOBAL, .scope = name, .name = text});
     }
 }
 
@@ -235,13 +235,17 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
 
 static struct holder_words describe(uint32_t holder, void *labels) {
     const struct label *label = labels_at(labels, holder);
-    return (struct holder_words){label->path, label->detail, label->cause, label->bound,
-                                 label->length};
+    return (struct holder_words){.root = label->root,
+                                 .path = label->path,
+                                 .detail = label->detail,
+                                 .cause = label->cause,
+                                 .bound = label->bound,
+                                 .length = label->length};
 }
 
 bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
     uint64_t start = clock_exact();
-    struct walk walk = {.blocks = holders_list_blocks(true, since_serial, limit_ns),
+    struct walk walk = {.blocks = holders_list_blocks(LANGUAGE_PYTHON, since_serial, limit_ns),
                         .is_for_check = since_serial,
                         .takes_samples = true};
     walk.unexplained = walk.blocks.count;
@@ -263,7 +267,7 @@ bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
     graph_free(&walk.graph);
     collector_resume(paused);
     labels_free(&walk.labels);
-    pages_free(walk.roots, walk.root_capacity * sizeof *walk.roots);
+    pages_free(walk.starts, walk.start_capacity * sizeof *walk.starts);
     holders_free_blocks(walk.blocks);
     return is_complete;
 }

@@ -35,22 +35,22 @@ struct walk {
     bool is_in_optimizer; /* the frames have come to a method of one */
     bool reads_autograd;  /* no backward() is changing graphs and gradients */
 
-    struct root {
+    struct start {
         uint32_t node;
-        enum root_kind {
-            ROOT_GLOBAL,
-            ROOT_LOCAL,
-            ROOT_NATIVE,
-            ROOT_GARBAGE,
-            ROOT_LONE_GARBAGE
+        enum start_kind {
+            START_GLOBAL,
+            START_LOCAL,
+            START_NATIVE,
+            START_GARBAGE,
+            START_LONE_GARBAGE
         } kind;
         const char *scope, *name;
-    } * roots; /* in order of their nodes */
-    size_t root_count, root_capacity;
+    } * starts; /* in order of their nodes */
+    size_t start_count, start_capacity;
 };
 
 /* Adds a start, unless it has been reached or can lead to no block. */
-void walk_add_root(struct walk *walk, py_ref object, struct root root);
+void walk_add_start(struct walk *walk, py_ref object, struct start start);
 
 /* Goes as far as the starts lead, nearest first. */
 void walk_expand(struct walk *walk);

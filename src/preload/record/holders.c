@@ -10,11 +10,27 @@ enum { LEAST_WITHOUT_WORK = 32 };
 /* Listing, sorting and storing a block take a fraction of this. The rest is for the search. */
 enum { NS_PER_BLOCK = 2500 };
 
-static void (*_Atomic current_listener)(enum walk_reason, uint64_t);
-static uint32_t walk_count, cell_count, announced_generation;
+static holders_listener *_Atomic listeners[LANGUAGE_COUNT];
+static uint32_t walk_count, cell_count, announced_generation[LANGUAGE_COUNT];
 
-void holders_listen(void (*listener)(enum walk_reason reason, uint64_t count)) {
-    current_listener = listener;
+/* Of the site for which the thread's `walk_count` was set. */
+static THREAD_LOCAL enum language language_to_announce;
+
+void holders_listen(enum language language, holders_listener *listener) {
+    listeners[language] = listener;
+}
+
+static enum language language_of(const struct ledger_site *site) {
+    const struct ledger_script_stack *stack = ledger_at(site->key.trace.script);
+    if (!site->key.trace.script || stack->entry.size == sizeof *stack)
+        return LANGUAGE_NATIVE;
+    return ((const struct ledger_script_frame *)ledger_at(stack->frames[0]))->language;
+}
+
+/* Python's libraries make events by the thousand for themselves. */
+static bool is_searched(const struct ledger_site *site, enum language language) {
+    return listeners[language] && !site->segment_of && !ledger_is_set_apart(site->key.flags, 0) &&
+           (site->live_bytes || language != LANGUAGE_PYTHON);
 }
 
 static bool comes_from_a_cell(const struct ledger_site *site) {
@@ -35,8 +51,9 @@ static bool is_power_of_two(uint64_t number) {
 
 OUT_OF_LINE void holders_note_birth(struct thread_state *thread, struct ledger_site *site) {
     uint64_t count = site->live_count;
-    if (!thread || !current_listener || !site->key.trace.script || !site->live_bytes ||
-        site->segment_of)
+    enum language language = language_of(site);
+    if (!thread || !is_searched(site, language) ||
+        (language == LANGUAGE_NATIVE && count < PILE_LEAST / 2))
         return;
     bool has_worked = site->lives.last_work - site->lives.first_work >= PILE_LEAST - 1;
     if (site->allocations == 1 && comes_from_a_cell(site) && ++cell_count >= PILE_LEAST &&
@@ -46,42 +63,49 @@ OUT_OF_LINE void holders_note_birth(struct thread_state *thread, struct ledger_s
                count >= (has_worked ? PILE_LEAST : LEAST_WITHOUT_WORK)) {
         site->walked_count = (uint32_t)count;
         thread->walk_count = count;
-    } else if (announced_generation != recorder_generation) {
+    } else if (announced_generation[language] != recorder_generation) {
         thread->walk_count = 1;
     }
-    announced_generation = recorder_generation;
+    language_to_announce = language;
+    announced_generation[language] = recorder_generation;
 }
 
 /* Earlier walks saw mostly its temporaries, so this one counts for more than they did. */
 void holders_note_old_block(struct thread_state *thread, struct ledger_site *site) {
     if (++site->old_count >= PILE_LEAST / 2 && is_power_of_two(site->old_count) &&
-        site->lives.longest_replaced && thread && current_listener && site->key.trace.script &&
-        site->live_bytes && !site->segment_of)
+        site->lives.longest_replaced && thread && is_searched(site, language_of(site))) {
         thread->walk_count = 2 * site->lives.top_count;
+        language_to_announce = language_of(site);
+    }
 }
 
+/* Memory that has run out may be any language's. */
 COLD void holders_announce(struct thread_state *thread, bool has_failed) {
     uint64_t count = thread->walk_count;
+    enum walk_reason reason = count > 1 ? WALK_FOR_PILE : WALK_NOT_YET;
     thread->walk_count = 0;
-    void (*listener)(enum walk_reason, uint64_t) = current_listener;
-    if (listener)
-        listener(has_failed ? WALK_FOR_FAILURE : count > 1 ? WALK_FOR_PILE : WALK_NOT_YET, count);
+    for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
+        holders_listener *listener = listeners[language];
+        bool has_blocks = announced_generation[language] == recorder_generation;
+        if (listener && (has_failed ? has_blocks : language == language_to_announce))
+            listener(language, has_failed ? WALK_FOR_FAILURE : reason, count);
+    }
 }
 
 struct listing {
     struct live_blocks blocks;
     size_t room;
-    bool of_scripts;
     uint64_t since_serial;
 };
 
 static void add_block(struct ledger_record *record, void *context) {
     struct listing *listing = context;
     const struct ledger_site *site = ledger_at(record->site);
-    if (!site->key.trace.script == listing->of_scripts || site->segment_of || !record->references ||
+    enum language language = listing->blocks.language;
+    if (language_of(site) != language || site->segment_of || !record->references ||
         record->serial < listing->since_serial ||
         ledger_is_set_apart(site->key.flags, record->flags) ||
-        (listing->of_scripts && !record->bytes) || record->scope == SCOPE_DESCRIPTOR ||
+        (language == LANGUAGE_PYTHON && !record->bytes) || record->scope == SCOPE_DESCRIPTOR ||
         record->scope == SCOPE_CUDA_TEXTURE || record->scope == SCOPE_CUDA_SURFACE)
         return;
     bool has_inside =
@@ -93,6 +117,7 @@ static void add_block(struct ledger_record *record, void *context) {
             .start = record->handle,
             .end = record->handle + (has_inside ? record->bytes : 1),
             .bytes = record->bytes,
+            .serial = record->serial,
             .site = record->site,
             .is_young =
                 site->lives.last_work - record->born_work <= 2 * site->lives.longest_replaced &&
@@ -152,11 +177,10 @@ static bool sort_by_address(struct live_block *items, size_t count, struct deadl
     return count <= 1;
 }
 
-struct live_blocks holders_list_blocks(bool of_scripts, uint64_t since_serial, uint64_t limit_ns) {
+static struct live_blocks list_blocks(struct listing listing, uint64_t limit_ns) {
     uint64_t start = clock_exact();
     struct deadline to_list = {.ns = start + limit_ns / 4};
     struct deadline to_sort = {.ns = start + limit_ns / 2};
-    struct listing listing = {.of_scripts = of_scripts, .since_serial = since_serial};
     struct live_blocks *blocks = &listing.blocks;
     size_t most = limit_ns / NS_PER_BLOCK;
     blocks->mapped_bytes = most * sizeof *blocks->items;
@@ -165,12 +189,23 @@ struct live_blocks holders_list_blocks(bool of_scripts, uint64_t since_serial, u
     recorder_lock();
     records_visit_until(add_block, &listing, &to_list);
     recorder_unlock();
-    if (of_scripts && !since_serial)
+    if (!blocks->is_at_exit && !listing.since_serial)
         drop_temporaries(blocks);
     if (!sort_by_address(blocks->items, blocks->count, &to_sort))
         blocks->count = 0;
     blocks->is_partial |= to_list.has_passed || to_sort.has_passed;
     return *blocks;
+}
+
+struct live_blocks holders_list_blocks(enum language language, uint64_t since_serial,
+                                       uint64_t limit_ns) {
+    return list_blocks((struct listing){.blocks.language = language, .since_serial = since_serial},
+                       limit_ns);
+}
+
+struct live_blocks holders_list_blocks_at_exit(enum language language, uint64_t limit_ns) {
+    return list_blocks((struct listing){.blocks = {.language = language, .is_at_exit = true}},
+                       limit_ns);
 }
 
 void holders_free_blocks(struct live_blocks blocks) {
@@ -201,13 +236,28 @@ static bool is_news(const struct ledger_site *site, enum walk_end end) {
     return site->tally.found || end == WALK_EXHAUSTIVE;
 }
 
-static void store(const struct live_block *block, struct ledger_note_key key,
-                  struct holder_words words, enum walk_end end) {
+/* Whether a variable is known to keep it, and not merely to lead there. */
+static bool is_variables(struct holder_words words) {
+    return words.root != ROOT_NATIVE && words.root != ROOT_CYCLE &&
+           words.cause != CAUSE_OVERWRITTEN && !path_ends_with(words.path, STEP_UNTYPED, "");
+}
+
+static void store(const struct live_blocks *blocks, const struct live_block *block,
+                  struct ledger_note_key key, struct holder_words words, enum walk_end end) {
     struct ledger_site *site = ledger_at(block->site);
     uint32_t walk = site->tally.walk;
+    site->held_at_exit += blocks->is_at_exit && block->holder && is_variables(words);
+    /* Sites that rise in step share one search. Python's may have stopped short of this one. */
+    if (site->live_count > site->walked_count && site->walked_count &&
+        (block->holder || blocks->language != LANGUAGE_PYTHON))
+        site->walked_count = (uint32_t)site->live_count;
+    if (!site->walked_count && site->live_count >= PILE_LEAST - 1 &&
+        blocks->language != LANGUAGE_PYTHON)
+        site->walked_count = (uint32_t)site->live_count;
     if (site->walk != walk && !is_news(site, end))
         return;
     site->walk = walk;
+    site->was_searched_fully = end == WALK_EXHAUSTIVE;
     site->searched_count = site->tally.searched;
     site->found_count = site->tally.found;
     key.site = block->site;
@@ -220,10 +270,10 @@ static void store(const struct live_block *block, struct ledger_note_key key,
     note->last_serial = recorder.serial;
     note->bound = words.bound;
     note->length = words.length;
+    note->language = (uint16_t)blocks->language;
+    note->lacks_types = words.lacks_types;
     note->count++;
     note->bytes += block->bytes;
-    if (site->live_count > site->walked_count && site->walked_count)
-        site->walked_count = (uint32_t)site->live_count;
 }
 
 void holders_store(struct live_blocks blocks, enum walk_end end,
@@ -241,10 +291,11 @@ void holders_store(struct live_blocks blocks, enum walk_end end,
             key.text = record_string(words.path);
             key.api = *words.detail ? record_string(words.detail) : 0;
             key.fault = words.cause;
+            key.error = (int32_t)words.root;
             described = block->holder;
         }
         recorder_lock();
-        store(block, key, words, end);
+        store(&blocks, block, key, words, end);
         recorder_unlock();
     }
     if (end == WALK_STOPPED)

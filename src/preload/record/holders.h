@@ -3,19 +3,22 @@
 #pragma once
 
 #include "preload/record/recorder.h"
+#include "shared/path.h"
 
 enum walk_reason {
-    WALK_NOT_YET,  /* a script has made its first block */
+    WALK_NOT_YET,  /* a script has made its first block, or native code half a pile */
     WALK_FOR_PILE, /* one has appeared, or doubled */
     WALK_FOR_FAILURE,
 };
 
-/* `listener` is called in the allocating thread, outside the lock, and must not wait. `count` is
- * the size of the pile. */
-void holders_listen(void (*listener)(enum walk_reason reason, uint64_t count));
+/* Called in the allocating thread, outside the lock. `count` is the size of the pile. */
+typedef void holders_listener(enum language language, enum walk_reason reason, uint64_t count);
+
+/* A site's language is that of its innermost interpreted frame, if it has one. */
+void holders_listen(enum language language, holders_listener *listener);
 
 struct live_block {
-    uint64_t start, end, bytes;
+    uint64_t start, end, bytes, serial;
     uint64_t shown_bytes; /* the caller's own */
     ledger_ref site;
     uint32_t holder; /* the caller's own; 0 until it is found */
@@ -26,21 +29,29 @@ struct live_block {
 struct live_blocks {
     struct live_block *items; /* in order of address */
     size_t count, mapped_bytes;
+    enum language language;
     bool is_partial; /* there was no time for all */
+    bool is_at_exit;
 };
 
-/* It does not call malloc, which exit may have interrupted. Those that scripts made, without pools'
- * segments; or else those that native code made, with or without a size. With a `since_serial`,
- * only those made since, and all are suspect. No more are listed than suit a search of `limit_ns`.
- */
-struct live_blocks holders_list_blocks(bool of_scripts, uint64_t since_serial, uint64_t limit_ns);
+/* The handles of one language's sites, without pools' segments, and without the temporaries that
+ * lie on top of a pile. With a `since_serial`, all that were made since, and all are suspect. No
+ * more are listed than suit a search of `limit_ns`. It does not call malloc, which exit may have
+ * interrupted. */
+struct live_blocks holders_list_blocks(enum language language, uint64_t since_serial,
+                                       uint64_t limit_ns);
+
+/* All of them, for the last search. What that finds in variables is stored as held at exit. */
+struct live_blocks holders_list_blocks_at_exit(enum language language, uint64_t limit_ns);
 void holders_free_blocks(struct live_blocks blocks);
 
 /* The block that holds this address, or has this handle; or NULL. */
 struct live_block *holders_find_block(struct live_blocks blocks, uint64_t address);
 
 struct holder_words {
+    enum root root;
     const char *path, *detail; /* as in NOTE_KEPT_BY */
+    bool lacks_types;          /* debug information would have given more of the path */
     enum cause cause;
     uint32_t bound, length; /* as in struct ledger_note */
 };

@@ -41,17 +41,13 @@ static uint64_t key_of_holder(const struct site *site) {
     const struct holder *holder = site_holder(site);
     if (!holder || site->judged.standing > STANDING_GROWING || !holder_is_named(holder))
         return NO_GROUP;
-    const char *end = strstr(holder->path, " <");
-    const char *item = strstr(holder->path, "[*]");
+    size_t plain = holder_plain_steps(holder);
+    size_t item = holder_find_step(holder, STEP_ITEM);
     int line = innermost_user_frame(&site->stack);
-    uint64_t key = key_with_text(site->judged.standing, holder->local_of);
-    if (item && line >= 0 && !end && item[strlen("[*]")]) {
-        end = item;
-        key = key_with_frame(key, &site->stack.frames[line]);
-    }
-    for (const char *letter = holder->path; *letter && letter != end; letter++)
-        key = key_with_number(key, (unsigned char)*letter);
-    return key;
+    uint64_t key = site->judged.standing;
+    if (line >= 0 && plain == holder->step_count && item + 1 < plain)
+        return key_with_holder(key_with_frame(key, &site->stack.frames[line]), holder, item);
+    return key_with_holder(key, holder, plain);
 }
 
 static struct groups group_sites(struct report *arena, const struct report *report,

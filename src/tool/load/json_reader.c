@@ -3,6 +3,7 @@
 #include "tool/base/saved_text.h"
 #include "tool/load/json_decode.h"
 #include "tool/load/json_indexes.h"
+#include "tool/load/json_paths.h"
 #include "tool/model/sites.h"
 
 #include <errno.h>
@@ -93,6 +94,7 @@ static const char *decode(struct report *report, json_t *json) {
     if (decoder.met_unknown_name)
         report_add_notice(report, REMARK_UNKNOWN_KIND, "", 0);
     migrate_piles(report);
+    json_migrate_paths(report);
     sum_sites(report);
     return NULL;
 }

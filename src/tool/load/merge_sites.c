@@ -18,6 +18,10 @@ static void add_figures(struct site *sum, const struct site *part) {
         sum->largest_bytes = part->largest_bytes;
     sum->allocations += part->allocations;
     sum->abandoned += part->abandoned;
+    if (part->searched_count)
+        sum->was_searched_fully =
+            part->was_searched_fully && (sum->was_searched_fully || !sum->searched_count);
+    sum->held_at_exit += part->held_at_exit;
     sum->searched_count += part->searched_count;
     sum->allocated_bytes += part->allocated_bytes;
     sum->call_seconds += part->call_seconds;
@@ -119,8 +123,8 @@ static void merge_holders(struct site *site) {
     for (size_t i = 0; i < site->holder_count; i++) {
         struct holder holder = site->holders[i];
         size_t known = paths.count;
-        size_t at = key_index_add(
-            &paths, key_with_text(key_with_text(holder.cause, holder.path), holder.local_of));
+        size_t at =
+            key_index_add(&paths, key_with_holder(holder.cause, &holder, holder.step_count));
         if (at == known)
             site->holders[at] = holder;
         else

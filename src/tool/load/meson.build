@@ -4,6 +4,7 @@ reporter_sources += files(
   'interleave.c',
   'json_decode.c',
   'json_indexes.c',
+  'json_paths.c',
   'json_reader.c',
   'library_handles.c',
   'merge_sites.c',

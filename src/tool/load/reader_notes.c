@@ -57,24 +57,54 @@ static const char *variable_name(struct report *report, const char *symbol) {
     return name;
 }
 
+/* Takes the name at the start of a packed path, or of what is left of one. */
+static const char *take_name(struct report *report, const char **packed) {
+    const char *start = *packed;
+    while (**packed && !path_starts_step(**packed))
+        ++*packed;
+    return report_text(report, start, (size_t)(*packed - start));
+}
+
+static void unpack(struct report *report, struct holder *holder, const char *packed) {
+    enum { MOST_STEPS = 256 };
+    holder->name = take_name(report, &packed);
+    if (holder->cause == CAUSE_GLOBAL)
+        holder->name = variable_name(report, holder->name);
+    while (*packed && *packed <= STEP_COUNT && holder->step_count < MOST_STEPS) {
+        enum step_type type = (enum step_type)(*packed++ - 1);
+        holder_add_step(report, holder, type, take_name(report, &packed));
+    }
+    holder_spell(report, holder);
+}
+
+static const char *spell_cycle(struct report *report, const char *packed) {
+    struct holder cycle = {.root = ROOT_CYCLE, .path = ""};
+    if (*packed)
+        unpack(report, &cycle, packed);
+    return cycle.path;
+}
+
 static void add_holder(struct reading *reading, const struct ledger_note *note) {
     int index = reading_site(reading, note->key.site);
     const struct ledger_site *entry = ledger_entry_at(reading->copy, note->key.site, LEDGER_SITE);
-    if (index == NO_SITE || note->key.fault >= CAUSE_COUNT)
+    if (index == NO_SITE || note->key.fault >= CAUSE_COUNT ||
+        (uint32_t)note->key.error >= ROOT_COUNT || note->language >= LANGUAGE_COUNT)
         return;
     struct site *site = &reading->report->sites[index];
     const char *detail = reading_string(reading, note->key.api);
-    const char *path = reading_string(reading, note->key.text);
-    bool is_garbage = note->key.fault == CAUSE_GARBAGE;
+    bool is_cycle = note->key.error == ROOT_CYCLE;
     struct holder holder = {
-        .path = note->key.fault == CAUSE_GLOBAL ? variable_name(reading->report, path) : path,
-        .local_of = is_garbage ? "" : detail,
-        .cycle = is_garbage ? detail : "",
+        .language = note->language,
+        .root = (enum root)note->key.error,
+        .local_of = is_cycle ? "" : detail,
+        .lacks_types = note->lacks_types,
+        .cycle = is_cycle ? spell_cycle(reading->report, detail) : "",
         .cause = note->key.fault,
         .kept = {reading_figure(reading, note->bytes), reading_figure(reading, note->count)},
         .bound = note->bound,
         .length = note->length,
     };
+    unpack(reading->report, &holder, reading_string(reading, note->key.text));
     if (holder_is_of_a_call(&holder) && note->last_serial < entry->lives.newest_serial &&
         holder.kept.count > site->lives.local_count) {
         site->lives.local_of = holder.local_of;
@@ -133,7 +163,19 @@ static void read_note(struct reading *reading, const struct ledger_note *note) {
     }
 }
 
+static void read_searches(struct reading *reading) {
+    for (size_t i = 0; i < reading->copy->entries[LEDGER_SITE].count; i++) {
+        const struct ledger_site *entry = ledger_nth(reading->copy, LEDGER_SITE, i);
+        int index = reading_site(reading, reading->copy->entries[LEDGER_SITE].items[i]);
+        if (index == NO_SITE)
+            continue;
+        reading->report->sites[index].was_searched_fully = entry->was_searched_fully;
+        reading->report->sites[index].held_at_exit = entry->held_at_exit;
+    }
+}
+
 void read_notes(struct reading *reading) {
+    read_searches(reading);
     for (size_t i = 0; i < reading->copy->entries[LEDGER_NOTE].count; i++) {
         const struct ledger_note *note = ledger_nth(reading->copy, LEDGER_NOTE, i);
         if (note->count)

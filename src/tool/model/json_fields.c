@@ -235,10 +235,28 @@ static bool has_bound(const void *holder) {
     return ((const struct holder *)holder)->bound;
 }
 
+static bool lacks_types(const void *holder) {
+    return ((const struct holder *)holder)->lacks_types;
+}
+
+#define HOLDER struct step
+static const struct field step_fields[] = {
+    {NAME("type", type, step_names, "How it leads on."), .open = true},
+    {PLAIN("name", name, "Of the member, key, function or class; or empty.")},
+    {0},
+};
+#undef HOLDER
+
 #define HOLDER struct holder
 static const struct field holder_fields[] = {
     {PLAIN("path", path, "From a name in the program to the object, with indices folded.")},
     {PLAIN("local_of", local_of, "The function of which that name is a local; or empty.")},
+    {NAME("language", language, language_names, "That of the path.")},
+    {NAME("root", root, root_names, "What the path starts at.")},
+    {PLAIN("name", name, "The root's name, or that of its class.")},
+    {LIST("steps", steps, step_count, OBJECT_OF(step_fields), "The rest of the path.")},
+    {PLAIN("lacks_types", lacks_types, "Debug information would have given more steps."),
+     .applies = lacks_types},
     {NAME("cause", cause, cause_names, "What sort of holder it is.")},
     {PLAIN("cycle", cycle, "For garbage, the attribute that closes the cycle.")},
     {PLAIN("count", kept.count, "The blocks that it kept when it was found.")},
@@ -331,6 +349,8 @@ static const struct field site_fields[] = {
     {PLAIN("held_by_globals", judged.is_held_by_globals,
            "Globals of C or C++ hold all that is live.")},
     {PLAIN("searched_count", searched_count, "The blocks whose holders were looked for then.")},
+    {PLAIN("searched_fully", was_searched_fully, "That search looked everywhere.")},
+    {PLAIN("held_at_exit", held_at_exit, "The blocks that the search at exit found in variables.")},
     {NULLABLE("pool", pool, "For a pool's blocks: an index into pools.")},
     {NULLABLE("segment_of", segment_of, "For a pool's reserve: an index into pools.")},
     {OBJECT("share", share, share_fields, "Its part in its pool."), .applies = has_share},

@@ -1,4 +1,4 @@
-reporter_sources += files('history.c', 'json_fields.c', 'lives.c', 'model.c', 'names.c', 'sites.c')
+reporter_sources += files('history.c', 'holders.c', 'json_fields.c', 'lives.c', 'model.c', 'names.c', 'sites.c')
 
 jansson = dependency('jansson', version: '>=2.11')
 reporter_dependencies += jansson

@@ -12,6 +12,7 @@
 #include "shared/apis.h"
 #include "shared/notices.h"
 #include "shared/options.h"
+#include "shared/path.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -113,6 +114,8 @@ extern const char *const reason_names[REASON_COUNT];
 extern const char *const verdict_names[VERDICT_COUNT];
 extern const char *const conclusion_names[CONCLUSION_COUNT];
 extern const char *const cause_names[CAUSE_COUNT];
+extern const char *const root_names[ROOT_COUNT];
+extern const char *const step_names[STEP_COUNT];
 extern const char *const owner_names[OWNER_COUNT];
 extern const char *const standing_names[STANDING_COUNT];
 extern const char *const finding_names[FINDING_TYPE_COUNT];
@@ -261,11 +264,22 @@ struct pile {
     } stored;
 };
 
-/* What led to some of a site's blocks, when Python's objects were walked. */
+struct step {
+    enum step_type type;
+    const char *name; /* "" for a type that has none */
+};
+
+/* What led to some of a site's blocks, when they were last searched for. See holders.h. */
 struct holder {
-    const char *path;     /* trainer.history[*]['output'] */
-    const char *local_of; /* the function of which its first name is a local, or "" */
-    const char *cycle;    /* for garbage, the attribute that closes the cycle, or "" */
+    enum language language;
+    enum root root;
+    const char *name;     /* the root's */
+    const char *local_of; /* the function of which the root is a local, or "" */
+    struct step *steps;
+    size_t step_count;
+    const char *path;  /* all that as text: trainer.history[*]['output'] */
+    bool lacks_types;  /* debug information would have given more steps */
+    const char *cycle; /* for garbage, the attribute that closes the cycle, or "" */
     enum cause cause;
     struct amount kept;
     uint32_t bound, length; /* of its container, if that has a bound */
@@ -409,6 +423,8 @@ struct site {
     struct holder *holders; /* the largest first */
     size_t holder_count;
     uint64_t searched_count; /* the blocks whose holders were looked for then; 0 if unknown */
+    bool was_searched_fully; /* a block without a holder had none that a search can find */
+    uint64_t held_at_exit;   /* the blocks that the search at exit found in variables */
     struct history history;
     /* The oldest, the newest, and an even choice of those between, in order of birth. */
     struct survivor *survivors;
@@ -553,7 +569,7 @@ struct report {
     bool since_mark;      /* only what was made since a mark of the program's is listed as live */
     bool knows_holders;   /* of all of that, or of all at _exit: a block without one has no Python
                              object */
-    double walk_time;     /* when Python's objects were last walked; 0 if never. Not stored. */
+    double walk_time;     /* when holders were last searched for; 0 if never. Not stored. */
     const char *mine;     /* patterns of the user's own code, or NULL. Not stored. */
     const char *sysroot;  /* where the program's files are now, or NULL. Not stored. */
     bool pools_requested; /* GPULEAK_POOLS was on */

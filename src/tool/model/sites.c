@@ -119,25 +119,6 @@ struct pile pile_sum(struct pile *parts, size_t count) {
     return sum;
 }
 
-struct amount site_held(const struct site *site) {
-    struct amount held = {0};
-    for (size_t i = 0; i < site->holder_count; i++)
-        amount_add(&held, site->holders[i].kept);
-    return held;
-}
-
-const struct holder *site_holder(const struct site *site) {
-    uint64_t count = larger(site_held(site).count, site->searched_count);
-    /* A variable that was written over each time has only the last of many. */
-    if (site->holder_count && site->holders->cause == CAUSE_GLOBAL && site->live.count > count)
-        count = site->live.count + 1;
-    return site->holder_count && 2 * site->holders->kept.count >= count ? site->holders : NULL;
-}
-
-bool holder_is_of_a_call(const struct holder *holder) {
-    return *holder->local_of && !matches_any(holder->path, PATTERNS("^self.", "^self ", "^self["));
-}
-
 bool site_is_seen_reserve(const struct report *report, const struct site *site) {
     return site->segment_of != NO_POOL && report->pools[site->segment_of].is_seen;
 }

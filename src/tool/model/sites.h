@@ -1,7 +1,7 @@
 /* Sums and groups of a report's sites. */
 #pragma once
 
-#include "tool/model/model.h"
+#include "tool/model/holders.h"
 
 /* The members of each of several groups of sites, in their order. */
 struct groups {
@@ -40,21 +40,6 @@ struct pile pile_sum(struct pile *parts, size_t count);
 static inline struct amount pile_size(const struct pile *pile) {
     return pile->kept.count ? pile->kept : pile->top;
 }
-
-/* The holder of at least half of the blocks that were searched for; or NULL. */
-const struct holder *site_holder(const struct site *site);
-
-/* What all of its holders were seen to keep. */
-struct amount site_held(const struct site *site);
-
-/* Whether its path starts at a name in Python, or at garbage. */
-static inline bool holder_is_named(const struct holder *holder) {
-    return holder->cause != CAUSE_NATIVE && holder->cause != CAUSE_EXPRESSION &&
-           holder->cause != CAUSE_GLOBAL;
-}
-
-/* Whether it ends with a running function. What a method keeps in its object does not. */
-bool holder_is_of_a_call(const struct holder *holder);
 
 /* Whether it is the reserve of a pool whose blocks have sites of their own. */
 bool site_is_seen_reserve(const struct report *report, const struct site *site);

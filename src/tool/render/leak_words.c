@@ -40,6 +40,7 @@ static const char *const remedies[CAUSE_COUNT] = {
     [CAUSE_PARAMETERS] = "Let go of each model when it is done with.",
     [CAUSE_GRADIENTS] = "Call zero_grad(set_to_none=True).",
     [CAUSE_OPTIMIZER] = "Let go of each optimizer when it is done with.",
+    [CAUSE_SHARED_CYCLE] = "Make one link of the cycle a weak_ptr.",
 };
 
 const char *advise_on_holder(struct report *report, const struct site *site,
@@ -124,15 +125,21 @@ static const char *say_unused(struct report *report, const struct entry *entry) 
     return report_format(report, "%s were never used again", format_count(count).text);
 }
 
+static bool is_all_plain(const struct holder *holder) {
+    return holder_plain_steps(holder) == holder->step_count;
+}
+
 /* The holder of an entry whose sites are different parts of each item is the item. */
 static struct holder common_holder(struct report *report, const struct entry *entry) {
     struct holder common = *site_holder(entry->site);
-    const char *item = strstr(common.path, "[*]");
-    for (size_t i = 0; item && !strstr(item, " <") && i < entry->member_count; i++) {
+    size_t item = holder_find_step(&common, STEP_ITEM);
+    for (size_t i = 0; item < holder_plain_steps(&common) && i < entry->member_count; i++) {
         const struct holder *other = site_holder(&report->sites[entry->members[i]]);
-        if (other && !strstr(other->path, " <") && strcmp(other->path, common.path) != 0) {
-            common.path =
-                report_text(report, common.path, (size_t)(item - common.path) + strlen("[*]"));
+        if (other && is_all_plain(&common) && is_all_plain(other) &&
+            key_with_holder(0, other, other->step_count) !=
+                key_with_holder(0, &common, common.step_count)) {
+            common.step_count = item + 1;
+            holder_spell(report, &common);
             break;
         }
     }
@@ -151,9 +158,9 @@ static bool is_cells_result(const struct report *report, const struct site *site
 static bool is_part_of(const struct holder *part, const struct holder *whole) {
     if (whole->cause == CAUSE_GARBAGE)
         return part->cause == CAUSE_GARBAGE;
-    size_t length = strcspn(whole->path, " ");
-    return strcmp(part->local_of, whole->local_of) == 0 &&
-           strncmp(part->path, whole->path, length) == 0 && strchr(".[ ", part->path[length]);
+    size_t count = holder_plain_steps(whole);
+    return part->step_count >= count &&
+           key_with_holder(0, part, count) == key_with_holder(0, whole, count);
 }
 
 static const char *say_size(struct report *report, const struct entry *entry) {
@@ -187,13 +194,18 @@ static const char *describe_kept(struct report *report, const struct entry *entr
     const char *amount = say_seen_amount(report, entry, holder);
     const char *title = title_of(report, entry);
     const char *keeps = is_released_now(entry) ? "kept" : "keeps";
-    const char *first =
-        holder->cause == CAUSE_GARBAGE
-            ? report_format(report, "%s: garbage that waits for the collector %s %s: %s%s.", title,
-                            keeps, amount, holder->path,
-                            say_after(report, ", in a cycle through ", holder->cycle))
-            : report_format(report, "%s: %s %s %s%s.", title, say_holder(report, holder), keeps,
-                            amount, say_after(report, ", of which ", say_unused(report, entry)));
+    const char *unused = say_after(report, ", of which ", say_unused(report, entry));
+    const char *first = NULL;
+    if (holder->cause == CAUSE_GARBAGE)
+        first = report_format(report, "%s: garbage that waits for the collector %s %s: %s%s.",
+                              title, keeps, amount, holder->path,
+                              say_after(report, ", in a cycle through ", holder->cycle));
+    else if (holder_has_step(holder, STEP_UNTYPED))
+        first = report_format(report, "%s: %s, reachable from %s%s.", title, amount,
+                              say_holder(report, holder), unused);
+    else
+        first = report_format(report, "%s: %s %s %s%s.", title, say_holder(report, holder), keeps,
+                              amount, unused);
     const char *place = place_of(report, entry);
     if (strcmp(place, say_place(report, entry->site)) == 0)
         place = with_source(report, place, entry->site);
@@ -231,8 +243,27 @@ static const char *describe_cause(struct report *report, const struct entry *ent
                          say_state(report, entry));
 }
 
+/* What is known of a leak that nothing keeps; or "". */
+static const char *say_lost(struct report *report, const struct entry *entry) {
+    const struct site *site = entry->site;
+    const struct holder *overwritten = site_overwritten_holder(site);
+    if (entry->standing > STANDING_GROWING || site_holder(site))
+        return "";
+    if (overwritten)
+        return report_format(report, "Only the newest is still in %s: each new one overwrites it.",
+                             say_holder(report, overwritten));
+    if (site->was_searched_fully && !site_is_left_to_python(site) && site->searched_count > 1 &&
+        4 * site_held(site).count < site->searched_count && !site->retain_count)
+        return "No variable that gpuleak can see points to them.";
+    return "";
+}
+
 const char *describe_leak(struct report *report, const struct entry *entry) {
-    const char *text = describe_cause(report, entry);
+    const struct holder *holder = site_holder(entry->site);
+    const char *more = holder && holder->lacks_types ? "Build with -g to get the whole path."
+                                                     : say_lost(report, entry);
+    const char *text =
+        report_format(report, "%s%s", describe_cause(report, entry), say_after(report, " ", more));
     if (entry->driver_bytes > (int64_t)entry->size.bytes / 10 && entry->driver_bytes >= 1 << 20)
         text = report_format(report, "%s The driver took %s more along with them.", text,
                              format_bytes((uint64_t)entry->driver_bytes).text);

@@ -73,6 +73,17 @@ static void print_labels(struct page *page, const struct site *site) {
         page_line(page, INK_PLAIN, "    Labelled %s.", labels);
 }
 
+static const char *say_hold(const struct entry *entry, const struct holder *holder) {
+    if (holder->cause == CAUSE_OVERWRITTEN)
+        return "The newest is in";
+    if (holder_has_step(holder, STEP_UNTYPED))
+        return "Reachable from";
+    return entry->site->live.count || entry->freed_at_shutdown ||
+                   entry->standing == STANDING_GROWING
+               ? "Kept by"
+               : "It was kept by";
+}
+
 static void print_circumstances(struct page *page, const struct entry *entry) {
     const struct report *report = page->report;
     const struct site *site = entry->site;
@@ -81,12 +92,8 @@ static void print_circumstances(struct page *page, const struct entry *entry) {
     for (size_t i = 0; i < page_limit(page, site->holder_count, MAX_HOLDERS) &&
                        site->holders[i].cause != CAUSE_GLOBAL;
          i++)
-        page_line(page, INK_PLAIN, "    %s by %s: %s when last seen.",
-                  site->live.count || entry->freed_at_shutdown ||
-                          entry->standing == STANDING_GROWING
-                      ? "Kept"
-                      : "It was kept",
-                  say_holder(page->arena, &site->holders[i]),
+        page_line(page, INK_PLAIN, "    %s %s: %s when last seen.",
+                  say_hold(entry, &site->holders[i]), say_holder(page->arena, &site->holders[i]),
                   say_site_amount(page->arena, site, site->holders[i].kept));
     if (entry->companion)
         page_line(page, INK_PLAIN, "    With them: %s from %s.",

@@ -106,6 +106,11 @@ const char *say_holder(struct report *arena, const struct holder *holder) {
         return report_format(arena, "the global %s", holder->path);
     if (holder->cause == CAUSE_GARBAGE)
         return report_format(arena, "garbage (%s)", holder->path);
+    if (holder->cause == CAUSE_SHARED_CYCLE)
+        return report_format(arena, "a cycle of shared_ptr (%s)",
+                             *holder->cycle ? holder->cycle : holder->path);
+    if (holder->root == ROOT_UNNAMED_LOCAL && !*holder->name)
+        return report_format(arena, "a local of %s", holder->local_of);
     return *holder->local_of
                ? report_format(arena, "%s (a local of %s)", holder->path, holder->local_of)
                : holder->path;
@@ -123,7 +128,8 @@ const char *say_kept_by(struct report *arena, const struct site *site, struct am
     if (!holder)
         return "";
     const char *part = say_part(arena, holder->kept, whole);
-    return report_format(arena, ", %s%skept by %s", part, *part ? " of it " : "",
+    return report_format(arena, ", %s%s%s %s", part, *part ? " of it " : "",
+                         holder_has_step(holder, STEP_UNTYPED) ? "reachable from" : "kept by",
                          say_holder(arena, holder));
 }
 

@@ -1,0 +1,146 @@
+/* Gets the GIL for a walk of Python's objects. The main thread walks between two of its own
+ * instructions. For any other thread, and for the reporter, a thread of ours does. */
+#include "preload/holders/holders.h"
+
+#include "preload/holders/autograd.h"
+#include "preload/holders/code_names.h"
+#include "preload/holders/collector.h"
+#include "preload/holders/walk.h"
+#include "preload/record/holders.h"
+#include "preload/stacks/python.h"
+#include "preload/stacks/python_api.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MOST_PAUSES = 300, PAUSE_US = 1000 };
+
+static struct {
+    _Atomic uint32_t generation; /* in which a search was last prepared */
+    _Atomic bool is_ready, is_wanted, is_pending, has_been_wanted, has_stopped;
+    _Atomic uint32_t is_in_python; /* our thread is, or is about to be */
+    bool is_walking;               /* under the GIL */
+    bool runs_in_first_thread;     /* so that one is the interpreter's main thread */
+} state;
+
+static void walk(bool is_asked_for, uint64_t since_serial) {
+    if (state.is_walking || state.has_stopped || !recorder_is_started())
+        return;
+    int saved_errno = errno;
+    struct turn turn = schedule_begin(is_asked_for);
+    state.is_walking = true;
+    state.is_wanted = false;
+    bool is_complete = walk_python(is_asked_for, since_serial, turn.limit_ns);
+    ledger->control.walked_since_serial = is_complete ? since_serial : 0;
+    state.is_walking = false;
+    schedule_end(turn);
+    errno = saved_errno;
+}
+
+static int walk_if_wanted(void *unused) {
+    (void)unused;
+    state.is_pending = false;
+    if (state.is_wanted && state.generation == recorder_generation &&
+        (schedule_rest_ns() || autograd_is_running()))
+        schedule_wake(LANGUAGE_PYTHON, 0);
+    else if (state.is_wanted)
+        walk(false, 0);
+    return 0;
+}
+
+/* A walk that falls between two runs of backward() can say more. */
+static void wait_for_backward(void) {
+    for (int i = 0; i < MOST_PAUSES && !state.has_stopped && autograd_is_running(); i++) {
+        void *thread = py.PyEval_SaveThread();
+        usleep(PAUSE_US);
+        py.PyEval_RestoreThread(thread);
+    }
+}
+
+static void walk_with_gil(bool is_asked_for) {
+    if (!is_asked_for && !state.is_wanted)
+        return;
+    if (!is_asked_for)
+        usleep((useconds_t)(schedule_rest_ns() / 1000));
+    state.is_in_python = true;
+    if (!state.has_stopped && py.Py_IsInitialized()) {
+        int gil = py.PyGILState_Ensure();
+        wait_for_backward();
+        if (is_asked_for || state.is_wanted)
+            walk(is_asked_for,
+                 is_asked_for ? atomic_exchange(&ledger->control.walk_since_serial, 0) : 0);
+        py.PyGILState_Release(gil);
+    }
+    state.is_in_python = false;
+    futex_wake(&state.is_in_python, INT_MAX);
+}
+
+static bool prepare(void) {
+    if (state.has_stopped || !py.Py_IsInitialized())
+        return false;
+    if (atomic_exchange(&state.generation, recorder_generation) != recorder_generation) {
+        state.is_in_python = 0;
+        state.is_pending = state.is_walking = false;
+    }
+    return true;
+}
+
+static void ask_for_walk(void) {
+    long thread = syscall(SYS_gettid);
+    state.is_wanted = state.has_been_wanted = true;
+    if (thread == getpid() && state.runs_in_first_thread) {
+        if (!atomic_exchange(&state.is_pending, true) && py.Py_AddPendingCall(walk_if_wanted, NULL))
+            state.is_pending = false;
+        return;
+    }
+    schedule_wake(LANGUAGE_PYTHON, 0);
+}
+
+static const struct searcher searcher = {prepare, ask_for_walk, walk_with_gil};
+
+/* Asking for the GIL of an interpreter that has shut down would crash. */
+static py_ref before_shutdown(py_ref self, py_ref arguments, py_ref keywords) {
+    (void)self, (void)arguments, (void)keywords;
+    if (state.has_been_wanted)
+        walk(false, 0);
+    state.has_stopped = true;
+    code_names_stop();
+    if (recorder_is_started() && state.generation == recorder_generation) {
+        ledger->control.has_walker = false;
+        void *thread = state.is_in_python ? py.PyEval_SaveThread() : NULL;
+        while (state.is_in_python)
+            futex_wait(&state.is_in_python, true, 0);
+        if (thread)
+            py.PyEval_RestoreThread(thread);
+    }
+    return py.Py_BuildValue("");
+}
+
+void holders_search_at_quit(const void *caller) {
+    if (state.is_ready && !inside_recorder && python_is_at((uintptr_t)caller) &&
+        py.Py_IsInitialized() && py.PyGILState_Check())
+        walk(false, 1);
+}
+
+void holders_prepare_python(void) {
+    static struct py_method handler = PYTHON_FUNCTION("gpuleak", before_shutdown);
+    static bool has_tried;
+    if (has_tried || !startup_options()->holders || !python_api_find())
+        return;
+    has_tried = true;
+    py_ref registry = collector_find() ? py.PyImport_ImportModule("atexit") : NULL;
+    py_ref function = registry ? py.PyCFunction_NewEx(&handler, NULL, NULL) : NULL;
+    py_ref result = function ? py.PyObject_CallMethod(registry, "register", "(O)", function) : NULL;
+    state.is_ready = result;
+    if (result) {
+        code_names_start();
+        schedule_add(LANGUAGE_PYTHON, &searcher);
+    }
+    state.runs_in_first_thread = syscall(SYS_gettid) == getpid();
+    py.Py_DecRef(result);
+    py.Py_DecRef(function);
+    py.Py_DecRef(registry);
+    py.PyErr_Clear();
+}

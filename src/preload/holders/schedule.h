@@ -1,0 +1,39 @@
+/* Decides when to search for holders, and for how long. How to search is each language's own. */
+#pragma once
+
+#include "preload/record/holders.h"
+
+/* The longest that a search may hold the program up, unless the user has asked for it. */
+#define HOLDERS_PAUSE_NS UINT64_C(270000000)
+
+/* The first two are called in the allocating thread, after the real call and outside the lock. */
+struct searcher {
+    /* A search may soon be due. Returns false if there can be none now. It must not wait, and is
+     * called again before each `on_due`. */
+    bool (*prepare)(void);
+    /* A pile has appeared or doubled, or memory has run out. */
+    void (*on_due)(void);
+    /* Called on a thread of ours: after schedule_wake, and when the reporter asks, as for a
+     * snapshot. A language with NULL here costs the program no thread. */
+    void (*on_our_thread)(bool is_asked_for);
+};
+
+/* From now on it is told of the piles whose stacks are in that language. */
+void schedule_add(enum language language, const struct searcher *searcher);
+
+/* Has our thread call that language's `on_our_thread`, and waits for so long at most. */
+void schedule_wake(enum language language, uint64_t wait_ns);
+
+/* Searches that follow each other closely are one pause to the program, and share its limit. This
+ * is how long the next should be put off, if it can be; mostly 0. */
+uint64_t schedule_rest_ns(void);
+
+struct turn {
+    uint64_t limit_ns;
+    uint64_t start_ns, recent_ns;
+    bool is_asked_for;
+};
+
+/* Every search lies between these two. */
+struct turn schedule_begin(bool is_asked_for);
+void schedule_end(struct turn turn);

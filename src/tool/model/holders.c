@@ -1,0 +1,113 @@
+#include "tool/model/holders.h"
+
+#include "tool/base/key_index.h"
+
+#include <string.h>
+
+#define AS_SPELLING(constant, name, before, after) {before, after},
+const struct spelling root_spellings[] = {ROOTS(AS_SPELLING)};
+const struct spelling step_spellings[] = {STEPS(AS_SPELLING)};
+
+void holder_add_step(struct report *report, struct holder *holder, enum step_type type,
+                     const char *name) {
+    holder->steps = report_grow(report, holder->steps, holder->step_count, sizeof *holder->steps);
+    holder->steps[holder->step_count++] = (struct step){type, name};
+}
+
+static const char *spell_on(struct report *report, const char *path, struct spelling spelling,
+                            const char *name) {
+    return report_format(report, "%s%s%s%s", path, spelling.before, name, spelling.after);
+}
+
+void holder_spell(struct report *report, struct holder *holder) {
+    const char *path = spell_on(report, "", root_spellings[holder->root],
+                                *holder->name ? holder->name : "unnamed");
+    bool is_pointer = holder->root == ROOT_RECEIVER && holder->language == LANGUAGE_NATIVE;
+    for (size_t i = 0; i < holder->step_count; i++) {
+        struct step step = holder->steps[i];
+        path = spell_on(report, path,
+                        is_pointer && !i && step.type == STEP_MEMBER ? (struct spelling){"->", ""}
+                                                                     : step_spellings[step.type],
+                        step.name);
+    }
+    holder->path = path;
+}
+
+struct amount site_held(const struct site *site) {
+    struct amount held = {0};
+    for (size_t i = 0; i < site->holder_count; i++)
+        amount_add(&held, site->holders[i].kept);
+    return held;
+}
+
+const struct holder *site_holder(const struct site *site) {
+    if (!site->holder_count || site->holders->cause == CAUSE_OVERWRITTEN)
+        return NULL;
+    uint64_t count = site_held(site).count;
+    count = count > site->searched_count ? count : site->searched_count;
+    /* A variable that was written over each time has only the last of many. */
+    if (site->holders->cause == CAUSE_GLOBAL && site->live.count > count)
+        count = site->live.count + 1;
+    return 2 * site->holders->kept.count >= count ? site->holders : NULL;
+}
+
+const struct holder *site_overwritten_holder(const struct site *site) {
+    for (size_t i = 0; !site_holder(site) && i < site->holder_count; i++)
+        if (site->holders[i].cause == CAUSE_OVERWRITTEN)
+            return &site->holders[i];
+    return NULL;
+}
+
+bool holder_is_named(const struct holder *holder) {
+    return holder->cause != CAUSE_NATIVE && holder->cause != CAUSE_EXPRESSION &&
+           holder->cause != CAUSE_GLOBAL;
+}
+
+bool holder_is_of_a_call(const struct holder *holder) {
+    return *holder->local_of && !(holder->root == ROOT_RECEIVER && holder->step_count);
+}
+
+static bool is_part_of_a_model(const struct holder *holder) {
+    return holder->cause == CAUSE_PARAMETERS || holder->cause == CAUSE_GRADIENTS ||
+           holder->cause == CAUSE_OPTIMIZER;
+}
+
+bool holder_is_a_container(const struct holder *holder) {
+    return holder_is_named(holder) && holder->cause != CAUSE_VARIABLE &&
+           holder->cause != CAUSE_COMPILE_CACHE && !is_part_of_a_model(holder);
+}
+
+size_t holder_find_step(const struct holder *holder, enum step_type type) {
+    size_t index = 0;
+    while (index < holder->step_count && holder->steps[index].type != type)
+        index++;
+    return index;
+}
+
+static bool is_plain(enum step_type type) {
+    return type == STEP_MEMBER || type == STEP_ITEM || type == STEP_KEY;
+}
+
+size_t holder_plain_steps(const struct holder *holder) {
+    size_t count = 0;
+    while (count < holder->step_count && is_plain(holder->steps[count].type))
+        count++;
+    return count;
+}
+
+uint64_t key_with_holder(uint64_t key, const struct holder *holder, size_t step_count) {
+    key = key_with_text(key_with_text(key, holder->local_of), holder->name);
+    for (size_t i = 0; i < step_count; i++)
+        key = key_with_text(key_with_number(key, holder->steps[i].type), holder->steps[i].name);
+    return key;
+}
+
+uint64_t holder_pile_key(const struct holder *holder) {
+    if (!holder || !holder_is_named(holder) || holder->cause == CAUSE_VARIABLE)
+        return 0;
+    size_t count = is_part_of_a_model(holder) ? holder->step_count : holder_plain_steps(holder);
+    for (size_t i = 0; i < holder->step_count; i++)
+        if (holder->steps[i].type == STEP_ITEM)
+            count = i;
+    return key_with_holder(0, holder, count);
+}
