@@ -38,6 +38,7 @@ OWN = {
     "gpuleak_pool_alloc",
     "gpuleak_pool_free",
     "gpuleak_snapshot",
+    *[f"gpuleak_private_{name}" for name in ("figures", "list", "look_for_gaps", "report")],
 }
 # An old glibc's start files give these to every library.
 START_FILES = {"_init", "_fini"}

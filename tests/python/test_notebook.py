@@ -17,7 +17,9 @@ def needs_a_kernel():
 
 
 def test_the_runs_of_a_cell_are_one_site_with_a_holder(package):
-    run, (empty, *_, held) = package.notebook("%gpuleak", SET_UP, *[KEEP] * 12, "%gpuleak")
+    run, (empty, *_, held, verbose, refused) = package.notebook(
+        "%gpuleak", SET_UP, *[KEEP] * 12, "%gpuleak", "%gpuleak -v", "%%gpuleak -x\nprint('ran')"
+    )
     assert empty["text/plain"] == "gpuleak: nothing has been made on a GPU yet.\n"
     text = held["text/plain"]
     assert "Leak: frames[*] keeps 12 MiB in 12 " in text
@@ -25,6 +27,8 @@ def test_the_runs_of_a_cell_are_one_site_with_a_holder(package):
     assert ".py:1\n" not in text and "\n 2. " not in text
     assert html.escape(text) in held["text/html"] and "<iframe" in held["text/html"]
     assert "Leak: frames[*] keeps 12 MiB" in run.stderr
+    assert "ipkernel.py" in verbose["text/plain"] and "ipkernel.py" not in text
+    assert refused["text/plain"] == "UsageError: %gpuleak takes only -v, and not -x\n"
 
 
 def test_a_cell_says_what_it_left_behind(package):

@@ -2,7 +2,10 @@
 #define GPULEAK_IMPLEMENTATION
 #include "gpuleak.h"
 
+#include "preload/hook/blind.h"
+#include "preload/hook/refusal.h"
 #include "preload/pools/blocks.h"
+#include "preload/record/marks.h"
 
 int gpuleak_is_active(void) {
     return !modules_we_came_late();
@@ -72,4 +75,29 @@ uint64_t gpuleak_take_peak(void) {
 void gpuleak_name_cell(const char *file, int number, const char *source) {
     if (file && source)
         record_cell(file, number, source);
+}
+
+/* The rest is for the Python package, which comes with the library. It is no part of the contract.
+ */
+EXPORTED size_t gpuleak_private_list(uint64_t mark, struct listed_handle *items, size_t room);
+EXPORTED void gpuleak_private_figures(struct use_figures *figures);
+EXPORTED int gpuleak_private_report(int descriptor, uint64_t mark, char *text, size_t size);
+EXPORTED void gpuleak_private_look_for_gaps(void);
+
+size_t gpuleak_private_list(uint64_t mark, struct listed_handle *items, size_t room) {
+    return record_list_since(mark, items, room);
+}
+
+void gpuleak_private_figures(struct use_figures *figures) {
+    *figures = record_use_figures();
+}
+
+int gpuleak_private_report(int descriptor, uint64_t mark, char *text, size_t size) {
+    return recorder_report_to(descriptor, mark, text, size);
+}
+
+/* What is otherwise noticed only at exit, which is too late for a test runner's status. */
+void gpuleak_private_look_for_gaps(void) {
+    blind_check_at_exit();
+    refusal_at_end();
 }

@@ -1,4 +1,6 @@
 /* What a program says about itself through gpuleak.h. */
+#include "preload/record/marks.h"
+
 #include "preload/record/state.h"
 #include "preload/store/requests.h"
 
@@ -6,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 /* A program may name a phase on every frame. Beyond this many, the last one stands. */
 enum { MAX_PHASES = 16384 };
@@ -164,6 +167,14 @@ void recorder_snapshot(void) {
         request_snapshot_and_wait();
 }
 
+static void visit_live(record_visitor *visit, void *context) {
+    if (!recorder_is_started() || inside_recorder)
+        return;
+    recorder_lock();
+    records_visit(visit, context);
+    recorder_unlock();
+}
+
 static void count_suspect(struct ledger_record *record, void *context) {
     if (!((const struct ledger_site *)ledger_at(record->site))->segment_of)
         add_if_newer(record, context);
@@ -173,11 +184,71 @@ uint64_t recorder_check(uint64_t mark, char *text, size_t size) {
     struct tally tally = {.mark = mark};
     if (text && size)
         *text = '\0';
-    if (!recorder_is_started() || inside_recorder)
-        return 0;
-    recorder_lock();
-    records_visit(count_suspect, &tally);
-    recorder_unlock();
+    visit_live(count_suspect, &tally);
     uint64_t leaked = tally.count ? request_check(mark ? mark : 1, text, size) : 0;
     return leaked == UINT64_MAX ? tally.count : leaked;
+}
+
+/* Beside a pool's blocks, virtual memory is its expandable segments. */
+static bool is_segment(const struct ledger_site *site) {
+    return site->segment_of || (site->key.kind == KIND_VIRTUAL && ledger->block_peak_bytes);
+}
+
+struct listing {
+    uint64_t mark;
+    struct listed_handle *items;
+    size_t count, room;
+};
+
+static void list_if_newer(struct ledger_record *record, void *context) {
+    struct listing *listing = context;
+    const struct ledger_site *site = ledger_at(record->site);
+    uint64_t serial = atomic_load(&record->serial);
+    if (serial < listing->mark || ledger_is_set_apart(site->key.flags, record->flags) ||
+        is_segment(site))
+        return;
+    if (listing->count < listing->room)
+        listing->items[listing->count] =
+            (struct listed_handle){serial, record->handle, record->bytes};
+    listing->count++;
+}
+
+size_t record_list_since(uint64_t mark, struct listed_handle *items, size_t room) {
+    struct listing listing = {.mark = mark, .items = items, .room = room};
+    visit_live(list_if_newer, &listing);
+    return listing.count;
+}
+
+static void add_to_figures(struct ledger_record *record, void *context) {
+    struct use_figures *figures = context;
+    const struct ledger_site *site = ledger_at(record->site);
+    bool is_counted = memory_is_counted(site->key.memory);
+    bool is_frameworks_block = site->total && !(site->key.flags & SITE_OWN_POOL);
+    figures->live_bytes += is_counted ? record->bytes : 0;
+    if ((is_counted || is_frameworks_block) && !is_segment(site)) {
+        figures->in_use_bytes += record->bytes;
+        figures->block_count++;
+    }
+    figures->handle_count += !record->bytes;
+}
+
+struct use_figures record_use_figures(void) {
+    struct use_figures figures = {0};
+    visit_live(add_to_figures, &figures);
+    uint64_t peak = recorder_is_started() ? ledger->peak_bytes : 0;
+    figures.peak_bytes = peak > figures.live_bytes ? peak : figures.live_bytes;
+    return figures;
+}
+
+bool recorder_report_to(int descriptor, uint64_t mark, char *text, size_t size) {
+    struct stat status;
+    if (!recorder_is_started() || inside_recorder || fstat(descriptor, &status) != 0)
+        return false;
+    struct ledger_check *check = &ledger->control.check;
+    check->json_descriptor = (uint64_t)descriptor;
+    check->json_device = status.st_dev;
+    check->json_inode = status.st_ino;
+    request_check(mark, text, size);
+    check->json_descriptor = 0;
+    return true;
 }

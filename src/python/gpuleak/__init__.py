@@ -7,10 +7,13 @@ the other functions do nothing.
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Iterator
+import sys
+from typing import Any, Callable, ContextManager, Iterator, overload
 
 from . import _library
+from ._check import leak_of_block, leak_of_function
 from ._handles import handle_of
+from ._leftovers import Stretch
 
 __all__ = [
     "LeakError",
@@ -21,6 +24,7 @@ __all__ = [
     "label",
     "phase",
     "snapshot",
+    "stats",
 ]
 
 
@@ -43,9 +47,17 @@ def is_active() -> bool:
     return bool(_library.call("is_active"))
 
 
-def snapshot() -> None:
-    """Writes a report, and returns when it is written."""
-    _library.call("snapshot")
+def snapshot(*, write: bool = True) -> dict[str, Any] | None:
+    """Returns a report, as the JSON has it, and unless `write` is false also writes it where
+    reports go. None if the process is not watched, or has not used a GPU."""
+    report = _library.report(is_written=write)
+    return report.data if report else None
+
+
+def stats() -> dict[str, int]:
+    """A few figures, cheap enough to log at every step. Empty if the process is not watched."""
+    figures = _library.figures() if is_active() else {}
+    return {f"gpuleak/{name}": value for name, value in figures.items()}
 
 
 def phase(name: str) -> None:
@@ -64,15 +76,31 @@ def keep(array: object) -> bool:
 
 
 @contextlib.contextmanager
-def check() -> Iterator[None]:
-    """Raises LeakError if what the block makes on a GPU outlives it."""
+def _checked_block(caller: str) -> Iterator[None]:
     if not is_active():
         raise NotActiveError
-    mark = _library.call("mark")
+    stretch = Stretch()
     yield
-    count, diagnosis = _library.leaks_since(mark)
-    if count:
-        raise LeakError(diagnosis)
+    if leak := leak_of_block(stretch.close(), caller):
+        raise LeakError(leak)
+
+
+@overload
+def check() -> ContextManager[None]: ...
+@overload
+def check(function: Callable[[], object]) -> None: ...
+def check(function: Callable[[], object] | None = None) -> ContextManager[None] | None:
+    """`with check():` raises LeakError if what the block makes on a GPU outlives it.
+
+    `check(function)` calls it, and again for as long as it leaves more. It raises LeakError if that
+    goes on, and so tells a leak from a first-use cache."""
+    if function is None:
+        return _checked_block(sys._getframe(1).f_globals.get("__name__", ""))
+    if not is_active():
+        raise NotActiveError
+    if leak := leak_of_function(function):
+        raise LeakError(leak)
+    return None
 
 
 def load_ipython_extension(shell: Any) -> None:  # noqa: ANN401

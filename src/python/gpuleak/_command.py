@@ -48,10 +48,3 @@ def own_command_line() -> list[str]:
     return [
         os.fsdecode(word) for word in Path("/proc/self/cmdline").read_bytes().split(b"\0")[1:-1]
     ]
-
-
-def snapshot_json(*flags: str) -> str | None:
-    """A report of this process; None before its first GPU object."""
-    if b".ledger" not in Path("/proc/self/maps").read_bytes():
-        return None
-    return output("snapshot", "--format", "json", *flags, str(os.getpid()))

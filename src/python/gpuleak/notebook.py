@@ -63,15 +63,16 @@ def install_kernel(words: list[str]) -> int:
     return 0
 
 
-def _show(*flags: str) -> None:
+def _show(flags: list[str], mark: int = 0) -> None:
     from IPython.display import display
 
-    report = _command.snapshot_json(*flags)
+    report = _library.report(mark)
     if report is None:
         print("gpuleak: nothing has been made on a GPU yet.")
         return
     text, page = (
-        _command.output("report", "-f", name, "-", given=report) for name in ("text", "html")
+        _command.output("report", *flags, "-f", name, "-", given=json.dumps(report.data))
+        for name in ("text", "html")
     )
     style = "width:100%;height:42em;border:0"
     frame = f'<iframe sandbox=allow-scripts style="{style}" srcdoc="{html.escape(page)}"></iframe>'
@@ -91,16 +92,24 @@ def load(shell: Any) -> None:  # noqa: ANN401
         return file
 
     def gpuleak(line: str, cell: str | None = None) -> None:
-        """%gpuleak shows what is held now. %%gpuleak shows what its cell leaves behind."""
+        """%gpuleak shows what is held now. %%gpuleak shows what its cell leaves behind.
+
+        With -v or --verbose, either shows every site and every frame."""
+        from IPython.core.error import UsageError
+
+        flags = line.partition("#")[0].split()
+        for flag in flags:
+            if flag not in ("-v", "--verbose"):
+                raise UsageError(f"%gpuleak takes only -v, and not {flag}")
         if not is_active():
             raise NotActiveError(_HOW)
         if cell is None:
-            _show()
+            _show(flags)
             return
         mark = _library.call("mark")
         result = shell.run_cell(f"{_BODY} {line}\n{cell}")
         gc.collect()
-        _show("--since", str(mark))
+        _show(flags, mark)
         if not result.success:
             raise CellError("the cell failed")
 

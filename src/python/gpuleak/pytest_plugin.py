@@ -1,16 +1,15 @@
-"""`pytest --gpuleak` fails the tests that leave GPU memory behind."""
+"""`pytest --gpuleak` fails the tests that leak GPU memory. Here are its options and markers."""
 
 from __future__ import annotations
 
-import json
+import argparse
 import os
 import re
 import sys
 from pathlib import Path
-from typing import Any, Generator, Iterable
+from typing import Any, Generator
 
 import pytest
-from _pytest.runner import runtestprotocol
 
 from . import _command, _library, is_active
 
@@ -19,9 +18,19 @@ _HOW = "Run `pytest --gpuleak` as a command, or start this program with `python 
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("gpuleak").addoption(
-        "--gpuleak", action="store_true", help="fail the tests that leave GPU memory behind"
-    )
+    add = parser.getgroup(
+        "gpuleak", "leaks of GPU memory (each option implies --gpuleak)"
+    ).addoption
+    add("--gpuleak", action="store_true", help="fail the tests that leak GPU memory")
+    add("--gpuleak-warn", action="store_true", help="only list the leaks, and fail nothing")
+    add("--gpuleak-min-leak", metavar="SIZE", help="pass over smaller leaks: 4096, 1MiB")
+    add("--gpuleak-once", action="store_true", help="never run a test again to tell a cache")
+    add("--gpuleak-html", metavar="FILE", help="write the leaks as one HTML page")
+    add("--gpuleak-json", metavar="FILE", help="write the leaks as JSON, for `gpuleak report`")
+
+
+def _is_wanted(options: argparse.Namespace) -> bool:
+    return any(value for name, value in vars(options).items() if name.startswith("gpuleak"))
 
 
 def _restart_watched() -> None:
@@ -42,84 +51,61 @@ def _restart_watched() -> None:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     """This comes before the output is captured, and before any of the project's code runs."""
-    if early_config.known_args_namespace.gpuleak and not is_active():
+    is_under_run = is_active() and "GPULEAK_RUN_FOLDER" in os.environ
+    if _is_wanted(early_config.known_args_namespace) and not is_under_run:
         _restart_watched()
     os.environ.pop(_RESTARTED, None)
     yield
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "gpuleak_ignore: this test may leave GPU memory behind")
-    config.addinivalue_line(
-        "markers",
+    for marker in (
+        "gpuleak_ignore: this test may leave GPU memory behind",
+        "gpuleak_once: this test must not be run again",
         "gpuleak_max_peak(size): fail if the test has more in use at once: 4096, '512MiB'",
-    )
-    if not config.getoption("gpuleak"):
+    ):
+        config.addinivalue_line("markers", marker)
+    if not _is_wanted(config.option):
         return
     if not is_active():
         raise pytest.UsageError(f"gpuleak is not watching this process. {_HOW}")
-    config.pluginmanager.register(_Checker(), "gpuleak-checker")
+    if not hasattr(pytest, "Stash"):
+        raise pytest.UsageError("--gpuleak needs pytest 7 or later")
+    # Not at the top: every pytest in this environment loads this module.
+    from ._pytest_checker import Checker, Settings
+    from ._pytest_results import Results, wanted_reports
+
+    try:
+        least_bytes = _bytes_of(config.getoption("gpuleak_min_leak") or 0)
+    except ValueError as error:
+        raise pytest.UsageError(f"--gpuleak-min-leak: {error}") from None
+    runs_again = not config.getoption("gpuleak_once")
+    checker = Checker(Settings(least_bytes, runs_again, bool(wanted_reports(config))))
+    config.pluginmanager.register(_Peaks(), "gpuleak-peaks")
+    config.pluginmanager.register(checker, "gpuleak-checker")
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Results(config, checker), "gpuleak-results")
 
 
 def _bytes_of(size: object) -> int:
     found = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])(i?B)?|B?)", str(size), re.IGNORECASE)
     if not found:
-        raise ValueError(f"gpuleak_max_peak({size!r}): expected a size, such as 4096 or '1.5GiB'")
+        raise ValueError(f"expected a size, such as 4096 or '1.5GiB', and not {size!r}")
     number, prefix, unit = found.groups("")
     base = 1000 if unit.upper() == "B" else 1024
     return int(float(number) * base ** " KMGT".index(prefix.upper() or " "))
 
 
-def _gaps() -> dict[str, bool] | None:
-    """What could not be seen in this process, each with whether it fails the run, as it would any
-    other check. None if the process has used no GPU."""
-    text = _command.snapshot_json()
-    if text is None:
-        return None
-    report = json.loads(text)
-    pools = [pool["name"] for pool in report["pools"] if not pool["seen"]]
-    dropped = ["There was no room to record some objects."] * bool(report["totals"]["dropped"])
-    return {
-        **dict.fromkeys([*report["blind_spots"], *dropped], True),
-        **{f"{name}'s pool could not be seen into.": False for name in pools},
-    }
+def _limit_of(marker: pytest.Mark) -> int:
+    return _bytes_of(marker.args[0] if marker.args else marker.kwargs.get("size"))
 
 
-class _Checker:
-    def __init__(self) -> None:
-        self.mark = 0
-        self.wider_set_ups: list[tuple[int, int]] = []  # in the middle of this test, by their marks
-        self.fixtures: dict[str, object] = {}  # the wider ones that are set up
-        self.item: pytest.Item | None = None
-        self.wider_attributes: set[str] = set()  # of its `self`: not the test's own
-        self.passed_phases: set[str] = set()
-        self.diagnosis: str | None = None
-        self.checked = 0
-        self.gaps: list[dict[str, bool] | None] = []  # of each process
+class _Peaks:
+    """The marker gpuleak_max_peak."""
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, None, None]:  # noqa: ANN401
-        start = _library.call("mark")
-        is_first = (
-            not _library.call("live_count_since", self.mark)
-            if fixturedef.scope != "function"
-            else False
-        )
-        yield
-        if fixturedef.scope == "function":
-            return
-        if is_first:
-            self.mark = _library.call("mark")
-            self.wider_set_ups.clear()
-        else:
-            self.wider_set_ups = [it for it in self.wider_set_ups if it[0] < start]
-            self.wider_set_ups.append((start, _library.call("mark")))
-        self.wider_attributes.update(_attributes_of(self.item))
-        if fixturedef.cached_result:
-            self.fixtures[sys.intern(fixturedef.argname)] = fixturedef.cached_result[0]
-
-    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:  # noqa: ANN401
-        self.fixtures.pop(fixturedef.argname, None)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        for marker in item.iter_markers("gpuleak_max_peak"):
+            _limit_of(marker)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(
@@ -134,87 +120,3 @@ class _Checker:
                 f"The peak of GPU memory in use was {peak:,} bytes, "
                 f"over the limit of {_limit_of(marker):,}."
             )
-        if report.passed:
-            self.passed_phases.add(call.when)
-
-    def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        for marker in item.iter_markers("gpuleak_max_peak"):
-            _limit_of(marker)
-
-    def leak(self) -> str | None:
-        fixtures = self.fixtures  # noqa: F841 (a holder's path starts at this name, and not inside pytest)
-        count, diagnosis = _library.leaks_since(self.mark)
-        for start, end in self.wider_set_ups if count else []:
-            count -= _library.leaks_since(start)[0] - _library.leaks_since(end)[0]
-        return diagnosis.replace(" (a local of leak)", "") if count > 0 else None
-
-    def check(self, item: pytest.Item, attributes: dict[str, object]) -> None:
-        if "call" not in self.passed_phases or item.get_closest_marker("gpuleak_ignore"):
-            return
-        self.checked += 1
-        if _library.call("live_count_since", self.mark):
-            _let_go(attributes, but=self.wider_attributes)
-            _let_go(getattr(item, "funcargs", None) or {}, but=[*self.fixtures, "request"])
-            self.diagnosis = self.leak()
-
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool:
-        """The check comes when the test's own fixtures are gone, and the wider ones are not.
-        The reports are held back until then."""
-
-        def teardown() -> None:
-            attributes = _attributes_of(item)
-            type(item).teardown(item)
-            self.check(item, attributes)
-
-        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        self.mark = _library.call("mark")
-        self.item, self.diagnosis = item, None
-        self.wider_set_ups, self.wider_attributes, self.passed_phases = [], set(), set()
-        item.teardown = teardown  # type: ignore[method-assign, unused-ignore]
-        reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        if self.diagnosis and all(report.passed for report in reports):
-            reports[1].outcome, reports[1].longrepr = "failed", self.diagnosis
-        for report in reports:
-            item.ihook.pytest_runtest_logreport(report=report)
-        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
-        return True
-
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self.gaps.append(_gaps())
-        if hasattr(session.config, "workeroutput"):
-            session.config.workeroutput["gpuleak"] = self.checked, self.gaps[-1]
-        elif session.exitstatus == 0 and any(any(gaps.values()) for gaps in self.gaps if gaps):
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: object) -> None:
-        missing = 0, {"A worker died.": True}
-        checked, gaps = getattr(node, "workeroutput", {}).get("gpuleak", missing)
-        self.checked += checked
-        self.gaps.append(gaps)
-
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:  # noqa: ANN401
-        if all(gaps is None for gaps in self.gaps):
-            terminalreporter.line("gpuleak: nothing was checked: the tests made no GPU object.")
-            return
-        terminalreporter.line(f"gpuleak: checked {self.checked} test{'s' * (self.checked != 1)}.")
-        for gap, fails in sorted({each for gaps in self.gaps if gaps for each in gaps.items()}):
-            outcome = "fails, since it is" if fails else "is"
-            line = f"gpuleak: the check {outcome} incomplete: {gap}"
-            terminalreporter.line(line, red=fails, yellow=not fails)
-
-
-def _limit_of(marker: pytest.Mark) -> int:
-    return _bytes_of(marker.args[0] if marker.args else marker.kwargs.get("size"))
-
-
-def _attributes_of(item: pytest.Item | None) -> dict[str, object]:
-    """Those of the `self` of a test that is a method."""
-    instance = getattr(item, "instance", None)
-    return {} if isinstance(instance, type) else getattr(instance, "__dict__", {})
-
-
-def _let_go(values: dict[str, object], but: Iterable[str]) -> None:
-    """pytest keeps a test's arguments and its `self` for longer than the test needs them."""
-    for name in values.keys() - but:
-        values[name] = None

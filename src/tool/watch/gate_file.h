@@ -13,10 +13,14 @@
 
 enum { GATE_MAX_REASON = 2048 };
 
+/* The pytest plugin reads these too: _children.py has the same layout. */
 struct gate_outcome {
+    uint64_t leaked_bytes;
     bool passed, has_made_objects;
     char reason[GATE_MAX_REASON];
-    char report_path[PATH_MAX]; /* where the text went, for want of a standard error; or "" */
+    char diagnosis[GATE_MAX_REASON]; /* the report's opening, if a site failed */
+    char test[GATE_MAX_REASON];      /* that pytest was running when it started the process */
+    char report_path[PATH_MAX];      /* where the text went, for want of a standard error; or "" */
 };
 
 /* A reporter calls this once, as early as it can, with or without a gate: the lock that it takes

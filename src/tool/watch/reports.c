@@ -7,10 +7,12 @@
 #include "tool/known/libraries.h"
 #include "tool/render/explain.h"
 #include "tool/render/render.h"
+#include "tool/watch/descriptors.h"
 #include "tool/watch/gate_file.h"
 #include "tool/watch/holders.h"
 
 #include <malloc.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -121,11 +123,12 @@ bool report_snapshot(struct reporter *reporter) {
     return report_running(reporter, order_of(REASON_SNAPSHOT, &control->snapshot));
 }
 
-static uint64_t count_leaked(const struct report *report) {
-    uint64_t count = 0;
+static struct amount all_leaked(const struct report *report) {
+    struct amount leaked = {0};
     for (size_t i = 0; i < report->site_count; i++)
-        count += report->sites[i].judged.is_leak ? report->sites[i].judged.leaked.count : 0;
-    return count;
+        if (report->sites[i].judged.is_leak)
+            amount_add(&leaked, report->sites[i].judged.leaked);
+    return leaked;
 }
 
 /* A library may let go of a kernel's arguments only when the driver calls it back. */
@@ -144,11 +147,25 @@ static struct report *make_check_report(struct reporter *reporter, struct order 
     return report;
 }
 
-static void copy_diagnosis(const struct report *report, struct ledger_check *check) {
-    memset(check->diagnosis, 0, sizeof check->diagnosis);
-    FILE *out = fmemopen(check->diagnosis, sizeof check->diagnosis - 1, "w");
+static void copy_diagnosis(const struct report *report, char *text, size_t size) {
+    memset(text, 0, size);
+    FILE *out = fmemopen(text, size - 1, "w");
     if (out) {
         render_diagnosis(out, report);
+        fclose(out);
+    }
+}
+
+static void hand_over_json(const struct program *program, const struct report *report) {
+    const struct ledger_check *check = &program->control->check;
+    uint64_t number = check->json_descriptor;
+    if (number <= STDERR_FILENO || number > INT_MAX)
+        return;
+    int descriptor = descriptor_borrow(
+        program, (int)number, (struct file_identity){check->json_device, check->json_inode});
+    FILE *out = descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    if (out) {
+        render_json(out, report);
         fclose(out);
     }
 }
@@ -158,15 +175,17 @@ void report_check(struct reporter *reporter) {
     struct order order = order_of(REASON_SNAPSHOT, &check->request);
     order.since_serial = check->since_serial;
     struct report *report = make_check_report(reporter, order);
-    if (report && may_be_released_soon(report)) {
+    if (report && report->since_mark && may_be_released_soon(report)) {
         report_free(report);
         sleep_ns(CALLBACK_PATIENCE);
         report = make_check_report(reporter, order);
     }
-    check->leaked_count = report ? count_leaked(report) : UINT64_MAX;
+    check->leaked_count = report ? all_leaked(report).count : UINT64_MAX;
+    if (report)
+        hand_over_json(&reporter->program, report);
     if (report && check->is_silent) {
-        copy_diagnosis(report, check);
-    } else if (report && check->leaked_count) {
+        copy_diagnosis(report, check->diagnosis, sizeof check->diagnosis);
+    } else if (report && (check->leaked_count || !report->since_mark)) {
         reporter->program.area->report_count++;
         outputs_write(reporter->outputs, report, (struct delivery){0});
     }
@@ -199,6 +218,10 @@ static bool deliver_last(struct reporter *reporter, struct order order,
     outcome->has_made_objects = report && report->site_count;
     snprintf(outcome->reason, sizeof outcome->reason, "%s",
              report ? explain_gate(report, result) : "its ledger could not be read");
+    if (report && result.worst) {
+        outcome->leaked_bytes = all_leaked(report).bytes;
+        copy_diagnosis(report, outcome->diagnosis, sizeof outcome->diagnosis);
+    }
     reporter->program.control->gate = result.passed ? GATE_PASSED : GATE_FAILED;
     reporter->program.is_judged = true;
     bool fails = options->exit_code && !result.passed;
@@ -230,6 +253,8 @@ void report_last(struct reporter *reporter) {
     bool is_done = program->first.has_nothing_to_report || deliver_last(reporter, order, &outcome);
     snprintf(outcome.report_path, sizeof outcome.report_path, "%s",
              outputs_stderr_path(reporter->outputs));
+    const char *test = getenv("PYTEST_CURRENT_TEST");
+    snprintf(outcome.test, sizeof outcome.test, "%s", test ? test : "");
     outputs_close(reporter->outputs);
     if (reporter->ledger_path && is_done)
         unlink(reporter->ledger_path);
