@@ -99,6 +99,23 @@ UNSANITIZED static uint32_t find_by_sysv_hash(const struct elf_tables *tables, c
     return i;
 }
 
+/* GNU's table does not say, but its last chain ends at the last symbol. */
+size_t elf_symbol_count(const struct elf_tables *tables) {
+    if (!tables->gnu_hash)
+        return tables->sysv_hash ? tables->sysv_hash[1] : 0;
+    uint32_t bucket_count = tables->gnu_hash[0];
+    uint32_t first_symbol = tables->gnu_hash[1];
+    const uint32_t *buckets = tables->gnu_hash + 4 + (size_t)2 * tables->gnu_hash[2];
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < bucket_count; i++)
+        last = buckets[i] > last ? buckets[i] : last;
+    if (last < first_symbol)
+        return first_symbol;
+    while (!(buckets[bucket_count + last - first_symbol] & 1))
+        last++;
+    return last + 1;
+}
+
 UNSANITIZED static const char *version_of(const struct elf_tables *tables, uint32_t index) {
     if (!tables->versions || tables->versions[index] <= VER_NDX_GLOBAL)
         return NULL;

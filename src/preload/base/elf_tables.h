@@ -28,6 +28,9 @@ struct elf_definition {
 
 struct elf_tables elf_tables_of(const struct dl_phdr_info *info);
 
+/* The number of entries in `symbols`. */
+size_t elf_symbol_count(const struct elf_tables *tables);
+
 /* These two call nothing, and so work before any constructor has run. */
 struct elf_tables elf_tables_at(uintptr_t bias, const ElfW(Dyn) * dynamic);
 struct elf_definition elf_definition_in(const struct elf_tables *tables, const char *name);

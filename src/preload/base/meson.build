@@ -8,5 +8,6 @@ library_sources += files(
   'libc.c',
   'lock.c',
   'modules.c',
+  'patch.c',
   'startup.c',
 )

@@ -262,6 +262,38 @@ static int count_module(struct dl_phdr_info *info, size_t size, void *count) {
     return 0;
 }
 
+static int read_loads(struct dl_phdr_info *info, size_t size, void *loads) {
+    (void)size;
+    *(uint64_t *)loads = info->dlpi_adds;
+    return 1;
+}
+
+bool modules_changed_since(_Atomic uint64_t *seen) {
+    uint64_t loads = 0;
+    modules_walk(read_loads, &loads);
+    return atomic_exchange(seen, loads) != loads;
+}
+
+struct name_search {
+    bool (*test)(const char *name);
+    const void **insides;
+    size_t room, count;
+};
+
+static int add_if_named(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct name_search *search = context;
+    if (search->test(module_name(info->dlpi_name)))
+        search->insides[search->count++] = info->dlpi_phdr;
+    return search->count == search->room;
+}
+
+size_t modules_named(bool (*test)(const char *name), const void **insides, size_t room) {
+    struct name_search search = {test, insides, room, 0};
+    modules_walk(add_if_named, &search);
+    return search.count;
+}
+
 size_t modules_count(void) {
     size_t count = 0;
     modules_walk(count_module, &count);

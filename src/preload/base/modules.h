@@ -60,6 +60,13 @@ void modules_note_start(void);
 size_t modules_at_start(void);
 size_t modules_count(void);
 
+/* Whether any module has been loaded since the last call with this variable, which starts at 0. */
+bool modules_changed_since(_Atomic uint64_t *seen);
+
+/* Up to `room` modules whose names pass the test, as an address inside each. The program's name is
+ * "". */
+size_t modules_named(bool (*test)(const char *name), const void **insides, size_t room);
+
 /* Whether this library comes after libc, as when it is opened with dlopen. Its exports then stand
  * in front of nothing. */
 bool modules_we_came_late(void);

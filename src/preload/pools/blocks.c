@@ -57,3 +57,12 @@ void pool_is_exhausted(struct pool *pool, uint64_t bytes_wanted) {
     record_pool_failure(&call, bytes_wanted);
     call_end(&call);
 }
+
+void pool_segment_made(struct pool *pool, uint64_t serial_before) {
+    if (serial_before == record_last_serial())
+        return;
+    struct call call;
+    call_begin(&call, &pool->api, 0);
+    record_pool_segment(&call, pool, serial_before);
+    call_end(&call);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "preload/hook/bracket.h"
+#include "preload/record/pools.h"
 
 /* `title` is the name of its row in tool/known. A block may be freed through any pool of the same
  * title. */
@@ -21,3 +22,6 @@
 void pool_block_made(struct pool *pool, uint64_t block, uint64_t bytes, uint16_t device);
 void pool_block_freed(struct pool *pool, uint64_t block);
 void pool_is_exhausted(struct pool *pool, uint64_t bytes_wanted);
+
+/* See record_pool_segment. */
+void pool_segment_made(struct pool *pool, uint64_t serial_before);

@@ -57,28 +57,17 @@ static bool attach(void *allocator, struct umat_data *data, int access, int usag
 }
 
 static void deallocate(void *allocator, struct umat_data *data) {
-    uint64_t buffer = record_handle_of_object((uintptr_t)data);
+    uint64_t buffer = record_take_handle_of_object((uintptr_t)data);
     if (buffer && data->flags & ASYNC_CLEANUP)
         use_lasted_until_now(buffer);
     pool_block_freed(&pool, buffer);
-    record_object_handle((uintptr_t)data, 0);
     real_deallocate(allocator, data);
 }
 
-struct candidates {
-    const void *insides[MAX_CANDIDATES];
-    size_t count;
-};
-
 /* The program itself may have OpenCV linked into it. */
-static int add_candidate(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
-    struct candidates *candidates = context;
-    const char *name = module_name(info->dlpi_name);
-    if (!*name || strstr(name, "opencv_core") || strstr(name, "opencv_world") ||
-        strstr(name, "opencv_java") || strncmp(name, "cv2.", strlen("cv2.")) == 0)
-        candidates->insides[candidates->count++] = info->dlpi_phdr;
-    return candidates->count == MAX_CANDIDATES;
+static bool may_have_it(const char *name) {
+    return !*name || strstr(name, "opencv_core") || strstr(name, "opencv_world") ||
+           strstr(name, "opencv_java") || strncmp(name, "cv2.", strlen("cv2.")) == 0;
 }
 
 /* Wheels have no symbols, but every build describes itself. */
@@ -93,20 +82,19 @@ static bool hook(void **vtable) {
     real_allocate = vtable[ALLOCATE_SLOT];
     real_attach = vtable[ATTACH_SLOT];
     real_deallocate = vtable[DEALLOCATE_SLOT];
-    return vtable_set(&vtable[DEALLOCATE_SLOT], deallocate) &&
-           vtable_set(&vtable[ATTACH_SLOT], attach) && vtable_set(&vtable[ALLOCATE_SLOT], allocate);
+    return patch_slot(&vtable[DEALLOCATE_SLOT], deallocate) &&
+           patch_slot(&vtable[ATTACH_SLOT], attach) && patch_slot(&vtable[ALLOCATE_SLOT], allocate);
 }
 
 static void survey(void) {
-    static _Atomic size_t surveyed_count;
-    size_t count = modules_count();
-    if (atomic_exchange(&surveyed_count, count) == count ||
+    static _Atomic uint64_t surveyed;
+    if (!modules_changed_since(&surveyed) ||
         (hooked && module_at((uintptr_t)hooked) && hooked[ALLOCATE_SLOT] == allocate))
         return;
-    struct candidates candidates = {.count = 0};
-    modules_walk(add_candidate, &candidates);
-    for (size_t i = 0; i < candidates.count; i++) {
-        void **vtable = vtable_find(candidates.insides[i], "N2cv3ocl15OpenCLAllocatorE");
+    const void *candidates[MAX_CANDIDATES];
+    size_t count = modules_named(may_have_it, candidates, MAX_CANDIDATES);
+    for (size_t i = 0; i < count; i++) {
+        void **vtable = vtable_find(candidates[i], "N2cv3ocl15OpenCLAllocatorE");
         if (vtable && vtable[ALLOCATE_SLOT] != allocate) {
             record_pool_hook(&pool, is_known(vtable) && hook(vtable));
             return;

@@ -9,8 +9,7 @@ static void (*real_dealloc)(py_ref);
 
 /* By the time that an object goes, it can no longer be asked for its buffer. */
 static void end_block(py_ref object) {
-    pool_block_freed(&pool, record_handle_of_object((uintptr_t)object));
-    record_object_handle((uintptr_t)object, 0);
+    pool_block_freed(&pool, record_take_handle_of_object((uintptr_t)object));
 }
 
 static py_ref allocate(py_ref original, py_ref arguments, py_ref keywords) {

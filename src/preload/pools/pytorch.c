@@ -97,8 +97,8 @@ static void hook_pinned(void **allocator) {
     }
     real_allocate = vtable[ALLOCATE_SLOT];
     real_free = vtable[FREE_SLOT];
-    if (!vtable_set(&vtable[FREE_SLOT], free_pinned) ||
-        !vtable_set(&vtable[ALLOCATE_SLOT], allocate_pinned))
+    if (!patch_slot(&vtable[FREE_SLOT], free_pinned) ||
+        !patch_slot(&vtable[ALLOCATE_SLOT], allocate_pinned))
         record_pool_hook(&pinned_pool, false);
 }
 

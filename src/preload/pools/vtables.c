@@ -5,8 +5,6 @@
 #include "preload/stacks/stack_pages.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 /* Vtables lie in the part of a module that is made read-only after relocation. */
 struct image {
@@ -80,19 +78,11 @@ UNSANITIZED size_t vtable_size(void *const *vtable) {
     return size;
 }
 
-bool vtable_set(void **slot, void *function) {
-    struct image image = image_at(slot);
-    uintptr_t size = (uintptr_t)getpagesize();
-    void *page = (void *)((uintptr_t)slot & -size);
-    /* The loader leaves the last page writable, if it is shared with other data. */
-    bool is_protected = (uintptr_t)slot < ((uintptr_t)image.constants_end & -size);
-    if (!is_constant(&image, slot) ||
-        (is_protected && mprotect(page, size, PROT_READ | PROT_WRITE)))
-        return false;
-    __atomic_store_n(slot, function, __ATOMIC_RELEASE);
-    if (is_protected)
-        mprotect(page, size, PROT_READ);
-    return true;
+bool vtable_replace(void **vtable, void *function, void *replacement) {
+    for (size_t i = 0, size = vtable_size(vtable); i < size; i++)
+        if (vtable[i] == function)
+            return patch_slot(&vtable[i], replacement);
+    return false;
 }
 
 UNSANITIZED bool vtable_replace_all(void *function, void *replacement) {
@@ -100,6 +90,6 @@ UNSANITIZED bool vtable_replace_all(void *function, void *replacement) {
     bool has_replaced = false;
     for (void **slot = image.constants; slot < image.constants_end; slot++)
         if (*slot == function)
-            has_replaced |= vtable_set(slot, replacement);
+            has_replaced |= patch_slot(slot, replacement);
     return has_replaced;
 }

@@ -1,6 +1,8 @@
 /* Finds and changes the virtual functions of a loaded C++ class. */
 #pragma once
 
+#include "preload/base/patch.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -13,8 +15,8 @@ void **vtable_find(const void *inside, const char *class_name);
 /* The number of its functions. */
 size_t vtable_size(void *const *vtable);
 
-/* Returns false if the slot cannot be written. */
-bool vtable_set(void **slot, void *function);
+/* Returns false if it has no such function, or cannot be written. */
+bool vtable_replace(void **vtable, void *function, void *replacement);
 
 /* Puts `replacement` in every vtable of its module that has `function`. Returns whether there was
  * any. */

@@ -1,5 +1,7 @@
 /* What is kept of a pool beyond its blocks: its total, its segments, and where its blocks lay when
  * memory ran out. */
+#include "preload/record/pools.h"
+
 #include "preload/record/handles.h"
 #include "preload/record/state.h"
 #include "preload/store/intern.h"
@@ -52,6 +54,27 @@ void pools_forget(void) {
     opened_count = 0;
 }
 
+static void make_segment(struct ledger_record *segment, ledger_ref total) {
+    struct ledger_site *site = ledger_at(segment->site);
+    if (!site->segment_of)
+        peak_watch_forget(segment->bytes);
+    site->segment_of = total;
+    use_unwatch(segment);
+}
+
+void record_pool_segment(struct call *call, const struct pool *pool, uint64_t serial) {
+    if (!call->thread || !call->thread->last_memory)
+        return;
+    ledger_ref name = call_api(call);
+    recorder_lock();
+    struct ledger_record *segment = ledger_at(call->thread->last_memory);
+    ledger_ref total =
+        segment->serial > serial ? pool_total(name, pool->api.gpu_api, pool->is_on_host) : 0;
+    if (total && ((const struct ledger_site *)ledger_at(segment->site))->total != total)
+        make_segment(segment, total);
+    recorder_unlock();
+}
+
 /* A pool asks the driver for a segment just before it hands out the first block of it. */
 OUT_OF_LINE void pool_find_segment(struct thread_state *thread, const struct ledger_record *block) {
     struct ledger_record *segment = ledger_at(thread->last_memory);
@@ -61,12 +84,8 @@ OUT_OF_LINE void pool_find_segment(struct thread_state *thread, const struct led
     bool holds_it = site->key.gpu_api == API_OPENCL
                         ? block->handle == segment->handle
                         : block->handle - segment->handle < segment->bytes;
-    if (segment->serial && holds_it && site->total != total && block->scope != SCOPE_OWN_BLOCK) {
-        if (!site->segment_of)
-            peak_watch_forget(segment->bytes);
-        site->segment_of = total;
-        use_unwatch(segment);
-    }
+    if (segment->serial && holds_it && site->total != total && block->scope != SCOPE_OWN_BLOCK)
+        make_segment(segment, total);
 }
 
 uint64_t record_last_serial(void) {
@@ -128,15 +147,25 @@ void record_object_handle(uint64_t object, uint64_t handle) {
     recorder_unlock();
 }
 
-uint64_t record_handle_of_object(uint64_t object) {
+static uint64_t handle_of_object(uint64_t object, bool forgets) {
     uint64_t handle = 0;
     if (!recorder_is_started() || inside_recorder)
         return 0;
     recorder_lock();
     for (int half = 0; half < 2; half++) {
-        const uint32_t *place = handles_find(object + half, SCOPE_OBJECTS_HANDLE);
+        uint32_t *place = handles_find(object + half, SCOPE_OBJECTS_HANDLE);
         handle |= place ? (uint64_t)*place << 32 * half : 0;
+        if (place && forgets)
+            handles_remove(place);
     }
     recorder_unlock();
     return handle;
+}
+
+uint64_t record_handle_of_object(uint64_t object) {
+    return handle_of_object(object, false);
+}
+
+uint64_t record_take_handle_of_object(uint64_t object) {
+    return handle_of_object(object, true);
 }

@@ -25,6 +25,19 @@ static bool is_librarys_set_up(const struct site *site) {
     return false;
 }
 
+/* An interpreter does not always free its arrays when it exits. */
+static bool is_users_block(const struct site *site, const struct library *maker) {
+    bool is_own = false;
+    bool is_native = true;
+    for (size_t i = 0; i < site->stack.count && maker->role == ROLE_BINDING; i++) {
+        const struct frame *frame = &site->stack.frames[i];
+        is_native &= frame->language == LANGUAGE_NATIVE;
+        is_own =
+            is_own || (is_native && frame->is_user && facts_of_frame(frame).origin == ORIGIN_OWN);
+    }
+    return maker->user_frees_blocks || (is_own && is_native);
+}
+
 static enum owner owner_by_maker(const struct site *site) {
     const struct library *maker = library_of_site(site);
     if (site->made_by_runtime || site->is_released)
@@ -33,10 +46,10 @@ static enum owner owner_by_maker(const struct site *site) {
         return is_librarys_set_up(site) ? OWNER_FRAMEWORK : OWNER_USER;
     if (site->segment_of != NO_POOL)
         return OWNER_POOL;
-    /* An interpreter does not always free its arrays when it exits. */
-    if (site->kind == KIND_POOL_BLOCK || (site->in_pool && site->memory != MEMORY_NONE))
-        return maker->user_frees_blocks && site->kind == KIND_POOL_BLOCK ? OWNER_USER
-                                                                         : OWNER_FRAMEWORK;
+    if (site->kind == KIND_POOL_BLOCK)
+        return is_users_block(site, maker) ? OWNER_USER : OWNER_FRAMEWORK;
+    if (site->in_pool && site->memory != MEMORY_NONE)
+        return OWNER_FRAMEWORK;
     if (maker->role == ROLE_TOOLKIT)
         return site->kind == KIND_HANDLE ? OWNER_USER : OWNER_RUNTIME;
     enum kind kind = site->in_handle_call ? KIND_HANDLE : site->kind;
@@ -45,7 +58,32 @@ static enum owner owner_by_maker(const struct site *site) {
     return OWNER_FRAMEWORK;
 }
 
+/* A library's object may outlast the context that ended its handle, and then releases that in vain.
+ */
+static bool is_librarys_late_release(const struct report *report, const struct finding *finding) {
+    if (finding->type != FINDING_FAILED_RELEASE ||
+        (finding->fault != FAULT_SECOND_RELEASE && finding->fault != FAULT_UNKNOWN_HANDLE))
+        return false;
+    const struct library *library = NULL;
+    for (size_t i = 0; !library && i < finding->stack.count && !finding->stack.frames[i].is_user;
+         i++)
+        library = facts_of_frame(&finding->stack.frames[i]).library;
+    for (size_t i = 0; library && library->releases_once && i < report->site_count; i++)
+        if (report->sites[i].reclaimed.count && library_named(report->sites[i].maker) == library)
+            return true;
+    return false;
+}
+
+static void drop_late_releases(struct report *report) {
+    size_t kept = 0;
+    for (size_t i = 0; i < report->finding_count; i++)
+        if (!is_librarys_late_release(report, &report->findings[i]))
+            report->findings[kept++] = report->findings[i];
+    report->finding_count = kept;
+}
+
 void assign_owners(struct report *report) {
+    drop_late_releases(report);
     for (size_t i = 0; i < report->site_count; i++) {
         struct site *site = &report->sites[i];
         site->judged.library = site->maker;

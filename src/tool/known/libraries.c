@@ -18,6 +18,7 @@ static const struct library libraries[] = {
     {"cuTENSOR", ROLE_TOOLKIT, .paths = PATTERNS("^libcutensor")},
     {"nvJPEG", ROLE_TOOLKIT, .paths = PATTERNS("^libnvjpeg")},
     {"NCCL", ROLE_TOOLKIT, .paths = PATTERNS("^libnccl")},
+    {"clFFT", ROLE_TOOLKIT, .paths = PATTERNS("^libclFFT")},
     {"TensorRT", ROLE_TOOLKIT, .paths = PATTERNS("^libnvinfer"),
      .functions = PATTERNS("^nvinfer1::")},
     {"PyTorch",
@@ -66,16 +67,24 @@ static const struct library libraries[] = {
      .block_advice = "To keep only a value, store jax.device_get(x)."},
     {"TensorFlow", ROLE_FRAMEWORK, .paths = PATTERNS("^libtensorflow", "-packages/tensorflow/"),
      .pool = PATTERNS("BFCAllocator"),
-     .pool_advice = "Set TF_GPU_ALLOCATOR=cuda_malloc to see each tensor by itself."},
+     .pool_advice = "Set TF_GPU_ALLOCATOR=cuda_malloc to see each tensor by itself.",
+     .reports_failure = true, .block_noun = "tensor", .block_call = "a TensorFlow operation",
+     .block_advice = "To keep only a value, store x.numpy()."},
     {"ONNX Runtime", ROLE_FRAMEWORK, .paths = PATTERNS("^libonnxruntime", "-packages/onnxruntime/"),
      .functions = PATTERNS("^onnxruntime::", "^Ort::", "^ai.onnxruntime."),
      .pool = PATTERNS("/libonnxruntime", "BFCArena"),
      .pool_advice = "Set the provider option arena_extend_strategy to kSameAsRequested, to see "
-                    "each request that the arena cannot serve."},
-    {"RMM", ROLE_BINDING, .paths = PATTERNS("^librmm.", "-packages/rmm/"),
+                    "each request that the arena cannot serve.",
+     .reserve_advice = "Set the provider option arena_extend_strategy to kSameAsRequested.",
+     .reports_failure = true, .block_noun = "tensor", .block_call = "an ONNX Runtime session",
+     .package = "onnxruntime", .block_advice = "To keep only a value, store x.numpy()."},
+    {"RMM", ROLE_BINDING,
+     .paths = PATTERNS("^librmm.", "^librmm-", "-packages/rmm/", "/include/rmm/"),
      .functions = PATTERNS("^rmm::"),
      .pool = PATTERNS("pool_memory_resource", "arena_memory_resource"),
-     .pool_advice = "Use a CudaMemoryResource in place of the pool, to see each buffer by itself."},
+     .pool_advice = "Use a CudaMemoryResource in place of the pool, to see each buffer by itself.",
+     .reports_failure = true, .block_noun = "buffer", .block_call = "RMM's pool",
+     .cached_kinds = BIT(CONTEXT) | BIT(EVENT) | BIT(POOL)},
     {"Numba", ROLE_FRAMEWORK, .paths = PATTERNS("-packages/numba/", "/numba_cuda/")},
     {"OpenCV", ROLE_BINDING,
      .paths = PATTERNS("^libopencv_", "^cv2.", "/include/opencv2/", "/opencv4/opencv2/"),
@@ -93,7 +102,13 @@ static const struct library libraries[] = {
      .reserve_advice = "Call the pool's free_held() between phases.", .block_noun = "buffer",
      .block_call = "a MemoryPool",
      .cached_kinds = BIT(CONTEXT) | BIT(QUEUE) | BIT(PROGRAM) | BIT(KERNEL)},
-    {"PyCUDA", ROLE_BINDING, .paths = PATTERNS("-packages/pycuda/"), .cached_kinds = BIT(MODULE)},
+    {"PyCUDA", ROLE_BINDING, .paths = PATTERNS("-packages/pycuda/"),
+     .pool = PATTERNS("pycuda::memory_pool", "_pool_allocate$", "pooled_allocation",
+                      "pooled_device_allocation"),
+     .pool_advice = "Allocate with mem_alloc in place of the pool, to see each array by itself.",
+     .reserve_advice = "Call the pool's free_held() between phases.", .reports_failure = true,
+     .block_noun = "array", .block_call = "a memory pool", .package = "pycuda",
+     .plumbing = PATTERNS("^_new_like_me$"), .releases_once = true, .cached_kinds = BIT(MODULE)},
     {"CUDA Python", ROLE_BINDING, .paths = PATTERNS("-packages/cuda/")},
     {"MPI", ROLE_FRAMEWORK,
      .paths = PATTERNS("^libmpi.", "^libopen-pal.", "/openmpi/mca_", "^libuct", "^libucp")},
@@ -121,6 +136,7 @@ static const struct handle_call handle_calls[] = {
     {PATTERNS("^nvjpegCreate"), "nvJPEG", "nvjpegDestroy"},
     {PATTERNS("^ncclCommInit", "^pncclCommInit", "^ncclCommSplit$", "^pncclCommSplit$"), "NCCL",
      "ncclCommDestroy"},
+    {PATTERNS("^clfftBakePlan$", "^clfftEnqueueTransform$"), "clFFT", "clfftDestroyPlan"},
     {PATTERNS("^createInferRuntime", "^createInferBuilder", "^nvinfer1::createInfer",
               "::deserializeCudaEngine$", "::createExecutionContext"),
      "TensorRT", "delete"},
@@ -229,7 +245,22 @@ static const struct library *library_of(const struct frame *frame, const char *f
     return NULL;
 }
 
+/* TorchInductor names a file by a digest, in whichever folder it is given. PyTorch Geometric names
+ * one after a layer and its method. */
+static bool is_generated_file(const char *file) {
+    enum { DIGEST_LENGTH = 51 };
+    const char *name = base_name(file);
+    if (name[0] == 'c' && strspn(name + 1, "abcdefghijklmnopqrstuvwxyz234567") == DIGEST_LENGTH)
+        return strcmp(name + 1 + DIGEST_LENGTH, ".py") == 0;
+    bool is_temporary =
+        name - file >= (int)strlen("/tmp/") && starts_with(name - strlen("/tmp/"), "/tmp/");
+    return starts_with(name, "torch_geometric.") || strstr(file, "/.cache/pyg/") ||
+           (is_temporary && matches_any(name, PATTERNS("_propagate_", "_edge_updater_")));
+}
+
 static enum origin python_origin(const char *file) {
+    if (is_generated_file(file))
+        return ORIGIN_SYSTEM;
     if (file[0] == '<')
         return matches_any(file, PATTERNS("^<stdin", "^<string", "^<ipython", "^<python-input"))
                    ? ORIGIN_OWN

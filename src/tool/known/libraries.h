@@ -18,6 +18,7 @@ struct library {
     const char *const *functions; /* of its functions, for Java and for static linking */
     uint64_t cached_kinds;        /* of a binding, as bits */
     uint64_t bounded_kinds;       /* as bits: those of which it makes a fixed set, all at once */
+    bool releases_once; /* its objects refuse a second release, so none that fails is the user's */
 
     /* Its pool. */
     const char *const *pool; /* patterns of the paths and functions through which it grows */

@@ -26,9 +26,20 @@ static const char *name_of_binding(struct report *report, const struct library *
                          call);
 }
 
+/* A pool may serve another library's arrays, whose calls then say more. */
+static const struct library *library_called(const struct site *site) {
+    const struct library *library = library_named(site->maker);
+    for (size_t i = 0; !library->package && i < site->stack.count && !site->stack.frames[i].is_user;
+         i++) {
+        const struct library *outer = facts_of_frame(&site->stack.frames[i]).library;
+        library = outer && outer->package ? outer : library;
+    }
+    return library;
+}
+
 /* The layer that made it, or else the outermost of the library's calls. */
 static const char *call_of_block(struct report *report, const struct site *site) {
-    const struct library *library = library_named(site->maker);
+    const struct library *library = library_called(site);
     const char *call = NULL;
     for (size_t i = 0; library->package && i < site->stack.count && !site->stack.frames[i].is_user;
          i++) {
