@@ -29,6 +29,7 @@ enum notice_type {
     REMARK_MODULE_CHANGED, /* a module */
     REMARK_UNKNOWN_KIND,
     REMARK_RULE_SHARED, /* a suppression file, and a line */
+    REMARK_BOUND_LATE,  /* a module */
     REMARK_STORED,      /* a whole sentence, from a stored report or a parser */
     NOTICE_COUNT,
 };

@@ -3,6 +3,7 @@
 #include "preload/base/elf_lookup.h"
 #include "preload/hook/bypass.h"
 #include "preload/hook/hook.h"
+#include "preload/hook/rebind.h"
 #include "preload/process/lifecycle.h"
 
 #include <dirent.h>
@@ -58,9 +59,6 @@ static int check_module(struct dl_phdr_info *info, size_t size, void *context) {
     struct check *check = context;
     size_t index = check->index++;
     if (index >= check->first && (!check->only || check->only->l_addr == info->dlpi_addr) &&
-        !is_api_library(info->dlpi_name) &&
-        strncmp(module_name(info->dlpi_name), "libnvidia-", strlen("libnvidia-")) != 0 &&
-        !is_opencl_vendor(info) &&
         module_bypasses_us(info, first_deeply_bound && index >= first_deeply_bound))
         add_name(check, info->dlpi_name);
     return 0;
@@ -98,67 +96,6 @@ static int check_handle(struct dl_phdr_info *info, size_t size, void *context) {
     return 1;
 }
 
-/* Checked as early as this, a blind spot is in the report after a kill too. */
-static void check_plugin(void *handle) {
-    if (first_deeply_bound)
-        check_modules(NULL, first_deeply_bound);
-    if (is_watching)
-        check_modules(handle, modules_at_start());
-    check_video_buffers();
-    if (has_namespaces) {
-        struct check check = {.only = handle};
-        modules_walk(check_handle, &check);
-        admit(&check, BLIND_OTHER_NAMESPACE);
-    }
-}
-
-static void *_Atomic checked[CHECKED_PLUGINS];
-
-UNSANITIZED static void *_Atomic *check_mark_of(const void *handle) {
-    return &checked[(uintptr_t)handle / 16 % CHECKED_PLUGINS];
-}
-
-UNSANITIZED void blind_check_plugin(void *handle) {
-    if ((is_watching || has_namespaces || first_deeply_bound) && !inside_recorder &&
-        atomic_exchange(check_mark_of(handle), handle) != handle)
-        check_plugin(handle);
-}
-
-void blind_check_before_close(void *handle) {
-    if (!handle || inside_recorder)
-        return;
-    check_plugin(handle);
-    check_modules(handle, modules_at_start());
-    *check_mark_of(handle) = NULL; /* the next plugin may get the same handle */
-    first_deeply_bound = 0;
-}
-
-UNSANITIZED void blind_note_load(bool is_deeply_bound) {
-    if (inside_recorder)
-        return;
-    if (first_deeply_bound)
-        check_modules(NULL, first_deeply_bound);
-    first_deeply_bound = is_deeply_bound ? modules_count() : 0;
-}
-
-UNSANITIZED void blind_note_namespace(void) {
-    has_namespaces = true;
-}
-
-void blind_check_at_load(void) {
-    /* A second copy, beside one that was preloaded, misses nothing. */
-    if (modules_we_came_late() && !elf_find("gpuleak_is_active"))
-        blind_spot(BLIND_LOADED_LATE, NULL, 0);
-}
-
-void blind_check_at_start(void) {
-    int saved_errno = errno;
-    is_watching = true;
-    check_modules(NULL, modules_at_start());
-    check_video_buffers();
-    errno = saved_errno;
-}
-
 /* The driver opens these when it is initialised, and not when it is loaded: a discrete GPU's, a
  * Jetson's, and that of WSL2. */
 static bool is_cuda_device(int folder, const char *descriptor) {
@@ -182,6 +119,125 @@ static bool has_cuda_device_open(void) {
     if (folder >= 0)
         close(folder);
     return is_open;
+}
+
+static int note_driver(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    bool *is_loaded = context;
+    const char *prefix = api_traits[API_CUDA].library_prefix;
+    is_loaded[API_CUDA] |= strncmp(module_name(info->dlpi_name), prefix, strlen(prefix)) == 0;
+    is_loaded[API_OPENCL] |= is_opencl_vendor(info);
+    return 0;
+}
+
+static int find_looked_up(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct check *check = context;
+    if (check->index++ >= check->first && module_has_looked_up(info))
+        add_name(check, info->dlpi_name);
+    return 0;
+}
+
+/* dlopen must see its own caller, so we learn of its end only at the next call of the loader. By
+ * then the library's constructors have run, and more of it too, unless it `is_being_entered`. */
+static void rebind_latest_load(bool is_being_entered) {
+    size_t first = first_deeply_bound;
+    struct check bypassing = {.first = first};
+    modules_walk(check_module, &bypassing);
+    if (!bypassing.name_count)
+        return;
+    int saved_errno = errno;
+    rebind_modules(first);
+    struct check looked_up = {.first = first};
+    modules_walk(find_looked_up, &looked_up);
+    admit(&looked_up, BLIND_DEEPLY_BOUND);
+
+    bool is_loaded[API_COUNT] = {0};
+    modules_walk(note_driver, is_loaded);
+    bool began_unseen =
+        !seen[API_OPENCL] && (is_loaded[API_OPENCL] ||
+                              (is_loaded[API_CUDA] && !seen[API_CUDA] && has_cuda_device_open()));
+    bool may_have_worked = seen[API_CUDA] || seen[API_OPENCL] || recorder_is_started();
+    if (began_unseen || (may_have_worked && !is_being_entered))
+        admit(&bypassing, BLIND_DEEPLY_BOUND);
+    else if (may_have_worked && !looked_up.name_count && recorder_start())
+        record_notice(REMARK_BOUND_LATE, bypassing.names[0], 0);
+    errno = saved_errno;
+}
+
+static int is_of_latest_load(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct check *check = context;
+    return check->index++ >= check->first && check->only->l_addr == info->dlpi_addr;
+}
+
+/* Checked as early as this, a blind spot is in the report after a kill too. */
+static void check_plugin(void *handle) {
+    if (first_deeply_bound)
+        check_modules(NULL, first_deeply_bound);
+    if (is_watching)
+        check_modules(handle, modules_at_start());
+    check_video_buffers();
+    if (has_namespaces) {
+        struct check check = {.only = handle};
+        modules_walk(check_handle, &check);
+        admit(&check, BLIND_OTHER_NAMESPACE);
+    }
+}
+
+static void *_Atomic checked[CHECKED_PLUGINS];
+
+UNSANITIZED static void *_Atomic *check_mark_of(const void *handle) {
+    return &checked[(uintptr_t)handle / 16 % CHECKED_PLUGINS];
+}
+
+UNSANITIZED void blind_check_plugin(void *handle) {
+    if ((is_watching || has_namespaces || first_deeply_bound) && !inside_recorder &&
+        atomic_exchange(check_mark_of(handle), handle) != handle) {
+        if (first_deeply_bound)
+            rebind_latest_load(modules_walk(
+                is_of_latest_load, &(struct check){.only = handle, .first = first_deeply_bound}));
+        check_plugin(handle);
+    }
+}
+
+void blind_check_before_close(void *handle) {
+    if (!handle || inside_recorder)
+        return;
+    if (first_deeply_bound)
+        rebind_latest_load(false);
+    check_plugin(handle);
+    check_modules(handle, modules_at_start());
+    *check_mark_of(handle) = NULL; /* the next plugin may get the same handle */
+    first_deeply_bound = 0;
+}
+
+UNSANITIZED void blind_note_load(bool is_deeply_bound) {
+    if (inside_recorder)
+        return;
+    if (first_deeply_bound) {
+        rebind_latest_load(false);
+        check_modules(NULL, first_deeply_bound);
+    }
+    first_deeply_bound = is_deeply_bound ? modules_count() : 0;
+}
+
+UNSANITIZED void blind_note_namespace(void) {
+    has_namespaces = true;
+}
+
+void blind_check_at_load(void) {
+    /* A second copy, beside one that was preloaded, misses nothing. */
+    if (modules_we_came_late() && !elf_find("gpuleak_is_active"))
+        blind_spot(BLIND_LOADED_LATE, NULL, 0);
+}
+
+void blind_check_at_start(void) {
+    int saved_errno = errno;
+    is_watching = true;
+    check_modules(NULL, modules_at_start());
+    check_video_buffers();
+    errno = saved_errno;
 }
 
 /* Only the kernel's list of mappings has the GPU libraries of other namespaces. */
@@ -209,15 +265,6 @@ static void read_mappings(struct check *foreign) {
     }
     if (fd >= 0)
         close(fd);
-}
-
-static int note_driver(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
-    bool *is_loaded = context;
-    const char *prefix = api_traits[API_CUDA].library_prefix;
-    is_loaded[API_CUDA] |= strncmp(module_name(info->dlpi_name), prefix, strlen(prefix)) == 0;
-    is_loaded[API_OPENCL] |= is_opencl_vendor(info);
-    return 0;
 }
 
 void blind_check_at_exit(void) {

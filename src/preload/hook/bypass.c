@@ -45,29 +45,85 @@ static bool names_api_library(const struct dl_phdr_info *info) {
     return false;
 }
 
+static bool is_part_of_driver(const struct dl_phdr_info *info) {
+    return is_api_library(info->dlpi_name) || is_opencl_vendor(info) ||
+           strncmp(module_name(info->dlpi_name), "libnvidia-", strlen("libnvidia-")) == 0;
+}
+
+struct bypass_search {
+    const struct dl_phdr_info *info;
+    bool is_deeply_bound;
+    bool (*visit)(const struct bypass *bypass, void *context);
+    void *context;
+};
+
+static bool visit_if_bypass(const struct import *import, void *context) {
+    const struct bypass_search *search = context;
+    const char *name = import->name;
+    struct bypass bypass = {.slot = import->slot,
+                            .hook = hook_named(name),
+                            .is_versioned = name[0] == 'd' && strcmp(name, "dlvsym") == 0};
+    if (import->is_defined_here ||
+        !(bypass.hook || bypass.is_versioned || (name[0] == 'd' && strcmp(name, "dlsym") == 0)))
+        return false;
+    memcpy(&bypass.target, import->slot, sizeof bypass.target);
+    /* Until the first call, a lazily bound slot points into the module itself. */
+    if (search->is_deeply_bound && module_holds(search->info, bypass.target))
+        bypass.target = elf_find_in_dependencies(bypass.target, name);
+    void *of_libc = bypass.is_versioned ? (void *)libc_dlvsym() : (void *)libc_dlsym();
+    return (bypass.hook ? is_in_api_library(bypass.target)
+                        : bypass.target == of_libc && names_api_library(search->info)) &&
+           search->visit(&bypass, search->context);
+}
+
+bool bypasses_visit(const struct dl_phdr_info *info, bool is_deeply_bound,
+                    bool (*visit)(const struct bypass *bypass, void *context), void *context) {
+    return !is_part_of_driver(info) &&
+           imports_visit(info, visit_if_bypass,
+                         &(struct bypass_search){info, is_deeply_bound, visit, context});
+}
+
+static bool stop(const struct bypass *bypass, void *context) {
+    (void)bypass, (void)context;
+    return true;
+}
+
 bool module_bypasses_us(const struct dl_phdr_info *info, bool is_deeply_bound) {
-    struct elf_tables tables = elf_tables_of(info);
-    for (size_t list = 0; list < COUNT_OF(tables.relocations); list++) {
-        for (size_t i = 0; i < tables.relocations[list].count; i++) {
-            const ElfW(Rela) *relocation = &tables.relocations[list].items[i];
-            const ElfW(Sym) *symbol = &tables.symbols[ELF64_R_SYM(relocation->r_info)];
-            if (symbol->st_shndx != SHN_UNDEF || !symbol->st_name)
-                continue;
-            const char *name = tables.strings + symbol->st_name;
-            bool is_dlsym = name[0] == 'd' && strcmp(name, "dlsym") == 0;
-            if (!is_dlsym && !hook_named(name))
-                continue;
-            void *target = NULL;
-            memcpy(&target, (const void *)(tables.bias + relocation->r_offset), sizeof target);
-            /* Until the first call, a lazily bound slot points into the module itself. */
-            if (is_deeply_bound && module_holds(info, target))
-                target = elf_find_in_dependencies(target, name);
-            if (is_dlsym ? target == libc_dlsym() && names_api_library(info)
-                         : is_in_api_library(target))
+    return bypasses_visit(info, is_deeply_bound, stop, NULL);
+}
+
+static bool is_hooked_function(const struct dl_phdr_info *library, const void *address) {
+    struct elf_tables tables = elf_tables_of(library);
+    for (size_t i = 1, count = elf_symbol_count(&tables); i < count; i++)
+        if (tables.bias + tables.symbols[i].st_value == (uintptr_t)address &&
+            hook_named(tables.strings + tables.symbols[i].st_name))
+            return true;
+    return false;
+}
+
+UNSANITIZED static int find_stored_function(struct dl_phdr_info *library, size_t size,
+                                            void *context) {
+    (void)size;
+    const struct dl_phdr_info *info = context;
+    const struct module *module =
+        is_api_library(library->dlpi_name) ? module_at((uintptr_t)library->dlpi_phdr) : NULL;
+    for (const ElfW(Phdr) *header = info->dlpi_phdr;
+         module && header < info->dlpi_phdr + info->dlpi_phnum; header++) {
+        if (header->p_type != PT_LOAD || !(header->p_flags & PF_W))
+            continue;
+        uintptr_t start = info->dlpi_addr + header->p_vaddr;
+        const uintptr_t *end = (const uintptr_t *)((start + header->p_memsz) & -sizeof *end);
+        for (const uintptr_t *word = (const uintptr_t *)(start & -sizeof *end); word < end; word++)
+            if (*word - module->start < module->end - module->start &&
+                is_hooked_function(library, (const void *)*word))
                 return true;
-        }
     }
     return false;
+}
+
+bool module_has_looked_up(const struct dl_phdr_info *info) {
+    return !is_part_of_driver(info) && names_api_library(info) &&
+           modules_walk(find_stored_function, (void *)info);
 }
 
 bool namespace_bypasses_us(const struct link_map *module) {

@@ -183,6 +183,9 @@ UNSANITIZED __attribute__((used)) struct route route_dlmopen(Lmid_t namespace, c
             ".globl " name "\n"             \
             ".type " name ", %function\n"   \
             ".p2align 4\n"                  \
+            ".globl own_" name "\n"         \
+            ".hidden own_" name "\n"        \
+            "own_" name ":\n"               \
             name ":\n"                      \
             ".cfi_startproc\n"              \
             ROUTE_THEN_JUMP(name)           \

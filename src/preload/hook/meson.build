@@ -9,5 +9,6 @@ library_sources += files(
   'libc_exec.c',
   'libc_signals.c',
   'loader.c',
+  'rebind.c',
   'refusal.c',
 )

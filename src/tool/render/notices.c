@@ -9,8 +9,8 @@ static const char *say_notice(struct report *report, struct notice notice) {
     case BLIND_DEEPLY_BOUND:
         return report_format(
             report,
-            "%s reaches the GPU without passing through gpuleak, as a library loaded with "
-            "RTLD_DEEPBIND does: what it makes and releases was not seen",
+            "%s was loaded with RTLD_DEEPBIND, and could reach the GPU before its calls were led "
+            "through gpuleak: not all that it makes and releases was seen",
             subject);
     case BLIND_OTHER_NAMESPACE:
         return report_format(report,
@@ -60,6 +60,11 @@ static const char *say_notice(struct report *report, struct notice notice) {
                              "%spool untouched. If that is used, what it only caches looks like "
                              "memory in use.",
                              subject, notice.number ? "pinned " : "");
+    case REMARK_BOUND_LATE:
+        return report_format(report,
+                             "%s was loaded with RTLD_DEEPBIND. Its calls were seen, but for any "
+                             "that its constructors made.",
+                             subject);
     case REMARK_NO_JVMTI:
         return "Stacks have no Java frames: this JVM doesn't offer JVMTI.";
     case REMARK_UNKNOWN_PYTHON:

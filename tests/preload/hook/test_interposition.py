@@ -59,22 +59,6 @@ def test_each_plugin_reaches_its_own_loader(gpuleak, host):
     assert run.report["totals"]["live_bytes"] == 4000
 
 
-@pytest.mark.parametrize(
-    ("mode", "seen"),
-    [("deep", 0), ("deep,lazy", 0), ("deep,close", 0), ("deep,lazy", 1), ("deep,kill", 1)],
-)
-@pytest.mark.no_asan("ASan refuses RTLD_DEEPBIND")
-def test_a_deeply_bound_library_is_a_blind_spot(gpuleak, host, mode, seen):
-    runtime = tiny_runtime(gpuleak)
-    plugins = [plugin_on(gpuleak, runtime)] * seen + [plugin_on(gpuleak, runtime, "hidden.so")]
-    run = run_undisturbed(gpuleak, host, mode, *plugins)
-    (blind_spot,) = run.report["blind_spots"]
-    assert "hidden.so" in blind_spot
-    assert "RTLD_DEEPBIND" in run.stderr
-    assert "no leaks" not in run.stderr
-    assert run.report["totals"]["live_bytes"] == 1000 * seen
-
-
 @pytest.mark.no_qemu("it runs one of this machine's programs")
 def test_a_program_that_only_loads_a_gpu_library_prints_nothing(gpuleak):
     run = gpuleak.run("true", LD_PRELOAD=f"{gpuleak.library} {tiny_runtime(gpuleak)}")

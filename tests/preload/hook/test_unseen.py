@@ -8,14 +8,13 @@ from commands import FAILED, gate
 pytestmark = pytest.mark.quick
 
 
-@pytest.mark.parametrize("way", ["dlmopen", "RTLD_DEEPBIND"])
-def test_a_plugin_that_goes_round_the_library(gpuleak, way):
+def test_a_plugin_that_goes_round_the_library(gpuleak):
     plugin = gpuleak.compile(
         "interposition/plugin.c", "-shared", "-fPIC", "-D_GNU_SOURCE", "-lOpenCL", name="p.so"
     )
-    run = gate(gpuleak, gpuleak.compile("interposition/unseen.c", "-ldl"), way, plugin)
+    run = gate(gpuleak, gpuleak.compile("interposition/unseen.c", "-ldl"), plugin)
     assert run.status == FAILED
-    assert way in run.report["blind_spots"][0]
+    assert "dlmopen" in run.report["blind_spots"][0]
     assert "no leaks" not in run.stderr
 
 
