@@ -38,9 +38,13 @@ static bool is_users_block(const struct site *site, const struct library *maker)
     return maker->user_frees_blocks || (is_own && is_native);
 }
 
+static bool is_pools_bookkeeping(const struct site *site) {
+    return site->in_pool && library_of_site(site)->pool_kinds & kind_bit(site->kind);
+}
+
 static enum owner owner_by_maker(const struct site *site) {
     const struct library *maker = library_of_site(site);
-    if (site->made_by_runtime || site->is_released)
+    if (site->made_by_runtime || site->is_released || is_pools_bookkeeping(site))
         return OWNER_RUNTIME;
     if (!*site->maker)
         return is_librarys_set_up(site) ? OWNER_FRAMEWORK : OWNER_USER;
@@ -97,7 +101,7 @@ static bool is_users_after_all(const struct report *report, const struct site *s
     if (site->is_released)
         return report->reason == REASON_EXIT && site->live.count &&
                site_that_abandoned_an_event(report);
-    if (site->judged.owner == OWNER_POOL)
+    if (site->judged.owner == OWNER_POOL || is_pools_bookkeeping(site))
         return false;
     bool is_running = report->reason != REASON_EXIT;
     bool is_array = site->judged.owner == OWNER_FRAMEWORK && site->memory != MEMORY_NONE &&

@@ -7,6 +7,10 @@
 
 #define BIT(kind) (UINT64_C(1) << KIND_##kind)
 
+/* The first stream makes the whole pool, and a stripped library shows no more than that. */
+static const char *const opencv_cuda_pool[] = {
+    "^cv::cuda::BufferPool::", "^cv::cuda::Stream::Impl::Impl", "^cv::cuda::Stream::Stream", NULL};
+
 /* The first match wins, so NVIDIA's libraries come before the packages that bundle them. */
 static const struct library libraries[] = {
     {"cuBLAS", ROLE_TOOLKIT, .paths = PATTERNS("^libcublas", "^libnvblas")},
@@ -19,8 +23,8 @@ static const struct library libraries[] = {
     {"nvJPEG", ROLE_TOOLKIT, .paths = PATTERNS("^libnvjpeg")},
     {"NCCL", ROLE_TOOLKIT, .paths = PATTERNS("^libnccl")},
     {"clFFT", ROLE_TOOLKIT, .paths = PATTERNS("^libclFFT")},
-    {"TensorRT", ROLE_TOOLKIT, .paths = PATTERNS("^libnvinfer"),
-     .functions = PATTERNS("^nvinfer1::")},
+    {"TensorRT", ROLE_TOOLKIT, .paths = PATTERNS("^libnvinfer", "^libtensorrt_rtx"),
+     .functions = PATTERNS("^nvinfer1::"), .any_call_makes_handles = true},
     {"PyTorch",
      ROLE_FRAMEWORK,
      .paths = PATTERNS("^libtorch.so", "^libtorch_c", "^libtorch_python", "^libtorch_nvshmem",
@@ -86,6 +90,22 @@ static const struct library libraries[] = {
      .reports_failure = true, .block_noun = "buffer", .block_call = "RMM's pool",
      .cached_kinds = BIT(CONTEXT) | BIT(EVENT) | BIT(POOL)},
     {"Numba", ROLE_FRAMEWORK, .paths = PATTERNS("-packages/numba/", "/numba_cuda/")},
+    {"CUB", ROLE_BINDING, .paths = PATTERNS("/cub/util_allocator.cuh"),
+     .functions = PATTERNS("::CachingDeviceAllocator::"),
+     .pool = PATTERNS("/cub/util_allocator.cuh", "::CachingDeviceAllocator::"),
+     .pool_kinds = BIT(EVENT),
+     .pool_advice = "That line only found the cache empty, and any other may have kept the blocks. "
+                    "Look for a DeviceAllocate that has no DeviceFree. Call SetMaxCachedBytes(0) "
+                    "on the allocator, to see the line of each block."},
+    {"ggml", ROLE_BINDING, .paths = PATTERNS("^libggml-cuda"),
+     .functions = PATTERNS("^ggml_cuda_pool", "^ggml_cuda_device_malloc"),
+     .pool = PATTERNS("^ggml_cuda_pool"),
+     .pool_advice =
+         "It holds the scratch space of the largest operation so far, until ggml_backend_free.",
+     .cached_kinds = BIT(CONTEXT) | BIT(MODULE) | BIT(LIBRARY)},
+    {"OpenCV CUDA", ROLE_BINDING, .functions = opencv_cuda_pool, .pool = opencv_cuda_pool,
+     .pool_advice = "Its size is what cv::cuda::setBufferPoolConfig says."},
+    {"Taichi", ROLE_FRAMEWORK, .paths = PATTERNS("-packages/taichi/")},
     {"OpenCV", ROLE_BINDING,
      .paths = PATTERNS("^libopencv_", "^cv2.", "/include/opencv2/", "/opencv4/opencv2/"),
      .functions = PATTERNS("^cv::", "^org.opencv."),
@@ -259,7 +279,10 @@ static bool is_generated_file(const char *file) {
 }
 
 static enum origin python_origin(const char *file) {
-    if (is_generated_file(file))
+    if (is_generated_file(file) ||
+        matches_any(file,
+                    PATTERNS("/gpuleak/_pytest_", "/gpuleak/_leftovers.py", "/gpuleak/_check.py",
+                             "/gpuleak/__init__.py", "/gpuleak/notebook.py")))
         return ORIGIN_SYSTEM;
     if (file[0] == '<')
         return matches_any(file, PATTERNS("^<stdin", "^<string", "^<ipython", "^<python-input"))

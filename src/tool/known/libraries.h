@@ -18,6 +18,7 @@ struct library {
     const char *const *functions; /* of its functions, for Java and for static linking */
     uint64_t cached_kinds;        /* of a binding, as bits */
     uint64_t bounded_kinds;       /* as bits: those of which it makes a fixed set, all at once */
+    bool any_call_makes_handles;  /* it exports no names for the calls that do */
     bool releases_once; /* its objects refuse a second release, so none that fails is the user's */
 
     /* Its pool. */
@@ -25,8 +26,9 @@ struct library {
     const char
         *pool_advice; /* for when we cannot see into it: the setting that shows what is inside */
     const char *reserve_advice; /* for a reserve that is far more than is in use */
-    bool reports_failure;       /* the recorder hears when the pool itself gives up */
-    bool user_frees_blocks;     /* a block that is live at exit was forgotten */
+    uint64_t pool_kinds;  /* as bits: what it keeps beside each block, which is never the user's */
+    bool reports_failure; /* the recorder hears when the pool itself gives up */
+    bool user_frees_blocks; /* a block that is live at exit was forgotten */
 
     /* Its blocks. The recorder's hook names the pool as this library is named. */
     const char *block_noun;

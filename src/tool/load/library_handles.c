@@ -4,6 +4,7 @@
  * Some pieces are temporary. Others are made by the first call alone and never released: those are
  * the library's own, and stay sites of their own. */
 #include "shared/pile.h"
+#include "tool/known/libraries.h"
 #include "tool/load/identify.h"
 #include "tool/model/lives.h"
 #include "tool/model/names.h"
@@ -222,6 +223,9 @@ static void leave_to_library(struct site *piece, int handle_frame) {
 
 static const char *handle_api(struct report *report, const struct frame *frame) {
     struct short_name name = short_function_name(frame);
+    const struct library *library = facts_of_frame(frame).library;
+    if (library && !*name.text)
+        return library->name;
     const char *method = strrchr(name.text, ':');
     const char *api = method ? method + 1 : name.text + starts_with(name.text, "pnccl");
     return report_text(report, api, strcspn(api, "_"));

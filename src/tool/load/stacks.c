@@ -56,11 +56,23 @@ static void mark_user_frames(struct stack_reader *reader, struct stack *stack, s
     }
 }
 
+/* A thread of the library's own makes no handle for anyone. */
+static bool has_caller(struct stack_reader *reader, const struct stack *stack, size_t frame) {
+    const struct library *library = facts_at(reader, &stack->frames[frame]).library;
+    for (size_t i = frame + 1; i < stack->count; i++) {
+        struct frame_facts facts = facts_at(reader, &stack->frames[i]);
+        if (facts.origin != ORIGIN_SYSTEM && facts.library != library)
+            return true;
+    }
+    return false;
+}
+
 static int find_handle_call(struct stack_reader *reader, const struct stack *stack) {
     int found = -1;
     for (size_t i = 0; i < stack->count; i++) {
         struct frame_facts facts = facts_at(reader, &stack->frames[i]);
-        if (facts.handle)
+        if (facts.handle || (facts.library && facts.library->any_call_makes_handles &&
+                             has_caller(reader, stack, i)))
             found = (int)i;
         else if (facts.origin == ORIGIN_OWN && stack->frames[i].line)
             break;

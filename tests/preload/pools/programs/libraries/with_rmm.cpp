@@ -1,4 +1,5 @@
 // RMM's pool from C++, where the program itself has half of the pool's code.
+#if __has_include(<rmm/mr/pool_memory_resource.hpp>)
 #include <cuda.h>
 
 #include <cstdio>
@@ -23,3 +24,4 @@ int main() {
         std::puts("caught");
     }
 }
+#endif

@@ -49,7 +49,8 @@ for _ in range(KEPT):
 snapshot()
 try:
     make(1000 * MIB)  # @huge
-except MemoryError:
+except (MemoryError, RuntimeError):  # Before it gives up, the arena needs its runtime.
     snapshot()
 give_back(other, MIB, None)
-del data, each, results, counted, resource, upstream
+del data, each, results
+counted = resource = upstream = None
