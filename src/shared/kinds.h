@@ -79,6 +79,13 @@
     X(OVERWRITTEN, "overwritten") /* it has only the newest block: the others are lost */ \
     X(SHARED_CYCLE, "shared-ptr-cycle")
 
+/* What a holder's container is full of, where that calls for advice of its own. */
+#define CONTENTS(X)             \
+    X(UNKNOWN, "unknown")       \
+    X(MODELS, "models")         \
+    X(OPTIMIZERS, "optimizers") \
+    X(KV_CACHES, "kv-caches")
+
 #define LANGUAGES(X)    \
     X(NATIVE, "native") \
     X(PYTHON, "python") \
@@ -104,6 +111,7 @@
 #define AS_KIND(constant, name) KIND_##constant,
 #define AS_MEMORY(constant, name) MEMORY_##constant,
 #define AS_CAUSE(constant, name) CAUSE_##constant,
+#define AS_CONTENTS(constant, name) CONTENTS_##constant,
 #define AS_LANGUAGE(constant, name) LANGUAGE_##constant,
 #define AS_FAULT(constant, name) FAULT_##constant,
 #define AS_OVERHEAD(constant, name) OVERHEAD_##constant,
@@ -112,6 +120,7 @@
 enum kind { KINDS(AS_KIND) KIND_COUNT };
 enum memory { MEMORIES(AS_MEMORY) MEMORY_COUNT };
 enum cause { CAUSES(AS_CAUSE) CAUSE_COUNT };
+enum contents { CONTENTS(AS_CONTENTS) CONTENTS_COUNT };
 enum language { LANGUAGES(AS_LANGUAGE) LANGUAGE_COUNT };
 enum release_fault { RELEASE_FAULTS(AS_FAULT) FAULT_COUNT };
 enum overhead { OVERHEADS(AS_OVERHEAD) OVERHEAD_COUNT };

@@ -212,6 +212,7 @@ struct ledger_site {
     uint32_t held_at_exit; /* the blocks that the search at exit found in variables */
     struct {
         uint32_t walk, searched, found;
+        uint64_t next_newest;
     } tally;              /* the recorder's own */
     int64_t driver_bytes; /* what the driver's own figure gained as these were made */
     /* Time inside the driver. Of quick calls, and of those in a journal, only some are timed. */
@@ -339,9 +340,9 @@ struct ledger_note {
     struct ledger_note_key key;
     uint64_t count, bytes, first_ns, last_ns;
     uint64_t last_work;
-    uint64_t last_serial;           /* for a failure or a walk: that of the newest record then */
-    uint32_t bound, length;         /* of a holder's container, where it has a bound */
-    uint16_t language, lacks_types; /* of a holder */
+    uint64_t last_serial;   /* for a failure or a walk: that of the newest record then */
+    uint32_t bound, length; /* of a holder's container, where it has a bound */
+    uint16_t language, lacks_types, contents; /* of a holder */
 };
 
 /* Where the live blocks were when memory last ran out. The entry may have room for more. */
@@ -446,10 +447,11 @@ struct ledger_header {
     char host[68];
     uint64_t started_ns; /* CLOCK_REALTIME at `origin_ns` */
     uint64_t origin_ns;
-    ledger_ref command;   /* the program and its script, each followed by a NUL */
-    ledger_ref directory; /* where the program was started: relative paths start here */
-    ledger_ref mine;      /* GPULEAK_MINE */
-    uint64_t min_leak;    /* GPULEAK_MIN_LEAK */
+    ledger_ref command;    /* the program and its script, each followed by a NUL */
+    ledger_ref directory;  /* where the program was started: relative paths start here */
+    ledger_ref class_path; /* of a JVM */
+    ledger_ref mine;       /* GPULEAK_MINE */
+    uint64_t min_leak;     /* GPULEAK_MIN_LEAK */
     uint32_t unlocked;
     uint32_t has_nothing_to_report; /* the process was refused a GPU, and is ending */
     uint32_t signal_number, signal_state;

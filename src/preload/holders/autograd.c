@@ -24,7 +24,8 @@ static void find_engine_call(const char *function, const char *name, py_ref valu
 
 bool autograd_is_running(void) {
     bool found = false;
-    return py_module("torch._C") && (!locals_of_running_frames(find_engine_call, &found) || found);
+    return py_module("torch._C") &&
+           (!locals_of_running_frames(CODE_OF_ANYONE, find_engine_call, &found) || found);
 }
 
 void autograd_wait_for_walk(void) {

@@ -1,14 +1,19 @@
 /* Names the paths to the objects that stand for blocks, and gives each block its holder. */
 #include "preload/holders/autograd.h"
 #include "preload/holders/locals.h"
+#include "preload/holders/numpy.h"
 #include "preload/holders/types.h"
 #include "preload/holders/walk_state.h"
+#include "shared/pile.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* A tensor that is no more than this share of a large block is a view worth a word. */
 enum { VIEW_SHARE = 4, LEAST_VIEWED_BYTES = 64 << 10 };
+
+/* An array of addresses has one among its first words. */
+enum { FIRST_WORDS = 64 };
 
 static int by_node(const void *node, const void *start) {
     uint32_t wanted = *(const uint32_t *)node;
@@ -72,13 +77,14 @@ static void claim_block(uint64_t address, void *context) {
     struct claim *claim = context;
     struct walk *walk = claim->walk;
     struct live_block *block = holders_find_block(walk->blocks, address);
-    if (!block || block->holder || claim->label.is_void)
+    if (!block || (block->holder && !block->is_guessed) || claim->label.is_void)
         return;
     if (!claim->number)
         claim->number = labels_number(&walk->labels, &claim->label);
+    walk->unexplained -= !block->holder;
+    walk->unexplained_suspects -= !block->holder && block->is_suspect;
     block->holder = claim->number;
-    walk->unexplained--;
-    walk->unexplained_suspects -= block->is_suspect;
+    block->is_guessed = false;
     struct node *nodes = walk->graph.nodes;
     for (uint32_t at = claim->node; at != NO_NODE && !nodes[at].leads_to_block;
          at = nodes[at].parent)
@@ -95,7 +101,8 @@ static struct claim claim_of(struct walk *walk, uint32_t index) {
 static void weigh_view(struct claim *claim, struct live_block *block, uint64_t shown_bytes) {
     uint64_t little = block->bytes / VIEW_SHARE;
     bool was_view = block->holder && block->shown_bytes && block->shown_bytes <= little;
-    if (block->bytes < LEAST_VIEWED_BYTES || (block->holder && !was_view) || claim->label.is_void)
+    if (block->bytes < LEAST_VIEWED_BYTES || (block->holder && !block->is_guessed && !was_view) ||
+        claim->label.is_void)
         return;
     block->shown_bytes += shown_bytes ? shown_bytes : block->bytes;
     if (block->shown_bytes <= little)
@@ -153,6 +160,84 @@ static void claim_for(struct walk *walk, uint32_t index) {
     }
 }
 
+struct guess {
+    struct walk *walk;
+    uint32_t node;
+    bool is_number, is_item;
+};
+
+/* A number keeps nothing of a pool's, where each block has an object. A check must be sure. */
+static void guess_block(struct live_block *block, void *context) {
+    const struct guess *guess = context;
+    struct walk *walk = guess->walk;
+    if (block->holder || (block->is_pooled && (guess->is_number || walk->is_for_check)))
+        return;
+    name_path(walk, guess->node);
+    if (!walk->graph.nodes[guess->node].label)
+        return;
+    struct claim claim = claim_of(walk, guess->node);
+    claim.label.is_bare_handle = guess->is_number;
+    if (guess->is_item)
+        label_mark(&claim.label, STEP_ITEM, "", CAUSE_CONTAINER);
+    claim_block(block->start, &claim);
+    block->is_guessed = block->holder;
+}
+
+static void guess_words(struct guess *guess, const uint64_t *words, size_t count) {
+    bool has_any = false;
+    for (size_t i = 0;
+         i < count && (has_any || i < FIRST_WORDS) && !deadline_has_passed(&guess->walk->to_claim);
+         i++) {
+        struct live_block *block = holders_find_block(guess->walk->blocks, words[i]);
+        if (block && block->start == words[i]) {
+            has_any = true;
+            guess_block(block, guess);
+        }
+    }
+}
+
+static void guess_owner(struct walk *walk, uint32_t index) {
+    py_ref object = walk->graph.nodes[index].object;
+    enum role role = type_known_as(object->type)->role;
+    struct guess guess = {.walk = walk, .node = index};
+    struct live_block *lent = role == ROLE_NUMPY
+                                  ? holders_find_block(walk->blocks, numpy_borrowed_address(object))
+                                  : NULL;
+    if (lent)
+        guess_block(lent, &guess);
+    else if (role == ROLE_OPAQUE)
+        opaque_visit_blocks(&walk->opaque, object, guess_block, &guess);
+}
+
+static void guess_number(struct walk *walk, uint32_t index) {
+    py_ref object = walk->graph.nodes[index].object;
+    struct known_type known = *type_known_as(object->type);
+    struct guess guess = {.walk = walk, .node = index, .is_number = true};
+    uint64_t number = 0;
+    const uint64_t *words = &number;
+    size_t count = 1;
+    if (known.role == ROLE_INTEGER)
+        number = py.PyLong_AsUnsignedLongLongMask(object);
+    else if (known.role == ROLE_ADDRESS)
+        number = known.read_address(&known, object);
+    else if (known.role == ROLE_CTYPES)
+        words = type_ctypes_words(object, &count);
+    else if (known.role == ROLE_NUMPY)
+        words = numpy_words(object, &count);
+    else
+        return;
+    guess.is_item = count >= PILE_LEAST;
+    guess_words(&guess, words, count);
+}
+
+/* An object that has the address is more likely to own the block than a number is. */
+static void guess_blocks(struct walk *walk, uint32_t first, struct deadline *deadline) {
+    for (uint32_t i = first; i < walk->claimed && !deadline_has_passed(deadline); i++)
+        guess_owner(walk, i);
+    for (uint32_t i = first; i < walk->claimed && !deadline_has_passed(deadline); i++)
+        guess_number(walk, i);
+}
+
 /* All is named first, and only the ends of paths are pinned: a tuple on the way may be one that
  * another thread is still filling, which it can do only while it has the one reference. */
 void walk_claim_blocks(struct walk *walk) {
@@ -171,6 +256,8 @@ void walk_claim_blocks(struct walk *walk) {
             name_path(walk, i);
             graph_pin(&walk->graph, array_of(walk, i));
         }
+    if (walk->guesses)
+        guess_blocks(walk, first, &to_name);
     walk->has_gaps |= to_name.has_passed;
     for (uint32_t i = first; i < walk->claimed; i++)
         if (nodes[i].is_pinned && nodes[i].label && !deadline_has_passed(&walk->to_claim) &&

@@ -3,9 +3,8 @@
 
 #include "preload/holders/schedule.h"
 
-/* For when Python imports an extension, with the GIL. From then on its objects are walked when a
- * pile appears or doubles, when memory runs out, for a snapshot, and before the interpreter shuts
- * down. */
+/* For when Python imports a framework, with the GIL. The search gets ready by itself at a program's
+ * first block, but by then it has missed the names in the code that has already ended. */
 void holders_prepare_python(void);
 
 /* For _exit, which frees no Python object. If the interpreter has called it, this finds which

@@ -1,6 +1,5 @@
 #include "preload/holders/labels.h"
 
-#include "preload/base/arena.h"
 #include "preload/holders/code_names.h"
 #include "preload/holders/locals.h"
 #include "preload/holders/types.h"
@@ -10,56 +9,12 @@
 #include <string.h>
 
 enum {
-    MOST_LABELS = 1 << 14,
-    VOID_LABEL = 1,       /* stands for all that there is no room for */
     MOST_NAMED_KEYS = 12, /* the keys of a larger dict are data */
     MOST_NAMED_ATTRIBUTES = 4096,
     LONGEST_NAME = 48,
     OBJECT_MEMBER = 6, /* T_OBJECT */
     OBJECT_SLOT = 16,  /* T_OBJECT_EX */
 };
-
-static const size_t labels_bytes = MOST_LABELS * (sizeof(struct label) + 2 * sizeof(uint16_t));
-
-bool labels_open(struct labels *labels) {
-    labels->items = pages_resize(NULL, 0, labels_bytes);
-    if (!labels->items)
-        return false;
-    labels->slots = (uint16_t *)(labels->items + MOST_LABELS);
-    labels->items[labels->count++] = (struct label){.is_void = true, .is_closed = true};
-    return true;
-}
-
-uint32_t labels_number(struct labels *labels, const struct label *label) {
-    uint32_t at = label->cause;
-    for (const char *letter = label->path; *letter; letter++)
-        at = at * 31 + (unsigned char)*letter;
-    for (;; at++) {
-        uint16_t *slot = &labels->slots[at % (2 * MOST_LABELS)];
-        if (!*slot && labels->count == MOST_LABELS)
-            return VOID_LABEL;
-        if (!*slot) {
-            labels->items[labels->count] = *label;
-            *slot = (uint16_t)++labels->count;
-        }
-        if (memcmp(&labels->items[*slot - 1], label, sizeof *label) == 0)
-            return *slot;
-    }
-}
-
-const struct label *labels_at(const struct labels *labels, uint32_t number) {
-    return &labels->items[number - 1];
-}
-
-void labels_free(struct labels *labels) {
-    pages_free(labels->items, labels_bytes);
-}
-
-static struct label start(enum root root, const char *name, enum cause cause) {
-    struct label label = {.root = root, .cause = cause};
-    path_start(label.path, sizeof label.path, name);
-    return label;
-}
 
 static void append(struct label *label, enum step_type step, const char *name) {
     /* The links of a chain, such as .next.next.next, are folded too. */
@@ -90,7 +45,7 @@ static void fold(struct label *label, enum cause cause) {
 
 void label_as_part_of_model(struct label *label, enum step_type step, enum cause cause) {
     if (label->model_length) {
-        memset(label->path + label->model_length, 0, sizeof label->path - label->model_length);
+        label_cut(label, label->model_length);
         label->is_folded = label->model_is_folded;
     }
     append(label, step, "");
@@ -133,8 +88,8 @@ static bool is_name_of_code(const char *module) {
 
 static struct label label_of_module(const char *module) {
     if (is_name_of_code(module))
-        return start(ROOT_MODULE, module, CAUSE_VARIABLE);
-    struct label label = start(ROOT_MODULE, "sys", CAUSE_VARIABLE);
+        return label_start(ROOT_MODULE, module, CAUSE_VARIABLE);
+    struct label label = label_start(ROOT_MODULE, "sys", CAUSE_VARIABLE);
     append(&label, STEP_MEMBER, "modules");
     append(&label, STEP_ITEM, "");
     return label;
@@ -145,14 +100,14 @@ struct label label_of_global(const char *module, const char *name) {
     bool is_result = !*module && name[0] == '_' && isdigit((unsigned char)name[1]) &&
                      !name[1 + strspn(name + 1, "0123456789")];
     if (is_output || is_result) {
-        struct label label = start(ROOT_GLOBAL, "Out", CAUSE_NOTEBOOK);
+        struct label label = label_start(ROOT_GLOBAL, "Out", CAUSE_NOTEBOOK);
         if (is_result)
             fold(&label, CAUSE_NOTEBOOK);
         return label;
     }
     const char *shown = as_name(name) ? name : "globals()";
     struct label label =
-        *module ? label_of_module(module) : start(ROOT_GLOBAL, shown, CAUSE_VARIABLE);
+        *module ? label_of_module(module) : label_start(ROOT_GLOBAL, shown, CAUSE_VARIABLE);
     if (*module)
         append(&label, STEP_MEMBER, shown);
     if (!as_name(name))
@@ -166,7 +121,7 @@ struct label label_of_global(const char *module, const char *name) {
 
 struct label label_of_local(const char *function, const char *name) {
     struct label label =
-        start(strcmp(name, "self") == 0 ? ROOT_RECEIVER : ROOT_LOCAL, name, CAUSE_VARIABLE);
+        label_start(strcmp(name, "self") == 0 ? ROOT_RECEIVER : ROOT_LOCAL, name, CAUSE_VARIABLE);
     strncpy(label.detail, function, sizeof label.detail - 1);
     return label;
 }
@@ -174,12 +129,12 @@ struct label label_of_local(const char *function, const char *name) {
 struct label label_of_orphan(py_ref object, enum cause cause) {
     const char *name = class_name(object->type);
     if (cause == CAUSE_GARBAGE)
-        return start(ROOT_CYCLE, name, cause);
+        return label_start(ROOT_CYCLE, name, cause);
     /* We cannot read the interpreter's stack of values, and native code rarely keeps a bare list.
      */
     if (py_is(object, PY_LIST | PY_DICT) && !py_is(object, PY_HEAP_TYPE))
-        return start(ROOT_EXPRESSION, name, CAUSE_EXPRESSION);
-    return start(ROOT_NATIVE, name, cause);
+        return label_start(ROOT_EXPRESSION, name, CAUSE_EXPRESSION);
+    return label_start(ROOT_NATIVE, name, cause);
 }
 
 /* A dict's values mostly come in order, so each search goes on from where the last one ended. */
@@ -307,6 +262,11 @@ static bool follow_role(struct label *label, py_ref parent, py_ref child) {
         label->model_length = (uint8_t)strlen(label->path);
         label->model_is_folded = label->is_folded;
     }
+    if (!label->contents)
+        label->contents = role == ROLE_MODEL && label->is_folded       ? CONTENTS_MODELS
+                          : role == ROLE_OPTIMIZER && label->is_folded ? CONTENTS_OPTIMIZERS
+                          : role == ROLE_KV_CACHE                      ? CONTENTS_KV_CACHES
+                                                                       : CONTENTS_UNKNOWN;
     if (role == ROLE_OPTIMIZER && !label->is_folded)
         set_cause(label, CAUSE_OPTIMIZER);
     if (role == ROLE_LRU_CACHE)

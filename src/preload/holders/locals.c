@@ -52,15 +52,7 @@ static const char *const *visit_locals(const char *frame, local_visitor *visit, 
     return slot;
 }
 
-struct frame_visit {
-    void (*visit)(const char *frame, struct frame_visit *self);
-    local_visitor *visit_local;
-    void (*visit_code)(py_ref code);
-    void *context;
-    const char *function;
-};
-
-static bool visit_running(struct frame_visit *visit) {
+static bool visit_running(void (*visit)(const char *frame, void *context), void *context) {
     const struct python_layout *layout = python_known_layout();
     /* That one release frees a frame's locals while it is still listed as running. */
     if (strncmp(py.Py_GetVersion(), "3.11.0", strlen("3.11.0")) == 0)
@@ -76,53 +68,65 @@ static bool visit_running(struct frame_visit *visit) {
             frames[count++ % DEEPEST_FRAME] = frame;
         for (size_t i = 1; i <= count && i <= DEEPEST_FRAME; i++)
             if (code_of(frames[(count - i) % DEEPEST_FRAME]))
-                visit->visit(frames[(count - i) % DEEPEST_FRAME], visit);
+                visit(frames[(count - i) % DEEPEST_FRAME], context);
     }
     return true;
 }
 
-static void show_locals(const char *frame, struct frame_visit *visit) {
-    visit_locals(frame, visit->visit_local, visit->context);
+enum whose_code whose_code(const char *file) {
+    if (strstr(file, "-packages/gpuleak/"))
+        return CODE_OF_GPULEAK;
+    return strstr(file, "-packages/") || strstr(file, "/lib/python3") ||
+                   strstr(file, "/lib64/python3") || strstr(file, "<frozen ")
+               ? CODE_OF_LIBRARY
+               : CODE_OF_USER;
 }
 
-bool locals_of_running_frames(local_visitor *visit, void *context) {
-    return visit_running(
-        &(struct frame_visit){show_locals, .visit_local = visit, .context = context});
+struct locals_visit {
+    enum whose_code whose;
+    local_visitor *visit;
+    void *context;
+};
+
+static void show_locals(const char *frame, void *context) {
+    const struct locals_visit *wanted = context;
+    py_ref file = (py_ref)pointer_at(code_of(frame), python_known_layout()->code_file);
+    if (wanted->whose == CODE_OF_ANYONE || whose_code(py_text(file)) == wanted->whose)
+        visit_locals(frame, wanted->visit, wanted->context);
 }
 
-static void show_own_locals(const char *frame, struct frame_visit *visit) {
-    const char *file =
-        py_text((py_ref)pointer_at(code_of(frame), python_known_layout()->code_file));
-    if (!strstr(file, "-packages/"))
-        show_locals(frame, visit);
+bool locals_of_running_frames(enum whose_code whose, local_visitor *visit, void *context) {
+    return visit_running(show_locals, &(struct locals_visit){whose, visit, context});
 }
 
-void locals_outside_packages(local_visitor *visit, void *context) {
-    visit_running(&(struct frame_visit){show_own_locals, .visit_local = visit, .context = context});
-}
-
-static void show_code(const char *frame, struct frame_visit *visit) {
-    visit->visit_code(code_of(frame));
+static void show_code(const char *frame, void *visit) {
+    (*(void (**)(py_ref))visit)(code_of(frame));
 }
 
 void code_of_running_frames(void (*visit)(py_ref code)) {
-    visit_running(&(struct frame_visit){show_code, .visit_code = visit});
+    visit_running(show_code, &visit);
 }
 
+struct operand_search {
+    py_ref operand;
+    const char *function;
+};
+
 /* A running frame does not say how much of its stack is in use, so slots are only compared. */
-static void look_on_stack(const char *frame, struct frame_visit *visit) {
+static void look_on_stack(const char *frame, void *context) {
+    struct operand_search *search = context;
     const char *const *stack = visit_locals(frame, NULL, NULL);
     int size =
         *(const int *)((const char *)code_of(frame) + python_known_layout()->code_stack_size);
     for (int i = 0; i < size; i++)
-        if (untagged(stack[i]) == visit->context)
-            visit->function = function_of(code_of(frame));
+        if (untagged(stack[i]) == search->operand)
+            search->function = function_of(code_of(frame));
 }
 
 const char *function_that_builds(py_ref object) {
-    struct frame_visit visit = {look_on_stack, .context = (void *)object, .function = ""};
-    visit_running(&visit);
-    return visit.function;
+    struct operand_search search = {object, ""};
+    visit_running(look_on_stack, &search);
+    return search.function;
 }
 
 void locals_of_frame(py_ref frame, local_visitor *visit, void *context) {

@@ -6,9 +6,14 @@
 
 typedef void local_visitor(const char *function, const char *name, py_ref value, void *context);
 
-/* Those of every thread, the outermost frame first. Returns false if they cannot be read. */
-bool locals_of_running_frames(local_visitor *visit, void *context);
-void locals_outside_packages(local_visitor *visit, void *context);
+enum whose_code { CODE_OF_USER, CODE_OF_GPULEAK, CODE_OF_LIBRARY, CODE_OF_ANYONE };
+
+/* By the name of its file. */
+enum whose_code whose_code(const char *file);
+
+/* Those of every thread's frames that run such code, the outermost frame first. Returns false if
+ * they cannot be read. */
+bool locals_of_running_frames(enum whose_code whose, local_visitor *visit, void *context);
 void code_of_running_frames(void (*visit)(py_ref code));
 
 void locals_of_frame(py_ref frame, local_visitor *visit, void *context);

@@ -22,11 +22,14 @@ static struct {
     _Atomic bool is_ready, is_wanted, is_pending, has_been_wanted, has_stopped;
     _Atomic uint32_t is_in_python; /* our thread is, or is about to be */
     bool is_walking;               /* under the GIL */
-    bool runs_in_first_thread;     /* so that one is the interpreter's main thread */
+    bool has_tried;
+    bool runs_in_later_thread; /* the interpreter's main thread is not the process's first */
 } state;
 
+static void get_ready(void);
+
 static void walk(bool is_asked_for, uint64_t since_serial) {
-    if (state.is_walking || state.has_stopped || !recorder_is_started())
+    if (!state.is_ready || state.is_walking || state.has_stopped || !recorder_is_started())
         return;
     int saved_errno = errno;
     struct turn turn = schedule_begin(is_asked_for);
@@ -42,6 +45,7 @@ static void walk(bool is_asked_for, uint64_t since_serial) {
 static int walk_if_wanted(void *unused) {
     (void)unused;
     state.is_pending = false;
+    holders_prepare_python();
     if (state.is_wanted && state.generation == recorder_generation &&
         (schedule_rest_ns() || autograd_is_running()))
         schedule_wake(LANGUAGE_PYTHON, 0);
@@ -60,13 +64,14 @@ static void wait_for_backward(void) {
 }
 
 static void walk_with_gil(bool is_asked_for) {
-    if (!is_asked_for && !state.is_wanted)
+    if (!state.is_wanted && !(is_asked_for && state.generation == recorder_generation))
         return;
     if (!is_asked_for)
         usleep((useconds_t)(schedule_rest_ns() / 1000));
     state.is_in_python = true;
     if (!state.has_stopped && py.Py_IsInitialized()) {
         int gil = py.PyGILState_Ensure();
+        get_ready();
         wait_for_backward();
         if (is_asked_for || state.is_wanted)
             walk(is_asked_for,
@@ -77,28 +82,38 @@ static void walk_with_gil(bool is_asked_for) {
     futex_wake(&state.is_in_python, INT_MAX);
 }
 
+static void ask_main_thread(void) {
+    if (!atomic_exchange(&state.is_pending, true) && py.Py_AddPendingCall(walk_if_wanted, NULL))
+        state.is_pending = false;
+}
+
 static bool prepare(void) {
-    if (state.has_stopped || !py.Py_IsInitialized())
+    if (state.has_stopped || !startup_options()->holders || !python_api_find() ||
+        !py.Py_IsInitialized())
         return false;
     if (atomic_exchange(&state.generation, recorder_generation) != recorder_generation) {
         state.is_in_python = 0;
         state.is_pending = state.is_walking = false;
     }
+    if (!state.is_ready)
+        ask_main_thread();
     return true;
 }
 
 static void ask_for_walk(void) {
     long thread = syscall(SYS_gettid);
     state.is_wanted = state.has_been_wanted = true;
-    if (thread == getpid() && state.runs_in_first_thread) {
-        if (!atomic_exchange(&state.is_pending, true) && py.Py_AddPendingCall(walk_if_wanted, NULL))
-            state.is_pending = false;
+    if (thread == getpid() && !state.runs_in_later_thread) {
+        ask_main_thread();
         return;
     }
     schedule_wake(LANGUAGE_PYTHON, 0);
 }
 
-static const struct searcher searcher = {prepare, ask_for_walk, walk_with_gil};
+__attribute__((constructor)) static void add_searcher(void) {
+    static const struct searcher searcher = {prepare, ask_for_walk, walk_with_gil};
+    schedule_add(LANGUAGE_PYTHON, &searcher);
+}
 
 /* Asking for the GIL of an interpreter that has shut down would crash. */
 static py_ref before_shutdown(py_ref self, py_ref arguments, py_ref keywords) {
@@ -124,23 +139,28 @@ void holders_search_at_quit(const void *caller) {
         walk(false, 1);
 }
 
-void holders_prepare_python(void) {
+static void get_ready(void) {
     static struct py_method handler = PYTHON_FUNCTION("gpuleak", before_shutdown);
-    static bool has_tried;
-    if (has_tried || !startup_options()->holders || !python_api_find())
+    if (state.has_tried)
         return;
-    has_tried = true;
+    state.has_tried = true;
     py_ref registry = collector_find() ? py.PyImport_ImportModule("atexit") : NULL;
     py_ref function = registry ? py.PyCFunction_NewEx(&handler, NULL, NULL) : NULL;
     py_ref result = function ? py.PyObject_CallMethod(registry, "register", "(O)", function) : NULL;
     state.is_ready = result;
-    if (result) {
+    if (result)
         code_names_start();
-        schedule_add(LANGUAGE_PYTHON, &searcher);
-    }
-    state.runs_in_first_thread = syscall(SYS_gettid) == getpid();
+    else
+        state.has_stopped = true;
     py.Py_DecRef(result);
     py.Py_DecRef(function);
     py.Py_DecRef(registry);
     py.PyErr_Clear();
+}
+
+void holders_prepare_python(void) {
+    if (state.has_tried || !startup_options()->holders || !python_api_find())
+        return;
+    state.runs_in_later_thread = syscall(SYS_gettid) != getpid();
+    get_ready();
 }

@@ -119,6 +119,7 @@ static const struct row {
     {"", "function", ROLE_FUNCTION, NULL},
     {"", "generator", ROLE_GENERATOR, NULL},
     {"", "coroutine", ROLE_GENERATOR, NULL},
+    {"", "int", ROLE_INTEGER, NULL},
     {"", "cell", ROLE_CELL, NULL},
     {"", "set", ROLE_COLLECTION, NULL},
     {"", "frozenset", ROLE_COLLECTION, NULL},
@@ -128,6 +129,9 @@ static const struct row {
     {"numpy", "ndarray", ROLE_NUMPY, NULL},
     {"ctypes", "c_void_p", ROLE_ADDRESS, of_ctypes_word},
     {"ctypes", "c_ulong", ROLE_ADDRESS, of_ctypes_word},
+    {"_ctypes", "_CData", ROLE_CTYPES, NULL},
+    {"transformers", "Cache", ROLE_KV_CACHE, NULL},
+    {"pycuda", "GPUArray", ROLE_ARRAY, NULL},
     {"cuda.", "CUdeviceptr", ROLE_ADDRESS, of_device_pointer},
     {"torch.nn", "Module", ROLE_MODEL, NULL},
     {"torch.optim", "Optimizer", ROLE_OPTIMIZER, NULL},
@@ -161,29 +165,53 @@ static bool is_of_module(const struct py_type *type, const char *module) {
 
 static struct known_type classify(struct py_type *type) {
     bool is_parameter = false;
+    bool is_opaque = false;
     for (struct py_type *base = type; base; base = base->base) {
         const char *name = type_name(base);
+        is_opaque |= !python_is_at((uintptr_t)base->dealloc);
         is_parameter |= strcmp(name, "Parameter") == 0;
         for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++)
             if (name[0] == row->name[0] && strcmp(name, row->name) == 0 &&
                 is_of_module(base, row->module))
-                return (struct known_type){type, base,
-                                           row->role == ROLE_TENSOR && is_parameter ? ROLE_PARAMETER
-                                                                                    : row->role,
-                                           row->read_address};
+                return (struct known_type){
+                    .type = type,
+                    .base = base,
+                    .role = row->role == ROLE_TENSOR && is_parameter ? ROLE_PARAMETER : row->role,
+                    .read_address = row->read_address};
     }
-    return (struct known_type){.type = type};
+    return (struct known_type){
+        .type = type, .role = is_opaque && !(type->flags & PY_TYPE) ? ROLE_OPAQUE : ROLE_NONE};
 }
 
 void types_forget(void) {
     memset(cache, 0, sizeof cache);
 }
 
-const struct known_type *type_known_as(struct py_type *type) {
+static struct known_type *cached(struct py_type *type) {
     struct known_type *known = &cache[((uintptr_t)type * 0x9e3779b97f4a7c15 >> 32) % CACHED_TYPES];
     if (known->type != type)
         *known = classify(type);
     return known;
+}
+
+const struct known_type *type_known_as(struct py_type *type) {
+    return cached(type);
+}
+
+struct route_memo *type_route_memo(struct py_type *type) {
+    return &cached(type)->memo;
+}
+
+/* One that was made from an address may point anywhere. */
+const uint64_t *type_ctypes_words(py_ref object, size_t *count) {
+    const struct {
+        const uint64_t *words;
+        int owns_them;
+        py_ref base;
+        size_t size;
+    } *data = (const void *)(object + 1);
+    *count = data->owns_them ? data->size / sizeof *data->words : 0;
+    return data->words;
 }
 
 /* Where functools keeps them, in words: only Python code could ask. */

@@ -18,11 +18,26 @@ enum role {
     ROLE_MODEL,
     ROLE_OPTIMIZER,
     ROLE_COMPILED,
+    ROLE_KV_CACHE, /* a transformer's keys and values */
+    ROLE_INTEGER,
+    ROLE_CTYPES,  /* a number, an array or a structure */
+    ROLE_OPAQUE,  /* of any other native class */
     ROLE_ARRAY,   /* a library's: a path ends here, and its block is somewhere inside */
     ROLE_ADDRESS, /* a bare number, which keeps a block only as a part of an array */
     ROLE_BLOCK,
     ROLE_TENSOR,
     ROLE_PARAMETER,
+};
+
+enum { ROUTE_MOST_STEPS = 3 };
+
+/* What opaque.c has learnt of a class. */
+struct route_memo {
+    struct route {
+        uint8_t length, words[ROUTE_MOST_STEPS]; /* the pointers to follow, from the instance on */
+    } route;
+    bool is_known;
+    uint32_t misses;
 };
 
 struct known_type {
@@ -31,11 +46,16 @@ struct known_type {
     enum role role;
     uint64_t (*read_address)(const struct known_type *known,
                              py_ref object); /* from ROLE_ADDRESS on */
+    struct route_memo memo;
 };
 
 /* Types come and go, so each walk starts afresh. The result is good until the next call. */
 void types_forget(void);
 const struct known_type *type_known_as(struct py_type *type);
+struct route_memo *type_route_memo(struct py_type *type);
+
+/* The words of an object of ctypes, if they are its own; or else none. */
+const uint64_t *type_ctypes_words(py_ref object, size_t *count);
 
 /* For when torch._C has been made, before a program can change it. */
 void types_know_pytorch(py_ref module);

@@ -10,7 +10,9 @@
 #include "preload/holders/walk_state.h"
 #include "shared/pile.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A data set may be a container of millions, so at first only a sample of each is followed. */
 enum { SAMPLE = 1024, LOOK_AHEAD = 8 };
@@ -19,15 +21,21 @@ enum { SAMPLE = 1024, LOOK_AHEAD = 8 };
  */
 enum { GLOBALS_SHARE = 45, EXPANSION_SHARE = 75, CLAIMS_SHARE = 88 };
 
-static bool may_lead_to_a_block(py_ref object) {
+static bool may_lead_to_a_block(const struct walk *walk, py_ref object) {
     enum role role = type_known_as(object->type)->role;
-    return role >= ROLE_ADDRESS || (role != ROLE_MODULE && py_is_container(object)) ||
-           (role == ROLE_NUMPY && numpy_holds_objects(object));
+    if (role >= ROLE_ADDRESS || (role != ROLE_MODULE && py_is_container(object)))
+        return true;
+    if (role == ROLE_NUMPY)
+        return walk->guesses || numpy_holds_objects(object);
+    if (role == ROLE_INTEGER)
+        return walk->guesses &&
+               holders_find_block(walk->blocks, py.PyLong_AsUnsignedLongLongMask(object));
+    return walk->guesses && (role == ROLE_OPAQUE || role == ROLE_CTYPES);
 }
 
 static void admit_child(struct walk *walk) {
     struct node child = walk->waiting[walk->admitted++ % WALK_WAITING];
-    if (may_lead_to_a_block(child.object) && walk_may_enter(walk, child.object))
+    if (may_lead_to_a_block(walk, child.object) && walk_may_enter(walk, child.object))
         graph_add(&walk->graph, child.object, child.parent);
 }
 
@@ -107,7 +115,8 @@ void walk_add_start(struct walk *walk, py_ref object, struct start start) {
         walk->starts = starts;
         walk->start_capacity = capacity;
     }
-    start.node = may_lead_to_a_block(object) ? graph_add(&walk->graph, object, NO_NODE) : NO_NODE;
+    start.node =
+        may_lead_to_a_block(walk, object) ? graph_add(&walk->graph, object, NO_NODE) : NO_NODE;
     if (start.node != NO_NODE)
         walk->starts[walk->start_count++] = start;
 }
@@ -147,11 +156,20 @@ static void bar_modules(struct walk *walk) {
     walk->expanded = walk->claimed = walk->graphs_claimed = walk->graph.count;
 }
 
-static void add_other_modules(struct walk *walk) {
+static void add_modules(struct walk *walk, bool of_user) {
     py_ref name = NULL;
     py_ref module = NULL;
-    for (ssize_t at = 0; py.PyDict_Next(py.PyImport_GetModuleDict(), &at, &name, &module);)
-        add_globals(walk, module, py_text(name));
+    for (ssize_t at = 0; py.PyDict_Next(py.PyImport_GetModuleDict(), &at, &name, &module);) {
+        py_ref globals = py_globals(module);
+        const char *file = py_text(globals ? py.PyDict_GetItemString(globals, "__file__") : NULL);
+        if (!of_user || (*file && whose_code(file) == CODE_OF_USER))
+            add_globals(walk, module, py_text(name));
+    }
+}
+
+static void add_locals(struct walk *walk, enum whose_code whose) {
+    locals_of_running_frames(whose, add_local, walk);
+    walk_expand(walk);
 }
 
 /* A few blocks of any pile are in the hands of the expression that is running. */
@@ -205,14 +223,14 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
     walk_expand(walk);
     walk->to_expand = (struct deadline){.ns = start + limit_ns / 100 * EXPANSION_SHARE};
     /* What only a library's locals lead to lies within one of its calls. */
-    locals_outside_packages(add_local, walk);
+    add_locals(walk, CODE_OF_USER);
+    add_locals(walk, CODE_OF_GPULEAK);
+    add_modules(walk, true);
     walk_expand(walk);
-    locals_of_running_frames(add_local, walk);
-    walk_expand(walk);
+    add_locals(walk, CODE_OF_LIBRARY);
     enter_optimizers(walk);
     if (walk->is_in_optimizer)
-        locals_of_running_frames(add_local, walk);
-    walk_expand(walk);
+        add_locals(walk, CODE_OF_ANYONE);
     if (finish_stage(walk, explains_all))
         return true;
     walk->takes_samples = false;
@@ -220,7 +238,7 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
     walk->takes_samples = true;
     if (finish_stage(walk, explains_all))
         return true;
-    add_other_modules(walk);
+    add_modules(walk, false);
     walk_expand(walk);
     if (finish_stage(walk, false))
         return true;
@@ -233,20 +251,23 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
     return finish_stage(walk, false) || has_reached_all(walk);
 }
 
-static struct holder_words describe(uint32_t holder, void *labels) {
-    const struct label *label = labels_at(labels, holder);
-    return (struct holder_words){.root = label->root,
-                                 .path = label->path,
-                                 .detail = label->detail,
-                                 .cause = label->cause,
-                                 .bound = label->bound,
-                                 .length = label->length};
+/* A framework's pool always has a few blocks that no object stands for. */
+static bool has_left_one_to_guess(const struct walk *walk, bool explains_all) {
+    for (size_t i = 0; explains_all && i < walk->blocks.count; i++)
+        if (!walk->blocks.items[i].holder && !walk->blocks.items[i].is_pooled)
+            return true;
+    return walk->unexplained_suspects >= PILE_LEAST / 2;
 }
 
-bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
+/* A guess costs more than a known class, so there is none until a walk has left a pile unexplained.
+ */
+static bool needs_guesses;
+
+static bool walk_once(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
     uint64_t start = clock_exact();
     struct walk walk = {.blocks = holders_list_blocks(LANGUAGE_PYTHON, since_serial, limit_ns),
                         .is_for_check = since_serial,
+                        .guesses = needs_guesses,
                         .takes_samples = true};
     walk.unexplained = walk.blocks.count;
     for (size_t i = 0; i < walk.blocks.count; i++)
@@ -255,12 +276,17 @@ bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
     int paused = collector_pause();
     if ((!is_complete || !has_explained(&walk, explains_all)) && labels_open(&walk.labels)) {
         py_ref guard = autograd_begin(&walk.reads_autograd);
+        walk.opaque = (struct opaque_search){
+            walk.blocks, walk.guesses ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1};
         types_forget();
         code_names_add_running();
         is_complete &= search(&walk, explains_all, start, limit_ns);
         autograd_end(guard);
+        if (walk.opaque.memory >= 0)
+            close(walk.opaque.memory);
         enum walk_end end = since_serial ? WALK_EXHAUSTIVE : WALK_SATISFIED;
-        holders_store(walk.blocks, is_complete ? end : WALK_STOPPED, describe, &walk.labels);
+        holders_store(walk.blocks, is_complete ? end : WALK_STOPPED, labels_describe, &walk.labels);
+        needs_guesses |= has_left_one_to_guess(&walk, explains_all);
     }
     graph_free(&walk.autograd_nodes);
     graph_free(&walk.large);
@@ -269,5 +295,15 @@ bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
     labels_free(&walk.labels);
     pages_free(walk.starts, walk.start_capacity * sizeof *walk.starts);
     holders_free_blocks(walk.blocks);
+    return is_complete;
+}
+
+bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
+    uint64_t start = clock_exact();
+    bool has_guessed = needs_guesses;
+    bool is_complete = walk_once(explains_all, since_serial, limit_ns);
+    uint64_t spent = clock_exact() - start;
+    if (needs_guesses && !has_guessed && spent < limit_ns / 2)
+        return walk_once(explains_all, since_serial, limit_ns - spent);
     return is_complete;
 }

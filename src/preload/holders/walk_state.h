@@ -4,7 +4,7 @@
 #include "preload/base/deadline.h"
 #include "preload/holders/graph.h"
 #include "preload/holders/labels.h"
-#include "preload/record/holders.h"
+#include "preload/holders/opaque.h"
 
 enum { WALK_WAITING = 16 };
 
@@ -31,6 +31,10 @@ struct walk {
     struct node waiting[WALK_WAITING];
     uint32_t met, admitted;
     bool is_for_check; /* even one block without a holder matters */
+    /* It also takes a block's address for the block, in an integer or in an object of a class that
+     * we do not know. Such a guess gives way to an object that is known to own the block. */
+    bool guesses;
+    struct opaque_search opaque;
     bool enters_optimizers;
     bool is_in_optimizer; /* the frames have come to a method of one */
     bool reads_autograd;  /* no backward() is changing graphs and gradients */

@@ -27,10 +27,22 @@ static enum language language_of(const struct ledger_site *site) {
     return ((const struct ledger_script_frame *)ledger_at(stack->frames[0]))->language;
 }
 
-/* Python's libraries make events by the thousand for themselves. */
+static bool has_worked(const struct ledger_site *site) {
+    return site->lives.last_work - site->lives.first_work >= PILE_LEAST - 1;
+}
+
+/* Python's libraries keep events, kernels and the like by the hundred for themselves, and make
+ * their streams in one go. */
+static bool is_pile_without_size(const struct ledger_site *site) {
+    enum kind kind = site->key.kind;
+    return (kind == KIND_QUEUE || kind == KIND_CONTEXT || kind == KIND_STREAM ||
+            kind == KIND_GRAPH || kind == KIND_GRAPH_EXEC) &&
+           site->live_count >= PILE_LEAST && has_worked(site);
+}
+
 static bool is_searched(const struct ledger_site *site, enum language language) {
     return listeners[language] && !site->segment_of && !ledger_is_set_apart(site->key.flags, 0) &&
-           (site->live_bytes || language != LANGUAGE_PYTHON);
+           (site->live_bytes || language != LANGUAGE_PYTHON || is_pile_without_size(site));
 }
 
 static bool comes_from_a_cell(const struct ledger_site *site) {
@@ -55,12 +67,11 @@ OUT_OF_LINE void holders_note_birth(struct thread_state *thread, struct ledger_s
     if (!thread || !is_searched(site, language) ||
         (language == LANGUAGE_NATIVE && count < PILE_LEAST / 2))
         return;
-    bool has_worked = site->lives.last_work - site->lives.first_work >= PILE_LEAST - 1;
     if (site->allocations == 1 && comes_from_a_cell(site) && ++cell_count >= PILE_LEAST &&
         is_power_of_two(cell_count)) {
         thread->walk_count = cell_count;
     } else if (count >= 2 * (uint64_t)site->walked_count &&
-               count >= (has_worked ? PILE_LEAST : LEAST_WITHOUT_WORK)) {
+               count >= (has_worked(site) ? PILE_LEAST : LEAST_WITHOUT_WORK)) {
         site->walked_count = (uint32_t)count;
         thread->walk_count = count;
     } else if (announced_generation[language] != recorder_generation) {
@@ -105,11 +116,13 @@ static void add_block(struct ledger_record *record, void *context) {
     if (language_of(site) != language || site->segment_of || !record->references ||
         record->serial < listing->since_serial ||
         ledger_is_set_apart(site->key.flags, record->flags) ||
-        (language == LANGUAGE_PYTHON && !record->bytes) || record->scope == SCOPE_DESCRIPTOR ||
-        record->scope == SCOPE_CUDA_TEXTURE || record->scope == SCOPE_CUDA_SURFACE)
+        (language == LANGUAGE_PYTHON && !record->bytes && !is_pile_without_size(site)) ||
+        record->scope == SCOPE_DESCRIPTOR || record->scope == SCOPE_CUDA_TEXTURE ||
+        record->scope == SCOPE_CUDA_SURFACE)
         return;
     bool has_inside =
-        site->key.gpu_api == API_CUDA && (site->total || record->scope == SCOPE_CUDA_MEMORY);
+        (record->bytes && (site->key.kind == KIND_SVM || site->key.kind == KIND_USM)) ||
+        (site->key.gpu_api == API_CUDA && (site->total || record->scope == SCOPE_CUDA_MEMORY));
     if (listing->blocks.count == listing->room)
         listing->blocks.is_partial = true;
     else
@@ -119,6 +132,7 @@ static void add_block(struct ledger_record *record, void *context) {
             .bytes = record->bytes,
             .serial = record->serial,
             .site = record->site,
+            .is_pooled = site->total,
             .is_young =
                 site->lives.last_work - record->born_work <= 2 * site->lives.longest_replaced &&
                 site->lives.longest_replaced,
@@ -131,7 +145,9 @@ static void add_block(struct ledger_record *record, void *context) {
 static void tally(const struct live_block *block, uint32_t pass, bool is_found) {
     struct ledger_site *site = ledger_at(block->site);
     if (site->tally.walk != pass)
-        site->tally.searched = site->tally.found = 0;
+        memset(&site->tally, 0, sizeof site->tally);
+    if (block->serial != site->lives.newest_serial && block->serial > site->tally.next_newest)
+        site->tally.next_newest = block->serial;
     site->tally.walk = pass;
     site->tally.searched++;
     site->tally.found += is_found;
@@ -225,13 +241,21 @@ struct live_block *holders_find_block(struct live_blocks blocks, uint64_t addres
     return low && address < blocks.items[low - 1].end ? &blocks.items[low - 1] : NULL;
 }
 
+bool holders_is_handle(uint64_t handle) {
+    recorder_lock();
+    bool is_handle = record_lookup_anywhere(handle);
+    recorder_unlock();
+    return is_handle;
+}
+
 /* Whether the walk that has just been tallied says more of the site than the one that is stored. */
-static bool is_news(const struct ledger_site *site, enum walk_end end) {
+static bool is_news(const struct ledger_site *site, enum walk_end end, bool is_at_exit) {
     if (!site->found_count)
         return true;
     if (site->found_count >= PILE_LEAST / 2 && site->lives.ended_count > site->live_count)
         return false;
-    if (end == WALK_STOPPED)
+    /* At exit the locals have gone. */
+    if (end == WALK_STOPPED || is_at_exit)
         return site->tally.found >= site->found_count;
     return site->tally.found || end == WALK_EXHAUSTIVE;
 }
@@ -242,10 +266,20 @@ static bool is_variables(struct holder_words words) {
            words.cause != CAUSE_OVERWRITTEN && !path_ends_with(words.path, STEP_UNTYPED, "");
 }
 
+/* The newest block of all may still be on its way to the variable. */
+static bool is_overwritten(const struct ledger_site *site, const struct live_block *block,
+                           struct holder_words words, enum walk_end end) {
+    return words.is_bare_handle && words.cause == CAUSE_VARIABLE && end != WALK_STOPPED &&
+           block->serial >= site->tally.next_newest && site->tally.searched >= PILE_LEAST / 2 &&
+           4 * site->tally.found <= site->tally.searched;
+}
+
 static void store(const struct live_blocks *blocks, const struct live_block *block,
                   struct ledger_note_key key, struct holder_words words, enum walk_end end) {
     struct ledger_site *site = ledger_at(block->site);
     uint32_t walk = site->tally.walk;
+    if (block->holder && is_overwritten(site, block, words, end))
+        key.fault = words.cause = CAUSE_OVERWRITTEN;
     site->held_at_exit += blocks->is_at_exit && block->holder && is_variables(words);
     /* Sites that rise in step share one search. Python's may have stopped short of this one. */
     if (site->live_count > site->walked_count && site->walked_count &&
@@ -254,7 +288,7 @@ static void store(const struct live_blocks *blocks, const struct live_block *blo
     if (!site->walked_count && site->live_count >= PILE_LEAST - 1 &&
         blocks->language != LANGUAGE_PYTHON)
         site->walked_count = (uint32_t)site->live_count;
-    if (site->walk != walk && !is_news(site, end))
+    if (site->walk != walk && !is_news(site, end, blocks->is_at_exit))
         return;
     site->walk = walk;
     site->was_searched_fully = end == WALK_EXHAUSTIVE;
@@ -272,6 +306,7 @@ static void store(const struct live_blocks *blocks, const struct live_block *blo
     note->length = words.length;
     note->language = (uint16_t)blocks->language;
     note->lacks_types = words.lacks_types;
+    note->contents = (uint16_t)words.contents;
     note->count++;
     note->bytes += block->bytes;
 }

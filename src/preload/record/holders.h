@@ -22,6 +22,8 @@ struct live_block {
     uint64_t shown_bytes; /* the caller's own */
     ledger_ref site;
     uint32_t holder; /* the caller's own; 0 until it is found */
+    bool is_guessed; /* the caller's own */
+    bool is_pooled;
     bool is_suspect; /* it is one of many at its site */
     bool is_young;   /* its site has replaced blocks that were half as old */
 };
@@ -48,11 +50,16 @@ void holders_free_blocks(struct live_blocks blocks);
 /* The block that holds this address, or has this handle; or NULL. */
 struct live_block *holders_find_block(struct live_blocks blocks, uint64_t address);
 
+/* Whether it is a live handle of any sort, listed or not. */
+bool holders_is_handle(uint64_t handle);
+
 struct holder_words {
     enum root root;
     const char *path, *detail; /* as in NOTE_KEPT_BY */
     bool lacks_types;          /* debug information would have given more of the path */
+    bool is_bare_handle;       /* writing over it releases nothing */
     enum cause cause;
+    enum contents contents;
     uint32_t bound, length; /* as in struct ledger_note */
 };
 

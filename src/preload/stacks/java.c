@@ -16,21 +16,7 @@ enum {
     HIDDEN_FRAME = 1, /* in the cache; no entry of the ledger has this offset */
 };
 
-/* Calls a function of JNI or JVMTI. Each argument must have exactly the parameter's type. */
-#define CALL2(to, index, a, b) \
-    ((int32_t(*)(void *, __typeof__(a), __typeof__(b)))(to)->functions[index])(to, a, b)
-#define CALL3(to, index, a, b, c)                                                              \
-    ((int32_t(*)(void *, __typeof__(a), __typeof__(b), __typeof__(c)))(to)->functions[index])( \
-        to, a, b, c)
-
 typedef int32_t list_vms(struct java_interface **vms, int32_t room, int32_t *count);
-typedef int32_t add_capabilities(void *jvmti, const struct java_capabilities *capabilities);
-typedef int32_t get_stack_trace(void *jvmti, void *thread, int32_t start, int32_t room,
-                                struct java_frame *frames, int32_t *count);
-typedef int32_t get_method_name(void *jvmti, void *method, char **name, char **signature,
-                                char **generic);
-typedef int32_t deallocate(void *jvmti, void *memory);
-typedef void delete_local_ref(void *jni, void *reference);
 
 READ_MOSTLY static list_vms *_Atomic get_created_vms;
 static struct java_interface *_Atomic shared_jvmti;
@@ -58,22 +44,26 @@ static struct java_interface *open_jvmti(struct java_interface *vm) {
     struct java_interface *jvmti = atomic_load(&shared_jvmti);
     if (jvmti)
         return jvmti;
-    if (CALL2(vm, VM_GET_ENV, &jvmti, JAVA_JVMTI_VERSION) != 0) {
+    if (JAVA_CALL(vm, VM_GET_ENV, &jvmti, JAVA_JVMTI_VERSION) != 0) {
         turn_off();
         record_notice(REMARK_NO_JVMTI, NULL, 0);
         return NULL;
     }
-    ((add_capabilities *)jvmti->functions[JVMTI_ADD_CAPABILITIES])(jvmti, &wanted);
+    JAVA_CALL(jvmti, JVMTI_ADD_CAPABILITIES, &wanted);
     atomic_store(&shared_jvmti, jvmti);
     return jvmti;
 }
 
-static bool join_vm(struct java_stack *stack) {
+struct java_interface *java_vm(void) {
     list_vms *list = atomic_load(&get_created_vms);
     struct java_interface *vm = NULL;
     int32_t count = 0;
-    if (!list || atomic_load(&is_off) || list(&vm, 1, &count) != 0 || count < 1 ||
-        CALL2(vm, VM_GET_ENV, &stack->jni, JAVA_JNI_VERSION) != 0)
+    return list && !atomic_load(&is_off) && list(&vm, 1, &count) == 0 && count > 0 ? vm : NULL;
+}
+
+static bool join_vm(struct java_stack *stack) {
+    struct java_interface *vm = java_vm();
+    if (!vm || JAVA_CALL(vm, VM_GET_ENV, &stack->jni, JAVA_JNI_VERSION) != 0)
         return false;
     stack->jvmti = open_jvmti(vm);
     return stack->jvmti != NULL;
@@ -82,9 +72,9 @@ static bool join_vm(struct java_stack *stack) {
 uint64_t java_stack_key(struct java_stack *stack, int depth) {
     if (!join_vm(stack))
         return 0;
-    get_stack_trace *trace = stack->jvmti->functions[JVMTI_GET_STACK_TRACE];
     int32_t count = 0;
-    if (trace(stack->jvmti, NULL, 0, depth + 1, stack->frames, &count) != 0)
+    if (JAVA_CALL(stack->jvmti, JVMTI_GET_STACK_TRACE, NULL, 0, depth + 1, stack->frames, &count) !=
+        0)
         return 0;
     stack->truncated = count > depth;
     stack->count = stack->truncated ? depth : count;
@@ -95,21 +85,16 @@ uint64_t java_stack_key(struct java_stack *stack, int depth) {
     return key;
 }
 
-static void release(struct java_interface *jvmti, void *memory) {
-    if (memory)
-        ((deallocate *)jvmti->functions[JVMTI_DEALLOCATE])(jvmti, memory);
-}
-
 static int line_of(struct java_interface *jvmti, struct java_frame frame) {
     struct java_line *lines = NULL;
     int32_t count = 0;
-    if (CALL3(jvmti, JVMTI_GET_LINE_NUMBER_TABLE, frame.method, &count, &lines) != 0)
+    if (JAVA_CALL(jvmti, JVMTI_GET_LINE_NUMBER_TABLE, frame.method, &count, &lines) != 0)
         return 0;
     struct java_line best = {.start = -1};
     for (int32_t i = 0; i < count; i++)
         if (lines[i].start <= frame.location && lines[i].start > best.start)
             best = lines[i];
-    release(jvmti, lines);
+    java_release(jvmti, lines);
     return best.number;
 }
 
@@ -127,12 +112,11 @@ static bool is_plumbing(const char *signature) {
 /* "package.Class.method" */
 static ledger_ref intern_name(struct java_interface *jvmti, const char *signature, void *method) {
     char *name = NULL;
-    if (((get_method_name *)jvmti->functions[JVMTI_GET_METHOD_NAME])(jvmti, method, &name, NULL,
-                                                                     NULL) != 0)
+    if (JAVA_CALL(jvmti, JVMTI_GET_METHOD_NAME, method, &name, NULL, NULL) != 0)
         return 0;
     char text[MAX_NAME_BYTES];
     snprintf(text, sizeof text, "%.*s.%s", (int)strlen(signature) - 2, signature + 1, name);
-    release(jvmti, name);
+    java_release(jvmti, name);
     for (char *slash = strchr(text, '/'); slash; slash = strchr(slash, '/'))
         *slash = '.';
     return record_string(text);
@@ -141,20 +125,20 @@ static ledger_ref intern_name(struct java_interface *jvmti, const char *signatur
 static ledger_ref describe(struct java_interface *jvmti, void *class, struct java_frame frame,
                            bool is_entry) {
     char *signature = NULL;
-    if (CALL3(jvmti, JVMTI_GET_CLASS_SIGNATURE, class, &signature, NULL) != 0)
+    if (JAVA_CALL(jvmti, JVMTI_GET_CLASS_SIGNATURE, class, &signature, NULL) != 0)
         return 0;
     ledger_ref ref = HIDDEN_FRAME;
     if (!is_plumbing(signature)) {
         char *source = NULL;
-        CALL2(jvmti, JVMTI_GET_SOURCE_FILE_NAME, class, &source);
+        JAVA_CALL(jvmti, JVMTI_GET_SOURCE_FILE_NAME, class, &source);
         ledger_ref file = record_string(source ? source : "");
         ledger_ref name = intern_name(jvmti, signature, frame.method);
         ref = name ? script_frame_intern(LANGUAGE_JAVA, name, 0, file, line_of(jvmti, frame),
                                          is_entry)
                    : 0;
-        release(jvmti, source);
+        java_release(jvmti, source);
     }
-    release(jvmti, signature);
+    java_release(jvmti, signature);
     return ref;
 }
 
@@ -164,11 +148,11 @@ static ledger_ref intern_frame(const struct java_stack *stack, struct java_frame
                             (uint64_t)LANGUAGE_JAVA << 56);
     ledger_ref ref = key_cache_get(key);
     void *class = NULL;
-    if (ref || CALL2(stack->jvmti, JVMTI_GET_METHOD_DECLARING_CLASS, frame.method, &class) != 0)
+    if (ref || JAVA_CALL(stack->jvmti, JVMTI_GET_METHOD_DECLARING_CLASS, frame.method, &class) != 0)
         return ref;
     ref = describe(stack->jvmti, class, frame, is_entry);
     if (++*references > SPARE_REFERENCES)
-        ((delete_local_ref *)stack->jni->functions[JNI_DELETE_LOCAL_REF])(stack->jni, class);
+        JAVA_CALL_FOR(void, stack->jni, JNI_DELETE_LOCAL_REF, class);
     if (ref)
         key_cache_put(key, ref);
     return ref;

@@ -16,6 +16,9 @@ struct java_stack {
 void java_find(void);
 bool java_is_found(void);
 
+/* NULL if there is none that may be used, as in a forked child. */
+struct java_interface *java_vm(void);
+
 /* Takes the innermost `depth` frames, and returns their key, or 0 if there are none. */
 uint64_t java_stack_key(struct java_stack *stack, int depth);
 

@@ -129,12 +129,14 @@ enum py_flag {
     PY_EXCEPTION = 1 << 30,
 };
 
+#define PY_TYPE (1UL << 31)
+
 static inline bool py_is(py_ref object, enum py_flag flag) {
     return object && object->type->flags & flag;
 }
 
 static inline bool py_is_type(py_ref object) {
-    return object && object->type->flags & 1UL << 31;
+    return object && object->type->flags & PY_TYPE;
 }
 
 static inline bool py_is_code(py_ref object) {

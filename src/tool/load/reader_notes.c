@@ -100,6 +100,7 @@ static void add_holder(struct reading *reading, const struct ledger_note *note) 
         .lacks_types = note->lacks_types,
         .cycle = is_cycle ? spell_cycle(reading->report, detail) : "",
         .cause = note->key.fault,
+        .contents = note->contents < CONTENTS_COUNT ? note->contents : CONTENTS_UNKNOWN,
         .kept = {reading_figure(reading, note->bytes), reading_figure(reading, note->count)},
         .bound = note->bound,
         .length = note->length,
@@ -176,6 +177,8 @@ static void read_searches(struct reading *reading) {
 
 void read_notes(struct reading *reading) {
     read_searches(reading);
+    reading->report->directory = reading_string(reading, reading->copy->header->directory);
+    reading->report->class_path = reading_string(reading, reading->copy->header->class_path);
     for (size_t i = 0; i < reading->copy->entries[LEDGER_NOTE].count; i++) {
         const struct ledger_note *note = ledger_nth(reading->copy, LEDGER_NOTE, i);
         if (note->count)

@@ -239,6 +239,19 @@ static bool lacks_types(const void *holder) {
     return ((const struct holder *)holder)->lacks_types;
 }
 
+static bool has_contents(const void *holder) {
+    return ((const struct holder *)holder)->contents;
+}
+
+#define HOLDER struct source_line
+static const struct field source_line_fields[] = {
+    {PLAIN("file", file, "The source file.")},
+    {PLAIN("line", line, "Its number.")},
+    {PLAIN("source", text, "Its text.")},
+    {0},
+};
+#undef HOLDER
+
 #define HOLDER struct step
 static const struct field step_fields[] = {
     {NAME("type", type, step_names, "How it leads on."), .open = true},
@@ -258,6 +271,8 @@ static const struct field holder_fields[] = {
     {PLAIN("lacks_types", lacks_types, "Debug information would have given more steps."),
      .applies = lacks_types},
     {NAME("cause", cause, cause_names, "What sort of holder it is.")},
+    {NAME("contents", contents, contents_names, "What its container is full of."),
+     .applies = has_contents},
     {PLAIN("cycle", cycle, "For garbage, the attribute that closes the cycle.")},
     {PLAIN("count", kept.count, "The blocks that it kept when it was found.")},
     {PLAIN("bytes", kept.bytes, "Their size.")},
@@ -314,6 +329,15 @@ static bool has_lives(const void *site) {
     return ((const struct site *)site)->lives.count;
 }
 
+static bool is_filled(const void *site) {
+    return ((const struct site *)site)->judged.filled.line;
+}
+
+static bool has_owner_class(const void *site) {
+    const char *name = ((const struct site *)site)->judged.owner_class;
+    return name && *name;
+}
+
 static bool has_share(const void *site) {
     return ((const struct site *)site)->share.pinned_bytes;
 }
@@ -364,6 +388,10 @@ static const struct field site_fields[] = {
     {PLAIN("driver_bytes", driver_bytes,
            "What the driver's own figure gained as these were made.")},
     {PLAIN("source", judged.source, "The text of the line to fix, where that is known.")},
+    {OBJECT("filled_at", judged.filled, source_line_fields, "The line that fills its holder."),
+     .applies = is_filled},
+    {PLAIN("owner_class", judged.owner_class, "The class whose destructor releases these."),
+     .applies = has_owner_class},
     {AMOUNT("over_baseline", judged.over_baseline,
             "By how much it exceeds the budget of its suppression.")},
     {PLAIN("suppressed", judged.suppressed, "A suppression matches it."), .promised = true},

@@ -21,6 +21,7 @@ const char *const cause_names[] = {CAUSES(AS_NAME)};
 #define AS_PATH_NAME(constant, name, ...) name,
 const char *const root_names[] = {ROOTS(AS_PATH_NAME)};
 const char *const step_names[] = {STEPS(AS_PATH_NAME)};
+const char *const contents_names[] = {CONTENTS(AS_NAME)};
 const char *const owner_names[] = {OWNERS(AS_NAME)};
 const char *const finding_names[] = {FINDING_TYPES(AS_NAME)};
 const char *const gauge_names[] = {GAUGES(AS_NAME)};

@@ -114,6 +114,7 @@ extern const char *const reason_names[REASON_COUNT];
 extern const char *const verdict_names[VERDICT_COUNT];
 extern const char *const conclusion_names[CONCLUSION_COUNT];
 extern const char *const cause_names[CAUSE_COUNT];
+extern const char *const contents_names[CONTENTS_COUNT];
 extern const char *const root_names[ROOT_COUNT];
 extern const char *const step_names[STEP_COUNT];
 extern const char *const owner_names[OWNER_COUNT];
@@ -281,6 +282,7 @@ struct holder {
     bool lacks_types;  /* debug information would have given more steps */
     const char *cycle; /* for garbage, the attribute that closes the cycle, or "" */
     enum cause cause;
+    enum contents contents;
     struct amount kept;
     uint32_t bound, length; /* of its container, if that has a bound */
 };
@@ -367,6 +369,11 @@ struct job {
 
 enum { SITE_MAX_SURVIVORS = 64 };
 
+struct source_line {
+    const char *file, *text; /* they may be NULL while `line` is 0 */
+    uint32_t line;
+};
+
 struct site_judgement {
     struct trend trend;
     enum owner owner;
@@ -385,7 +392,10 @@ struct site_judgement {
     unsigned pile_group; /* the same for the sites that are one pile; 0 for a site alone */
     int goes_with;       /* the site of the blocks that each of these comes with, or NO_SITE */
 
-    const char *source; /* the text of the line to fix, or "" */
+    const char *source;        /* the text of the line to fix, or "" */
+    struct source_line filled; /* where its holder's container is filled */
+    const char
+        *owner_class; /* whose constructor makes these, and destructor releases them; or NULL */
     const char *advice;
     int64_t bytes_change, count_change; /* since the previous report, if there was one */
     struct site_spread spread;
@@ -566,11 +576,13 @@ struct report {
     enum reason reason;
     unsigned number; /* the first report of a process is 1 */
     double time;
-    bool since_mark;      /* only what was made since a mark of the program's is listed as live */
-    bool knows_holders;   /* of all of that, or of all at _exit: a block without one has no Python
-                             object */
-    double walk_time;     /* when holders were last searched for; 0 if never. Not stored. */
-    const char *mine;     /* patterns of the user's own code, or NULL. Not stored. */
+    bool since_mark;    /* only what was made since a mark of the program's is listed as live */
+    bool knows_holders; /* of all of that, or of all at _exit: a block without one has no Python
+                           object */
+    double walk_time;   /* when holders were last searched for; 0 if never. Not stored. */
+    const char *mine;   /* patterns of the user's own code, or NULL. Not stored. */
+    const char *directory,
+        *class_path;      /* where a JVM started, and its classes; or NULL. Not stored. */
     const char *sysroot;  /* where the program's files are now, or NULL. Not stored. */
     bool pools_requested; /* GPULEAK_POOLS was on */
     uint64_t work; /* kernels, copies out of the device, and creations that followed a release */

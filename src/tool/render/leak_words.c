@@ -43,6 +43,32 @@ static const char *const remedies[CAUSE_COUNT] = {
     [CAUSE_SHARED_CYCLE] = "Make one link of the cycle a weak_ptr.",
 };
 
+static const char *const remedies_by_contents[CONTENTS_COUNT] = {
+    [CONTENTS_MODELS] = "Each item is a whole model: let go of it and of its optimizer, and keep "
+                        "only its scores, or its state_dict() on the CPU.",
+    [CONTENTS_OPTIMIZERS] = "Each item is an optimizer, with its state: let go of it and of its "
+                            "model when they are done with.",
+    [CONTENTS_KV_CACHES] = "Each item is a cache of keys and values: drop it when its request or "
+                           "session ends, or limit how many are kept.",
+};
+
+/* Nothing happens by itself to a bare handle that is dropped. */
+static const char *advise_on_handles(struct report *report, const struct site *site,
+                                     const struct holder *holder) {
+    const char *call = release_call(site);
+    if (holder->cause == CAUSE_VARIABLE || holder->cause == CAUSE_NATIVE)
+        return say_how_to_release(report, site);
+    if (holder->cause == CAUSE_GARBAGE)
+        return "The collector does not see GPU memory, and so is in no hurry: release each one "
+               "yourself, as in a close() that try-with-resources calls.";
+    if (!call || holder->cause == CAUSE_SHARED_CYCLE)
+        return remedies[holder->cause];
+    return report_format(report,
+                         "When each is done with, release it with %s and take it out; or limit the "
+                         "container.",
+                         call);
+}
+
 const char *advise_on_holder(struct report *report, const struct site *site,
                              const struct holder *holder) {
     if (holder->cause == CAUSE_GLOBAL)
@@ -55,9 +81,12 @@ const char *advise_on_holder(struct report *report, const struct site *site,
     if (holder->bound)
         return report_format(report, "At its bound of %s entries it would not fit: lower that.",
                              format_count(holder->bound).text);
-    const char *value = holder->cause == CAUSE_CONTAINER || holder->cause == CAUSE_DICT
-                            ? library_of_site(site)->block_advice
-                            : NULL;
+    if (holder->language != LANGUAGE_PYTHON)
+        return advise_on_handles(report, site, holder);
+    bool is_in_container = holder->cause == CAUSE_CONTAINER || holder->cause == CAUSE_DICT;
+    if (is_in_container && holder->contents)
+        return remedies_by_contents[holder->contents];
+    const char *value = is_in_container ? library_of_site(site)->block_advice : NULL;
     return report_format(report, "%s%s", remedies[holder->cause],
                          say_after(report, " ", value ? value : ""));
 }
@@ -189,6 +218,19 @@ static const char *title_of(const struct report *report, const struct entry *ent
     return is_cells_result(report, entry->site) ? "Left behind" : "Leak";
 }
 
+/* The line that fills the holder, unless it is the one that is quoted already; or "". */
+static const char *say_filled(struct report *report, const struct site *site) {
+    struct source_line filled = site->judged.filled;
+    if (!filled.line || strcmp(filled.text, site->judged.source) == 0)
+        return "";
+    struct frame frame = {
+        .file = filled.file, .line = filled.line, .language = site_holder(site)->language};
+    const char *place = say_location(report, &frame);
+    return strchr(filled.text, '`')
+               ? report_format(report, "It is filled at %s.", place)
+               : report_format(report, "It is filled at %s: `%s`.", place, filled.text);
+}
+
 static const char *describe_kept(struct report *report, const struct entry *entry,
                                  const struct holder *holder) {
     const char *amount = say_seen_amount(report, entry, holder);
@@ -209,7 +251,8 @@ static const char *describe_kept(struct report *report, const struct entry *entr
     const char *place = place_of(report, entry);
     if (strcmp(place, say_place(report, entry->site)) == 0)
         place = with_source(report, place, entry->site);
-    return report_format(report, "%s %s made %s%s.%s", first,
+    return report_format(report, "%s%s %s made %s%s.%s", first,
+                         say_after(report, " ", say_filled(report, entry->site)),
                          entry->size.count == 1 ? "It was" : "They were", place,
                          say_after(report, ", ", say_each(report, entry)),
                          is_released_now(entry) ? " They have been released since." : "");

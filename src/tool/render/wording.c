@@ -207,7 +207,21 @@ const char *say_stack_place(struct report *arena, const struct stack *stack) {
     return report_format(arena, "inside %s", base_name(stack->frames[0].module));
 }
 
+const char *unread_library(const struct site *site) {
+    int user = innermost_user_frame(&site->stack);
+    if (*site->judged.library || (user >= 0 && site->stack.frames[user].line))
+        return NULL;
+    for (size_t i = 0; i < site->stack.count; i++) {
+        const struct frame *frame = &site->stack.frames[i];
+        if (frame->language == LANGUAGE_NATIVE && facts_of_frame(frame).origin != ORIGIN_SYSTEM)
+            return frame->in_program || frame->line ? NULL : base_name(frame->module);
+    }
+    return NULL;
+}
+
 const char *say_place(struct report *arena, const struct site *site) {
+    if (unread_library(site))
+        return report_format(arena, "inside %s", unread_library(site));
     int helper = innermost_user_frame(&site->stack);
     if (site->judged.user_frame < 0 && helper < 0 && *site->judged.library)
         return report_format(arena, "inside %s", site->judged.library);
@@ -248,9 +262,13 @@ static bool is_called_directly(const struct site *site) {
             !api_traits[site->gpu_api].has_runtime_layer);
 }
 
+static bool has_owner_class(const struct site *site) {
+    return site->judged.owner_class && *site->judged.owner_class;
+}
+
 const char *release_call(const struct site *site) {
     const struct kind_words *calls = &words[site->kind];
-    if (!is_called_directly(site))
+    if (!is_called_directly(site) || has_owner_class(site))
         return NULL;
     if (site->kind == KIND_HANDLE) {
         const struct handle_call *call =
@@ -274,6 +292,12 @@ const char *say_how_to_release(struct report *arena, const struct site *site) {
     if (call)
         return report_format(arena, "Release %s %s with %s.",
                              site->live.count == 1 ? "the" : "each", noun, call);
+    if (has_owner_class(site))
+        return report_format(arena,
+                             "~%s() releases %s %s, but has not run: find what keeps or loses the "
+                             "object.",
+                             site->judged.owner_class, site->live.count == 1 ? "the" : "each",
+                             noun);
     if (site->kind == KIND_POOL_BLOCK && library_of_site(site)->block_noun)
         return report_format(
             arena, "Find what keeps these %s, and let them go.%s", say_site_kind(arena, site, 2),

@@ -1,0 +1,118 @@
+#include "preload/holders/opaque.h"
+
+#include <unistd.h>
+
+enum {
+    MOST_WORDS = 32,
+    WORDS_OF_UNKNOWN_PART = 4,
+    MOST_PARTS = 64,
+    FREE_MISSES = 8,
+    SMALLEST_CHUNK = 32,
+    LARGEST_CHUNK = 1 << 16,
+    LOWEST_ADDRESS = 1 << 16,
+    ADDRESS_BITS = 48,
+};
+
+/* The instance itself, or something that it points to. */
+struct part {
+    uint64_t words[MOST_WORDS];
+    size_t count;
+};
+
+static struct part instance_of(py_ref object) {
+    size_t count = ((size_t)object->type->basic_size - sizeof *object) / sizeof(uint64_t);
+    struct part part = {.count = count < MOST_WORDS ? count : MOST_WORDS};
+    memcpy(part.words, object + 1, part.count * sizeof *part.words);
+    return part;
+}
+
+/* The word before a block of glibc's malloc has its size. Reading on would find a neighbour's. */
+static size_t words_in(uint64_t address, uint64_t size_word) {
+    uint64_t size = size_word & ~(uint64_t)7;
+    if (address % 16 || size % 16 || size < SMALLEST_CHUNK || size > LARGEST_CHUNK)
+        return WORDS_OF_UNKNOWN_PART;
+    return size / sizeof(uint64_t) - 1;
+}
+
+static bool may_be_pointer(uint64_t word) {
+    return word >= LOWEST_ADDRESS && !(word >> ADDRESS_BITS) && !(word % sizeof(uint64_t));
+}
+
+static struct part part_at(const struct opaque_search *search, uint64_t address) {
+    uint64_t words[1 + MOST_WORDS];
+    struct part part = {.count = 0};
+    if (!may_be_pointer(address) || holders_find_block(search->blocks, address))
+        return part;
+    ssize_t size = pread(search->memory, words, sizeof words, (off_t)(address - sizeof *words));
+    if (size <= (ssize_t)sizeof *words)
+        return part;
+    size_t read = (size_t)size / sizeof *words - 1;
+    size_t wanted = words_in(address, words[0]);
+    part.count = wanted < read ? wanted : read;
+    memcpy(part.words, words + 1, part.count * sizeof *words);
+    return part;
+}
+
+static struct live_block *block_at(const struct opaque_search *search, uint64_t word) {
+    struct live_block *block = word ? holders_find_block(search->blocks, word) : NULL;
+    return block && block->start == word ? block : NULL;
+}
+
+static bool has_block(const struct opaque_search *search, const struct part *part) {
+    for (size_t i = 0; i < part->count; i++)
+        if (block_at(search, part->words[i]))
+            return true;
+    return false;
+}
+
+static struct part follow(const struct opaque_search *search, py_ref object, struct route route) {
+    struct part part = instance_of(object);
+    for (size_t i = 0; i < route.length; i++)
+        part = part_at(search, route.words[i] < part.count ? part.words[route.words[i]] : 0);
+    return part;
+}
+
+/* Breadth first. What lies behind a handle is the driver's, which knows every block. */
+static bool find_route(const struct opaque_search *search, py_ref object, struct route *found) {
+    struct {
+        struct route route;
+        uint64_t address;
+    } queue[MOST_PARTS] = {0};
+    for (size_t at = 0, count = 1; at < count; at++) {
+        struct route route = queue[at].route;
+        if (at && holders_is_handle(queue[at].address))
+            continue;
+        struct part part = at ? part_at(search, queue[at].address) : instance_of(object);
+        if (has_block(search, &part)) {
+            *found = route;
+            return true;
+        }
+        for (size_t i = 0; route.length < ROUTE_MOST_STEPS && i < part.count; i++)
+            if (count < MOST_PARTS && may_be_pointer(part.words[i])) {
+                queue[count].address = part.words[i];
+                queue[count].route = route;
+                queue[count].route.words[queue[count].route.length++] = (uint8_t)i;
+                count++;
+            }
+    }
+    return false;
+}
+
+/* Instances of one class are alike. So the last route is tried first, and a class in which none
+ * was found is looked into ever more rarely. */
+void opaque_visit_blocks(const struct opaque_search *search, py_ref object,
+                         void (*visit)(struct live_block *block, void *context), void *context) {
+    struct route_memo *memo = type_route_memo(object->type);
+    struct part part = follow(search, object, memo->route);
+    if (!has_block(search, &part)) {
+        uint32_t misses = ++memo->misses;
+        if (memo->is_known || (misses > FREE_MISSES && misses & (misses - 1)) ||
+            !find_route(search, object, &memo->route))
+            return;
+        part = follow(search, object, memo->route);
+    }
+    memo->is_known = true;
+    for (size_t i = 0; i < part.count; i++)
+        if (block_at(search, part.words[i]))
+            visit(block_at(search, part.words[i]), context);
+}

@@ -1,0 +1,60 @@
+"""Holders in Python programs that use no class that the search knows."""
+
+import pytest
+from harness import line_of, source_path
+from interpreters import ENVIRONMENT, python, python_with
+
+
+def run_on(gpuleak, interpreter, program, *arguments):
+    run = gpuleak.run(
+        interpreter, source_path(program), *arguments, GPULEAK_MIN_LEAK="16K", **ENVIRONMENT
+    )
+    assert run.status == 0, run.stderr
+    return run
+
+
+def piles(run, program, markers):
+    return {
+        marker: max(run.report.sites_at(program, marker), key=lambda s: s["pile"]["top"]["count"])
+        for marker in markers
+    }
+
+
+def paths(sites):
+    return {marker: [h["path"] for h in site["kept_by"][:1]] for marker, site in sites.items()}
+
+
+@pytest.mark.parametrize("name", ["system", "conda-3.8", "conda-3.14"])
+@pytest.mark.parametrize("thread", ["main", "worker"])
+def test_bare_handles_have_holders(gpuleak, name, thread):
+    program = "any_object.py"
+    expected = {
+        "integer": ["integers[*]"],
+        "pointer": ["pointers[*]"],
+        "structure": ["structures[*]"],
+        "array": ["table[*]"],
+        "key": ["stage.seen[*]"],
+        "overwritten": ["stage.output"],
+        "forgotten": [],
+    }
+    run = run_on(gpuleak, python(name), program, thread)
+    sites = piles(run, program, expected)
+    assert paths(sites) == expected
+    assert sites["overwritten"]["kept_by"][0]["cause"] == "overwritten"
+    assert sites["integer"]["filled_at"]["line"] == line_of(program, "filled")
+    holder = sites["key"]["kept_by"][0]
+    assert (holder["language"], holder["root"], holder["name"]) == ("python", "global", "stage")
+    assert holder["steps"] == [{"type": "member", "name": "seen"}, {"type": "item", "name": ""}]
+
+
+def test_objects_of_unknown_native_classes_have_holders(gpuleak):
+    program = "unknown_classes.py"
+    expected = {
+        "object_array": ["grid[*]"],
+        "queue": ["queues[*]"],
+        "svm": ["shared[*]"],
+        "view": ["views[*]"],
+        "module": ["store.Shelf.items[*]"],
+    }
+    run = run_on(gpuleak, python_with("system", "pyopencl"), program)
+    assert paths(piles(run, program, expected)) == expected
