@@ -88,7 +88,7 @@ static void search_blocks(struct java_interface *jni, struct live_blocks blocks,
 /* The thread is the JVM's only for this long, so that the program does not meet it. */
 static void search_on_our_thread(bool is_asked_for) {
     if (!is_asked_for)
-        usleep((useconds_t)(schedule_rest_ns() / 1000));
+        schedule_rest();
     struct java_attachment attachment = {.version = JAVA_JNI_VERSION, .name = "gpuleak"};
     struct java_interface *vm = java_vm();
     struct java_interface *jni = NULL;
@@ -110,7 +110,6 @@ static void on_death(struct java_interface *jvmti, struct java_interface *jni) {
     if (!java_vm() || !recorder_is_started())
         return;
     has_stopped = true;
-    // TMP
     if (!startup_options()->holders)
         return;
     for (uint64_t end = clock_exact() + HOLDERS_PAUSE_NS; atomic_exchange(&is_searching, true);) {
@@ -154,7 +153,7 @@ static bool prepare(void) {
 
 /* A program that is owed a rest goes on, and is searched afterwards. */
 static void on_due(void) {
-    schedule_wake(LANGUAGE_JAVA, schedule_rest_ns() ? 0 : HOLDERS_PAUSE_NS);
+    schedule_wake(LANGUAGE_JAVA, schedule_must_rest() ? 0 : HOLDERS_PAUSE_NS);
 }
 
 __attribute__((constructor)) static void add_searcher(void) {

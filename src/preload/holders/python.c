@@ -47,7 +47,7 @@ static int walk_if_wanted(void *unused) {
     state.is_pending = false;
     holders_prepare_python();
     if (state.is_wanted && state.generation == recorder_generation &&
-        (schedule_rest_ns() || autograd_is_running()))
+        (schedule_must_rest() || autograd_is_running()))
         schedule_wake(LANGUAGE_PYTHON, 0);
     else if (state.is_wanted)
         walk(false, 0);
@@ -67,7 +67,7 @@ static void walk_with_gil(bool is_asked_for) {
     if (!state.is_wanted && !(is_asked_for && state.generation == recorder_generation))
         return;
     if (!is_asked_for)
-        usleep((useconds_t)(schedule_rest_ns() / 1000));
+        schedule_rest();
     state.is_in_python = true;
     if (!state.has_stopped && py.Py_IsInitialized()) {
         int gil = py.PyGILState_Ensure();

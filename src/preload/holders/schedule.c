@@ -7,11 +7,17 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 enum { FREE_SNAPSHOTS = 16, STACK_BYTES = 1 << 20, SHARE_OF_THE_RUN = 200, NS_PER_MS = 1000000 };
 
 /* Searches may take this long, and beyond it their share of the run. */
 #define FREE_NS UINT64_C(500000000)
+
+/* A pile that has grown this much since the last search gets a short one at once, rest or no rest:
+ * it may be gone by the time that the rest is over. */
+enum { OVERDUE_FACTOR = 4, PAUSE_US = 1000 };
+#define OVERDUE_NS UINT64_C(30000000)
 
 /* The longest search for a snapshot or a check. */
 #define ASKED_NS UINT64_C(3000000000)
@@ -23,6 +29,8 @@ static struct {
     _Atomic uint32_t own_requests; /* the part of `walk.asked` that is not the reporter's */
     _Atomic bool is_woken[LANGUAGE_COUNT];
     _Atomic uint64_t spent_ns, largest_count[LANGUAGE_COUNT];
+    _Atomic uint64_t due_count,
+        searched_count; /* of the largest pile: now, and at the last search */
     /* When the program will have run for as long as searches have held it. */
     _Atomic uint64_t rested_ns;
 } state;
@@ -37,14 +45,24 @@ static uint64_t recent_pause_ns(void) {
     return rested > now ? rested - now : 0;
 }
 
-uint64_t schedule_rest_ns(void) {
-    uint64_t recent = recent_pause_ns();
-    return recent > HOLDERS_PAUSE_NS / 2 ? recent : 0;
+static bool is_overdue(void) {
+    return state.searched_count && state.due_count >= OVERDUE_FACTOR * state.searched_count;
+}
+
+bool schedule_must_rest(void) {
+    return recent_pause_ns() > HOLDERS_PAUSE_NS / 2 && !is_overdue();
+}
+
+void schedule_rest(void) {
+    for (bool must = schedule_must_rest(); must && recent_pause_ns() && !is_overdue();)
+        usleep(PAUSE_US);
 }
 
 struct turn schedule_begin(bool is_asked_for) {
     uint64_t recent = recent_pause_ns();
     uint64_t left = recent < HOLDERS_PAUSE_NS ? HOLDERS_PAUSE_NS - recent : 0;
+    left = left < OVERDUE_NS && is_overdue() ? OVERDUE_NS : left;
+    state.searched_count = state.due_count;
     ledger->control.is_walking = true;
     if (!ledger->control.walked_ns)
         ledger->control.walked_ns = 1;
@@ -124,7 +142,7 @@ static void start_thread(void) {
 static void start_budget(void) {
     if (atomic_exchange(&state.generation, recorder_generation) == recorder_generation)
         return;
-    state.rested_ns = state.spent_ns = 0;
+    state.rested_ns = state.spent_ns = state.due_count = state.searched_count = 0;
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         state.largest_count[language] = 0;
 }
@@ -134,6 +152,8 @@ static bool is_due(enum language language, uint64_t count) {
     bool is_largest = count >= 2 * state.largest_count[language];
     if (is_largest)
         state.largest_count[language] = count;
+    if (count > state.due_count)
+        state.due_count = count;
     return is_largest || can_afford();
 }
 

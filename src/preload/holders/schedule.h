@@ -24,9 +24,11 @@ void schedule_add(enum language language, const struct searcher *searcher);
 /* Has our thread call that language's `on_our_thread`, and waits for so long at most. */
 void schedule_wake(enum language language, uint64_t wait_ns);
 
-/* Searches that follow each other closely are one pause to the program, and share its limit. This
- * is how long the next should be put off, if it can be; mostly 0. */
-uint64_t schedule_rest_ns(void);
+/* Searches that follow each other closely are one pause to the program, and share its limit. The
+ * first tells whether the next should be put off, if it can be, and the second sleeps for so long.
+ */
+bool schedule_must_rest(void);
+void schedule_rest(void);
 
 struct turn {
     uint64_t limit_ns;

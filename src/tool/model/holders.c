@@ -40,8 +40,14 @@ struct amount site_held(const struct site *site) {
     return held;
 }
 
+bool holder_is_outdated(const struct site *site, const struct holder *holder) {
+    return (holder->cause == CAUSE_NATIVE || holder->cause == CAUSE_EXPRESSION) &&
+           site->searched_count && site->searched_count < site->pile.top.count / 4;
+}
+
 const struct holder *site_holder(const struct site *site) {
-    if (!site->holder_count || site->holders->cause == CAUSE_OVERWRITTEN)
+    if (!site->holder_count || site->holders->cause == CAUSE_OVERWRITTEN ||
+        holder_is_outdated(site, site->holders))
         return NULL;
     uint64_t count = site_held(site).count;
     count = count > site->searched_count ? count : site->searched_count;

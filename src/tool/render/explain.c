@@ -23,9 +23,16 @@ static const char *advice_for(struct report *report, const struct site *site) {
                              "clSetUserEventStatus first.",
                              say_place(report, site_that_abandoned_an_event(report)));
     const struct library *library = library_of_site(site);
-    if (site->judged.owner == OWNER_POOL)
-        return library->pool_advice && !site_is_seen_reserve(report, site) ? library->pool_advice
-                                                                           : "";
+    if (site->judged.owner == OWNER_POOL && !(site->judged.is_leak && site_holder(site))) {
+        if (!library->pool_advice || site_is_seen_reserve(report, site))
+            return "";
+        return site->judged.standing > STANDING_GROWING
+                   ? library->pool_advice
+                   : report_format(report,
+                                   "That line only missed the pool's cache: any other may keep the "
+                                   "blocks. %s",
+                                   library->pool_advice);
+    }
     if (!site->judged.is_leak)
         return "";
     if (passes_through(site, library->cached_library))

@@ -89,8 +89,9 @@ static void print_circumstances(struct page *page, const struct entry *entry) {
     const struct site *site = entry->site;
     bool is_leak = entry->standing <= STANDING_UNRELEASED;
     print_labels(page, site);
-    for (size_t i = 0; i < page_limit(page, site->holder_count, MAX_HOLDERS) &&
-                       site->holders[i].cause != CAUSE_GLOBAL;
+    for (size_t i = 0;
+         i < page_limit(page, site->holder_count, MAX_HOLDERS) &&
+         site->holders[i].cause != CAUSE_GLOBAL && !holder_is_outdated(site, &site->holders[i]);
          i++)
         page_line(page, INK_PLAIN, "    %s %s: %s when last seen.",
                   say_hold(entry, &site->holders[i]), say_holder(page->arena, &site->holders[i]),
