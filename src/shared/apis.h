@@ -25,6 +25,7 @@ struct api_traits {
     bool has_runtime_layer;  /* the user may have called a runtime that called this API */
     bool maps_device_memory; /* a mapping places device memory, and is no view for the host */
     bool commands_make_events;
+    bool has_buffer_handles; /* a buffer, and so a pool's block, has a handle and no address */
 };
 
 static const struct api_traits api_traits[API_COUNT] = {
@@ -41,5 +42,6 @@ static const struct api_traits api_traits[API_COUNT] = {
                     .library_prefix = "libOpenCL",
                     .library_file = "libOpenCL.so",
                     .work_needs = KIND_QUEUE,
-                    .commands_make_events = true},
+                    .commands_make_events = true,
+                    .has_buffer_handles = true},
 };

@@ -12,6 +12,7 @@
 #include "shared/apis.h"
 #include "shared/notices.h"
 #include "shared/options.h"
+#include "shared/unseen.h"
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -181,6 +182,14 @@ struct ledger_lives {
     /* The greatest age at which a block was used: so far, and as it stood at the birth before the
      * latest use, which was at `reuse_work`. */
     uint64_t longest_reuse, earlier_reuse, reuse_work;
+    uint32_t unseen_reason; /* where that is the site's own, and not the header's */
+    /* The threads that took it to a new top, and how many of any threads ended meanwhile. */
+    uint32_t threads, threads_ended;
+    uint32_t newest_thread, ended_before; /* the recorder's own */
+    /* Blocks that were exported; or mappings that the exporter has freed. `peer` is the other
+     * process, or 0. */
+    uint32_t shared_count;
+    int32_t peer;
     ledger_ref more_ended; /* those after the first */
     uint32_t ended_shift;  /* each of them is of up to 2 to this power of blocks */
 
@@ -213,8 +222,9 @@ struct ledger_site {
     struct {
         uint32_t walk, searched, found;
         uint64_t next_newest;
-    } tally;              /* the recorder's own */
-    int64_t driver_bytes; /* what the driver's own figure gained as these were made */
+    } tally;                 /* the recorder's own */
+    int64_t driver_bytes;    /* what the driver's own figure gained as these were made */
+    uint64_t captured_bytes; /* of graphs: what was allocated in their captures, and stayed */
     /* Time inside the driver. Of quick calls, and of those in a journal, only some are timed. */
     uint64_t timed_creates, create_ns, timed_releases, release_ns;
 
@@ -235,15 +245,19 @@ struct ledger_site {
 };
 
 enum ledger_record_flag {
-    RECORD_KEPT = 1,          /* the program said that it keeps this on purpose */
-    RECORD_AWAITS_DRIVER = 2, /* it lasts until the driver says that it is gone */
-    RECORD_UNFINISHED = 4,    /* a user event without its status */
-    RECORD_WATCHED = 8,       /* commands are searched for it */
-    RECORD_SETTLED = 16,      /* it was watched until it had clearly been used again */
-    RECORD_IN_JOURNAL = 32,   /* the recorder's own */
-    RECORD_ESCAPED = 64,      /* it can be used without a command that names it */
-    RECORD_OPENS_ROUND = 128, /* the recorder's own */
-    RECORD_OLD = 256,         /* the recorder's own */
+    RECORD_KEPT = 1,           /* the program said that it keeps this on purpose */
+    RECORD_AWAITS_DRIVER = 2,  /* it lasts until the driver says that it is gone */
+    RECORD_UNFINISHED = 4,     /* a user event without its status */
+    RECORD_WATCHED = 8,        /* commands are searched for it */
+    RECORD_SETTLED = 16,       /* it was watched until it had clearly been used again */
+    RECORD_IN_JOURNAL = 32,    /* the recorder's own */
+    RECORD_ESCAPED = 64,       /* it can be used without a command that names it */
+    RECORD_OPENS_ROUND = 128,  /* the recorder's own */
+    RECORD_OLD = 256,          /* the recorder's own */
+    RECORD_FOLLOWED = 512,     /* it has no size, and is watched whether or not commands are read */
+    RECORD_HOST_WRITES = 1024, /* the recorder's own */
+    RECORD_SHARED = 2048,      /* the recorder's own */
+    RECORD_COUNTED_AS_SHARED = 4096, /* the recorder's own */
 };
 
 /* One live handle, or a free slot when `serial` is 0. The serial is stored last and cleared first,
@@ -367,7 +381,8 @@ struct ledger_device {
     uint8_t uuid[16];     /* all zero when unknown */
     uint64_t total_bytes; /* 0 when unknown */
     uint16_t gpu_api;
-    uint16_t shares_host_memory; /* an integrated GPU, as on a Jetson, or a CPU device */
+    uint8_t shares_host_memory; /* an integrated GPU, as on a Jetson, or a CPU device */
+    uint8_t guards_managed;     /* the CPU may not touch managed memory while a kernel runs */
     int32_t ordinal;
 };
 
@@ -483,6 +498,7 @@ struct ledger_header {
     _Atomic uint64_t stream_bits;   /* one for each stream that kernels ran on, by its hash */
     _Atomic uint64_t reads_until;   /* commands up to this one are searched for watched blocks */
     _Atomic uint64_t unseen_serial; /* blocks up to this one may have been used out of our sight */
+    _Atomic uint32_t unseen_reason; /* the latest for that */
 
     /* Valid where bit `1 << overhead` of `overheads_measured` is set. */
     _Alignas(64) int64_t overhead_bytes[OVERHEAD_COUNT];

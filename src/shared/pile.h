@@ -35,7 +35,8 @@ static inline bool ledger_release_is_work(enum kind kind) {
 static inline struct ledger_lifetime lifetime_of(const struct ledger_header *header,
                                                  const struct ledger_record *record, uint64_t now) {
     uint64_t used = record->flags & (RECORD_WATCHED | RECORD_ESCAPED) ? record->used_work : 0;
-    bool is_seen = record->flags & RECORD_WATCHED && ledger_reads_use(header) &&
+    bool is_seen = (record->flags & (RECORD_WATCHED | RECORD_ESCAPED)) == RECORD_WATCHED &&
+                   (record->flags & RECORD_FOLLOWED || ledger_reads_use(header)) &&
                    record->serial > header->unseen_serial;
     return (struct ledger_lifetime){.bytes = record->bytes,
                                     .count = 1,

@@ -14,7 +14,6 @@ from commands import FAILED, gate
 
 # What the evidence cannot tell, and how the report opens.
 MISSED = {
-    "leak_profile_log_holds_events": "Growing",  # whether an event is used again cannot be seen
     "leak_torchmetrics_state_never_reset": "Growing",  # it is read in every epoch
     "healthy_cupy_dark_frames_per_exposure": "Leak",  # a cache whose old entries are never hit
     "healthy_cycles_freed_by_periodic_collection": "Leak",  # garbage
@@ -22,7 +21,6 @@ MISSED = {
     "leak_captioner_trims_text_but_not_cache": "Growing",  # each block replaces a smaller one
     "leak_cupy_waterfall_cut_on_wrong_axis": "Growing",  # the same
     "leak_cupy_memory_pool_for_each_scan": "The reserve",  # its pools count as one
-    "leak_jax_lazy_log_lines_hold_fields": "Growing",  # use in a graph cannot be seen
     "leak_contrastive_queue_trim_not_assigned": "Growing",  # each block replaces a smaller one
     "leak_saliency_hooks_close_over_masks": "Growing",  # every pass reads them all
     "leak_wrapper_stacked_on_forward_per_request": "Growing",  # the same

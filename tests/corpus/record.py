@@ -11,8 +11,8 @@ from pathlib import Path
 
 SITE_FACTS = """api kind memory library is_opencl made_by_runtime released allocations
     allocated_bytes smallest_bytes largest_bytes live_count live_bytes reclaimed kept at_peak
-    call_seconds pile lives kept_by searched_count
-    pool segment_of holds history recent_history frames_truncated"""
+    call_seconds pile lives kept_by searched_count searched_fully held_at_exit driver_bytes
+    captured_bytes pool segment_of holds history recent_history frames_truncated"""
 FRAME_FACTS = "function line language is_user in_program"
 REPORT_FACTS = "format reason time work min_leak pools_requested totals pools devices"
 

@@ -5,6 +5,7 @@ from test_cuda_lifetimes import *  # noqa: F403
 from test_cuda_memory import *  # noqa: F403
 from test_cuda_objects import *  # noqa: F403
 from test_cuda_routes import *  # noqa: F403
+from test_cuda_use import *  # noqa: F403
 
 # The imports bring the marks of the tiers that run on the stand-in.
 pytestmark = []

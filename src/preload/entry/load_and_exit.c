@@ -12,6 +12,7 @@
 #include "preload/process/reporter.h"
 #include "preload/process/streams.h"
 #include "preload/record/recorder.h"
+#include "preload/record/shares.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -102,6 +103,7 @@ static void on_program_exit(int status, void *unused) {
     if (!inside_recorder)
         blind_check_at_exit();
     descriptors_check_at_exit();
+    shares_finish();
     const char *refusal = refusal_at_end();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     if (recorder_is_started())

@@ -28,9 +28,11 @@
 #define EACH_12(f, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12) EACH_11(f, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11), f(t12, a12)
 #define EACH_13(f, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13) EACH_12(f, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12), f(t13, a13)
 #define EACH_14(f, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13, t14) EACH_13(f, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13), f(t14, a14)
-#define FIFTEENTH(t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13, t14, chosen, ...) chosen
-#define EACH(f, ...) FIFTEENTH(__VA_ARGS__, EACH_14, EACH_13, EACH_12, EACH_11, EACH_10, EACH_9, EACH_8, \
-    EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, none)(f, __VA_ARGS__)
+#define EACH_15(f, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13, t14, t15) EACH_14(f, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13, t14), f(t15, a15)
+#define EACH_16(f, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13, t14, t15, t16) EACH_15(f, t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13, t14, t15), f(t16, a16)
+#define SEVENTEENTH(t1, t2, t3, t4, t5, t6, t7, t8, t9, t10, t11, t12, t13, t14, t15, t16, chosen, ...) chosen
+#define EACH(f, ...) SEVENTEENTH(__VA_ARGS__, EACH_16, EACH_15, EACH_14, EACH_13, EACH_12, EACH_11, EACH_10, \
+    EACH_9, EACH_8, EACH_7, EACH_6, EACH_5, EACH_4, EACH_3, EACH_2, EACH_1, none)(f, __VA_ARGS__)
 /* clang-format on */
 
 #define AS_PARAMETER(type, name) type name

@@ -4,6 +4,7 @@
 #include "preload/base/modules.h"
 #include "preload/pools/blocks.h"
 #include "preload/pools/framework.h"
+#include "preload/pools/jax_threads.h"
 #include "preload/pools/vtables.h"
 
 #include <string.h>
@@ -39,6 +40,7 @@ static struct pool *pool_of(const void *allocator, bool took_host_memory) {
 }
 
 static void *allocate(void *allocator, size_t alignment, size_t bytes, const void *how) {
+    jax_lend_stack();
     uint64_t before = record_last_serial();
     void *block = real_allocate(allocator, alignment, bytes, how);
     struct pool *pool = pool_of(allocator, record_took_host_memory_since(before));
@@ -69,7 +71,7 @@ static void *hook(void *entry) {
                      vtable_replace_all(real_allocate, allocate);
     record_pool_hook(&device_pool, has_taken);
     record_pool_hook(&host_pool, has_taken);
-    return entry;
+    return has_taken ? jax_watch_calls(entry) : entry;
 }
 
 FRAMEWORK(.package = "/jaxlib/", .entry = "GetPjrtApi", .hook_entry = hook);

@@ -6,6 +6,7 @@ library_sources += files(
   'imports.c',
   'jax.c',
   'onnxruntime.c',
+  'jax_threads.c',
   'opencv.c',
   'pycuda.c',
   'pyopencl.c',

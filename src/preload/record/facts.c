@@ -19,7 +19,11 @@ void record_remember(struct call *call, struct key key, uint32_t value) {
 }
 
 uint32_t record_recall(struct call *call, struct key key) {
-    if (!call->thread)
+    return call->thread ? record_recall_at_once(key) : 0;
+}
+
+uint32_t record_recall_at_once(struct key key) {
+    if (inside_recorder)
         return 0;
     recorder_lock();
     const uint32_t *place = handles_find(key.handle, key.scope);

@@ -122,7 +122,8 @@ static void add_block(struct ledger_record *record, void *context) {
         return;
     bool has_inside =
         (record->bytes && (site->key.kind == KIND_SVM || site->key.kind == KIND_USM)) ||
-        (site->key.gpu_api == API_CUDA && (site->total || record->scope == SCOPE_CUDA_MEMORY));
+        (!api_traits[site->key.gpu_api].has_buffer_handles &&
+         (site->total || record->scope == SCOPE_CUDA_MEMORY));
     if (listing->blocks.count == listing->room)
         listing->blocks.is_partial = true;
     else

@@ -11,6 +11,12 @@ OUT_OF_LINE static void reach_new_top(struct ledger_site *site,
     if (!lives->top_count) {
         lives->first_work = record->born_work;
         lives->first_ns = record->born_ns;
+        lives->ended_before = ended_thread_count;
+    }
+    if (this_thread && this_thread->number > lives->newest_thread) {
+        lives->newest_thread = this_thread->number;
+        lives->threads++;
+        lives->threads_ended = ended_thread_count - lives->ended_before;
     }
     lives->top_count = site->live_count > lives->top_count ? site->live_count : lives->top_count;
     lives->top_bytes = site->live_bytes > lives->top_bytes ? site->live_bytes : lives->top_bytes;
@@ -96,13 +102,13 @@ void lives_note_death(struct ledger_record *record) {
         return;
     if (LIKELY(ledger_release_is_work(site->key.kind)))
         ledger->has_released = true;
-    struct ledger_lifetime life = lifetime_of(ledger, record, work_clock(ledger));
+    struct ledger_lifetime life = UNLIKELY(record->flags)
+                                      ? use_note_death(record)
+                                      : lifetime_of(ledger, record, work_clock(ledger));
     if (life.died - life.born > lives->longest_life && life.died > life.born)
         lives->longest_life = life.died - life.born;
     if (UNLIKELY(record->flags & RECORD_OLD))
         site->old_count--;
-    if (UNLIKELY(record->flags & RECORD_WATCHED))
-        use_unwatch(record);
     if (UNLIKELY(record->flags & RECORD_KEPT))
         return;
     if (lives->ended_count) {

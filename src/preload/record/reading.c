@@ -30,7 +30,7 @@ void reading_add(struct ledger_record *record, uint64_t serial) {
     latest_birth = record->born_work;
     bool has_started = ledger->reads_until;
     if (has_started && !ledger_reads_use(ledger) && block_count > 1)
-        use_escapes_up_to(newest_serial);
+        use_escapes_up_to(newest_serial, UNSEEN_UNWATCHED);
     newest_serial = serial > newest_serial ? serial : newest_serial;
     if (round_count >= PILE_LEAST)
         read_until(UINT64_MAX);

@@ -49,7 +49,7 @@ enum scope {
     SCOPE_DESCRIPTOR,
     /* The frameworks'. A pool may lie in a block of another, at the same address. */
     SCOPE_POOL_BLOCK,
-    SCOPE_LAST_POOL_BLOCK = SCOPE_POOL_BLOCK + 4,
+    SCOPE_LAST_POOL_BLOCK = SCOPE_POOL_BLOCK + 7,
     SCOPE_OWN_BLOCK, /* from gpuleak.h, where a block may start at the address of one around it */
     SCOPE_PARENT, /* unique within its parent, where the same handle may be live many times over */
 
@@ -58,10 +58,13 @@ enum scope {
     SCOPE_CUDA_MAPPED_PAGES,
     SCOPE_CUDA_GRAPH_SITE,
     SCOPE_CUDA_CAPTURE,
+    SCOPE_CUDA_CODE,
     SCOPE_OPENCL_DEVICE,
     SCOPE_DESCRIPTORS_FILE,
     SCOPE_KERNEL_ARGUMENT,
     SCOPE_OBJECTS_HANDLE,
+    SCOPE_PART_OF_HANDLE,
+    SCOPE_REPLAY_STEP,
 };
 
 struct key {
@@ -191,17 +194,22 @@ void record_pool_hook(struct pool *pool, bool has_taken);
 uint64_t record_last_serial(void);
 bool record_took_host_memory_since(uint64_t serial);
 
+/* The calling thread is the program's main one in all but name, and is not to count as ended. */
+void thread_lasts_to_the_exit(void);
+
 /* The calling thread's Python or Java stack, and a way to let it stand in for that of a thread
  * which has none. 0 is no stack. */
 ledger_ref record_script_stack(struct call *call);
 void record_lend_script_stack(struct call *call, ledger_ref stack);
 
-/* The driver's own figure changed by so much as this handle was made. */
-void record_driver_bytes(struct call *call, struct key key, int64_t bytes);
+/* The driver's own figure changed by so much as this handle was made. The other figure is a
+ * graph's: see `captured_bytes` in the ledger. */
+void record_driver_bytes(struct call *call, struct key key, int64_t bytes, uint64_t captured_bytes);
 
 /* A small map for the wrappers' own use. A value of 0 stands for none. */
 void record_remember(struct call *call, struct key key, uint32_t value);
 uint32_t record_recall(struct call *call, struct key key);
+uint32_t record_recall_at_once(struct key key); /* without a call, once the recorder has started */
 
 /* Which handle a library's object stands for, where the object cannot be asked. 0 is none. These
  * need no call. */

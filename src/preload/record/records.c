@@ -504,13 +504,17 @@ void record_end_context(struct call *call, uint32_t context) {
     recorder_unlock();
 }
 
-void record_driver_bytes(struct call *call, struct key key, int64_t bytes) {
-    if (!call->thread || !bytes)
+void record_driver_bytes(struct call *call, struct key key, int64_t bytes,
+                         uint64_t captured_bytes) {
+    if (!call->thread || (!bytes && !captured_bytes))
         return;
     recorder_lock();
     const struct ledger_record *record = record_lookup(key);
-    if (record)
-        ((struct ledger_site *)ledger_at(record->site))->driver_bytes += bytes;
+    if (record) {
+        struct ledger_site *site = ledger_at(record->site);
+        site->driver_bytes += bytes;
+        site->captured_bytes += captured_bytes;
+    }
     recorder_unlock();
 }
 

@@ -22,6 +22,7 @@ struct thread_state {
     struct tracer *tracer;
     struct ledger_site *last_site;
     uint32_t generation;
+    uint32_t number;  /* greater than that of any earlier thread */
     ledger_ref entry; /* its LEDGER_THREAD, or 0 */
     ledger_ref spare; /* a free record that is still in this core's cache, or 0 */
     ledger_ref
@@ -29,6 +30,7 @@ struct thread_state {
     ledger_ref last_pool; /* that record's SITE_POOL_TOTAL; or 0 */
     ledger_ref lent_script; /* for when it has no script stack of its own; or 0 */
     unsigned untimed_calls;
+    bool is_main;
     uint64_t walk_count; /* for holders_announce; 0 when there is nothing to say */
     size_t large_release_count;
     struct journal journal;
@@ -44,6 +46,7 @@ ledger_ref call_api(struct call *call);
 
 /* threads.c */
 extern THREAD_LOCAL struct thread_state *this_thread;
+extern uint32_t ended_thread_count; /* under the lock */
 void threads_prepare(void);
 struct thread_state *thread_attach(void);  /* NULL without memory */
 void thread_lost_record(ledger_ref entry); /* under the lock */
@@ -98,8 +101,10 @@ void labels_forget(void);
 void lives_note_birth(struct ledger_site *site, struct ledger_record *record, uint64_t serial);
 void lives_note_death(struct ledger_record *record);
 
-/* use.c, under the lock. The first decides which blocks to watch. */
+/* watch.c, under the lock. The first decides which blocks to watch. The second is for a record that
+ * has flags, and gives its life. */
 void use_note_birth(struct ledger_record *record, uint64_t serial, bool is_top);
+struct ledger_lifetime use_note_death(struct ledger_record *record);
 void use_unwatch(struct ledger_record *record);
 void use_forget(void);
 

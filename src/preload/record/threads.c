@@ -12,6 +12,9 @@
 
 THREAD_LOCAL struct thread_state *this_thread;
 
+uint32_t ended_thread_count;
+
+static uint32_t thread_count;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 static struct thread_state *free_states;
@@ -39,7 +42,8 @@ static void detach(void *state) {
         journal_close(&thread->journal);
     if (is_current && thread->entry) {
         struct ledger_thread *entry = ledger_at(thread->entry);
-        entry->ended = true;
+        entry->ended = !thread->is_main;
+        ended_thread_count++;
         recycle_if_unused(entry);
     }
     if (is_current)
@@ -47,6 +51,11 @@ static void detach(void *state) {
     thread->next_free = free_states;
     free_states = thread;
     recorder_unlock();
+}
+
+void thread_lasts_to_the_exit(void) {
+    if (this_thread)
+        this_thread->is_main = true;
 }
 
 void threads_prepare(void) {
@@ -87,6 +96,8 @@ struct thread_state *thread_attach(void) {
     struct thread_state *thread = this_thread ? this_thread : new_state();
     if (thread) {
         thread->generation = recorder_generation;
+        thread->is_main = false;
+        thread->number = ++thread_count;
         thread->entry = new_entry();
         thread->errno_address = &errno;
         thread->spare = thread->last_memory = thread->last_pool = thread->lent_script = 0;

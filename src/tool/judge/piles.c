@@ -65,6 +65,17 @@ bool site_makes_a_fixed_set(const struct site *site) {
     return library_of_site(site)->bounded_kinds & kind_bit(site->kind);
 }
 
+static bool is_code(const struct site *site) {
+    return site->kind == KIND_PROGRAM || site->kind == KIND_KERNEL || site->kind == KIND_MODULE ||
+           site->kind == KIND_LIBRARY;
+}
+
+/* The driver's figure moves in whole pages, which says little of a few modules. */
+static bool is_heavy(const struct facts *facts) {
+    return facts->pile->rise.shape == SHAPE_PILES_UP && !is_code(facts->lead) &&
+           site_weight(facts->lead) >= MAX(facts->report->min_leak, 1);
+}
+
 static bool is_kept_as(const struct facts *facts, enum cause cause) {
     return facts->holder && facts->holder->cause == cause;
 }
@@ -162,18 +173,28 @@ static enum ground ground_without_work(const struct facts *facts) {
     return is_slow || has_rounds ? TOO_FEW_ROUNDS : MADE_IN_ONE_GO;
 }
 
-/* A program that has ended may have read memory or events at last, where we could not see. */
-static enum ground ground_out_of_sight(const struct facts *facts) {
+/* Code and graphs are prepared in case they are needed. */
+static bool is_prepared(const struct site *site) {
+    return is_code(site) || site->kind == KIND_GRAPH || site->kind == KIND_GRAPH_EXEC;
+}
+
+/* Nothing shows that it is used. That speaks against it unless some use could not have been seen.
+ */
+static enum ground ground_without_use(const struct facts *facts) {
     const struct site *lead = facts->lead;
-    bool is_exit = facts->report->reason == REASON_EXIT;
-    bool is_users = lead->judged.owner == OWNER_USER;
-    if (!facts->is_going)
-        return facts->span < facts->report->work / SET_UP_SHARE ? MADE_EARLY : STOPPED_UNSEEN;
-    if (!is_users && (lead->kind == KIND_EVENT || lead->kind == KIND_STREAM))
-        return is_exit && facts->is_live ? STILL_RISING : LIBRARYS_OWN;
-    if (lead->kind != KIND_EVENT && (!facts->size.bytes || lead->kind == KIND_HANDLE))
-        return STILL_RISING;
-    return facts->is_live && (is_users || !is_exit) ? STILL_RISING : USE_UNSEEN;
+    bool is_stale = facts->use == USE_STALE;
+    bool is_early = facts->span < facts->report->work / SET_UP_SHARE;
+    if (!facts->is_going && !is_stale)
+        return is_early ? MADE_EARLY : STOPPED_UNSEEN;
+    if (!facts->is_going && !facts->size.bytes && (is_early || is_prepared(lead)))
+        return MADE_EARLY;
+    if (lead->judged.owner != OWNER_USER &&
+        (lead->kind == KIND_EVENT || lead->kind == KIND_STREAM) &&
+        !(facts->report->reason == REASON_EXIT && facts->is_live && facts->is_going))
+        return facts->is_going ? LIBRARYS_OWN : MADE_EARLY;
+    if (is_stale)
+        return NEVER_USED_AGAIN;
+    return lead->lives.unseen_reason == UNSEEN_KIND ? STILL_RISING : USE_UNSEEN;
 }
 
 /* The three questions. */
@@ -195,9 +216,7 @@ static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
     if (shape == SHAPE_SWELLS ||
         (shape == SHAPE_TURNS_OVER && (facts->use != USE_STALE || !facts->is_going)))
         return facts->is_going ? TURNS_OVER : RECYCLES;
-    if (is_view)
-        return ONLY_VIEWS;
-    return facts->use == USE_STALE ? NEVER_USED_AGAIN : ground_out_of_sight(facts);
+    return is_view ? ONLY_VIEWS : ground_without_use(facts);
 }
 
 static bool began_after_the_walk(const struct facts *facts) {
@@ -211,7 +230,7 @@ static enum ground ground_of(const struct facts *facts) {
     const struct report *report = facts->report;
     const struct frame *call = call_around(facts);
     const char *layer_call = library_of_site(lead)->layer_call;
-    bool is_few = !facts->size.bytes && facts->size.count < LEAST_HANDLES;
+    bool is_few = !facts->size.bytes && facts->size.count < LEAST_HANDLES && !is_heavy(facts);
     if (site_makes_a_fixed_set(lead) || (is_few && lead->judged.owner != OWNER_USER))
         return FIXED_SET;
     if (is_one_model(facts))
@@ -227,6 +246,8 @@ static enum ground ground_of(const struct facts *facts) {
     enum ground ground = ground_of_rise(facts, is_one_call);
     bool is_lost = report->reason == REASON_EXIT && lead->judged.owner == OWNER_USER &&
                    (facts->is_live || lead->reclaimed.count);
+    if (is_lost && ground == USE_UNSEEN)
+        return STILL_RISING;
     if (ground < STILL_READ || (ground >= NEVER_USED_AGAIN && is_lost))
         return ground;
     bool is_small = is_few || (facts->size.bytes && facts->size.bytes < report->min_leak &&

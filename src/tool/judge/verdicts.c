@@ -60,24 +60,14 @@ static uint64_t key_of_code(const struct site *site) {
     return key;
 }
 
-/* The same for all the parts of a container's items, and for a tensor and its graph. */
 static uint64_t key_of_holder(const struct site *site) {
-    const struct holder *holder = site_holder(site);
-    if (!holder || !holder_is_named(holder) || holder->cause == CAUSE_VARIABLE)
-        return NO_GROUP;
-    size_t length =
-        holder->cause >= CAUSE_PARAMETERS ? strlen(holder->path) : strcspn(holder->path, " ");
-    for (const char *item = holder->path; (item = strstr(item, "[*]")); item++)
-        length = (size_t)(item - holder->path);
-    uint64_t key = key_with_text(key_of_kind(site), holder->local_of);
-    for (size_t i = 0; i < length; i++)
-        key = key_with_number(key, (unsigned char)holder->path[i]);
-    return key;
+    uint64_t key = holder_pile_key(site_holder(site));
+    return key ? key_with_number(key_of_kind(site), key) : NO_GROUP;
 }
 
 static uint64_t key_of_container(const struct site *site) {
-    return site_holder(site) && site_holder(site)->cause < CAUSE_COMPILE_CACHE ? key_of_holder(site)
-                                                                               : NO_GROUP;
+    return site_holder(site) && holder_is_a_container(site_holder(site)) ? key_of_holder(site)
+                                                                         : NO_GROUP;
 }
 
 static uint64_t key_of_line(const struct site *site) {
@@ -307,11 +297,16 @@ static void find_companions(struct report *report) {
         if (site->memory != MEMORY_NONE || site->kind == KIND_HANDLE || !*site->judged.library ||
             !site->pile.kept.count || (site->pile.rounds < PILE_LEAST && !site->judged.pile_group))
             continue;
+        /* What has a weight of its own must not hide behind blocks that are harmless. */
+        enum conclusion least = site_weight(site) >= MAX(report->min_leak, 1) &&
+                                        site->judged.trend.conclusion >= CONCLUSION_GROWING
+                                    ? site->judged.trend.conclusion
+                                    : CONCLUSION_USED;
         const struct site *best = NULL;
         for (const struct site *blocks = report->sites; blocks < report->sites + report->site_count;
              blocks++)
             if (blocks->pile.kept.bytes > (best ? best->pile.kept.bytes : 0) &&
-                blocks->judged.trend.conclusion >= CONCLUSION_USED &&
+                blocks->judged.trend.conclusion >= least &&
                 library_of_site(blocks) == library_of_site(site) &&
                 site->pile.first_work <= blocks->pile.last_work + 1 &&
                 blocks->pile.first_work <= site->pile.last_work + 1)

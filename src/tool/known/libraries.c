@@ -41,6 +41,10 @@ static const struct library libraries[] = {
      .layer_call = "forward",
      .plumbing = PATTERNS("^_call_impl$", "^_wrapped_call_impl$", "^wrapper$", "^decorate_context$",
                           "^_use_grad$"),
+     .graph_recorder = "cudagraph_trees.py",
+     .graph_advice =
+         "torch.compile records CUDA graphs for each size of input to the model that this line "
+         "runs: pad the inputs to a few sizes, or compile it without mode=\"reduce-overhead\".",
      .set_up_calls = PATTERNS("^_init_group$", "^_apply$"),
      .binding_prefix = "torch::autograd::THPVariable_",
      .array_class = "Tensor",

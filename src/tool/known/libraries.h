@@ -21,6 +21,10 @@ struct library {
     bool any_call_makes_handles;  /* it exports no names for the calls that do */
     bool releases_once; /* its objects refuse a second release, so none that fails is the user's */
 
+    /* A part of the name of the file in which it records CUDA graphs by itself; and what to do when
+     * those pile up. */
+    const char *graph_recorder, *graph_advice;
+
     /* Its pool. */
     const char *const *pool; /* patterns of the paths and functions through which it grows */
     const char

@@ -161,6 +161,7 @@ static void count_lives_in_handles(struct report *report, struct site *handle, d
     struct lives pieces = handle->lives;
     handle->lives.items = report_alloc(report, pieces.count, sizeof *pieces.items);
     handle->lives.count = 0;
+    handle->lives.unseen_reason = UNSEEN_KIND;
     for (uint64_t i = 0, before = 0; i < pieces.count; before += pieces.items[i++].size.count) {
         struct lifetime life = pieces.items[i];
         uint64_t count = scaled(before + life.size.count, share) - scaled(before, share);

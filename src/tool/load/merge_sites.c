@@ -26,6 +26,7 @@ static void add_figures(struct site *sum, const struct site *part) {
     sum->allocated_bytes += part->allocated_bytes;
     sum->call_seconds += part->call_seconds;
     sum->driver_bytes += part->driver_bytes;
+    sum->captured_bytes += part->captured_bytes;
     sum->share.pinned_bytes += part->share.pinned_bytes;
     sum->share_at_failure.pinned_bytes += part->share_at_failure.pinned_bytes;
     amount_add(&sum->share.held, part->share.held);

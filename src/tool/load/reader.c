@@ -142,6 +142,7 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
     site->driver_bytes = entry->driver_bytes > 0
                              ? (int64_t)reading_figure(reading, (uint64_t)entry->driver_bytes)
                              : 0;
+    site->captured_bytes = reading_figure(reading, entry->captured_bytes);
     site->made_by_runtime = entry->key.flags & SITE_RUNTIME;
     site->allocations = reading_figure(reading, entry->allocations);
     site->allocated_bytes = entry->allocated_bytes;

@@ -21,9 +21,20 @@ static void add_life(struct reading *reading, struct lives *lives, struct ledger
         .used = MAX(born, MIN(life.used, now)),
         .died = MAX(born, MIN(life.died, now)),
         .is_live = is_live,
-        .is_unseen = life.is_unseen,
+        .is_unseen = life.is_unseen || lives->unseen_reason == UNSEEN_KIND,
     };
     lives->last_work = MAX(lives->last_work, born);
+}
+
+/* A program's own pool may announce anything. Its blocks are addresses if a command has named one.
+ */
+static enum unseen_reason unseen_reason_of(const struct reading *reading,
+                                           const struct ledger_site *entry) {
+    uint32_t reason = entry->lives.unseen_reason;
+    if (!reason && entry->key.flags & SITE_OWN_POOL && !entry->lives.reuse_work)
+        return UNSEEN_KIND;
+    reason = reason ? reason : reading->copy->header->unseen_reason;
+    return reason < UNSEEN_COUNT ? reason : UNSEEN_UNWATCHED;
 }
 
 static void read_lives_of(struct reading *reading, const struct ledger_site *entry,
@@ -48,6 +59,11 @@ static void read_lives_of(struct reading *reading, const struct ledger_site *ent
             reading_figure(reading, facts->last_work >= facts->reuse_work ? facts->longest_reuse
                                                                           : facts->earlier_reuse),
         .local_of = "",
+        .unseen_reason = unseen_reason_of(reading, entry),
+        .threads = facts->threads,
+        .threads_ended = facts->threads_ended,
+        .shared_count = facts->shared_count,
+        .peer = MAX(facts->peer, 0),
     };
     uint64_t on_purpose = 0;
     for (size_t i = 0; i < records.count; i++)

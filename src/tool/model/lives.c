@@ -43,6 +43,11 @@ struct lives lives_of_all(struct report *report, const int *members, size_t coun
         all.longest_reuse = MAX(all.longest_reuse, part->longest_reuse);
         all.local_of = part->local_count > all.local_count ? part->local_of : all.local_of;
         all.local_count += part->local_count;
+        all.unseen_reason = MAX(all.unseen_reason, part->unseen_reason);
+        all.threads += part->threads;
+        all.threads_ended = MAX(all.threads_ended, part->threads_ended);
+        all.shared_count += part->shared_count;
+        all.peer = MAX(all.peer, part->peer);
     }
     all.items = report_alloc(report, total, sizeof *all.items);
     uint64_t longest = 0;

@@ -24,6 +24,7 @@ const char *const step_names[] = {STEPS(AS_PATH_NAME)};
 const char *const contents_names[] = {CONTENTS(AS_NAME)};
 const char *const owner_names[] = {OWNERS(AS_NAME)};
 const char *const finding_names[] = {FINDING_TYPES(AS_NAME)};
+const char *const unseen_names[] = {UNSEEN_REASONS(AS_NAME)};
 const char *const gauge_names[] = {GAUGES(AS_NAME)};
 
 /* Blocks start small, as some reports are only scratch space. */

@@ -13,6 +13,7 @@
 #include "shared/notices.h"
 #include "shared/options.h"
 #include "shared/path.h"
+#include "shared/unseen.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -121,6 +122,7 @@ extern const char *const owner_names[OWNER_COUNT];
 extern const char *const standing_names[STANDING_COUNT];
 extern const char *const finding_names[FINDING_TYPE_COUNT];
 extern const char *const gauge_names[GAUGE_COUNT];
+extern const char *const unseen_names[UNSEEN_COUNT];
 
 struct frame {
     const char *function; /* demangled */
@@ -244,6 +246,11 @@ struct lives {
     /* The function whose own variables kept the most blocks before it, or ""; and how many. */
     const char *local_of;
     uint64_t local_count;
+    enum unseen_reason unseen_reason; /* for those of its blocks that are unseen */
+    uint64_t threads;                 /* that took it to a new top */
+    uint64_t threads_ended;           /* of any threads, while those came */
+    uint64_t shared_count; /* blocks that were exported; or mappings that their exporter freed */
+    int peer;              /* the other process, or 0 */
 };
 
 /* What a site has piled up. `top` is a fact, and the judge finds the rest. */
@@ -427,6 +434,7 @@ struct site {
     int pool;                       /* for blocks: an index into the pools; or NO_POOL */
     int segment_of;                 /* likewise, for a pool's reserve */
     int64_t driver_bytes;           /* what the driver's own figure gained as these were made */
+    uint64_t captured_bytes; /* of graphs: what was allocated in their captures, and stayed */
     struct pool_share share, share_at_failure;
     struct lives lives;
     struct pile pile;

@@ -174,3 +174,13 @@ bool site_is_growing(const struct site *site) {
            (site->judged.standing == STANDING_PILED_UP ||
             site->judged.standing == STANDING_GROWING);
 }
+
+uint64_t site_private_bytes(const struct site *site) {
+    if (!*site->judged.library || site->pile.kept.count > site->allocations || !site->allocations)
+        return 0;
+    return site->captured_bytes / site->allocations * site->pile.kept.count;
+}
+
+uint64_t site_weight(const struct site *site) {
+    return site_private_bytes(site) + (site->driver_bytes > 0 ? (uint64_t)site->driver_bytes : 0);
+}

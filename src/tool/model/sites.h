@@ -81,3 +81,9 @@ struct amount history_greatest(const struct history *history);
 static inline int larger_first(uint64_t left, uint64_t right) {
     return (left < right) - (left > right);
 }
+
+/* What the private pools of a framework's graphs hold, for those that piled up. */
+uint64_t site_private_bytes(const struct site *site);
+
+/* The memory that came with handles which have no size: that, and the driver's own. */
+uint64_t site_weight(const struct site *site);

@@ -4,6 +4,7 @@
 #include "tool/judge/entries.h"
 #include "tool/known/libraries.h"
 #include "tool/model/sites.h"
+#include "tool/render/circumstances.h"
 #include "tool/render/explain.h"
 #include "tool/render/leak_words.h"
 #include "tool/render/wording.h"
@@ -47,6 +48,7 @@ static void say_leaks(struct report *report, struct entries entries, enum standi
         if (entry->standing != standing)
             continue;
         say(report, describe_leak(report, entry));
+        go_on(report, say_circumstances(report, entry));
         const char *excess = say_over_baseline(report, entry->site);
         if (*excess)
             go_on(report, report_format(report, "That is %s.", excess));
@@ -138,7 +140,9 @@ static void say_growth(struct report *report, struct entries entries) {
         if (entry->standing != STANDING_GROWING || count++ >= MAX_LEAKS_NAMED)
             continue;
         say(report, describe_leak(report, entry));
+        go_on(report, say_circumstances(report, entry));
         go_on(report, entry->trend.evidence);
+        go_on(report, entry->site->judged.advice);
     }
     if (count > MAX_LEAKS_NAMED)
         say(report, report_format(report, "%s more growing.",

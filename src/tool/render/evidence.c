@@ -14,8 +14,6 @@ static const char *const sentences[GROUND_COUNT] = {
     [POOLS_RESERVE] = "It is a pool's reserve, whose blocks have sites of their own.",
     [GOES_WITH_BLOCKS] = "Its library makes these along with blocks that piled up.",
     [OVER] = "They were released, and the program went on without them.",
-    [STOPPED_UNSEEN] = ("It rose and stopped, and whether they were used again could not be seen. "
-                        "If a longer run makes more of them, it is a leak."),
     [STILL_READ] =
         "They are still read as it grows. Unless something clears them, memory will run out.",
     [TURNS_OVER] = ("They are replaced as it grows, so none stays. If a longer run needs more "
@@ -24,8 +22,6 @@ static const char *const sentences[GROUND_COUNT] = {
                          "of many calls are kept."),
     [TOO_FEW_ROUNDS] = ("There was too little work between them to tell a leak from a set-up. A "
                         "longer run would settle it."),
-    [USE_UNSEEN] = ("Whether they were used again could not be seen. If the program does not need "
-                    "them all, it is a leak."),
     [LIBRARYS_OWN] = "A library makes these for its own work, and may release them later.",
     [HOLDER_NOT_YET_SOUGHT] =
         "It may be a set-up that is under way. A snapshot finds its holder, and settles it.",
@@ -33,6 +29,19 @@ static const char *const sentences[GROUND_COUNT] = {
     [NOT_MEASURED] = "It could not be measured.",
     [RUN_TOO_SHORT] = "The run was too short to tell.",
     [STILL_WARMING_UP] = "It rose, but the program may still have been warming up.",
+};
+
+static const char *const blinders[UNSEEN_COUNT] = {
+    [UNSEEN_UNWATCHED] = "they were not watched for long enough",
+    [UNSEEN_KIND] = "no command names them",
+    [UNSEEN_PARAMETERS] =
+        "the driver does not tell a kernel's parameters, as it does from CUDA 12.4",
+    [UNSEEN_GRAPH] = "a graph has a part that cannot be read, or is launched by the device",
+    [UNSEEN_COMMAND] = "some commands do not name what they use",
+    [UNSEEN_UNREADABLE] = "their addresses may be in memory that the CPU may not read",
+    [UNSEEN_TABLE] = "their addresses are in a table that kernels read",
+    [UNSEEN_TEXTURE] = "they are read through textures",
+    [UNSEEN_EXPORTED] = "another process or device may use them",
 };
 
 static const char *const endings[GROUND_COUNT] = {
@@ -72,6 +81,13 @@ static const char *say_pile(struct report *report, const struct site *site) {
     struct figure kept = format_count(pile->kept.count);
     if (sentences[basis->ground])
         return sentences[basis->ground];
+    if (basis->ground == STOPPED_UNSEEN || basis->ground == USE_UNSEEN)
+        return report_format(
+            report, "Whether they were used again could not be seen: %s. %s",
+            blinders[site->lives.unseen_reason],
+            basis->ground == USE_UNSEEN
+                ? "If the program does not need them all, it is a leak."
+                : "The rise has stopped. If a longer run makes more, it is a leak.");
     if (basis->ground == BOUNDED && holder)
         return report_format(report, "It will stop at its bound of %s entries, about %s.",
                              format_count(holder->bound).text,

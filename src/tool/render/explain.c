@@ -4,6 +4,7 @@
 #include "tool/judge/entries.h"
 #include "tool/known/libraries.h"
 #include "tool/model/sites.h"
+#include "tool/render/circumstances.h"
 #include "tool/render/leak_words.h"
 #include "tool/render/wording.h"
 
@@ -33,6 +34,8 @@ static const char *advice_for(struct report *report, const struct site *site) {
                                    "blocks. %s",
                                    library->pool_advice);
     }
+    if (site->judged.standing <= STANDING_GROWING && *advise_on_circumstances(site))
+        return advise_on_circumstances(site);
     if (!site->judged.is_leak)
         return "";
     if (passes_through(site, library->cached_library))

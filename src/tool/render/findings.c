@@ -2,6 +2,7 @@
 #include "tool/base/figures.h"
 #include "tool/judge/classify.h"
 #include "tool/known/libraries.h"
+#include "tool/render/circumstances.h"
 #include "tool/render/explain.h"
 #include "tool/render/leak_words.h"
 #include "tool/render/wording.h"
@@ -28,7 +29,7 @@ static void explain_freed_at_shutdown(struct report *report, struct finding *fin
                                                    : "the shutdown",
         finding->count == 1 ? "it" : "them");
     finding->judged.advice =
-        *site->judged.library || site->holder_count
+        *site->judged.library || site->holder_count || *advise_on_circumstances(site)
             ? site->judged.advice
             : "Release each one when it is done with. If they are a cache, give it a limit.";
 }

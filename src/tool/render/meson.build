@@ -1,4 +1,5 @@
 reporter_sources += files(
+  'circumstances.c',
   'diagnosis.c',
   'diff_text.c',
   'diff_words.c',

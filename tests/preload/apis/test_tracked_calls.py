@@ -38,7 +38,8 @@ def life_calls(headers):
 
 
 def wrapped():
-    tables = "".join(path.read_text() for path in ROOT.glob("src/preload/apis/*/calls.h"))
+    paths = [*ROOT.glob("src/preload/apis/*/calls.h"), ROOT / "src/preload/apis/cuda/use_calls.h"]
+    tables = "".join(path.read_text() for path in paths)
     return set(re.findall(r"^[A-Z_]+\(.*?\b((?:cu|cl)[A-Z]\w*)", tables, flags=re.MULTILINE))
 
 

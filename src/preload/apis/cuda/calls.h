@@ -1,5 +1,6 @@
-/* The one table of wrapped CUDA driver calls. wrappers.c includes it with different meanings of its
- * row macro, and defines the effects. Parameters are named a1, a2 and so on.
+/* The one table of wrapped CUDA driver calls, with use_calls.h. wrappers.c includes it with
+ * different meanings of its row macro, and defines the effects. Parameters are named a1, a2 and so
+ * on.
  *
  *     CALL(symbol, name, first version, flags, (parameter types), (effect...))
  *
@@ -43,7 +44,7 @@ CALL(cuMemGetMemPool, cuMemGetMemPool, 13000, 0, (CUmemoryPool *, CUmemLocation 
 CALL(cuMemPoolExportToShareableHandle, cuMemPoolExportToShareableHandle, 11020, 0, (void *, CUmemoryPool, CUmemAllocationHandleType, unsigned long long), (EXPORTS, OBJECT))
 CALL(cuMemPoolImportFromShareableHandle, cuMemPoolImportFromShareableHandle, 11020, 0, (CUmemoryPool *, void *, CUmemAllocationHandleType, unsigned long long), (MAKES_GLOBAL, POOL, OBJECT, *a1))
 CALL(cuMemPoolDestroy, cuMemPoolDestroy, 11020, 0, (CUmemoryPool), (DESTROYS_POOL, 0))
-CALL(cuMemPoolImportPointer, cuMemPoolImportPointer, 11020, 0, (CUdeviceptr *, CUmemoryPool, CUmemPoolPtrExportData *), (ON_SUCCESS, 0, cuda_imported_pointer(&call, *a1, false)))
+CALL(cuMemPoolImportPointer, cuMemPoolImportPointer, 11020, 0, (CUdeviceptr *, CUmemoryPool, CUmemPoolPtrExportData *), (ON_SUCCESS, 0, cuda_imported_pointer(&call, *a1, a3, false)))
 
 /* Virtual memory. */
 CALL(cuMemCreate, cuMemCreate, 10020, TIMED, (CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *, unsigned long long), (AFTER, 0, cuda_made_physical(&call, result, a1, a2, a3)))
@@ -59,9 +60,18 @@ CALL(cuMemAddressFree, cuMemAddressFree, 10020, 0, (CUdeviceptr, size_t), (DESTR
 CALL(cuMulticastCreate, cuMulticastCreate, 12010, 0, (CUmemGenericAllocationHandle *, const CUmulticastObjectProp *), (MAKES_GLOBAL, VIRTUAL, PHYSICAL, *a1))
 #endif
 
+/* What goes to other processes and other devices. */
+CALL(cuIpcGetMemHandle, cuIpcGetMemHandle, 4010, MAKES_NOTHING, (CUipcMemHandle *, CUdeviceptr), (EXPORTS_POINTER, a2, a1))
+CALL(cuMemPoolExportPointer, cuMemPoolExportPointer, 11020, MAKES_NOTHING, (CUmemPoolPtrExportData *, CUdeviceptr), (EXPORTS_POINTER, a2, a1))
+#if CUDA_VERSION >= 12010
+CALL(cuMemGetHandleForAddressRange, cuMemGetHandleForAddressRange, 11070, MAKES_NOTHING, (void *, CUdeviceptr, size_t, CUmemRangeHandleType, unsigned long long), (EXPORTS_POINTER, a2, NULL))
+CALL(cuMulticastBindAddr, cuMulticastBindAddr, 12010, MAKES_NOTHING, (CUmemGenericAllocationHandle, size_t, CUdeviceptr, size_t, unsigned long long), (EXPORTS_POINTER, a3, NULL))
+CALL(cuMulticastBindAddr_v2, cuMulticastBindAddr, 13010, MAKES_NOTHING, (CUmemGenericAllocationHandle, CUdevice, size_t, CUdeviceptr, size_t, unsigned long long), (EXPORTS_POINTER, a4, NULL))
+#endif
+
 /* What comes from other processes and other APIs. */
-CALL(cuIpcOpenMemHandle, cuIpcOpenMemHandle, 4010, 0, (CUdeviceptr *, CUipcMemHandle, unsigned), (ON_SUCCESS, 0, cuda_imported_pointer(&call, *a1, true)))
-CALL(cuIpcOpenMemHandle_v2, cuIpcOpenMemHandle, 11000, 0, (CUdeviceptr *, CUipcMemHandle, unsigned), (ON_SUCCESS, 0, cuda_imported_pointer(&call, *a1, true)))
+CALL(cuIpcOpenMemHandle, cuIpcOpenMemHandle, 4010, 0, (CUdeviceptr *, CUipcMemHandle, unsigned), (ON_SUCCESS, 0, cuda_imported_pointer(&call, *a1, &a2, true)))
+CALL(cuIpcOpenMemHandle_v2, cuIpcOpenMemHandle, 11000, 0, (CUdeviceptr *, CUipcMemHandle, unsigned), (ON_SUCCESS, 0, cuda_imported_pointer(&call, *a1, &a2, true)))
 CALL(cuIpcCloseMemHandle, cuIpcCloseMemHandle, 4010, 0, (CUdeviceptr), (DESTROYS, IPC_MEMORY, MEMORY, a1))
 CALL(cuIpcOpenEventHandle, cuIpcOpenEventHandle, 4010, 0, (CUevent *, CUipcEventHandle), (MAKES, EVENT, OBJECT, *a1))
 CALL(cuImportExternalMemory, cuImportExternalMemory, 10000, 0, (CUexternalMemory *, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *), (ALLOCATES, EXTERNAL_MEMORY, IMPORTED, OBJECT, *a1, a2 ? a2->size : 0))
@@ -106,19 +116,21 @@ CALL(cuGraphDestroy, cuGraphDestroy, 10000, 0, (CUgraph), (DESTROYS_GRAPH, 0))
 CALL(cuGraphAddMemAllocNode, cuGraphAddMemAllocNode, 11040, 0, (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUDA_MEM_ALLOC_NODE_PARAMS *), (ON_SUCCESS, 0, cuda_planned_allocation(&call, a5->dptr)))
 CALL(cuGraphInstantiate, cuGraphInstantiate, 10000, 0, (CUgraphExec *, CUgraph, CUgraphNode *, char *, size_t), (INSTANTIATES, 0))
 CALL(cuGraphInstantiate_v2, cuGraphInstantiate, 11000, 0, (CUgraphExec *, CUgraph, CUgraphNode *, char *, size_t), (INSTANTIATES, 0))
-CALL(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040, 0, (CUgraphExec *, CUgraph, unsigned long long), (INSTANTIATES, 0))
+CALL(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040, 0, (CUgraphExec *, CUgraph, unsigned long long), (INSTANTIATES, a3))
 CALL(cuGraphExecUpdate, cuGraphExecUpdate, 10020, 0, (CUgraphExec, CUgraph, CUgraphNode *, CUgraphExecUpdateResult *), (UPDATES_EXEC, 0))
 CALL(cuGraphExecDestroy, cuGraphExecDestroy, 10000, 0, (CUgraphExec), (DESTROYS_EXEC, 0))
 STREAM_CALL(cuGraphLaunch, cuGraphLaunch, 10000, 0, (CUgraphExec, CUstream), (LAUNCHES_GRAPH, 0))
 #if CUDA_VERSION >= 12000
 CALL(cuGraphExecUpdate_v2, cuGraphExecUpdate, 12000, 0, (CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo *), (UPDATES_EXEC, 0))
-STREAM_CALL(cuGraphInstantiateWithParams, cuGraphInstantiateWithParams, 12000, 0, (CUgraphExec *, CUgraph, CUDA_GRAPH_INSTANTIATE_PARAMS *), (INSTANTIATES, 0))
+STREAM_CALL(cuGraphInstantiateWithParams, cuGraphInstantiateWithParams, 12000, 0, (CUgraphExec *, CUgraph, CUDA_GRAPH_INSTANTIATE_PARAMS *), (INSTANTIATES, a3->flags))
 #endif
 #if CUDA_VERSION >= 12030
 STREAM_CALL(cuStreamBeginCaptureToGraph, cuStreamBeginCaptureToGraph, 12030, 0, (CUstream, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t, CUstreamCaptureMode), (BEGINS_CAPTURE, true))
 CALL(cuGraphAddNode, cuGraphAddNode, 12020, 0, (CUgraphNode *, CUgraph, const CUgraphNode *, size_t, CUgraphNodeParams *), (ON_SUCCESS, 0, cuda_added_node(&call, a5)))
 CALL(cuGraphAddNode_v2, cuGraphAddNode, 12030, 0, (CUgraphNode *, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t, CUgraphNodeParams *), (ON_SUCCESS, 0, cuda_added_node(&call, a6)))
+CALL(cuGraphAddNode_v3, cuGraphAddNode, 13040, 0, (CUgraphNode *, CUgraph, const CUgraphNode *, const CUgraphEdgeData *, size_t, CUgraphNodeParams *), (ON_SUCCESS, 0, cuda_added_node(&call, a6)))
 #endif
+STREAM_CALL(cuStreamBeginRecaptureToGraph, cuStreamBeginRecaptureToGraph, 13030, 0, (CUstream, CUstreamCaptureMode, CUgraph, recapture_callback, void *), (BEGINS_CAPTURE, true))
 
 /* Code. */
 CALL(cuModuleLoad, cuModuleLoad, 2000, 0, (CUmodule *, const char *), (MAKES_MEASURED, MODULE, MODULES, IN_CONTEXT))
@@ -136,7 +148,7 @@ CALL(cuLibraryUnload, cuLibraryUnload, 12000, 0, (CUlibrary), (UNLOADS_LIBRARY, 
 #endif
 
 /* Textures and surfaces. */
-CALL(cuTexObjectCreate, cuTexObjectCreate, 5000, 0, (CUtexObject *, const CUDA_RESOURCE_DESC *, const CUDA_TEXTURE_DESC *, const CUDA_RESOURCE_VIEW_DESC *), (ON_SUCCESS, 0, if (a2->resType >= CU_RESOURCE_TYPE_LINEAR) use_escapes(a2->res.linear.devPtr); cuda_made(&call, KIND_TEXTURE, KEY(TEXTURE, cuda_qualified(&call, *a1)), IN_CONTEXT)))
+CALL(cuTexObjectCreate, cuTexObjectCreate, 5000, 0, (CUtexObject *, const CUDA_RESOURCE_DESC *, const CUDA_TEXTURE_DESC *, const CUDA_RESOURCE_VIEW_DESC *), (ON_SUCCESS, 0, if (a2->resType >= CU_RESOURCE_TYPE_LINEAR) use_escapes(a2->res.linear.devPtr, UNSEEN_TEXTURE); cuda_made(&call, KIND_TEXTURE, KEY(TEXTURE, cuda_qualified(&call, *a1)), IN_CONTEXT)))
 CALL(cuTexObjectDestroy, cuTexObjectDestroy, 5000, 0, (CUtexObject), (AFTER, a1, cuda_released(&call, result, KEY(TEXTURE, cuda_qualified(&call, a1)), KIND_BIT(TEXTURE))))
 CALL(cuSurfObjectCreate, cuSurfObjectCreate, 5000, 0, (CUsurfObject *, const CUDA_RESOURCE_DESC *), (MAKES, SURFACE, SURFACE, cuda_qualified(&call, *a1)))
 CALL(cuSurfObjectDestroy, cuSurfObjectDestroy, 5000, 0, (CUsurfObject), (AFTER, a1, cuda_released(&call, result, KEY(SURFACE, cuda_qualified(&call, a1)), KIND_BIT(SURFACE))))
@@ -165,42 +177,7 @@ CALL(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040, 0, (CUgreenCtx), (AFTER, a1, c
 CALL(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate, 12050, 0, (CUstream *, CUgreenCtx, unsigned, int), (MAKES_MEASURED, STREAM, STREAMS, 0))
 #endif
 
-/* Launches and copies, which move the work clock and show what is used. */
-STREAM_CALL(cuLaunchKernel, cuLaunchKernel, 4000, MAKES_NOTHING | INLINED, (CUfunction, GRID, CUstream, void **, void **), (LAUNCHES, a1, a9, a10, a11))
-STREAM_CALL(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel, 9000, MAKES_NOTHING | INLINED, (CUfunction, GRID, CUstream, void **), (LAUNCHES, a1, a9, a10, NULL))
-#if CUDA_VERSION >= 11080
-STREAM_CALL(cuLaunchKernelEx, cuLaunchKernelEx, 11060, MAKES_NOTHING | INLINED, (const CUlaunchConfig *, CUfunction, void **, void **), (LAUNCHES, a2, a1 ? a1->hStream : NULL, a3, a4))
-#endif
-COPY_CALL(cuMemcpy, cuMemcpy, 4000, MAKES_NOTHING, (CUdeviceptr, CUdeviceptr, size_t), (COPIES, a1, a2, false))
-STREAM_CALL(cuMemcpyAsync, cuMemcpyAsync, 4000, MAKES_NOTHING, (CUdeviceptr, CUdeviceptr, size_t, CUstream), (COPIES, a1, a2, false))
-COPY_CALL(cuMemcpyHtoD_v2, cuMemcpyHtoD, 3020, MAKES_NOTHING, (CUdeviceptr, const void *, size_t), (UPLOADS, 0))
-STREAM_CALL(cuMemcpyHtoDAsync_v2, cuMemcpyHtoDAsync, 3020, MAKES_NOTHING, (CUdeviceptr, const void *, size_t, CUstream), (UPLOADS, 0))
-COPY_CALL(cuMemcpyDtoH_v2, cuMemcpyDtoH, 3020, MAKES_NOTHING, (void *, CUdeviceptr, size_t), (COPIES, a1, a2, true))
-STREAM_CALL(cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync, 3020, MAKES_NOTHING, (void *, CUdeviceptr, size_t, CUstream), (COPIES, a1, a2, true))
-COPY_CALL(cuMemcpyDtoD_v2, cuMemcpyDtoD, 3020, MAKES_NOTHING, (CUdeviceptr, CUdeviceptr, size_t), (COPIES, a1, a2, true))
-STREAM_CALL(cuMemcpyDtoDAsync_v2, cuMemcpyDtoDAsync, 3020, MAKES_NOTHING, (CUdeviceptr, CUdeviceptr, size_t, CUstream), (COPIES, a1, a2, true))
-COPY_CALL(cuMemcpyPeer, cuMemcpyPeer, 4000, MAKES_NOTHING, (CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t), (COPIES, a1, a3, true))
-STREAM_CALL(cuMemcpyPeerAsync, cuMemcpyPeerAsync, 4000, MAKES_NOTHING, (CUdeviceptr, CUcontext, CUdeviceptr, CUcontext, size_t, CUstream), (COPIES, a1, a3, true))
-COPY_CALL(cuMemcpy2D_v2, cuMemcpy2D, 3020, MAKES_NOTHING, (const CUDA_MEMCPY2D *), (COPIES_SHAPE, 0))
-STREAM_CALL(cuMemcpy2DAsync_v2, cuMemcpy2DAsync, 3020, MAKES_NOTHING, (const CUDA_MEMCPY2D *, CUstream), (COPIES_SHAPE, 0))
-COPY_CALL(cuMemcpy2DUnaligned_v2, cuMemcpy2DUnaligned, 3020, MAKES_NOTHING, (const CUDA_MEMCPY2D *), (COPIES_SHAPE, 0))
-COPY_CALL(cuMemcpy3D_v2, cuMemcpy3D, 3020, MAKES_NOTHING, (const CUDA_MEMCPY3D *), (COPIES_SHAPE, 0))
-STREAM_CALL(cuMemcpy3DAsync_v2, cuMemcpy3DAsync, 3020, MAKES_NOTHING, (const CUDA_MEMCPY3D *, CUstream), (COPIES_SHAPE, 0))
-COPY_CALL(cuMemcpy3DPeer, cuMemcpy3DPeer, 4000, MAKES_NOTHING, (const CUDA_MEMCPY3D_PEER *), (COPIES_SHAPE, 0))
-STREAM_CALL(cuMemcpy3DPeerAsync, cuMemcpy3DPeerAsync, 4000, MAKES_NOTHING, (const CUDA_MEMCPY3D_PEER *, CUstream), (COPIES_SHAPE, 0))
-COPY_CALL(cuMemcpyDtoA_v2, cuMemcpyDtoA, 3020, MAKES_NOTHING, (CUarray, size_t, CUdeviceptr, size_t), (COPIES, 0, a3, true))
-COPY_CALL(cuMemsetD8_v2, cuMemsetD8, 3020, MAKES_NOTHING, (CUdeviceptr, unsigned char, size_t), (FILLS, 0))
-STREAM_CALL(cuMemsetD8Async, cuMemsetD8Async, 3020, MAKES_NOTHING, (CUdeviceptr, unsigned char, size_t, CUstream), (FILLS, 0))
-COPY_CALL(cuMemsetD32_v2, cuMemsetD32, 3020, MAKES_NOTHING, (CUdeviceptr, unsigned, size_t), (FILLS, 0))
-STREAM_CALL(cuMemsetD32Async, cuMemsetD32Async, 3020, MAKES_NOTHING, (CUdeviceptr, unsigned, size_t, CUstream), (FILLS, 0))
-#if CUDA_VERSION >= 13000
-STREAM_CALL(cuMemcpyBatchAsync_v2, cuMemcpyBatchAsync, 13000, MAKES_NOTHING, (CUdeviceptr *, CUdeviceptr *, size_t *, size_t, CUmemcpyAttributes *, size_t *, size_t, CUstream), (COPIES_BATCH, 0))
-#endif
-CALL(cuIpcGetMemHandle, cuIpcGetMemHandle, 4010, MAKES_NOTHING, (CUipcMemHandle *, CUdeviceptr), (THEN, use_escapes_up_to(recorder.serial)))
-#if CUDA_VERSION >= 12030
-CALL(cuGraphExecKernelNodeSetParams_v2, cuGraphExecKernelNodeSetParams, 12000, MAKES_NOTHING, (CUgraphExec, CUgraphNode, const CUDA_KERNEL_NODE_PARAMS *), (THEN, cuda_changed_graph()))
-CALL(cuGraphExecNodeSetParams, cuGraphExecNodeSetParams, 12020, MAKES_NOTHING, (CUgraphExec, CUgraphNode, CUgraphNodeParams *), (THEN, cuda_changed_graph()))
-#endif
+#include "preload/apis/cuda/use_calls.h"
 
 /* After these, the driver may hold more or less for kernel stacks and pools. */
 BARE_CALL(cuCtxSynchronize, cuCtxSynchronize, 2000, MAKES_NOTHING, (void), (SETTLES, 0))

@@ -1,13 +1,16 @@
 #include "preload/apis/cuda/contexts.h"
 
-#include "preload/apis/cuda/launches.h"
 #include "preload/apis/cuda/objects.h"
+#include "preload/apis/cuda/signatures.h"
 #include "preload/base/compiler.h"
 #include "preload/hook/blind.h"
 #include "preload/hook/refusal.h"
+#include "preload/record/use.h"
 #include "preload/stacks/native.h"
 
 #include <string.h>
+
+READ_MOSTLY _Atomic bool cuda_has_own_contexts;
 
 static CUcontext _Atomic primaries[LEDGER_MAX_DEVICES];
 /* A new one may have the address of an old one. */
@@ -26,11 +29,25 @@ static CUcontext primary_of(CUdevice ordinal) {
     return (size_t)ordinal < COUNT_OF(primaries) ? atomic_load(&primaries[ordinal]) : NULL;
 }
 
+bool cuda_guards_managed(const struct call *call, CUdevice ordinal) {
+    int is_concurrent = 0;
+    return !DRIVER(call, cuDeviceGetAttribute, &is_concurrent,
+                   CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, ordinal) ||
+           !is_concurrent;
+}
+
+OUT_OF_LINE void cuda_use_context(const void *real) {
+    CUcontext context = NULL;
+    if (DRIVER(&(struct call){.real = real}, cuCtxGetCurrent, &context))
+        use_handle(KEY(CONTEXT, context));
+}
+
 OUT_OF_LINE uint16_t cuda_device_number(struct call *call, CUdevice ordinal) {
     uint16_t number = recorder_device(API_CUDA, ordinal);
     if (number)
         return number;
-    struct ledger_device facts = {.ordinal = ordinal};
+    struct ledger_device facts = {.ordinal = ordinal,
+                                  .guards_managed = cuda_guards_managed(call, ordinal)};
     CUuuid uuid;
     size_t total_bytes = 0;
     int is_integrated = 0;
@@ -92,7 +109,7 @@ struct measurement cuda_measure_context(struct call *call, CUdevice ordinal, boo
 void cuda_made_context(struct call *call, CUresult result, CUcontext context, CUdevice ordinal,
                        bool is_primary, struct measurement measurement) {
     measurement.context = context;
-    cuda_measure_end(call, measurement, result);
+    int64_t cost = cuda_measure_end(call, measurement, result);
     cuda_note_if_exhausted(call, result, 0);
     if (!context) {
         refusal_note(API_CUDA, is_primary ? "cuDevicePrimaryCtxRetain" : "cuCtxCreate",
@@ -108,6 +125,10 @@ void cuda_made_context(struct call *call, CUresult result, CUcontext context, CU
                                            .device = cuda_device_number(call, ordinal),
                                            .site_flags = is_primary ? SITE_RUNTIME : 0,
                                            .is_counted = is_primary});
+    if (!is_primary) {
+        cuda_has_own_contexts = true;
+        record_driver_bytes(call, KEY(CONTEXT, context), cost, 0);
+    }
 }
 
 static void end_contents(struct call *call, CUcontext context, uint32_t id) {

@@ -14,6 +14,14 @@ struct cuda_place {
 struct cuda_place cuda_current_place(struct call *call);
 uint16_t cuda_device_number(struct call *call, CUdevice ordinal);
 
+/* Whether the CPU may not touch managed memory while any thread's kernel runs, as on a Jetson and
+ * under WSL2. */
+bool cuda_guards_managed(const struct call *call, CUdevice ordinal);
+
+/* Work goes to the current context. That matters only once there is one that is not primary. */
+extern _Atomic bool cuda_has_own_contexts;
+void cuda_use_context(const void *real);
+
 /* For before a call that may make a context. */
 struct measurement cuda_measure_context(struct call *call, CUdevice ordinal, bool is_primary);
 

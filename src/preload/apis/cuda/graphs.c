@@ -1,12 +1,15 @@
 #include "preload/apis/cuda/graphs.h"
 
 #include "preload/apis/cuda/contexts.h"
+#include "preload/apis/cuda/graph_use.h"
 #include "preload/apis/cuda/objects.h"
 #include "preload/base/arena.h"
 #include "preload/base/lock.h"
 #include "preload/hook/blind.h"
+#include "preload/record/replays.h"
+#include "preload/record/use.h"
 
-#include <sys/mman.h>
+enum { FEW_NODES = 64, LAUNCHED_BY_DEVICE = 4 /* a flag of CUDA 12.0 */ };
 
 /* What a launch leaves behind: an allocation that the graph does not free, or a free of one that
  * another graph made. */
@@ -24,6 +27,9 @@ static _Atomic uint32_t planned_in; /* the generation that has planned an alloca
 static struct lock steps_lock;
 static struct step *steps, *free_steps;
 
+/* A framework gives each capture a private pool, which lasts as long as the graph. */
+static THREAD_LOCAL uint64_t bytes_before_capture, captured_bytes;
+
 void cuda_expect_capture(void) {
     atomic_fetch_add(&captures, 1);
 }
@@ -35,6 +41,7 @@ static struct key capture_key(struct call *call, CUstream stream) {
 
 void cuda_began_capture(struct call *call, CUresult result, CUstream stream,
                         bool into_given_graph) {
+    bytes_before_capture = record_live_bytes();
     if (result == CUDA_SUCCESS)
         record_remember(call, capture_key(call, stream), 1 + into_given_graph);
     else
@@ -48,6 +55,8 @@ void cuda_ended_capture(struct call *call, CUresult result, CUstream stream, con
     record_remember(call, capture_key(call, stream), 0);
     if (began)
         atomic_fetch_sub(&captures, 1);
+    uint64_t bytes = record_live_bytes();
+    captured_bytes = began && bytes > bytes_before_capture ? bytes - bytes_before_capture : 0;
     if (result == CUDA_SUCCESS && graph && began != 2)
         cuda_made(call, KIND_GRAPH, KEY(OBJECT, *graph), 0);
 }
@@ -91,54 +100,52 @@ void cuda_added_node(struct call *call, const CUgraphNodeParams *node) {
 }
 #endif
 
-typedef void step_visitor(struct call *call, struct step step);
-
-static void visit_steps(struct call *call, CUgraph graph, CUgraphExec exec, step_visitor *visit);
-
-/* NOLINTBEGIN(misc-no-recursion): as deep as the program has nested its graphs */
-
-static void visit_node(struct call *call, CUgraphNode node, CUgraphExec exec, step_visitor *visit) {
-    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-    CUDA_MEM_ALLOC_NODE_PARAMS allocation;
-    CUgraph child = NULL;
-    struct step step = {.exec = exec};
-    if (!DRIVER(call, cuGraphNodeGetType, node, &type))
-        return;
-    if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
-        DRIVER(call, cuGraphChildGraphNodeGetGraph, node, &child))
-        visit_steps(call, child, exec, visit);
-    if (type == CU_GRAPH_NODE_TYPE_MEM_FREE &&
-        DRIVER(call, cuGraphMemFreeNodeGetParams, node, &step.address))
-        visit(call, step);
-    if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC &&
-        DRIVER(call, cuGraphMemAllocNodeGetParams, node, &allocation)) {
-        step.address = allocation.dptr;
-        step.bytes = allocation.bytesize;
-        step.site = record_recall(call, KEY(GRAPH_SITE, step.address));
-        step.device = recorder_device(API_CUDA, allocation.poolProps.location.id);
-        if (step.site)
-            visit(call, step);
-    }
-}
-
-static void visit_steps(struct call *call, CUgraph graph, CUgraphExec exec, step_visitor *visit) {
+bool cuda_visit_nodes(struct call *call, CUgraph graph, node_visitor *visit, void *context) {
+    CUgraphNode few[FEW_NODES];
     size_t count = 0;
-    if (!DRIVER(call, cuGraphGetNodes, graph, NULL, &count) || !count)
-        return;
+    if (!DRIVER(call, cuGraphGetNodes, graph, NULL, &count))
+        return false;
     size_t size = count * sizeof(CUgraphNode);
-    CUgraphNode *nodes =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (nodes == MAP_FAILED) {
+    CUgraphNode *nodes = count <= FEW_NODES ? few : pages_resize(NULL, 0, size);
+    if (!nodes) {
         blind_spot(BLIND_GRAPH_UNREAD, NULL, 0);
-        return;
+        return false;
     }
-    if (DRIVER(call, cuGraphGetNodes, graph, nodes, &count))
-        for (size_t i = 0; i < count; i++)
-            visit_node(call, nodes[i], exec, visit);
-    munmap(nodes, size);
+    bool is_whole = !count || DRIVER(call, cuGraphGetNodes, graph, nodes, &count);
+    for (size_t i = 0, listed = is_whole ? count : 0; i < listed; i++) {
+        CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+        is_whole &= DRIVER(call, cuGraphNodeGetType, nodes[i], &type);
+        visit(call, nodes[i], type, context);
+    }
+    if (nodes != few)
+        pages_free(nodes, size);
+    return is_whole;
 }
 
-/* NOLINTEND(misc-no-recursion) */
+/* Returns whether the node is a child graph, whose nodes have then been visited. */
+static bool visit_child(struct call *call, CUgraphNode node, CUgraphNodeType type,
+                        node_visitor *visit, void *context) {
+    CUgraph child = NULL;
+    return type == CU_GRAPH_NODE_TYPE_GRAPH &&
+           DRIVER(call, cuGraphChildGraphNodeGetGraph, node, &child) &&
+           cuda_visit_nodes(call, child, visit, context);
+}
+
+/* Returns whether the node is one that allocates or frees. */
+static bool read_step(struct call *call, CUgraphNode node, CUgraphNodeType type,
+                      struct step *step) {
+    CUDA_MEM_ALLOC_NODE_PARAMS allocation;
+    if (type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+        return DRIVER(call, cuGraphMemFreeNodeGetParams, node, &step->address);
+    if (type != CU_GRAPH_NODE_TYPE_MEM_ALLOC ||
+        !DRIVER(call, cuGraphMemAllocNodeGetParams, node, &allocation))
+        return false;
+    step->address = allocation.dptr;
+    step->bytes = allocation.bytesize;
+    step->site = record_recall(call, KEY(GRAPH_SITE, step->address));
+    step->device = recorder_device(API_CUDA, allocation.poolProps.location.id);
+    return step->site;
+}
 
 static void unlink_step(struct step **link) {
     struct step *step = *link;
@@ -147,8 +154,10 @@ static void unlink_step(struct step **link) {
     free_steps = step;
 }
 
-static void add_step(struct call *call, struct step step) {
-    (void)call;
+static void add_step(struct call *call, CUgraphNode node, CUgraphNodeType type, void *exec) {
+    struct step step = {.exec = exec};
+    if (visit_child(call, node, type, add_step, exec) || !read_step(call, node, type, &step))
+        return;
     lock_take(&steps_lock);
     struct step **link = &steps;
     while (*link && ((*link)->exec != step.exec || (*link)->address != step.address ||
@@ -171,10 +180,15 @@ static void add_step(struct call *call, struct step step) {
         blind_spot(BLIND_GRAPH_UNREAD, NULL, 0);
 }
 
-void cuda_instantiated(struct call *call, CUgraphExec exec, CUgraph graph) {
+/* A graph that the device launches is never seen to run. */
+void cuda_instantiated(struct call *call, CUgraphExec exec, CUgraph graph, uint64_t flags,
+                       int64_t driver_bytes) {
     cuda_made(call, KIND_GRAPH_EXEC, KEY(OBJECT, exec), 0);
-    if (cuda_has_graph_memory())
-        visit_steps(call, graph, exec, add_step);
+    record_driver_bytes(call, KEY(OBJECT, exec), driver_bytes, captured_bytes);
+    captured_bytes = 0;
+    cuda_updated(call, exec, graph);
+    if (flags & LAUNCHED_BY_DEVICE)
+        use_escapes_up_to(recorder.serial, UNSEEN_GRAPH);
 }
 
 void cuda_launched(struct call *call, CUresult result, CUgraphExec exec, CUstream stream) {
@@ -196,18 +210,21 @@ void cuda_launched(struct call *call, CUresult result, CUgraphExec exec, CUstrea
     cuda_poll_overheads(call);
 }
 
-static void forget_site(struct call *call, struct step step) {
-    if (step.site)
+static void forget_site(struct call *call, CUgraphNode node, CUgraphNodeType type, void *unused) {
+    struct step step = {.exec = unused};
+    if (!visit_child(call, node, type, forget_site, NULL) && read_step(call, node, type, &step) &&
+        step.site)
         record_remember(call, KEY(GRAPH_SITE, step.address), 0);
 }
 
 void cuda_forget_graph(struct call *call, CUgraph graph) {
     /* Looking into a graph that is already gone could crash where the program's call would not. */
     if (cuda_has_graph_memory() && record_references(call, KEY(OBJECT, graph)))
-        visit_steps(call, graph, NULL, forget_site);
+        cuda_visit_nodes(call, graph, forget_site, NULL);
 }
 
 void cuda_forget_exec(CUgraphExec exec) {
+    replay_clear(KEY(OBJECT, exec));
     if (!cuda_has_graph_memory() || inside_recorder)
         return;
     lock_take(&steps_lock);
@@ -222,5 +239,7 @@ void cuda_forget_exec(CUgraphExec exec) {
 
 void cuda_updated(struct call *call, CUgraphExec exec, CUgraph graph) {
     cuda_forget_exec(exec);
-    visit_steps(call, graph, exec, add_step);
+    cuda_read_graph(call->real, exec, graph);
+    if (cuda_has_graph_memory())
+        cuda_visit_nodes(call, graph, add_step, exec);
 }

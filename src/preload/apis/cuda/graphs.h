@@ -20,9 +20,14 @@ void cuda_planned_allocation(struct call *call, CUdeviceptr address);
 void cuda_added_node(struct call *call, const CUgraphNodeParams *node);
 #endif
 
-void cuda_instantiated(struct call *call, CUgraphExec exec, CUgraph graph);
+/* Returns whether it came to every node. It does not go into child graphs. */
+typedef void node_visitor(struct call *call, CUgraphNode node, CUgraphNodeType type, void *context);
+bool cuda_visit_nodes(struct call *call, CUgraph graph, node_visitor *visit, void *context);
 
-/* The exec takes the graph's allocations in place of its own. */
+void cuda_instantiated(struct call *call, CUgraphExec exec, CUgraph graph, uint64_t flags,
+                       int64_t driver_bytes);
+
+/* The exec takes the graph's nodes in place of its own. */
 void cuda_updated(struct call *call, CUgraphExec exec, CUgraph graph);
 /* Whether any graph has had an allocation node. */
 bool cuda_has_graph_memory(void);

@@ -4,8 +4,7 @@
 #include "preload/apis/cuda/graphs.h"
 #include "preload/apis/cuda/objects.h"
 #include "preload/apis/cuda/overheads.h"
-
-enum { PAGE = 4096 }; /* no mapping is finer */
+#include "preload/record/shares.h"
 
 HOT void cuda_allocated(struct call *call, CUresult result, enum kind kind, enum memory memory,
                         struct key key, uint64_t bytes) {
@@ -92,7 +91,18 @@ void cuda_made_pool(struct call *call, CUmemoryPool pool, const CUmemPoolProps *
                                            .device = device_at(call, location)});
 }
 
-void cuda_imported_pointer(struct call *call, CUdeviceptr address, bool is_in_context) {
+void cuda_exported_pointer(struct call *call, CUdeviceptr address, const void *name) {
+    CUdeviceptr base = 0;
+    size_t bytes = 0;
+    if (!DRIVER(call, cuMemGetAddressRange_v2, &base, &bytes, address))
+        return;
+    bool is_mapping = record_references(call, KEY(MAPPING, base));
+    record_export(call, is_mapping ? KEY(MAPPING, base) : KEY(MEMORY, base), bytes, name,
+                  CU_IPC_HANDLE_SIZE);
+}
+
+void cuda_imported_pointer(struct call *call, CUdeviceptr address, const void *name,
+                           bool is_in_context) {
     struct cuda_place place = cuda_current_place(call);
     CUdeviceptr base = 0;
     size_t bytes = 0;
@@ -105,6 +115,7 @@ void cuda_imported_pointer(struct call *call, CUdeviceptr address, bool is_in_co
                                            .device = place.device,
                                            .context = is_in_context ? place.context_id : 0,
                                            .is_counted = is_in_context});
+    record_import(call, KEY(MEMORY, address), name, CU_IPC_HANDLE_SIZE);
 }
 
 void cuda_made_physical(struct call *call, CUresult result,
@@ -138,7 +149,7 @@ void cuda_imported_physical(struct call *call, CUmemGenericAllocationHandle hand
 void cuda_mapped(struct call *call, CUdeviceptr address, size_t bytes, size_t offset,
                  CUmemGenericAllocationHandle handle) {
     record_imported_size(call, KEY(PHYSICAL, handle), offset + bytes);
-    record_remember(call, KEY(MAPPED_PAGES, address), (uint32_t)(bytes / PAGE));
+    record_remember(call, KEY(MAPPED_PAGES, address), (uint32_t)(bytes / MAPPING_PAGE));
     record_create(call, &(struct creation){.key = KEY(MAPPING, address),
                                            .kind = KIND_MAPPING,
                                            .memory = MEMORY_NONE,
@@ -159,6 +170,6 @@ void cuda_unmapped(struct call *call, CUresult result, CUdeviceptr address, size
         if (!cuda_released(call, result, KEY(MAPPING, at), KIND_BIT(MAPPING)) || !pages)
             return;
         record_remember(call, KEY(MAPPED_PAGES, at), 0);
-        at += (CUdeviceptr)pages * PAGE;
+        at += (CUdeviceptr)pages * MAPPING_PAGE;
     }
 }

@@ -21,8 +21,12 @@ void cuda_found_pool(struct call *call, CUmemoryPool pool, const CUmemLocation *
                      CUmemAllocationType type);
 
 void cuda_found_device_pool(struct call *call, CUmemoryPool pool, CUdevice ordinal);
+
+/* `name` is an IPC handle, or a pool's, which is as large; or NULL for an export to a device. */
+void cuda_exported_pointer(struct call *call, CUdeviceptr address, const void *name);
 /* A pointer from cuIpcOpenMemHandle belongs to its context; one from an imported pool does not. */
-void cuda_imported_pointer(struct call *call, CUdeviceptr address, bool is_in_context);
+void cuda_imported_pointer(struct call *call, CUdeviceptr address, const void *name,
+                           bool is_in_context);
 
 void cuda_made_physical(struct call *call, CUresult result,
                         const CUmemGenericAllocationHandle *handle, size_t bytes,

@@ -28,13 +28,17 @@ if has_cuda
   library_sources += files(
     'arrays.c',
     'contexts.c',
+    'copies.c',
+    'graph_use.c',
     'graphs.c',
     'launches.c',
     'lookup.c',
     'memory.c',
     'objects.c',
+    'old_drivers.c',
     'overheads.c',
     'runtime.c',
+    'signatures.c',
     'unknown_forms.c',
     'wrappers.c',
   )

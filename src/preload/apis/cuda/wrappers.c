@@ -2,17 +2,22 @@
  */
 #include "preload/apis/cuda/arrays.h"
 #include "preload/apis/cuda/contexts.h"
+#include "preload/apis/cuda/copies.h"
+#include "preload/apis/cuda/graph_use.h"
 #include "preload/apis/cuda/graphs.h"
 #include "preload/apis/cuda/launches.h"
 #include "preload/apis/cuda/lookup.h"
 #include "preload/apis/cuda/memory.h"
 #include "preload/apis/cuda/objects.h"
+#include "preload/apis/cuda/old_drivers.h"
 #include "preload/apis/cuda/overheads.h"
 #include "preload/hook/blind.h"
 #include "preload/hook/descriptors.h"
 #include "preload/hook/frameworks.h"
 #include "preload/hook/refusal.h"
 #include "preload/hook/wrapper.h"
+#include "preload/record/replays.h"
+#include "preload/record/shares.h"
 
 /* These need the graphics APIs' own headers. Where those are present, they check the rows. */
 #if __has_include(<GL/gl.h>)
@@ -33,7 +38,16 @@ typedef CUdriverProcAddressQueryResult lookup_status;
 typedef int lookup_status;
 #endif
 
+#if CUDA_VERSION >= 13030
+typedef CUgraphRecaptureCallback recapture_callback;
+#else
+typedef void *recapture_callback;
+#endif
+
 #define GRID unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned
+#define TENSOR \
+    CUtensorMap *, CUtensorMapDataType, cuuint32_t, void *, const cuuint64_t *, const cuuint64_t *
+#define TENSOR_ACCESS CUtensorMapSwizzle, CUtensorMapL2promotion, CUtensorMapFloatOOBfill
 #define LIBRARY_OPTIONS CUjit_option *, void **, unsigned, CUlibraryOption *, void **, unsigned
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -75,9 +89,10 @@ typedef int lookup_status;
     AROUND(forward, a1, cuda_forget_pool(&call, a1), \
            cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(POOL)))
 
-#define EXPORTS(forward, scope)                                    \
-    ON_SUCCESS(forward, a2,                                        \
-               if (a3 == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) \
+#define EXPORTS(forward, scope)                                                        \
+    ON_SUCCESS(forward, a2,                                                            \
+               record_export_mappings(&call, KEY(scope, a2), SCOPE_CUDA_MAPPED_PAGES); \
+               if (a3 == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)                     \
                    descriptor_was_exported(&call, *(int *)a1, KEY(scope, a2)))
 
 #define MAKES_WITH(forward, kind, key, traits) \
@@ -102,7 +117,7 @@ typedef int lookup_status;
     MEASURED(                                                        \
         forward, 0, OVERHEAD_##overhead, 1, if (!result) {           \
             cuda_made(&call, KIND_##kind, KEY(OBJECT, *a1), traits); \
-            record_driver_bytes(&call, KEY(OBJECT, *a1), cost);      \
+            record_driver_bytes(&call, KEY(OBJECT, *a1), cost, 0);   \
         })
 #define DESTROYS_MEASURED(forward, kind, overhead) \
     MEASURED(forward, a1, OVERHEAD_##overhead, -1, \
@@ -134,22 +149,21 @@ typedef int lookup_status;
 #define DESTROYS_GRAPH(forward, unused)               \
     AROUND(forward, a1, cuda_forget_graph(&call, a1), \
            cuda_released(&call, result, KEY(OBJECT, a1), KIND_BIT(GRAPH)))
-#define INSTANTIATES(forward, unused) \
-    cuda_changed_graph();             \
-    MEASURED(forward, 0, OVERHEAD_GRAPHS, 1, if (!result) cuda_instantiated(&call, *a1, a2))
-#define UPDATES_EXEC(forward, unused) \
-    cuda_changed_graph();             \
-    if (!cuda_has_graph_memory())     \
-        return forward;               \
-    ON_SUCCESS(forward, a1, cuda_updated(&call, a1, a2))
+#define INSTANTIATES(forward, flags)         \
+    MEASURED(forward, 0, OVERHEAD_GRAPHS, 1, \
+             if (!result) cuda_instantiated(&call, *a1, a2, flags, cost))
+#define UPDATES_EXEC(forward, unused) ON_SUCCESS(forward, a1, cuda_updated(&call, a1, a2))
 #define DESTROYS_EXEC(forward, unused) \
     cuda_forget_exec(a1);              \
     DESTROYS_MEASURED(forward, GRAPH_EXEC, GRAPHS)
-#define LAUNCHES_GRAPH(forward, unused) \
-    cuda_replayed_graph();              \
-    if (!cuda_has_graph_memory())       \
-        return forward;                 \
-    AFTER(forward, a1, cuda_launched(&call, result, a1, STREAM(a2)))
+#define LAUNCHES_GRAPH(forward, unused)             \
+    use_count_command();                            \
+    cuda_works_on(real, a2);                        \
+    use_handle(KEY(OBJECT, a1));                    \
+    if (!cuda_has_graph_memory()) {                 \
+        THEN(forward, replay_run(KEY(OBJECT, a1))); \
+    }                                               \
+    AFTER(forward, a1, cuda_launched(&call, result, a1, STREAM(a2)); replay_run(KEY(OBJECT, a1)))
 
 /* These make and end nothing, and need no bracket. */
 #define THEN(forward, after)      \
@@ -158,21 +172,52 @@ typedef int lookup_status;
         after;                    \
     }                             \
     return result
-#define LAUNCHES(forward, function, stream, parameters, extra) \
-    use_count_command();                                       \
-    use_count_stream(stream);                                  \
-    if (!use_is_wanted())                                      \
-        return forward;                                        \
-    ledger_ref signature = cuda_known_signature(function);     \
-    THEN(forward, cuda_read_parameters(real, function, signature, parameters, extra))
-#define COPIES(forward, to, from, is_work) \
-    THEN(forward, cuda_copied((CUdeviceptr)(to), (CUdeviceptr)(from), is_work))
-#define UPLOADS(forward, unused) \
-    THEN(forward, cuda_copied(a1, (CUdeviceptr)a2, false); cuda_uploaded(real, a2, a3))
-#define COPIES_SHAPE(forward, unused) COPIES(forward, a1->dstDevice, a1->srcDevice, false)
-#define COPIES_BATCH(forward, unused) \
-    THEN(forward, for (size_t i = 0; i < a4; i++) cuda_copied(a1[i], a2[i], false))
-#define FILLS(forward, unused) COPIES(forward, a1, 0, false)
+#define LAUNCHES(forward, function, stream, ...)                        \
+    use_count_command();                                                \
+    use_count_stream(stream);                                           \
+    cuda_works_on(real, stream);                                        \
+    use_handle(KEY(OBJECT, function));                                  \
+    if (!use_is_wanted())                                               \
+        return forward;                                                 \
+    const struct signature *signature = cuda_known_signature(function); \
+    THEN(forward, cuda_launched_kernel(real, (&(cuda_launch){function, __VA_ARGS__}), signature))
+#define GRID_OF(launch)                                                              \
+    (launch)->gridDimX, (launch)->gridDimY, (launch)->gridDimZ, (launch)->blockDimX, \
+        (launch)->blockDimY, (launch)->blockDimZ, (launch)->sharedMemBytes
+/* What these launches use is set by other calls, or is for several devices. */
+#define LAUNCHES_UNSEEN(forward, unused) \
+    use_count_command();                 \
+    THEN(forward, use_escapes_up_to(recorder.serial, UNSEEN_COMMAND))
+
+#define COPIES(forward, stream, to, from, bytes, source)                                   \
+    THEN(forward, cuda_copied(real, stream, (CUdeviceptr)(to), (CUdeviceptr)(from), bytes, \
+                              CU_MEMORYTYPE_##source))
+#define COPIES_SHAPE(forward, stream)                                             \
+    THEN(forward, cuda_copied(real, stream, CUDA_END(a1, dst), CUDA_END(a1, src), \
+                              a1->WidthInBytes, a1->srcMemoryType))
+#define COPIES_BATCH(forward, stream) THEN(forward, cuda_copied_batch(real, stream, a1, a2, a3, a4))
+#define FILLS(forward, stream, address) \
+    THEN(forward, cuda_filled(real, stream, (CUdeviceptr)(address)))
+#define RUNS_LIST(forward, stream, list, count) \
+    THEN(forward, cuda_ran_list(real, stream, list, (count) * sizeof *(list)))
+#define USES_EVENT(forward, event)  \
+    use_handle(KEY(OBJECT, event)); \
+    return forward
+#define TIMES_EVENTS(forward, unused) \
+    use_handle(KEY(OBJECT, a2));      \
+    USES_EVENT(forward, a3)
+#define NOTE_PARTS(count, whole)           \
+    for (unsigned i = 0; i < (count); i++) \
+    use_note_part(a1[i], KEY(OBJECT, whole))
+#define FINDS_MODULE(forward, whole) THEN(forward, NOTE_PARTS(1, whole))
+#define FINDS_CODE(forward, sort, count, whole)      \
+    if (!cuda_is_old_driver(real)) {                 \
+        THEN(forward, NOTE_PARTS(count, whole));     \
+    }                                                \
+    ON_SUCCESS(forward, 0, NOTE_PARTS(count, whole); \
+               for (unsigned i = 0; i < (count); i++) cuda_note_code(&call, a1[i], sort##_HANDLE))
+#define EXPORTS_POINTER(forward, address, name) \
+    ON_SUCCESS(forward, 0, cuda_exported_pointer(&call, (CUdeviceptr)(address), name))
 
 #define SETTLES(forward, unused) \
     if (!recorder_is_started())  \

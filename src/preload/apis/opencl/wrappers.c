@@ -115,8 +115,9 @@ typedef struct _cl_semaphore_khr *semaphore;
     AFTER(forward, 0, use_forget_arguments(result); \
           opencl_made(&call, result, KIND_KERNEL, NULL, a1))
 /* A clone has its original's arguments, which we do not follow. */
-#define CLONES_KERNEL(forward, unused) \
-    AFTER(forward, 0, use_escapes_up_to(call.serial); opencl_cloned_kernel(&call, result))
+#define CLONES_KERNEL(forward, unused)                                \
+    AFTER(forward, 0, use_escapes_up_to(call.serial, UNSEEN_COMMAND); \
+          opencl_cloned_kernel(&call, result))
 #define MAKES_SEVERAL(forward, what, room, array, count)                                    \
     NEEDS(count);                                                                           \
     AFTER(forward, 0,                                                                       \
@@ -143,20 +144,54 @@ typedef struct _cl_semaphore_khr *semaphore;
     forward;                                                                    \
     FINISH(if (!warning) opencl_freed_svm(&call, pointer))
 
-#define ENQUEUES_AND(forward, event, also)                     \
-    AFTER(                                                     \
-        forward, 0, opencl_enqueued(&call, result, a1, event); \
-        if (result == CL_SUCCESS) { also; })
+/* The list of events to wait for comes just before the event that a command gives. */
+#define WAITS_a2 0, NULL
+#define WAITS_a4 a2, a3
+#define WAITS_a5 a3, a4
+#define WAITS_a6 a4, a5
+#define WAITS_a7 a5, a6
+#define WAITS_a8 a6, a7
+#define WAITS_a9 a7, a8
+#define WAITS_a10 a8, a9
+#define WAITS_a11 a9, a10
+#define WAITS_a13 a11, a12
+#define WAITS_a14 a12, a13
+
+static void use_events(cl_int result, cl_uint count, const cl_event *events) {
+    for (cl_uint i = 0; result == CL_SUCCESS && i < count; i++)
+        use_handle(object_key(events[i]));
+}
+
+static void use_queue(cl_int result, cl_command_queue queue, cl_uint count,
+                      const cl_event *events) {
+    use_handle(object_key(queue));
+    use_events(result, count, events);
+}
+
+#define USES_EVENTS(forward, count, events) \
+    cl_int result = forward;                \
+    use_events(result, count, events);      \
+    return result
+
+#define ENQUEUED(error, queue, event)       \
+    use_queue(error, queue, WAITS_##event); \
+    opencl_enqueued(&call, error, queue, event)
+
+#define ENQUEUES_AND(forward, event, also) \
+    AFTER(                                 \
+        forward, 0, ENQUEUED(result, a1, event); if (result == CL_SUCCESS) { also; })
 
 /* Without an event there is nothing to record, unless memory runs out. */
-#define ENQUEUES(forward, queue, event)                           \
-    if (!event) {                                                 \
-        cl_int status = forward;                                  \
-        if (UNLIKELY(status == CL_MEM_OBJECT_ALLOCATION_FAILURE)) \
-            note_exhaustion(hook, real);                          \
-        return status;                                            \
-    }                                                             \
-    AFTER(forward, 0, opencl_enqueued(&call, result, result == CL_SUCCESS ? (queue) : NULL, event))
+#define ENQUEUES(forward, queue, event)                      \
+    if (!event) {                                            \
+        cl_int status = forward;                             \
+        if (LIKELY(status == CL_SUCCESS))                    \
+            use_queue(status, queue, WAITS_##event);         \
+        else if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE) \
+            note_exhaustion(hook, real);                     \
+        return status;                                       \
+    }                                                        \
+    AFTER(forward, 0, ENQUEUED(result, result == CL_SUCCESS ? (queue) : NULL, event))
 
 #define NAMES(to, from)                \
     if (use_is_wanted()) {             \
@@ -177,12 +212,13 @@ typedef struct _cl_semaphore_khr *semaphore;
     ENQUEUES(forward, a1, event)
 #define LAUNCHES(forward, event) \
     use_count_command();         \
+    use_handle(object_key(a2));  \
     use_arguments_of(a2);        \
     ENQUEUES(forward, a1, event)
 /* What these commands use is not named when they are enqueued. */
-#define RUNS_UNSEEN(forward, queue, event) \
-    use_count_command();                   \
-    use_escapes_up_to(recorder.serial);    \
+#define RUNS_UNSEEN(forward, queue, event)              \
+    use_count_command();                                \
+    use_escapes_up_to(recorder.serial, UNSEEN_COMMAND); \
     ENQUEUES(forward, queue, event)
 #define SETS_ARGUMENT(forward, value)    \
     cl_int result = forward;             \
@@ -214,10 +250,9 @@ static uint64_t handle_in(const void *argument, size_t size) {
 #define MAPS(forward, event, error) \
     NAMES(a2, NULL);                \
     NEEDS(error);                   \
-    AFTER(forward, 0, opencl_enqueued(&call, *error, a1, event); opencl_mapped(&call, a2, result))
-#define UNMAPS(forward, event)                                   \
-    AFTER(forward, 0, opencl_enqueued(&call, result, a1, event); \
-          opencl_unmapped(&call, a2, a3, result))
+    AFTER(forward, 0, ENQUEUED(*error, a1, event); opencl_mapped(&call, a2, result))
+#define UNMAPS(forward, event) \
+    AFTER(forward, 0, ENQUEUED(result, a1, event); opencl_unmapped(&call, a2, a3, result))
 
 COLD static void note_exhaustion(struct hook *hook, void *real) {
     BEGIN(0);

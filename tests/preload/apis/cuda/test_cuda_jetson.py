@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from commands import FAILED
+from scenarios import Program
 from standin import StandIn, toolkit
 
 pytestmark = pytest.mark.quick
@@ -14,7 +15,7 @@ def run_jetson(gpuleak, way):
     flags = ["-shared", "-fPIC", "-isystem", toolkit() / "include"]
     driver = gpuleak.compile("cuda/jetson_driver.c", *flags, name="libjetson.so")
     program = StandIn(gpuleak).compile("cuda/jetson.c", "-rdynamic", driver)
-    run = gpuleak.run(program, way)
+    run = gpuleak.run(program, way, STANDIN_CUDA_JETSON=1)
     assert run.status == 0, run.stderr
     return run
 
@@ -22,6 +23,12 @@ def run_jetson(gpuleak, way):
 @pytest.mark.parametrize(("source", "touched"), [("managed", 0), ("protected", 0), ("ordinary", 1)])
 def test_an_upload_is_read_only_where_the_cpu_may(gpuleak, source, touched):
     assert int(run_jetson(gpuleak, source).stdout) == touched
+
+
+def test_managed_memory_that_may_be_a_table_is_not_read(cuda):
+    report = Program(cuda, "use", STANDIN_CUDA_JETSON=1).run("managed_table", "fixed").report
+    assert report["diagnosis"][0].startswith("Growing")
+    assert "memory that the CPU may not read" in report["diagnosis"][0]
 
 
 def test_a_function_that_the_driver_lacks_is_looked_for_once(gpuleak):

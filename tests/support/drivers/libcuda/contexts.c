@@ -2,6 +2,7 @@
 #include "driver.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { STACK_DEPTH = 16, DEFAULT_STACK_BYTES = 1024 };
 
@@ -54,11 +55,15 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
         [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = 1,
         [CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = 1,
+        [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = 1,
         [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = 1,
     };
     ENTER_DEVICE(device);
     NEED(attribute < CU_DEVICE_ATTRIBUTE_MAX, INVALID_VALUE);
-    *value = values[attribute];
+    bool is_jetson = getenv("STANDIN_CUDA_JETSON");
+    *value = is_jetson && attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS
+                 ? 0
+                 : values[attribute];
     return CUDA_SUCCESS;
 }
 

@@ -1,8 +1,9 @@
 /* A stand-in for libcuda.so.1: it keeps the driver's books, and runs no kernels.
  *
  * It has two devices of 16 GiB (STANDIN_CUDA_MEMORY gives another size, in bytes). Device addresses
- * cannot be read or written. A handle that is freed is the next to be given out. The gpu suite runs
- * the same tests on a real driver, which is what keeps this one honest. */
+ * cannot be read or written, unless they are managed. With STANDIN_CUDA_JETSON it says that the CPU
+ * may not touch those either. A handle that is freed is the next to be given out. The gpu suite
+ * runs the same tests on a real driver, which is what keeps this one honest. */
 #pragma once
 
 #ifndef _GNU_SOURCE
@@ -29,6 +30,7 @@ enum type {
     ADDRESS_RANGE,
     /* The handle is chosen by the caller of object_add. */
     PINNED_MEMORY,
+    MANAGED_MEMORY,
     REGISTERED_MEMORY,
     MAPPING,
     TEXTURE,
@@ -52,6 +54,27 @@ enum type {
     EXTERNAL_SEMAPHORE,
     GRAPHICS_RESOURCE,
     EGL_CONNECTION,
+};
+
+/* Every kernel has these parameters, as scenario.h's does. */
+struct arguments {
+    uint32_t count;
+    uint64_t pointer;
+    uint64_t structure[3];
+};
+
+struct node {
+    CUgraphNodeType type;
+    CUdeviceptr address; /* that it allocates, frees or fills */
+    union {
+        struct {
+            CUfunction function;
+            struct arguments values;
+            void *pointers[3];
+        } kernel;
+        CUDA_MEMCPY3D copy;
+        CUgraph child;
+    };
 };
 
 struct object_key {
@@ -78,13 +101,10 @@ struct object {
             CUstreamCaptureStatus status;
             CUstreamCaptureMode mode;
         } capture;
-        struct {
-            CUgraphNodeType type;
-            CUdeviceptr address;
-        } node;
+        struct node node;
         unsigned mappings;    /* of physical memory */
         bool frees_on_launch; /* an exec */
-        uint64_t origin;      /* which export an IPC mapping is of */
+        uint64_t origin;      /* which export a block, or an IPC mapping, is */
     };
     UT_hash_handle hh;
 };
@@ -148,6 +168,8 @@ struct object *context_current(void);
 struct object *capture_graph(CUstream stream);
 /* A call that is barred during a capture: fails, and spoils the capture. */
 CUresult capture_forbid(void);
+struct object *graph_append(struct object *graph, CUgraphNodeType type, CUdeviceptr address);
+struct object *graph_add_kernel(struct object *graph, CUfunction function, void **arguments);
 struct object *graph_add_allocation(struct object *graph, size_t bytes);
 struct object *graph_add_free(struct object *graph, CUdeviceptr address);
 

@@ -1,7 +1,7 @@
-/* Graphs, whose only nodes here are those that allocate and free memory. */
+/* Graphs, and the nodes that allocate and free memory. No other node does anything when it runs. */
 #include "driver.h"
 
-static struct object *append_node(struct object *graph, CUgraphNodeType type, CUdeviceptr address) {
+struct object *graph_append(struct object *graph, CUgraphNodeType type, CUdeviceptr address) {
     struct object *node = object_add(GRAPH_NODE, NULL, 0), *last = graph;
     node->node.type = type;
     node->node.address = address;
@@ -15,13 +15,13 @@ static struct object *append_node(struct object *graph, CUgraphNodeType type, CU
 struct object *graph_add_allocation(struct object *graph, size_t bytes) {
     struct object *block = object_add(GRAPH_MEMORY, NULL, 0);
     block->bytes = bytes;
-    return append_node(graph, CU_GRAPH_NODE_TYPE_MEM_ALLOC, block->key.handle);
+    return graph_append(graph, CU_GRAPH_NODE_TYPE_MEM_ALLOC, block->key.handle);
 }
 
 struct object *graph_add_free(struct object *graph, CUdeviceptr address) {
     if (!object_find(GRAPH_MEMORY, address))
         return NULL;
-    return append_node(graph, CU_GRAPH_NODE_TYPE_MEM_FREE, address);
+    return graph_append(graph, CU_GRAPH_NODE_TYPE_MEM_FREE, address);
 }
 
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags) {
@@ -131,7 +131,7 @@ static CUresult instantiate(CUgraphExec *made, CUgraph handle, unsigned long lon
     struct object *exec = object_add(GRAPH_EXEC, NULL, 0);
     exec->frees_on_launch = flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
     for (const struct object *node = graph->next; node; node = node->next)
-        append_node(exec, node->node.type, node->node.address);
+        graph_append(exec, node->node.type, node->node.address);
     *made = (CUgraphExec)exec;
     return CUDA_SUCCESS;
 }
@@ -170,6 +170,8 @@ static CUresult launch(CUgraphExec handle) {
     ENTER_OBJECT(exec, GRAPH_EXEC, handle);
     for (const struct object *node = exec->next; node; node = node->next) {
         struct object *block = object_find(GRAPH_MEMORY, node->node.address);
+        if (node->node.type < CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+            continue;
         bool allocates = node->node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC;
         NEED(!allocates || !block->charged || exec->frees_on_launch, INVALID_VALUE);
         object_charge(block, allocates ? block->bytes : 0);

@@ -53,6 +53,8 @@ static const struct variant {
     {"cuMemGetAddressRange", "_v2", 3020},
     {"cuMemGetInfo", "_v2", 3020},
     {"cuMemHostRegister", "_v2", 6050},
+    {"cuMemcpyBatchAsync", "", 12080},
+    {"cuMemcpyBatchAsync", "_v2", 13000},
     {"cuStreamBeginCapture", "_v2", 10010},
     {"cuStreamDestroy", "_v2", 4000},
 };

@@ -103,7 +103,7 @@ struct object *object_containing(enum type type, CUdeviceptr address) {
 
 void object_remove(struct object *object) {
     object_charge(object, 0);
-    if (object->key.type == PINNED_MEMORY)
+    if (object->key.type == PINNED_MEMORY || object->key.type == MANAGED_MEMORY)
         free((void *)object->key.handle);
     HASH_DEL(objects, object);
     object->next = free_objects;

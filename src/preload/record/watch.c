@@ -1,0 +1,145 @@
+/* Decides which handles are watched for use, and keeps their last use. */
+#include "preload/record/watch.h"
+
+#include "preload/record/page_filter.h"
+#include "preload/record/reading.h"
+
+enum {
+    /* A short program has all its blocks watched. */
+    FIRST_BLOCKS_WATCHED = 1 << 14,
+    BIRTHS_PER_SWEEP = 16,
+};
+
+/* Work goes to these. Unlike events, they are few, and can all be watched from their birth. */
+static const uint64_t working_kinds = KIND_BIT(STREAM) | KIND_BIT(QUEUE) | KIND_BIT(CONTEXT) |
+                                      KIND_BIT(PROGRAM) | KIND_BIT(KERNEL) | KIND_BIT(MODULE) |
+                                      KIND_BIT(LIBRARY) | KIND_BIT(GRAPH) | KIND_BIT(GRAPH_EXEC);
+
+struct range_tree watched_blocks;
+
+struct range range_of(const struct ledger_record *record) {
+    bool is_handle = api_traits[site_of_record(record)->key.gpu_api].has_buffer_handles &&
+                     record->scope != SCOPE_OPENCL_POINTER && record->scope != SCOPE_OWN_BLOCK;
+    return (struct range){.start = record->handle,
+                          .end = record->handle + (is_handle ? 1 : record->bytes),
+                          .record = ledger_ref_of(record)};
+}
+
+/* The table of handles finds these, so they need no place in the tree. */
+static bool is_found_by_handle(const struct ledger_record *record) {
+    return record->scope == SCOPE_OPENCL_OBJECT;
+}
+
+static bool add_range(const struct ledger_record *record) {
+    struct range range = range_of(record);
+    if (range.end <= range.start || !range_tree_add(&watched_blocks, range))
+        return false;
+    page_filter_count(range.start, range.end, 1);
+    return true;
+}
+
+static bool is_named_by_commands(const struct ledger_record *record) {
+    const struct ledger_site_key *key = &site_of_record(record)->key;
+    if (key->memory == MEMORY_POOLED || key->kind == KIND_IPC_MEMORY)
+        return true;
+    return memory_is_counted(key->memory) &&
+           (record->scope == SCOPE_CUDA_MEMORY || record->scope == SCOPE_CUDA_REGISTERED ||
+            api_traits[key->gpu_api].has_buffer_handles);
+}
+
+OUT_OF_LINE static void watch(struct ledger_record *record, uint64_t serial) {
+    struct ledger_site *site = site_of_record(record);
+    if (site->segment_of || site->key.flags & (SITE_RELEASED | SITE_RUNTIME))
+        return;
+    if ((working_kinds | KIND_BIT(EVENT)) >> site->key.kind & 1) {
+        record->flags |= RECORD_WATCHED | RECORD_FOLLOWED;
+        record->used_work = 0;
+        followed_add(record);
+    } else if (!is_named_by_commands(record)) {
+        site->lives.unseen_reason = UNSEEN_KIND;
+    } else if (is_found_by_handle(record) || add_range(record)) {
+        record->flags |= RECORD_WATCHED;
+        record->used_work = 0;
+        reading_add(record, serial);
+        shares_note_watch(record);
+    }
+}
+
+/* One long life at a site would keep all its later blocks young, so age also goes by the site's. */
+static void look_at_age(struct ledger_record *record, void *context) {
+    struct ledger_site *site = site_of_record(record);
+    uint64_t now = *(uint64_t *)context;
+    uint64_t age = now - record->born_work;
+    if (record->flags & RECORD_OLD)
+        return;
+    bool is_old = age > 2 * site->lives.longest_life;
+    if ((age > site->lives.longest_life || age > (now - site->lives.first_work) / PILE_LEAST) &&
+        !(record->flags & (RECORD_WATCHED | RECORD_SETTLED | RECORD_ESCAPED)))
+        watch(record, record->serial);
+    record->flags |= is_old ? RECORD_OLD : 0;
+    if (is_old)
+        holders_note_old_block(this_thread, site);
+}
+
+/* Watching costs too much for every temporary. A block that takes its site to a new top is watched
+ * at once. Any other is found by a sweep, when it has outlived the rest of its site's. */
+void use_note_birth(struct ledger_record *record, uint64_t serial, bool is_top) {
+    const struct ledger_site *site = site_of_record(record);
+    if (UNLIKELY(is_top || serial <= FIRST_BLOCKS_WATCHED || working_kinds >> site->key.kind & 1))
+        watch(record, serial);
+    if (UNLIKELY(site->key.memory == MEMORY_HOST || site->key.memory == MEMORY_MANAGED) &&
+        !api_traits[site->key.gpu_api].has_buffer_handles && is_named_by_commands(record))
+        tables_add(record);
+    if (UNLIKELY(site->live_count >= PILE_LEAST && !is_top &&
+                 site->allocations % BIRTHS_PER_SWEEP == 0))
+        records_visit_some(look_at_age, &(uint64_t){record->born_work});
+}
+
+OUT_OF_LINE void use_unwatch(struct ledger_record *record) {
+    if (!(record->flags & RECORD_WATCHED))
+        return;
+    record->flags &= ~RECORD_WATCHED;
+    if (record->flags & RECORD_FOLLOWED) {
+        followed_remove(record);
+        return;
+    }
+    reading_remove(record);
+    if (is_found_by_handle(record))
+        return;
+    range_tree_remove(&watched_blocks, record->handle, ledger_ref_of(record));
+    page_filter_count(record->handle, range_of(record).end, -1);
+}
+
+OUT_OF_LINE struct ledger_lifetime use_note_death(struct ledger_record *record) {
+    if (record->flags & (RECORD_SHARED | RECORD_COUNTED_AS_SHARED))
+        shares_note_death(record);
+    struct ledger_lifetime life = lifetime_of(ledger, record, work_clock(ledger));
+    use_unwatch(record);
+    if (record->flags & RECORD_HOST_WRITES)
+        tables_remove(record);
+    return life;
+}
+
+void note_use_of(struct ledger_record *record) {
+    struct ledger_lives *lives = &site_of_record(record)->lives;
+    uint64_t work = work_clock(ledger);
+    if (lives->last_work >= lives->reuse_work)
+        lives->earlier_reuse = lives->longest_reuse;
+    if (work > record->born_work + lives->longest_reuse)
+        lives->longest_reuse = work - record->born_work;
+    lives->reuse_work = record->used_work = work;
+    if (use_settles(record->born_work, work)) {
+        record->flags |= RECORD_SETTLED;
+        use_unwatch(record);
+    }
+}
+
+void use_forget(void) {
+    watched_blocks = (struct range_tree){0};
+    page_filter_forget();
+    reading_forget();
+    tables_forget();
+    followed_forget();
+    shares_forget();
+    replays_forget();
+}
