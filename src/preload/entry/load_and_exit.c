@@ -4,6 +4,7 @@
 #include "preload/base/startup.h"
 #include "preload/entry/bare_report.h"
 #include "preload/holders/holders.h"
+#include "preload/holders/native.h"
 #include "preload/hook/blind.h"
 #include "preload/hook/descriptors.h"
 #include "preload/hook/refusal.h"
@@ -32,8 +33,7 @@ static void flush_standard_output(void) {
 
 static void report_at_exit(int status) {
     static char cause[128];
-    if (!inside_recorder)
-        holders_search_globals();
+    native_holders_at_exit();
     ledger->exit_status = status & 0xff;
     ledger->exit_cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
     ledger->exit_ns = clock_exact();
@@ -167,6 +167,7 @@ __attribute__((constructor)) static void on_load(void) {
     on_exit(on_program_exit, NULL);
     if (!modules_we_came_late())
         at_quick_exit(on_quick_exit);
+    native_holders_prepare();
     is_loaded = true;
     blind_check_at_load();
     errno = saved_errno;

@@ -10,6 +10,3 @@ void holders_prepare_python(void);
 /* For _exit, which frees no Python object. If the interpreter has called it, this finds which
  * blocks Python still holds. */
 void holders_search_at_quit(const void *caller);
-
-/* For the exit. Finds the globals of C and C++ in which a live handle is stored directly. */
-void holders_search_globals(void);

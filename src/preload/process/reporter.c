@@ -50,6 +50,13 @@ void reporter_follow_stderr(void) {
     lock_drop(&lock);
 }
 
+void reporter_revive(void) {
+    lock_take(&lock);
+    if (!spawn_error && requests_reporter_is_dead())
+        replace_reporter();
+    lock_drop(&lock);
+}
+
 int reporter_finish(void) {
     if (spawn_error)
         return spawn_error;

@@ -9,6 +9,9 @@ void reporter_start(void);
  * program has given up, it is replaced: the program may be waiting for that pipe to close. */
 void reporter_follow_stderr(void);
 
+/* Replaces one that has been killed. */
+void reporter_revive(void);
+
 /* Asks for the exit report, from a new reporter if need be. Returns 0 when the report is written or
  * is being written; otherwise an errno that says why not. */
 int reporter_finish(void);

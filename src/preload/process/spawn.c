@@ -7,6 +7,7 @@
 #include "preload/process/raw_child.h"
 #include "preload/process/streams.h"
 #include "preload/store/store.h"
+#include "shared/native_search.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,6 +27,9 @@
 
 enum { CLOSE_RANGE = 436, MOST_DESCRIPTORS_TRIED = 65536 };
 
+/* The ledger, and the two of native_search.h. */
+enum { INHERITED_COUNT = NATIVE_MAPS_FD + 1 - LEDGER_REPORTER_FD };
+
 struct range {
     uintptr_t start, end;
 };
@@ -35,7 +39,7 @@ static struct {
     char generation[16];
     const char *arguments[5];
     char **environment;
-    int ledger_fd;
+    long inherited[INHERITED_COUNT]; /* negative for none */
     bool with_stdout, with_stderr;
     long descriptor_limit;
     struct range kept[2]; /* by the keeper, in order of address */
@@ -66,15 +70,28 @@ UNSANITIZED static void silence(long fd) {
         raw(SYS_openat, AT_FDCWD, (long)"/", O_RDONLY); /* just to take the number */
 }
 
+/* Each of them may have another's number, so all move out of the way first. A program at its limit
+ * has left no room for that, and then only the ledger is passed on. */
+UNSANITIZED static void pass_descriptors(void) {
+    long moved[INHERITED_COUNT];
+    for (int i = 0; i < INHERITED_COUNT; i++)
+        moved[i] = raw(SYS_fcntl, plan.inherited[i], F_DUPFD, NATIVE_MAPS_FD + 1);
+    if (plan.inherited[0] >= 0)
+        move_descriptor(plan.inherited[0], LEDGER_REPORTER_FD);
+    else
+        raw(SYS_close, LEDGER_REPORTER_FD, 0, 0);
+    for (int i = 1; i < INHERITED_COUNT; i++)
+        if (raw(SYS_dup3, moved[i], LEDGER_REPORTER_FD + i, 0) < 0)
+            raw(SYS_close, LEDGER_REPORTER_FD + i, 0, 0);
+    close_from(NATIVE_MAPS_FD + 1);
+    if (plan.inherited[0] < 0)
+        move_descriptor(raw(SYS_openat, AT_FDCWD, (long)plan.arguments[3], O_RDWR | O_NOFOLLOW),
+                        LEDGER_REPORTER_FD);
+}
+
 UNSANITIZED static int become_reporter(void) {
     raw(SYS_setsid, 0, 0, 0);
-    long fd = plan.ledger_fd;
-    if (fd < 0) {
-        close_from(LEDGER_REPORTER_FD);
-        fd = raw(SYS_openat, AT_FDCWD, (long)plan.arguments[3], O_RDWR | O_NOFOLLOW);
-    }
-    move_descriptor(fd, LEDGER_REPORTER_FD);
-    close_from(LEDGER_REPORTER_FD + 1);
+    pass_descriptors();
     silence(STDIN_FILENO);
     if (!plan.with_stdout)
         silence(STDOUT_FILENO);
@@ -209,7 +226,7 @@ static int launch(void) {
     bool needs_keeper = getpid() == 1;
     if (!find_program())
         return ENOENT;
-    if (plan.ledger_fd < 0 && faccessat(AT_FDCWD, ledger_path(), R_OK | W_OK, AT_EACCESS) != 0)
+    if (plan.inherited[0] < 0 && faccessat(AT_FDCWD, ledger_path(), R_OK | W_OK, AT_EACCESS) != 0)
         return EACCES;
     plan.environment = reporters_environment();
     if (!plan.environment || (needs_keeper && !plan_keeper()))
@@ -244,12 +261,20 @@ static bool reports_to_stdout(void) {
     return false;
 }
 
+/* Not in the child: a list of mappings ends with the process that opened it. */
+static long open_for_search(const char *path) {
+    return startup_options()->holders ? raw(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC)
+                                      : -1;
+}
+
 int spawn_reporter(int ledger_fd, bool with_stderr) {
-    plan.ledger_fd = ledger_fd;
     plan.with_stdout = reports_to_stdout() && is_a_file(stream_now(STDOUT_FILENO));
     plan.with_stderr = with_stderr;
+    plan.inherited[0] = ledger_fd;
+    plan.inherited[NATIVE_MEMORY_FD - LEDGER_REPORTER_FD] = open_for_search("/proc/self/mem");
+    plan.inherited[NATIVE_MAPS_FD - LEDGER_REPORTER_FD] = open_for_search("/proc/self/maps");
     int error = launch();
-    if (ledger_fd >= 0)
-        close(ledger_fd);
+    for (int i = 0; i < INHERITED_COUNT; i++)
+        raw(SYS_close, plan.inherited[i], 0, 0);
     return error;
 }

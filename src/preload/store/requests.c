@@ -37,7 +37,7 @@ static uint32_t ask(struct ledger_request *request) {
     return ticket;
 }
 
-static bool reporter_is_dead(void) {
+bool requests_reporter_is_dead(void) {
     int saved_errno = errno;
     pid_t pid = (pid_t)atomic_load(&ledger->control.reporter_pid);
     bool is_dead = pid > 0 && kill(pid, 0) && errno == ESRCH;
@@ -54,7 +54,7 @@ static enum outcome await(_Atomic uint32_t *answer, uint32_t ticket, uint64_t de
     uint64_t last_beat_at = start;
     uint32_t last_beat = atomic_load(&ledger->control.heartbeat);
     for (;;) {
-        bool is_dead = reporter_is_dead();
+        bool is_dead = requests_reporter_is_dead();
         uint32_t seen = atomic_load(answer);
         if ((int32_t)(seen - ticket) >= 0)
             return ANSWERED;
@@ -68,9 +68,10 @@ static enum outcome await(_Atomic uint32_t *answer, uint32_t ticket, uint64_t de
             is_listening = false;
             return SILENT;
         }
-        if (now - start > deadline_ms)
+        if (now - start >= deadline_ms)
             return STILL_BUSY;
-        futex_wait(answer, seen, POLL_MS);
+        uint64_t left_ms = deadline_ms - (now - start);
+        futex_wait(answer, seen, left_ms < POLL_MS ? (int)left_ms : POLL_MS);
     }
 }
 
@@ -133,4 +134,16 @@ int64_t request_driver_bytes(void) {
                                                                       : UINT64_MAX;
     driver_misses += bytes == UINT64_MAX;
     return (int64_t)bytes;
+}
+
+void request_native_search(void) {
+    atomic_fetch_add(&ledger->control.native_search.asked, 1);
+    futex_wake(&ledger->control.native_search.asked, INT_MAX);
+}
+
+bool request_native_await(uint64_t end_ns) {
+    struct ledger_request *request = &ledger->control.native_search;
+    uint64_t now = clock_exact();
+    return is_listening && await(&request->answered, request->asked,
+                                 end_ns > now ? (end_ns - now) / 1000000 : 0) == ANSWERED;
 }

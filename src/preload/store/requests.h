@@ -9,6 +9,8 @@
 /* Says whether a reporter has just been started. Without one, nothing here waits. */
 void requests_reset(bool has_reporter);
 
+bool requests_reporter_is_dead(void);
+
 /* Async-signal-safe, and does not wait. */
 void request_snapshot(void);
 
@@ -29,3 +31,9 @@ bool request_growth(uint64_t size);
 
 /* The driver's figure for this process, or -1. */
 int64_t request_driver_bytes(void);
+
+/* Asks the question of shared/native_search.h, and does not wait. */
+void request_native_search(void);
+
+/* Returns whether every such question has been answered by this time of clock_exact. */
+bool request_native_await(uint64_t end_ns);

@@ -1,5 +1,6 @@
 #include "tool/compare/keys.h"
 
+#include "tool/model/holders.h"
 #include "tool/model/names.h"
 
 uint64_t key_of_functions(const struct site *site, bool user_frames_only) {
@@ -16,6 +17,17 @@ uint64_t key_of_functions(const struct site *site, bool user_frames_only) {
         has_frames = true;
     }
     return has_frames || !user_frames_only ? key : 0;
+}
+
+uint64_t key_of_singleton(const struct site *site) {
+    const struct holder *holder = site_holder(site);
+    int own = innermost_user_frame(&site->stack);
+    if (!holder || *holder->local_of || own < 0 ||
+        site->judged.trend.conclusion >= CONCLUSION_GROWING)
+        return 0;
+    uint64_t key = key_with_text(key_with_text(site->kind, site->api), holder->path);
+    key = key_with_text(key, site->stack.frames[own].function);
+    return key_with_text(key, base_name(site->stack.frames[own].file));
 }
 
 uint64_t position_of(const struct frame *frame) {

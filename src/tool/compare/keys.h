@@ -9,6 +9,10 @@
  * `user_frames_only` it also survives a change of libraries, and is 0 without such frames. */
 uint64_t key_of_functions(const struct site *site, bool user_frames_only);
 
+/* For what a global keeps, and did not pile up: the call, the holder and the function that makes
+ * it, but not the callers, since any of them may come first. 0 for another site. */
+uint64_t key_of_singleton(const struct site *site);
+
 /* Where in its function a frame is: its line, or without one its offset. */
 uint64_t position_of(const struct frame *frame);
 uint64_t key_of_positions(const struct site *site, bool user_frames_only);

@@ -155,6 +155,27 @@ static bool is_at_fault(const struct site *site, enum fail_on check, bool was_wo
            site_unreleased(site).count;
 }
 
+/* A handle that was retained, or whose release failed, is live for that reason. */
+static bool is_held_by_variables(const struct report *report, const struct site *site) {
+    if (!site->held_at_exit || site->held_at_exit < site_unreleased(site).count ||
+        site->retain_count || report->since_mark)
+        return false;
+    for (size_t i = 0; i < report->finding_count; i++)
+        if (report->findings[i].type == FINDING_FAILED_RELEASE &&
+            report->findings[i].site == site - report->sites)
+            return false;
+    return true;
+}
+
+/* What a variable holds at exit, and did not pile up, is a singleton or a cache with a bound. */
+static void find_still_held(struct report *report) {
+    for (struct site *site = report->sites; site < report->sites + report->site_count; site++) {
+        site->judged.is_held_by_globals |= is_held_by_variables(report, site);
+        if (site->judged.is_held_by_globals && site->judged.trend.conclusion < CONCLUSION_GROWING)
+            site->judged.trend.conclusion = CONCLUSION_STILL_HELD;
+    }
+}
+
 static void classify_sites(struct report *report) {
     bool was_working = still_uses_a_context(report);
     for (size_t i = 0; i < report->site_count; i++) {
@@ -355,6 +376,7 @@ static bool shows_a_fault(const struct report *report) {
 
 void classify(struct report *report) {
     struct report_judgement *judged = &report->judged;
+    find_still_held(report);
     classify_sites(report);
     sum_by_owner(report);
     for (size_t i = 0; i < report->finding_count; i++)

@@ -165,6 +165,7 @@ size_t debug_info_find(struct debug_info *info, uint64_t address, struct source_
     range = ranges_find(&unit->scope_ranges, address);
     for (struct scope *scope = range ? &unit->scopes[range->value] : NULL; scope;) {
         places[count - 1].function = function_name(&scope->die);
+        places[count - 1].scope = scope->die;
         if (!scope->caller)
             break;
         /* Out of room, give up calls in the middle: the last place must be the outermost. */

@@ -14,6 +14,7 @@ struct source_place {
     const char *file;
     const char *directory; /* of the compilation: where a relative `file` starts */
     uint32_t line;
+    Dwarf_Die scope; /* the function or the inlined call; or zero */
 };
 
 struct debug_info *debug_info_new(Dwarf *dwarf);

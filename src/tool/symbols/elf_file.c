@@ -3,7 +3,6 @@
 #include "tool/base/memory.h"
 #include "tool/base/ranges.h"
 
-#include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,6 +99,10 @@ bool elf_file_has_changed(const struct elf_file *file) {
 
 time_t elf_file_modified(const struct elf_file *file) {
     return file->opened.st_mtime;
+}
+
+Dwfl_Module *elf_file_module(const struct elf_file *file) {
+    return file->module;
 }
 
 /* Global symbols follow local ones in the table, so of two aliases the global one wins. */

@@ -3,6 +3,7 @@
 
 #include "tool/symbols/debug_info.h"
 
+#include <elfutils/libdwfl.h>
 #include <stdbool.h>
 #include <time.h>
 
@@ -15,6 +16,9 @@ void elf_file_close(struct elf_file *file);
 bool elf_file_has_changed(const struct elf_file *file);
 
 time_t elf_file_modified(const struct elf_file *file);
+
+/* Its addresses are those of the file. */
+Dwfl_Module *elf_file_module(const struct elf_file *file);
 
 /* The symbol whose extent holds `address`, or NULL: never merely the nearest one. */
 const char *elf_file_symbol(struct elf_file *file, uint64_t address);

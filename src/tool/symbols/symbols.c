@@ -145,6 +145,10 @@ struct symbol_module *symbols_module(struct symbols *symbols, const char *path,
     return module;
 }
 
+struct elf_file *symbols_module_file(const struct symbol_module *module) {
+    return module->file;
+}
+
 bool symbols_module_is_lost(const struct symbol_module *module) {
     return module->is_lost;
 }

@@ -37,6 +37,9 @@ const char *symbols_sysroot(const struct symbols *symbols);
 struct symbol_module *symbols_module(struct symbols *symbols, const char *path,
                                      const void *build_id, size_t build_id_size);
 
+/* NULL if there is none to read. */
+struct elf_file *symbols_module_file(const struct symbol_module *module);
+
 /* Whether the file that the program loaded is gone or has changed, so that it has no names. */
 bool symbols_module_is_lost(const struct symbol_module *module);
 

@@ -3,6 +3,7 @@ reporter_sources += files(
   'gate_file.c',
   'holders.c',
   'ledger_report.c',
+  'native_holders.c',
   'outputs.c',
   'path_pattern.c',
   'program.c',
@@ -11,5 +12,6 @@ reporter_sources += files(
   'reports.c',
   'run_start.c',
   'sampler.c',
+  'searcher.c',
   'watch.c',
 )

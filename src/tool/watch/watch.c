@@ -5,8 +5,10 @@
 #include "tool/base/stream.h"
 #include "tool/base/suggest.h"
 #include "tool/watch/gate_file.h"
+#include "tool/watch/native_holders.h"
 #include "tool/watch/prune.h"
 #include "tool/watch/reports.h"
+#include "tool/watch/searcher.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -101,6 +103,7 @@ static const char *start(struct reporter *reporter, const char *ledger_path) {
     const char *error = program_attach(program, LEDGER_REPORTER_FD);
     if (error)
         return error;
+    native_holders_start(program);
     program->control->reporter_pid = (uint32_t)getpid();
     program->area->pools_requested = reporter->options.pools;
     reporter_begin_work(reporter);
@@ -204,6 +207,8 @@ int watch_main(int argc, char **argv) {
     sigfillset(&signals);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     relax_limits();
+    if (argc == 3 && strcmp(argv[1], SEARCHER_ARGUMENT) == 0)
+        return searcher_main((int)strtol(argv[2], NULL, 10));
 
     /* Static, because threads use it until the process is gone. */
     static struct reporter reporter;
@@ -213,6 +218,7 @@ int watch_main(int argc, char **argv) {
         return 2;
     }
     serve(&reporter, (uint32_t)strtoul(argv[1], NULL, 10));
+    native_holders_stop();
     /* Not exit: NVML's exit handlers could wait on a call that another thread has in progress. */
     _exit(0);
 }

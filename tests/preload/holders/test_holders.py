@@ -1,7 +1,6 @@
 """What keeps a block alive: its path and its cause, on each supported Python."""
 
 import pytest
-from commands import FAILED, gate
 from harness import source_path
 from interpreters import CONDA, ENVIRONMENT, python_with
 
@@ -58,12 +57,3 @@ def test_with_the_walk_off_a_leak_has_its_line_alone(gpuleak):
     report = run_on(gpuleak, "system", PROGRAM, "in_attribute", GPULEAK_HOLDERS=0).report
     assert report["diagnosis"][0].startswith(f"Leak at {PROGRAM}:")
     assert not any(site.get("kept_by") for site in report["sites"])
-
-
-def test_what_a_global_of_c_holds_is_still_held_and_no_leak(gpuleak):
-    program = gpuleak.compile("in_global.c", "-lOpenCL")
-    assert gate(gpuleak, "--fail-on", "unreleased", program).status == FAILED
-    run = gate(gpuleak, program)
-    (keeper,) = run.report["sites"][0]["kept_by"]
-    assert (run.status, keeper["path"], keeper["cause"]) == (0, "scratch", "native-global")
-    assert "\nStill held: the global scratch keeps 4 KiB in 1 buffer from" in run.stderr

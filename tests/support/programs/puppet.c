@@ -14,7 +14,7 @@
 enum { MAX_BLOCKS = 4096, THREADS = 3, SMALL = 256 };
 
 static gpu_context context;
-static gpu_block *blocks; /* what a plain global holds would be no leak */
+static uint64_t *blocks; /* inverted, since what a variable holds would be no leak */
 static size_t block_count;
 static char **words_left;
 static const char *own_path;
@@ -28,9 +28,9 @@ static gpu_context gpu(void) {
 
 static void keep(gpu_block block) {
     if (!blocks)
-        blocks = calloc(MAX_BLOCKS, sizeof(gpu_block));
+        blocks = calloc(MAX_BLOCKS, sizeof *blocks);
     REQUIRE(blocks && block && block_count < MAX_BLOCKS);
-    blocks[block_count++] = block;
+    blocks[block_count++] = ~(uint64_t)block;
 }
 
 static void leak(long bytes) {
@@ -47,7 +47,7 @@ static void leak_many(long count) {
 }
 
 static void release_last(long unused) {
-    gpu_release(blocks[--block_count]);
+    gpu_release((gpu_block)~blocks[--block_count]);
 }
 
 static void release_all(void) {

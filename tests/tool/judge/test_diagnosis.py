@@ -92,7 +92,8 @@ def test_growth_that_is_freed_at_shutdown_is_not_clean(gpuleak, program):
     (finding,) = run.report.findings("freed-at-shutdown")
     assert run.report["sites"][finding["site"]] == run.report.site_at(SOURCE, "hoard")
     assert (finding["count"], finding["bytes"]) == (40, 40 * 65536)
-    assert headline(run).startswith(f"Leak at {at('hoard')} in hoard")
+    assert headline(run).startswith("Leak: results[*] (a local of hoard) keeps")
+    assert f"{at('hoard')} in hoard" in run.stderr
     assert "The peak was 2.5 MiB" in run.stderr
 
 

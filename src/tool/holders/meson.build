@@ -1,0 +1,16 @@
+reporter_sources += files(
+  'catalog.c',
+  'containers.c',
+  'cycles.c',
+  'expressions.c',
+  'frames.c',
+  'heap.c',
+  'images.c',
+  'paths.c',
+  'roots.c',
+  'search.c',
+  'target.c',
+  'types.c',
+  'untyped.c',
+  'walk.c',
+)

@@ -1,0 +1,361 @@
+#include "tool/holders/search.h"
+
+#include "shared/pile.h"
+#include "tool/base/clock.h"
+#include "tool/holders/cycles.h"
+#include "tool/holders/roots.h"
+#include "tool/holders/untyped.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_BLOCKS = 1 << 20 };
+
+/* A path that has less than this part of a site's blocks is a passing copy of them. */
+enum { LEAST_SHARE = 8 };
+
+struct holder_facts {
+    struct native_holder words;
+    bool has_steps, is_untyped, is_being_set;
+};
+
+/* Of one site. */
+struct tally {
+    uint32_t count, found;
+    uint32_t newest; /* 1 + the index of its newest block that the program has been given */
+    bool is_suspect, is_sampled;
+};
+
+struct search {
+    struct images *images;
+    struct native_question *question;
+    const struct native_block *newest; /* the one that is being made, or NULL */
+    uint32_t *site_of;                 /* by block: the index of its tally */
+    struct tally *tallies;
+    size_t site_count;
+    struct key_index holder_numbers;
+    struct holder_facts *holders;
+    bool may_have_cycles;
+    enum native_end end;
+};
+
+/* Returns 1 + the index of its holder. */
+static uint32_t holder_of(struct search *search, struct path *path) {
+    if (path->holder)
+        return path->holder;
+    const struct path_root *root = path->root;
+    struct holder_facts facts = {.words = {.root = root->type, .lacks_types = root->lacks_types},
+                                 .is_being_set = root->is_being_set};
+    struct native_holder *words = &facts.words;
+    path_start(words->path, sizeof words->path, root->name);
+    size_t root_length = strlen(words->path);
+    path_pack(path, words->path, sizeof words->path);
+    snprintf(words->detail, sizeof words->detail, "%s", root->function);
+    facts.has_steps = words->path[root_length];
+    bool has_items = strchr(words->path, 1 + STEP_ITEM);
+    facts.is_untyped = path->type == PATH_UNTYPED;
+    words->cause = has_items || facts.is_untyped ? CAUSE_CONTAINER : CAUSE_VARIABLE;
+    words->cause = root->type == ROOT_CYCLE ? CAUSE_SHARED_CYCLE : words->cause;
+
+    size_t known = search->holder_numbers.count;
+    size_t number =
+        key_index_add(&search->holder_numbers,
+                      key_with_text(key_with_text(root->type, words->path), words->detail));
+    if (number == known) {
+        search->holders = memory_grow(search->holders, known, sizeof facts);
+        search->holders[number] = facts;
+    }
+    return path->holder = (uint32_t)number + 1;
+}
+
+/* Counts by a site and a holder. */
+struct counts {
+    struct key_index keys;
+    uint32_t *counts;
+};
+
+static uint32_t *count_of(struct counts *counts, uint32_t site, uint32_t holder) {
+    size_t known = counts->keys.count;
+    size_t number = key_index_add(&counts->keys, key_with_number(site, holder));
+    if (number == known) {
+        counts->counts = memory_grow(counts->counts, known, sizeof *counts->counts);
+        counts->counts[number] = 0;
+    }
+    return &counts->counts[number];
+}
+
+static void counts_free(struct counts *counts) {
+    key_index_free(&counts->keys);
+    free(counts->counts);
+}
+
+/* Of the paths to a block the first wins, unless a later one has twice as much of its site. One
+ * with types, and one to its start, always win over one without. */
+static uint32_t *choose_holders(struct search *search, struct walk *walk) {
+    uint32_t *holders = memory_alloc(search->question->block_count, sizeof *holders);
+    uint64_t *ranks = memory_alloc(search->question->block_count, sizeof *ranks);
+    struct counts counts = {0};
+    struct key_index seen = {0};
+    for (struct hit *hit = walk->hits; hit < walk->hits + walk->hit_count; hit++) {
+        size_t known = seen.count;
+        uint32_t holder = hit->path ? holder_of(search, hit->path) : 0;
+        if (holder && key_index_add(&seen, key_with_number(holder, hit->block)) == known)
+            ++*count_of(&counts, search->site_of[hit->block], holder);
+    }
+    for (struct hit *hit = walk->hits; hit < walk->hits + walk->hit_count; hit++) {
+        if (!hit->path)
+            continue;
+        uint64_t rank = *count_of(&counts, search->site_of[hit->block], hit->path->holder);
+        rank <<= (hit->path->type == PATH_UNTYPED ? 0 : 20) + (hit->is_inside ? 0 : 2);
+        if (rank >= 2 * ranks[hit->block]) {
+            ranks[hit->block] = rank;
+            holders[hit->block] = hit->path->holder;
+        }
+    }
+    counts_free(&counts);
+    key_index_free(&seen);
+    free(ranks);
+    return holders;
+}
+
+static void count_found(struct search *search, const uint32_t *holders) {
+    for (size_t i = 0; i < search->site_count; i++)
+        search->tallies[i].count = search->tallies[i].found = 0;
+    for (size_t i = 0; i < search->question->block_count; i++) {
+        struct tally *tally = &search->tallies[search->site_of[i]];
+        tally->count += holders[i] != NATIVE_LEFT_OUT;
+        tally->found += holders[i] && holders[i] != NATIVE_LEFT_OUT;
+    }
+}
+
+/* Whether each pile has mostly been found. At exit, every block counts. */
+static bool is_satisfied(struct search *search, const struct walk *walk) {
+    uint32_t *is_found = memory_alloc(search->question->block_count, sizeof *is_found);
+    for (size_t i = 0; i < walk->hit_count; i++)
+        is_found[walk->hits[i].block] |= walk->hits[i].path != NULL;
+    count_found(search, is_found);
+    free(is_found);
+    for (const struct tally *tally = search->tallies; tally < search->tallies + search->site_count;
+         tally++)
+        if (search->question->is_at_exit ? tally->found < tally->count
+                                         : tally->is_suspect && 4 * tally->found < 3 * tally->count)
+            return false;
+    return true;
+}
+
+/* Returns a holder for each block, or 0. */
+static uint32_t *walk_once(struct search *search, int64_t deadline, enum native_end *end) {
+    struct walk walk = {search->images, search->question, .deadline = deadline};
+    target_forget(search->images->target);
+    bool has_seen_all = roots_add(&walk);
+    walk_run(&walk, ROUND_BORROWED);
+    if (!is_satisfied(search, &walk))
+        walk_run(&walk, ROUND_UNLIKELY);
+    if (search->may_have_cycles && !walk.is_late && !is_satisfied(search, &walk)) {
+        size_t hit_count = walk.hit_count;
+        cycles_find(&walk);
+        search->may_have_cycles = walk.hit_count > hit_count;
+    }
+    if (!search->question->is_at_exit && !walk.is_late && !is_satisfied(search, &walk))
+        has_seen_all &= untyped_follow_leads(&walk, search->newest);
+    uint32_t *holders = choose_holders(search, &walk);
+    *end = has_seen_all && !search->question->is_at_exit ? NATIVE_EXHAUSTIVE : NATIVE_FINISHED;
+    *end = walk.is_late ? NATIVE_STOPPED : *end;
+    walk_free(&walk);
+    return holders;
+}
+
+/* Other threads run on, so a block has a holder only if two walks agree. */
+static uint32_t *walk_twice(struct search *search) {
+    int64_t start = now_ns();
+    int64_t time = search->question->deadline_ns - start;
+    search->may_have_cycles = !search->question->is_at_exit;
+    uint32_t *holders = walk_once(search, start + time / 4 * 3, &search->end);
+    if (search->question->is_at_exit || now_ns() - start > time / 4)
+        return holders;
+    enum native_end end = NATIVE_FAILED;
+    uint32_t *again = walk_once(search, start + time / 4 * 3, &end);
+    for (size_t i = 0; end != NATIVE_STOPPED && i < search->question->block_count; i++)
+        if (holders[i] != again[i]) {
+            holders[i] = NATIVE_LEFT_OUT;
+            search->end = search->end == NATIVE_EXHAUSTIVE ? NATIVE_FINISHED : search->end;
+        }
+    free(again);
+    return holders;
+}
+
+static bool is_bare_local(const struct holder_facts *facts) {
+    return facts->words.root == ROOT_LOCAL && !facts->has_steps;
+}
+
+/* A single variable has the site's newest block, and nothing has most of the others. */
+static bool is_overwritten(const struct search *search, const uint32_t *holders, size_t block) {
+    const struct tally *tally = &search->tallies[search->site_of[block]];
+    const struct holder_facts *facts = &search->holders[holders[block] - 1];
+    bool is_being_made = &search->question->blocks[block] == search->newest;
+    return (tally->newest == block + 1 || is_being_made) && tally->found == 1 &&
+           tally->count >= (search->question->is_at_exit ? 2 : PILE_LEAST / 2) &&
+           search->end != NATIVE_STOPPED && !facts->is_being_set &&
+           (!is_bare_local(facts) || search->end == NATIVE_EXHAUSTIVE);
+}
+
+static uint32_t as_overwritten(struct search *search, uint32_t holder) {
+    size_t known = search->holder_numbers.count;
+    size_t number =
+        key_index_add(&search->holder_numbers, key_with_number(CAUSE_OVERWRITTEN, holder));
+    if (number == known) {
+        search->holders = memory_grow(search->holders, known, sizeof *search->holders);
+        search->holders[number] = search->holders[holder - 1];
+        search->holders[number].words.cause = CAUSE_OVERWRITTEN;
+    }
+    return (uint32_t)number + 1;
+}
+
+static const struct holder_facts *facts_of(const struct search *search, uint32_t holder) {
+    return holder && holder != NATIVE_LEFT_OUT ? &search->holders[holder - 1] : NULL;
+}
+
+/* The stack and the heap are full of stale copies of the last few handles. */
+static void drop_stale_words(const struct search *search, struct counts *counts,
+                             uint32_t *holders) {
+    for (size_t i = 0; i < search->question->block_count; i++) {
+        const struct holder_facts *facts = facts_of(search, holders[i]);
+        if (facts && facts->is_untyped &&
+            *count_of(counts, search->site_of[i], holders[i]) < PILE_LEAST / 2)
+            holders[i] = 0;
+        if (!holders[i] && &search->question->blocks[i] == search->newest)
+            holders[i] = NATIVE_LEFT_OUT;
+    }
+}
+
+/* While the program runs, a plain local has a block only in passing, as has a single variable
+ * beside a pile. */
+static void judge_variables(struct search *search, struct counts *counts, uint32_t *holders) {
+    count_found(search, holders);
+    for (size_t i = 0; i < search->question->block_count; i++) {
+        const struct holder_facts *facts = facts_of(search, holders[i]);
+        if (!facts || facts->words.cause != CAUSE_VARIABLE)
+            continue;
+        uint32_t of_site = search->tallies[search->site_of[i]].count;
+        uint32_t own = *count_of(counts, search->site_of[i], holders[i]);
+        if (is_overwritten(search, holders, i))
+            holders[i] = as_overwritten(search, holders[i]);
+        else if (!search->question->is_at_exit &&
+                 (is_bare_local(facts) || LEAST_SHARE * own <= of_site + 1))
+            holders[i] = NATIVE_LEFT_OUT;
+    }
+}
+
+/* A site has holders only if they have half of its blocks. Otherwise those are lost, and a name
+ * would mislead. A search that was stopped, or that read part of the heap for cycles, may just not
+ * have come to the others. */
+static void drop_minorities(struct search *search, uint32_t *holders) {
+    count_found(search, holders);
+    for (size_t i = 0; i < search->question->block_count && search->end != NATIVE_STOPPED; i++) {
+        const struct holder_facts *facts = facts_of(search, holders[i]);
+        struct tally *tally = &search->tallies[search->site_of[i]];
+        if (!facts || facts->words.cause == CAUSE_OVERWRITTEN || 2 * tally->found >= tally->count)
+            continue;
+        tally->is_sampled |= facts->words.cause == CAUSE_SHARED_CYCLE;
+        holders[i] = facts->words.cause == CAUSE_SHARED_CYCLE ? holders[i] : 0;
+    }
+}
+
+static void judge_holders(struct search *search, uint32_t *holders) {
+    struct counts counts = {0};
+    for (size_t i = 0; i < search->question->block_count; i++)
+        ++*count_of(&counts, search->site_of[i], holders[i]);
+    drop_stale_words(search, &counts, holders);
+    judge_variables(search, &counts, holders);
+    drop_minorities(search, holders);
+    counts_free(&counts);
+    /* Most locals have gone by the exit, so to find nothing then is no news. */
+    count_found(search, holders);
+    for (size_t i = 0; i < search->question->block_count; i++) {
+        const struct tally *tally = &search->tallies[search->site_of[i]];
+        if (!holders[i] && (tally->is_sampled || (search->question->is_at_exit && !tally->found)))
+            holders[i] = NATIVE_LEFT_OUT;
+    }
+}
+
+static struct text pack_answer(const struct search *search, const uint32_t *holders) {
+    size_t count = search->question->block_count;
+    struct native_answer *answer = memory_alloc(1, native_answer_size(NATIVE_MOST_HOLDERS, count));
+    uint16_t *renumbered = memory_alloc(search->holder_numbers.count + 1, sizeof *renumbered);
+    uint16_t *numbers = memory_alloc(count, sizeof *numbers);
+    answer->end = search->end;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t holder = holders[i] == NATIVE_LEFT_OUT ? 0 : holders[i];
+        if (holder && !renumbered[holder] && answer->holder_count < NATIVE_MOST_HOLDERS) {
+            answer->holders[answer->holder_count] = search->holders[holder - 1].words;
+            renumbered[holder] = (uint16_t)++answer->holder_count;
+        }
+        numbers[i] = holders[i] && !renumbered[holder] ? NATIVE_LEFT_OUT : renumbered[holder];
+    }
+    memcpy(answer->holders + answer->holder_count, numbers, count * sizeof *numbers);
+    free(renumbered);
+    free(numbers);
+    return (struct text){(char *)answer, native_answer_size(answer->holder_count, count)};
+}
+
+static void list_sites(struct search *search) {
+    const struct native_block *blocks = search->question->blocks;
+    size_t count = search->question->block_count;
+    struct key_index sites = {0};
+    for (size_t i = 0; i < count && !search->question->is_at_exit; i++)
+        if (blocks[i].serial == search->question->newest_serial)
+            search->newest = &blocks[i];
+    search->site_of = memory_alloc(count, sizeof *search->site_of);
+    search->tallies = memory_alloc(count, sizeof *search->tallies);
+    for (size_t i = 0; i < count; i++) {
+        search->site_of[i] = (uint32_t)key_index_add(&sites, key_with_number(0, blocks[i].site));
+        struct tally *tally = &search->tallies[search->site_of[i]];
+        tally->is_suspect = blocks[i].is_suspect;
+        if (&blocks[i] != search->newest &&
+            (!tally->newest || blocks[i].serial > blocks[tally->newest - 1].serial))
+            tally->newest = (uint32_t)i + 1;
+    }
+    search->site_count = sites.count;
+    key_index_free(&sites);
+}
+
+/* The recorder may have stopped waiting, and used that memory for something else. */
+static struct native_question *read_question(struct target *target, uint64_t address) {
+    struct native_question *question = memory_alloc(1, sizeof *question);
+    if (target_refresh(target) && target_read_once(target, address, question, sizeof *question) &&
+        question->module_count <= NATIVE_MOST_MODULES &&
+        question->thread_count <= NATIVE_MOST_THREADS && question->block_count <= MOST_BLOCKS) {
+        size_t size = question->block_count * sizeof *question->blocks;
+        question = memory_resize(question, sizeof *question + size);
+        if (target_read_once(target, address + sizeof *question, question->blocks, size))
+            return question;
+    }
+    free(question);
+    return NULL;
+}
+
+struct text search_answer(struct images *images, uint64_t address) {
+    struct search search = {.images = images, .question = read_question(images->target, address)};
+    if (search.question) {
+        images_update(images, search.question);
+        roots_prepare(images);
+    }
+    struct text answer = {0};
+    if (search.question && search.question->block_count &&
+        now_ns() < search.question->deadline_ns) {
+        list_sites(&search);
+        uint32_t *holders = walk_twice(&search);
+        judge_holders(&search, holders);
+        answer = pack_answer(&search, holders);
+        free(holders);
+    } else {
+        answer = (struct text){memory_alloc(1, native_answer_size(0, 0)), native_answer_size(0, 0)};
+    }
+    target_forget(images->target);
+    key_index_free(&search.holder_numbers);
+    free(search.holders);
+    free(search.tallies);
+    free(search.site_of);
+    free(search.question);
+    return answer;
+}

@@ -1,0 +1,11 @@
+/* Where types end, any word that starts a block of the heap is taken for a pointer. That shows only
+ * that a handle can be reached, and not what keeps it. */
+#pragma once
+
+#include "tool/holders/walk.h"
+
+/* Follows the walk's leads, within a budget. Returns whether that was enough.
+ *
+ * `newest` is the block that is just being made, or NULL. The program does not have it yet, so a
+ * branch that finds it has strayed into the driver, and counts for nothing. */
+bool untyped_follow_leads(struct walk *walk, const struct native_block *newest);
