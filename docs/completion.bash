@@ -7,7 +7,7 @@ _gpuleak_offer() {
 
 _gpuleak_offer_value() {
     case $1 in
-    -f | --format) _gpuleak_offer -W 'text json html folded metrics' ;;
+    -f | --format) _gpuleak_offer -W 'text json html folded metrics sarif junit github' ;;
     --fail-on) _gpuleak_offer -W 'leak unreleased growth' ;;
     --sort) _gpuleak_offer -W 'size growth count' ;;
     --signal) _gpuleak_offer -W 'USR1 USR2 HUP RTMIN none' ;;

@@ -130,6 +130,10 @@ static const char *parse_depth(const char *text, void *field) {
     return parse_integer(text, 1, OPTION_MAX_DEPTH, field) ? NULL : "a number from 1 to 1024";
 }
 
+static const char *parse_count(const char *text, void *field) {
+    return parse_integer(text, 0, INT_MAX, field) ? NULL : "a number, or 0 for all";
+}
+
 static const char *parse_exit_code(const char *text, void *field) {
     return parse_integer(text, 0, 255, field) ? NULL : "a number from 0 to 255";
 }
@@ -167,6 +171,9 @@ const struct option_spec option_specs[] = {
      parse_signal},
     {"GPULEAK_INTERVAL", "interval", "TIME", "take a snapshot every so often: 30, 30s, 5m",
      FIELD(interval), parse_duration},
+    {"GPULEAK_KEEP", "keep", "N",
+     "with an interval, keep the first and this many numbered reports (default: 20)", FIELD(keep),
+     parse_count},
     {"GPULEAK_DEPTH", "depth", "N", "frames kept per stack (default: 64)", FIELD(depth),
      parse_depth},
     {"GPULEAK_EXIT_CODE", "exit-code", "N", "replace an exit status of 0 when the check fails",
@@ -212,6 +219,7 @@ const char *environment_value(char *const *environment, const char *name) {
 void options_from(char *const *environment, struct options *options, option_complaint *complain,
                   void *context) {
     *options = (struct options){.signal = SIGUSR1,
+                                .keep = OPTION_DEFAULT_KEEP,
                                 .depth = OPTION_DEFAULT_DEPTH,
                                 .min_leak = OPTION_DEFAULT_MIN_LEAK,
                                 .pools = true,

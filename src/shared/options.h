@@ -8,6 +8,8 @@
 
 enum { OPTION_DEFAULT_DEPTH = 64, OPTION_MAX_DEPTH = 1024, OPTION_DEFAULT_MIN_LEAK = 4 << 20 };
 
+enum { OPTION_DEFAULT_KEEP = 20 };
+
 enum fail_on { FAIL_ON_LEAK, FAIL_ON_UNRELEASED, FAIL_ON_GROWTH, FAIL_ON_COUNT };
 
 #define OPTION_PREFIX "GPULEAK_"
@@ -30,6 +32,7 @@ struct options {
     const char *mine; /* patterns, with commas between */
     int signal;       /* 0 for none */
     double interval;  /* seconds; 0 for none */
+    int keep;         /* numbered reports, where there is an interval; 0 for all */
     int depth;
     int exit_code; /* 0 when there is no gate */
     enum fail_on fail_on;

@@ -11,6 +11,8 @@ struct call_site {
     uint64_t *lines;    /* of those frames, or without lines their offsets */
     const char **names; /* of their functions, without parameters or template arguments */
     size_t frame_count;
+    bool is_singleton;        /* its chain stops at its own line */
+    struct text_list holders; /* the lasting parts of their names, where those are known */
     struct site **sites;
     size_t site_count;
     uint64_t size; /* of the largest block made here */
@@ -23,11 +25,21 @@ struct call_sites {
     size_t count;
 };
 
-/* The call sites that fail either check of the gate, in an order that is the same from run to run.
- * They live in the report's arena. `with_packages` counts the frames of installed Python packages
- * in the chain too, other than the known frameworks': one call into a package may hide many leaks.
- */
-struct call_sites leaking_call_sites(struct report *report, bool with_packages);
+enum chain {
+    CHAIN_OWN,
+    /* The same, but a singleton is made by whichever caller comes first, so it has none. */
+    CHAIN_LASTING,
+    /* With the frames of installed Python packages other than the known frameworks, which stored
+     * rules may name. A site without any is left out. */
+    CHAIN_WITH_PACKAGES,
+};
+
+/* The call sites that fail any check of the gate, in an order that is the same from run to run.
+ * They live in the report's arena. */
+struct call_sites leaking_call_sites(struct report *report, enum chain chain);
+
+/* Adds the holders that `call` lacks. */
+void call_site_add_holders(struct report *arena, struct call_site *call, struct text_list holders);
 
 /* Orders call sites by their code, as strcmp orders strings. */
 int call_site_compare(const struct call_site *a, const struct call_site *b);

@@ -5,6 +5,7 @@
 
 #define RULE_ARROW "<-"
 #define RULE_FILE " @ "
+#define RULE_ANY_CALLERS "..."
 #define ANY_KIND KIND_COUNT
 
 struct rule {
@@ -13,6 +14,8 @@ struct rule {
     bool is_site;              /* else a `leak:` rule, which has one pattern */
     struct text_list patterns; /* innermost first */
     struct text_list files;    /* for each pattern, one that its file's name must match; or "" */
+    bool takes_any_callers;
+    struct text_list holders; /* patterns, one of which each known holder must match; may be none */
     enum kind kind;
     bool has_budget;
     struct amount budget; /* the most that it accepts; UINT64_MAX for any amount */

@@ -4,8 +4,8 @@
  *     site kind=buffer bytes=8192 count=2 size=4096 lines=12,40: ^make$ @ ^a.c$ <- ^main$ @ ^a.c$
  *
  * The first is LeakSanitizer's, and covers every site with a frame that matches. The second covers
- * one call site, by the whole chain of the user's own frames, up to a budget. docs/ci.md describes
- * both. */
+ * one call site, by the whole chain of the user's own frames and by its holders, up to a budget.
+ * docs/ci.md describes both. */
 #pragma once
 
 #include "tool/model/model.h"

@@ -36,9 +36,22 @@ static bool apply_leak_rule(const struct rule *rule, struct report *report) {
     return used;
 }
 
+/* A search for holders may come too late or be cut short, so an unknown holder is no other one. */
+static bool has_holders_of(const struct rule *rule, const struct call_site *call) {
+    for (size_t i = 0; rule->holders.count && i < call->holders.count; i++) {
+        bool is_listed = false;
+        for (size_t j = 0; j < rule->holders.count; j++)
+            is_listed |= pattern_matches(rule->holders.items[j], call->holders.items[i]);
+        if (!is_listed)
+            return false;
+    }
+    return true;
+}
+
 static bool site_rule_matches(const struct rule *rule, const struct call_site *call) {
     if ((rule->kind != ANY_KIND && rule->kind != call->kind) ||
-        rule->patterns.count != call->frame_count)
+        rule->patterns.count != call->frame_count ||
+        rule->takes_any_callers != call->is_singleton || !has_holders_of(rule, call))
         return false;
     for (size_t i = 0; i < call->frame_count; i++) {
         const char *pattern = rule->patterns.items[i];
@@ -105,8 +118,8 @@ static void cover(const struct rule *rule, struct call_site *call) {
 }
 
 static struct call_sites apply_site_rules(const struct suppressions *file, struct report *report,
-                                          bool with_packages, bool *used) {
-    struct call_sites calls = leaking_call_sites(report, with_packages);
+                                          enum chain chain, bool *used) {
+    struct call_sites calls = leaking_call_sites(report, chain);
     for (enum round round = 0; round < ROUND_COUNT; round++) {
         for (size_t i = 0; i < file->rule_count; i++) {
             const struct rule *rule = &file->rules[i];
@@ -160,10 +173,10 @@ void suppressions_apply(const struct suppressions *suppressions, struct report *
         if (!suppressions->rules[i].is_site)
             used[i] = apply_leak_rule(&suppressions->rules[i], report);
     suppress_what_is_only_held(report);
-    /* A rule may name the frames of packages, or leave all of them out. */
-    apply_site_rules(suppressions, report, true, used);
+    apply_site_rules(suppressions, report, CHAIN_WITH_PACKAGES, used);
+    apply_site_rules(suppressions, report, CHAIN_LASTING, used);
     remark_on_shared_rule(suppressions, report,
-                          apply_site_rules(suppressions, report, false, used));
+                          apply_site_rules(suppressions, report, CHAIN_OWN, used));
     suppress_what_is_only_held(report);
     suppress_findings_of_suppressed_sites(report);
 

@@ -87,12 +87,24 @@ static const char *parse_lines(struct report *memory, struct rule *rule, char *l
     return NULL;
 }
 
+static const char *parse_holders(struct report *memory, struct rule *rule, char *list) {
+    while (list) {
+        const char *name = strsep(&list, ",");
+        if (!*name)
+            return "holder= takes names with commas between them";
+        report_add_text(memory, &rule->holders, report_format(memory, "^%s$", name));
+    }
+    return NULL;
+}
+
 static const char *parse_setting(struct report *memory, struct rule *rule, char *value) {
     const char *name = strsep(&value, "=");
     if (value && strcasecmp(name, "kind") == 0)
         return parse_kind(memory, rule, value);
     if (value && strcasecmp(name, "lines") == 0)
         return parse_lines(memory, rule, value);
+    if (value && strcasecmp(name, "holder") == 0)
+        return parse_holders(memory, rule, value);
     if (value && strcasecmp(name, "size") == 0)
         return parse_number(value, &rule->size) ? NULL : "size= takes a number of bytes";
     bool is_bytes = strcasecmp(name, "bytes") == 0;
@@ -102,8 +114,8 @@ static const char *parse_setting(struct report *memory, struct rule *rule, char 
                    ? NULL
                    : "bytes= and count= take a number";
     }
-    return report_format(memory, "expected kind=, bytes=, count=, size= or lines=, not \"%.40s\"",
-                         name);
+    return report_format(
+        memory, "expected kind=, holder=, bytes=, count=, size= or lines=, not \"%.40s\"", name);
 }
 
 static const char *add_pattern(struct report *memory, struct rule *rule, char *pattern) {
@@ -128,6 +140,10 @@ static const char *parse_site(struct report *memory, struct rule *rule, char *se
         char *arrow = strstr(chain, " " RULE_ARROW);
         if (arrow)
             *arrow = '\0';
+        rule->takes_any_callers =
+            !arrow && rule->patterns.count && strcmp(trim(chain), RULE_ANY_CALLERS) == 0;
+        if (rule->takes_any_callers)
+            break;
         char *file = strstr(chain, RULE_FILE);
         if (file)
             *file = '\0';

@@ -41,6 +41,15 @@ static void write_pattern(FILE *out, const struct frame *frame, const char *func
     }
 }
 
+/* A setting ends at a space, and the settings at a colon. */
+static void write_holders(FILE *out, struct text_list holders) {
+    for (size_t i = 0; i < holders.count; i++) {
+        fputs(i ? "," : " holder=", out);
+        for (const char *at = holders.items[i]; *at; at++)
+            fputc(*at > ' ' && *at <= '~' && !strchr(":,", *at) ? *at : '*', out);
+    }
+}
+
 static void write_rule(FILE *out, const struct call_site *call) {
     const struct frame *innermost = call->frames[0];
     const char *api = call->sites[0]->api;
@@ -50,6 +59,7 @@ static void write_rule(FILE *out, const struct call_site *call) {
     fputs(*file ? " in " : "", out);
     write_name(out, file, strlen(file));
     fprintf(out, "\nsite kind=%s", kind_names[call->kind]);
+    write_holders(out, call->holders);
     if (call->leaked.bytes)
         fprintf(out, " bytes=%" PRIu64, call->leaked.bytes);
     fprintf(out, " count=%" PRIu64, call->leaked.count);
@@ -61,7 +71,7 @@ static void write_rule(FILE *out, const struct call_site *call) {
         fputs(i ? " " RULE_ARROW " " : ": ", out);
         write_pattern(out, call->frames[i], call->names[i]);
     }
-    fputc('\n', out);
+    fputs(call->is_singleton ? " " RULE_ARROW " " RULE_ANY_CALLERS "\n" : "\n", out);
 }
 
 static int by_code(const void *a, const void *b) {
@@ -72,7 +82,7 @@ size_t suppressions_write(FILE *out, struct report *const *reports, size_t repor
     struct report *memory = report_new();
     struct call_sites all = {0};
     for (size_t i = 0; i < report_count; i++) {
-        struct call_sites own = leaking_call_sites(reports[i], true);
+        struct call_sites own = leaking_call_sites(reports[i], CHAIN_LASTING);
         for (size_t j = 0; j < own.count; j++) {
             all.items = report_grow(memory, all.items, all.count, sizeof *all.items);
             all.items[all.count++] = own.items[j];
@@ -87,6 +97,7 @@ size_t suppressions_write(FILE *out, struct report *const *reports, size_t repor
         for (; i < all.count && call_site_compare(&call, &all.items[i]) == 0; i++) {
             call.leaked.bytes = MAX(call.leaked.bytes, all.items[i].leaked.bytes);
             call.leaked.count = MAX(call.leaked.count, all.items[i].leaked.count);
+            call_site_add_holders(memory, &call, all.items[i].holders);
         }
         write_rule(out, &call);
     }

@@ -7,23 +7,19 @@
 #include "tool/watch/report_file.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* Takes over `path`. Returns whether there is a report, and it is not the one that was added last.
- */
-static bool add(struct earlier_reports *reports, char *path) {
+/* Takes over `path`. */
+static void add(struct earlier_reports *reports, char *path) {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        descriptor_is_file(STDOUT_FILENO, path) || descriptor_is_file(STDERR_FILENO, path) ||
-        (reports->count && strcmp(path, reports->items[reports->count - 1].path) == 0)) {
+        descriptor_is_file(STDOUT_FILENO, path) || descriptor_is_file(STDERR_FILENO, path)) {
         free(path);
-        return false;
+        return;
     }
     reports->items = memory_resize(reports->items, (reports->count + 1) * sizeof *reports->items);
     reports->items[reports->count++] = (struct earlier_report){path, status};
-    return true;
 }
 
 struct earlier_reports earlier_reports_find(const struct options *options) {
@@ -37,8 +33,16 @@ struct earlier_reports earlier_reports_find(const struct options *options) {
         const char *pattern = options->outputs[format];
         if (!pattern || option_descriptor(pattern) >= 0)
             continue;
-        for (values.number = 1; add(&reports, path_expand(pattern, &values, NULL));)
-            values.number++;
+        values.number = 1;
+        char *first = path_expand(pattern, &values, NULL);
+        values.number = 2;
+        char *second = path_expand(pattern, &values, NULL);
+        char **later = path_series(first, second);
+        add(&reports, first);
+        for (char **path = later; *path; path++)
+            add(&reports, *path);
+        free(later);
+        free(second);
     }
     return reports;
 }

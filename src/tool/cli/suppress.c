@@ -10,7 +10,7 @@
 
 static const char preamble[] =
     "# Known leaks, for GPULEAK_SUPPRESSIONS. Each rule covers one call site, by its chain of\n"
-    "# functions, for as much as bytes= and count= say.\n"
+    "# your own functions and its holder, for as much as bytes= and count= say.\n"
     "# Lines may move: size= and lines= only choose among sites with the same chain.\n";
 
 static const struct flag flags[] = {

@@ -19,6 +19,9 @@ static const struct {
     {"html", ".html", render_html},
     {"folded", ".folded", render_folded},
     {"metrics", ".prom", render_metrics},
+    {"sarif", ".sarif", render_sarif},
+    {"junit", ".xml", render_junit},
+    {"github", "", render_github},
 };
 
 static bool choose_format(struct view *view, const struct invocation *invocation) {

@@ -6,13 +6,13 @@
 #include "tool/cli/inputs.h"
 #include "tool/render/render.h"
 
-#define FORMAT_NAMES "text, json, html, folded or metrics"
+#define FORMAT_NAMES "text, json, html, folded, metrics, sarif, junit or github"
 
 /* clang-format off */
 #define VIEW_FLAGS                                                                                 \
     {.name = "format", .letter = 'f', .argument = "FORMAT", .help = FORMAT_NAMES},                 \
     {.name = "output", .letter = 'o', .argument = "FILE",                                          \
-     .help = "write here; .json, .html, .folded or .prom sets the format"},                        \
+     .help = "write here; .json, .html, .folded, .prom, .sarif or .xml sets the format"},          \
     {.name = "verbose", .letter = 'v', .help = "show every site and every frame"},                 \
     {.name = "suppressions", .argument = "FILE", .help = "apply these in place of the run's own"}, \
     {.name = "mine", .argument = "PATTERN", .help = "a package or library that is your own code"}, \

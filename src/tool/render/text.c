@@ -152,6 +152,13 @@ void render_diagnosis(FILE *out, const struct report *report) {
     report_free(page.arena);
 }
 
+void render_line(FILE *out, const struct report *report, const char *sentences) {
+    struct page page = {.out = out, .report = report, .arena = report_new()};
+    page_line(&page, INK_PLAIN, "gpuleak: %s after %s: %s", say_program(&page),
+              format_duration(report->time).text, sentences);
+    report_free(page.arena);
+}
+
 static bool is_one_line(const struct report *report) {
     bool is_over = report->reason == REASON_EXIT ||
                    (report->reason == REASON_ABRUPT &&

@@ -3,6 +3,7 @@
 #include "tool/base/clock.h"
 #include "tool/base/memory.h"
 #include "tool/base/terminal.h"
+#include "tool/render/bulletins.h"
 #include "tool/render/render.h"
 #include "tool/watch/descriptors.h"
 #include "tool/watch/path_pattern.h"
@@ -48,13 +49,20 @@ struct outputs {
     struct program *program;
     struct output items[OUTPUT_COUNT];
     char *stderr_path; /* the file that stands in for standard error, or NULL */
+    unsigned keep;     /* of a series of files, beside the first; 0 for all */
+    bool is_service;   /* it gets bulletins */
+    struct bulletins bulletins;
 };
+
+static struct path_values values_of(const struct program *program, unsigned number) {
+    const struct ledger_header *header = &program->first;
+    return (struct path_values){
+        .pid = header->pid, .rank = header->rank, .host = header->host, .number = number};
+}
 
 static char *path_of(const struct program *program, const struct output *output, unsigned number,
                      char **problem) {
-    const struct ledger_header *header = &program->first;
-    struct path_values values = {
-        .pid = header->pid, .rank = header->rank, .host = header->host, .number = number};
+    struct path_values values = values_of(program, number);
     char *path = path_expand(output->pattern, &values, problem);
     char *absolute = program_path(program, path);
     free(path);
@@ -76,15 +84,20 @@ static bool is_special(const char *path) {
 
 /* At once, since the program and its reporter may be killed together. */
 static void clear_earlier_reports(struct program *program, struct output *output) {
-    bool was_there = true;
-    for (unsigned number = 1; was_there; number++) {
-        char *path = path_of(program, output, number, NULL);
-        if (number == 1 && !program->first.has_nothing_to_report)
-            report_file_empty_earlier(&output->file, path);
-        else
-            was_there = report_file_remove_earlier(&output->file, path);
-        free(path);
+    char *first = path_of(program, output, 1, NULL);
+    char *second = path_of(program, output, 2, NULL);
+    char **later = path_series(first, second);
+    for (char **path = later; *path; path++) {
+        report_file_remove_earlier(&output->file, *path);
+        free(*path);
     }
+    if (program->first.has_nothing_to_report)
+        report_file_remove_earlier(&output->file, first);
+    else
+        report_file_empty_earlier(&output->file, first);
+    free(later);
+    free(second);
+    free(first);
 }
 
 static void open_file(struct program *program, struct output *output) {
@@ -110,6 +123,10 @@ static void open_file(struct program *program, struct output *output) {
 struct outputs *outputs_open(struct program *program, const struct options *options) {
     struct outputs *outputs = memory_alloc(1, sizeof *outputs);
     outputs->program = program;
+    outputs->keep = options->interval ? (unsigned)options->keep : 0;
+    outputs->is_service = options->quiet;
+    for (size_t i = 0; i < OUTPUT_TEXT && !options->outputs[OUTPUT_TEXT]; i++)
+        outputs->is_service |= options->outputs[i] != NULL;
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
         struct output *output = &outputs->items[i];
         *output = (struct output){
@@ -142,19 +159,22 @@ static struct text render(const struct format *format, const struct report *repo
     return text;
 }
 
-static int write_stream(struct program *program, const struct format *format, int descriptor,
+static int write_stream(struct outputs *outputs, const struct format *format, int descriptor,
                         const struct report *report, struct delivery delivery) {
+    struct program *program = outputs->program;
     if (!format->render && delivery.is_silent)
         return 0;
-    struct text text = render(format, report, terminal_wants_colour(descriptor));
+    struct text text = !format->render && delivery.is_routine && outputs->is_service
+                           ? bulletins_for(&outputs->bulletins, report)
+                           : render(format, report, terminal_wants_colour(descriptor));
     program_may_wait(program, STREAM_PATIENCE + (int64_t)text.size * STREAM_PATIENCE_PER_BYTE);
-    int error = stream_write(descriptor, text, delivery.is_last);
+    int error = text.size ? stream_write(descriptor, text, delivery.is_last) : 0;
     program_may_wait(program, FILE_PATIENCE);
     free(text.bytes);
     return error;
 }
 
-static int write_special(struct program *program, const struct format *format, const char *path,
+static int write_special(struct outputs *outputs, const struct format *format, const char *path,
                          const struct report *report, struct delivery delivery) {
     int64_t deadline = now_ns() + FIFO_PATIENCE;
     int descriptor = -1;
@@ -163,7 +183,7 @@ static int write_special(struct program *program, const struct format *format, c
             return errno;
         sleep_ns(10 * MILLISECOND);
     }
-    int error = write_stream(program, format, descriptor, report, delivery);
+    int error = write_stream(outputs, format, descriptor, report, delivery);
     close(descriptor);
     return error;
 }
@@ -186,16 +206,28 @@ static int write_file(struct program *program, struct output *output, const char
     return error;
 }
 
-static bool write_output(struct program *program, struct output *output,
+/* The first report stays, as the one to compare the others with. */
+static void rotate(struct outputs *outputs, struct output *output, const char *newest,
+                   unsigned number) {
+    if (!outputs->keep || number <= outputs->keep + 1)
+        return;
+    char *oldest = path_of(outputs->program, output, number - outputs->keep, NULL);
+    if (strcmp(oldest, newest) != 0)
+        report_file_remove_older(&output->file, oldest);
+    free(oldest);
+}
+
+static bool write_output(struct outputs *outputs, struct output *output,
                          const struct report *report, struct delivery delivery) {
+    struct program *program = outputs->program;
     char *path = path_of(program, output, report->number, NULL);
     int error = 0;
     if (output->stream >= 0)
-        error = write_stream(program, output->format, output->stream, report, delivery);
+        error = write_stream(outputs, output->format, output->stream, report, delivery);
     else if (is_special(path))
-        error = write_special(program, output->format, path, report, delivery);
-    else
-        error = write_file(program, output, path, report, delivery);
+        error = write_special(outputs, output->format, path, report, delivery);
+    else if (!(error = write_file(program, output, path, report, delivery)))
+        rotate(outputs, output, path, report->number);
     if (error)
         complain_once(output, output->stream >= 0 ? output->pattern : path, error);
     free(path);
@@ -228,12 +260,12 @@ static bool write_stderr(struct outputs *outputs, const struct report *report,
     const struct format *text = &formats[OUTPUT_TEXT];
     int error = program->control->lacks_stderr && !outputs->stderr_path
                     ? EIO
-                    : write_stream(program, text, STDERR_FILENO, report, delivery);
+                    : write_stream(outputs, text, STDERR_FILENO, report, delivery);
     /* A terminal that has hung up gives the same error. */
     if (error != EIO || !is_only_copy || delivery.is_silent)
         return !error || delivery.is_silent;
     send_stderr_to_a_file(outputs);
-    return outputs->stderr_path && !write_stream(program, text, STDERR_FILENO, report, delivery);
+    return outputs->stderr_path && !write_stream(outputs, text, STDERR_FILENO, report, delivery);
 }
 
 const char *outputs_stderr_path(const struct outputs *outputs) {
@@ -246,7 +278,7 @@ bool outputs_write(struct outputs *outputs, const struct report *report, struct 
     program_may_wait(outputs->program, FILE_PATIENCE);
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
         struct output *output = &outputs->items[i];
-        written[i] = output->pattern && write_output(outputs->program, output, report, delivery);
+        written[i] = output->pattern && write_output(outputs, output, report, delivery);
         any |= written[i];
     }
     if (!written[OUTPUT_TEXT])
@@ -257,6 +289,7 @@ bool outputs_write(struct outputs *outputs, const struct report *report, struct 
 void outputs_close(struct outputs *outputs) {
     for (size_t i = 0; i < OUTPUT_COUNT; i++)
         report_file_release(&outputs->items[i].file);
+    bulletins_free(&outputs->bulletins);
     free(outputs->stderr_path);
     free(outputs);
 }

@@ -9,6 +9,9 @@
 struct delivery {
     bool is_last;   /* it is worth waiting for a slow reader */
     bool is_silent; /* a quiet run with nothing wrong: files are written, but no text is shown */
+    /* Nobody asked for this one. If the run is quiet, or its reports are for files, a stream gets
+     * bulletins in place of the text. */
+    bool is_routine;
 };
 
 /* Checks and claims the paths. `program` and `options` must outlast the result. */

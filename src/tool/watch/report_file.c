@@ -254,3 +254,12 @@ void report_file_remove_own(struct report_file *file, const char *path) {
     if (file->memory->is_claimed && stat(path, &status) == 0 && is_own(file, &status))
         remove_target(path);
 }
+
+void report_file_remove_older(const struct report_file *file, const char *path) {
+    char *name = report_file_name(file, path);
+    struct stat status;
+    if (stat(name, &status) == 0 && S_ISREG(status.st_mode) &&
+        ns_of(status.st_mtim) >= file->program_start_ns)
+        remove_target(name);
+    free(name);
+}

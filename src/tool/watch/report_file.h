@@ -36,3 +36,6 @@ char *report_file_name(const struct report_file *file, const char *path);
 void report_file_empty_earlier(struct report_file *file, const char *path);
 bool report_file_remove_earlier(struct report_file *file, const char *path);
 void report_file_remove_own(struct report_file *file, const char *path);
+
+/* Removes a file of a series, or its variant, if it was written while the program ran. */
+void report_file_remove_older(const struct report_file *file, const char *path);

@@ -109,7 +109,8 @@ static bool report_running(struct reporter *reporter, struct order order) {
     if (report && is_false_alarm(report)) {
         reporter->program.area->report_count--;
     } else if (report) {
-        struct delivery delivery = {.is_silent = !order.request && is_silent(reporter, report)};
+        struct delivery delivery = {.is_silent = !order.request && is_silent(reporter, report),
+                                    .is_routine = !order.request};
         outputs_write(reporter->outputs, report, delivery);
     }
     bool was_awaited = answer(order);

@@ -81,3 +81,57 @@ def test_a_stale_report_does_not_bring_a_mended_leak_back(gpuleak):
         gpuleak.cli("run", "--json", "out/report.json", "sh", "-c", workers)
     run = gpuleak.cli("report", "--format", "folded", "out")
     assert (run.status, run.stdout) == (0, "")
+
+
+TRAINER = """import pyopencl as cl
+context = cl.create_some_context(interactive=False)
+class Trainer:
+    def fit(self, step):
+        for _ in range(16):
+            self.{inner}(step)
+    def {inner}(self, step):
+        step(cl.Buffer(context, cl.mem_flags.READ_WRITE, 1 << 20))
+        cl.Buffer(context, cl.mem_flags.READ_WRITE, 64)
+"""
+TRAINING = """import sys
+sys.path.append("site-packages")
+import trainer
+losses, outputs = [], []
+trainer.Trainer().fit(globals()[sys.argv[1]].append)
+"""
+
+
+def test_a_rule_outlasts_an_upgrade_and_is_for_one_holder(gpuleak):
+    pytest.importorskip("pyopencl")
+    package, rules = gpuleak.folder / "site-packages" / "trainer.py", gpuleak.folder / "known.supp"
+    package.parent.mkdir()
+    package.write_text(TRAINER.format(inner="_advance"))
+    (gpuleak.folder / "train.py").write_text(TRAINING)
+    job = sys.executable, "-B", "train.py"
+    adopt(gpuleak, *job, "losses")
+    settings = "bytes=16777216 count=16 size=1048576"
+    rule = f"site kind=buffer holder=losses {settings} lines=5: ^<module>$ @ ^train.py$"
+    assert rules.read_text().splitlines()[-1] == rule
+    assert check(gpuleak, *job, "outputs").status == FAILED
+
+    stored_rule = (
+        f"site kind=buffer {settings} lines=8,6,5: ^_advance$ @ ^trainer.py$ <- "
+        "^fit$ @ ^trainer.py$ <- ^<module>$ @ ^train.py$"
+    )
+    rules.write_text(stored_rule)
+    assert check(gpuleak, *job, "losses").status == 0
+
+    rules.write_text(rule)
+    package.write_text("\n\n" + TRAINER.format(inner="_run_one_batch"))
+    assert check(gpuleak, *job, "losses").status == 0
+
+
+def test_a_singletons_rule_is_for_whichever_caller_comes_first(gpuleak):
+    program = gpuleak.compile("gate/singleton.c", "-lOpenCL")
+    strict = "--fail-on", "unreleased", program
+    assert gate(gpuleak, *strict, "blur").status == FAILED
+    adopt(gpuleak, program, "blur")
+    rules = (gpuleak.folder / "known.supp").read_text()
+    assert "holder=lookup " in rules and "blur" not in rules and rules.count(" <- ...\n") == 2
+    run = check(gpuleak, *strict, "sharpen")
+    assert (run.status, "unused" in run.stderr) == (0, False), run.stderr

@@ -171,7 +171,10 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(gpuleak, form):
         ("site kind=bufer: main", 'unknown kind "bufer"; did you mean "buffer"?'),
         ("site size=big: main", "size= takes a number of bytes"),
         ("site lines=1,,2: main", "lines= takes numbers with commas between them"),
-        ("site colour=red: main", 'expected kind=, bytes=, count=, size= or lines=, not "colour"'),
+        (
+            "site colour=red: main",
+            'expected kind=, holder=, bytes=, count=, size= or lines=, not "colour"',
+        ),
         ("site: make <-", "the pattern is empty"),
         ("\x1b[2J", 'expected leak:PATTERN, not "\\x1b[2J"'),
     ],
