@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 from harness import ROOT, Report, line_of, wait_for
+from real_pytorch import RELEASES, environment_for
 
 
 @pytest.mark.parametrize("flags", [[], ["-n", "2"]], ids=["alone", "xdist"])
@@ -45,6 +46,7 @@ def test_what_goes_on_fails_whatever_its_name_or_folder(package, tmp_path):
         ("store[a]", "by_name[*]"),
     ]:
         assert failures[f"test_bad_{name}"].startswith(f"Leak: installed.{holder} keeps")
+    assert "_pytest_again" not in run.stdout
     assert "which the test started" in failures["test_bad_child"]
     assert "test_must_run_once left 2,097,152 bytes, and may not be run again" in run.stdout
     assert "test_cannot_be_repeated left 4,194,304 bytes, and failed when it was run" in run.stdout
@@ -168,11 +170,34 @@ def test_a_run_whose_calls_could_not_all_be_seen_fails(package, tmp_path, flags)
         "import ctypes, os, pyopencl\n"
         "context = pyopencl.create_some_context(interactive=False)\n"
         "def test_load():\n"
-        f"    assert ctypes.CDLL({str(plugin)!r}, os.RTLD_DEEPBIND).leak_directly\n"
+        f"    assert ctypes.CDLL({str(plugin)!r}, os.RTLD_DEEPBIND)\n"
     )
     run = package.run("-m", "pytest", "--gpuleak", *flags, "test_deep.py")
     assert run.status == 1 and "1 passed" in run.stdout, run.stdout
     assert "gpuleak: the check fails, since it is incomplete: deep.so" in run.stdout
+
+
+def test_a_leak_in_a_deeply_bound_library_fails_its_test(package, tmp_path):
+    library = package.gpuleak.compile("deep_leak.c", "-shared", "-fPIC", "-lOpenCL", name="deep.so")
+    (tmp_path / "test_deep.py").write_text(
+        "import ctypes, os\n"
+        f"library = ctypes.CDLL({str(library)!r}, os.RTLD_DEEPBIND)\n"
+        "def test_leaks():\n"
+        "    library.leak()\n"
+    )
+    run = package.run("-m", "pytest", "--gpuleak", "test_deep.py")
+    assert run.status == 1 and " 1 failed" in run.stdout, run.stdout
+    assert "28 MiB in 7 buffers from clCreateBuffer" in run.stdout
+
+
+@pytest.mark.parametrize("release", RELEASES[-1:], ids=lambda it: it and it.name)
+def test_pytorchs_tests(package, release):
+    variables = environment_for(package.gpuleak, release)
+    variables["PYTHONPATH"] = f"{variables['PYTHONPATH']}:{package.variables['PYTHONPATH']}"
+    package.variables.update(variables)
+    run, failures = package.pytest("frameworks_suite", "--gpuleak")
+    assert failed(failures) == bad(failures) and len(failures) == 9, run.stdout
+    assert "test_torch.losses[*]" in failures["test_bad_scalar"]
 
 
 def test_a_program_that_calls_pytest_is_not_started_twice(package):

@@ -19,7 +19,7 @@ _FAILURES = Exception, pytest.fail.Exception, pytest.skip.Exception, SystemExit
 
 def attributes_of(item: pytest.Item) -> dict[str, object]:
     """Those of the `self` of a test that is a method. pytest itself lets go of a TestCase."""
-    instance = None if hasattr(item, "_testcase") else getattr(item, "instance", None)
+    instance = None if hasattr(type(item), "_testcase") else getattr(item, "instance", None)
     return {} if isinstance(instance, type) else getattr(instance, "__dict__", {})
 
 

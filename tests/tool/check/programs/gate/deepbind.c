@@ -5,7 +5,8 @@
 #include <dlfcn.h>
 
 #ifdef AS_LIBRARY
-void work(void) {
+/* It runs before the first look-up, at which the library would be rebound. */
+__attribute__((constructor)) void work(void) {
     opencl_close(opencl_open());
 }
 #else
