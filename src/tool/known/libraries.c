@@ -98,9 +98,7 @@ static const struct library libraries[] = {
      .functions = PATTERNS("::CachingDeviceAllocator::"),
      .pool = PATTERNS("/cub/util_allocator.cuh", "::CachingDeviceAllocator::"),
      .pool_kinds = BIT(EVENT),
-     .pool_advice = "That line only found the cache empty, and any other may have kept the blocks. "
-                    "Look for a DeviceAllocate that has no DeviceFree. Call SetMaxCachedBytes(0) "
-                    "on the allocator, to see the line of each block."},
+     .pool_advice = "Call SetMaxCachedBytes(0) on the allocator, to see which DeviceAllocate made each block."},
     {"ggml", ROLE_BINDING, .paths = PATTERNS("^libggml-cuda"),
      .functions = PATTERNS("^ggml_cuda_pool", "^ggml_cuda_device_malloc"),
      .pool = PATTERNS("^ggml_cuda_pool"),

@@ -53,7 +53,7 @@ def test_a_line_that_misses_cubs_cache_is_not_blamed(gpuleak):
     leaky = gpuleak.run(program, "forget", LD_LIBRARY_PATH=idle)
     [leak] = [site for site in leaky.report["sites"] if site["leak"]]
     assert (leak["library"], leak["owner"], leak["kind"]) == ("CUB", "pool", "device")
-    assert "only found the cache empty" in leaky.stderr
+    assert "only missed the pool's cache" in leaky.stderr
     assert "cudaFree" not in leaky.stderr and "cudaEventDestroy" not in leaky.stderr
 
     healthy = gpuleak.run(program, LD_LIBRARY_PATH=idle)
