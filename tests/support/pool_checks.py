@@ -28,13 +28,13 @@ def check_figures(run, reports, library, on_host=False):
     return pools[0]
 
 
-def check_leak(program, reports):
-    """Of two equal piles, only the one that is never read is a leak. Returns its site."""
+def check_leak(program, reports, holder="results[*]"):
+    """Of two equal piles, only the one that is never read is a leak."""
     for report in reports[-1], reports[-3]:
         [leak] = [site for site in report["sites"] if site["leak"]]
         assert leak in report.sites_at(program, "kept") and leak["kind"] == "pool-block"
     assert (leak["live_count"], leak["live_bytes"]) == (KEPT, KEPT * MIB)
-    return leak
+    assert not holder or leak["kept_by"][0]["path"].startswith(holder)
 
 
 def check_failure(program, reports, library, size):

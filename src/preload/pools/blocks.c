@@ -29,7 +29,7 @@ HOT void pool_block_made(struct pool *pool, uint64_t block, uint64_t bytes, uint
     struct call call;
     call_begin(&call, &pool->api, 0);
     enum scope scope = scope_of(pool);
-    uint64_t buffer = pool->api.gpu_api == API_OPENCL ? block : 0;
+    uint64_t buffer = api_traits[pool->api.gpu_api].has_buffer_handles ? block : 0;
     uint8_t flags =
         (pool->is_on_host ? SITE_ON_HOST : 0) | (scope == SCOPE_OWN_BLOCK ? SITE_OWN_POOL : 0);
     record_create(&call, &(struct creation){.key = {block, scope},

@@ -8,8 +8,8 @@
 #include "preload/pools/extension.h"
 
 struct framework {
-    /* A part of the path of its Python extensions. From the import of one, Python's objects are
-     * searched for holders. */
+    /* A part of the path of its Python extensions. The search for holders gets ready at the
+     * import of one. */
     const char *package;
     struct extension *const *extensions; /* to hook as they are imported: see EXTENSIONS */
 

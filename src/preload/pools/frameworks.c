@@ -14,10 +14,6 @@
 extern const struct framework *const frameworks[] FROM_LINKER("__start_gpuleak_frameworks");
 extern const struct framework *const frameworks_end[] FROM_LINKER("__stop_gpuleak_frameworks");
 
-/* These have objects that hold GPU memory, and no pool to hook. */
-static const char *const other_packages[] = {"/numba/", "/cuda/bindings/", "/cuda/core/",
-                                             "/taichi/", "/tensorrt"};
-
 void frameworks_survey(void) {
     int saved_errno = errno;
     for (const struct framework *const *each = frameworks; each < frameworks_end; each++)
@@ -57,9 +53,6 @@ void *frameworks_wrap(const char *name, void *found) {
         return found;
     int saved_errno = errno;
     const struct module *module = extension_made_by(name) ? module_at((uintptr_t)found) : NULL;
-    for (size_t i = 0; module && i < COUNT_OF(other_packages); i++)
-        if (strstr(module->path, other_packages[i]))
-            holders_prepare_python();
     for (const struct framework *const *each = frameworks; each < frameworks_end; each++) {
         if (module && (*each)->package && strstr(module->path, (*each)->package))
             found = wrap_extension(*each, name, found);

@@ -14,6 +14,19 @@ struct array {
     py_ref base;
 };
 
+/* A PooledDeviceAllocation, as Boost.Python holds it. */
+struct instance {
+    struct py_object head;
+    void *size, *dict, *weak_references;
+    const struct {
+        void *vtable, *next;
+        const struct {
+            void *context[4], *pool[2];
+            uint64_t address, bytes;
+        } * block;
+    } * holder;
+};
+
 static struct pool device_pool = DEVICE_POOL("PyCUDA", API_CUDA);
 static struct pool host_pool = HOST_POOL("PyCUDA", API_CUDA);
 static struct py_type *device_block_type, *host_block_type;
@@ -30,16 +43,27 @@ static void end_block(py_ref object) {
     pool_block_freed(&device_pool, record_take_handle_of_object((uintptr_t)object));
 }
 
+/* Asking takes longer than all the rest, so that is done only until the answer is found in place.
+ */
+static uint64_t address_of(py_ref object, uint64_t bytes) {
+    static bool is_in_place;
+    const struct instance *instance = (const struct instance *)object;
+    if (is_in_place)
+        return instance->holder->block->address;
+    py_ref number = py.PyNumber_Long(object);
+    uint64_t address = py_number(number);
+    py.Py_DecRef(number);
+    is_in_place = address && instance->holder->block->address == address &&
+                  instance->holder->block->bytes == bytes;
+    return address;
+}
+
 static py_ref allocate(py_ref original, py_ref arguments, py_ref keywords) {
     uint64_t bytes =
         py.PyTuple_Size(arguments) == 2 ? py_number(py.PyTuple_GetItem(arguments, 1)) : 0;
     py_ref block = py.PyObject_Call(original, arguments, keywords);
     if (block && block->type == device_block_type) {
-        py_ref address = py.PyNumber_Long(block);
-        if (!address)
-            py.PyErr_Clear();
-        begin_block(&device_pool, block, py_number(address), bytes);
-        py.Py_DecRef(address);
+        begin_block(&device_pool, block, address_of(block, bytes), bytes);
     } else if (!block && strstr(pending_error()->name, "MemoryError")) {
         pool_is_exhausted(&device_pool, bytes);
     }

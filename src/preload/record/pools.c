@@ -81,7 +81,7 @@ OUT_OF_LINE void pool_find_segment(struct thread_state *thread, const struct led
     thread->last_memory = 0;
     struct ledger_site *site = ledger_at(segment->site);
     ledger_ref total = ((const struct ledger_site *)ledger_at(block->site))->total;
-    bool holds_it = site->key.gpu_api == API_OPENCL
+    bool holds_it = api_traits[site->key.gpu_api].has_buffer_handles
                         ? block->handle == segment->handle
                         : block->handle - segment->handle < segment->bytes;
     if (segment->serial && holds_it && site->total != total && block->scope != SCOPE_OWN_BLOCK)

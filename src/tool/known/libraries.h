@@ -36,6 +36,7 @@ struct library {
 
     /* Its blocks. The recorder's hook names the pool as this library is named. */
     const char *block_noun;
+    bool has_several_paths;      /* to the hook, which would make several sites of one call */
     const char *block_advice;    /* how to keep a value without its block */
     const char *block_call;      /* what made one, where the stack does not say */
     const char *package;         /* as Python code writes it */

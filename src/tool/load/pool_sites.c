@@ -90,6 +90,16 @@ static void shorten_library_frames(struct report *report, struct stack stack) {
             frame->function = report_format(report, "%s", short_function_name(frame).text);
 }
 
+/* The pool's own code has no names if it was inlined into a stripped library. */
+static void drop_pool_frames(struct stack *stack) {
+    while (stack->count > 1 && !stack->frames->is_user &&
+           stack->frames->language == LANGUAGE_NATIVE &&
+           (!*stack->frames->function || facts_of_frame(stack->frames).in_pool)) {
+        stack->frames++;
+        stack->count--;
+    }
+}
+
 void name_pool_site(struct report *report, struct site *site) {
     if (site->segment_of != NO_POOL)
         site->maker = report->pools[site->segment_of].name;
@@ -99,6 +109,8 @@ void name_pool_site(struct report *report, struct site *site) {
         return;
     site->maker = report->pools[site->pool].name;
     site->api = call_of_block(report, site);
+    if (library_named(site->maker)->has_several_paths)
+        drop_pool_frames(&site->stack);
     shorten_library_frames(report, site->stack);
 }
 

@@ -77,7 +77,7 @@ static const char *say_notice(struct report *report, struct notice notice) {
                              notice.number);
     case REMARK_WALK_CUT:
         return "A search for holders was stopped, so as not to hold the program up, and some may "
-               "be missing. A snapshot searches for longer.";
+               "be missing. For Python and Java, a snapshot searches for longer.";
     case REMARK_MODULE_CHANGED:
         return report_format(report,
                              "%s cannot be read, or has changed since the program loaded it, so "

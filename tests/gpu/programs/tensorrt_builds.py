@@ -16,7 +16,9 @@ def build(builder):
     rows = network.add_input("x", trt.float32, (256, 1024))
     matrix = network.add_constant(weights.shape, weights).get_output(0)
     for _ in range(3):
-        product = network.add_matrix_multiply(rows, trt.MatrixOperation.NONE, matrix, trt.MatrixOperation.NONE)
+        product = network.add_matrix_multiply(
+            rows, trt.MatrixOperation.NONE, matrix, trt.MatrixOperation.NONE
+        )
         rows = network.add_activation(product.get_output(0), trt.ActivationType.RELU).get_output(0)
     network.mark_output(rows)
     config = builder.create_builder_config()

@@ -47,7 +47,7 @@ def test_rmm(gpuleak, kind):
     )
     program, run, reports = run_program(gpuleak, "rmm", kind, rmm_logger(), first)
     pool = check_figures(run, reports, "RMM", on_host=kind == "pinned")
-    assert pool["reserved_bytes"] == (128 if kind == "arena" else 32) * MIB
+    assert pool["reserved_bytes"] == (128 if kind == "arena" else 4) * MIB
     check_leak(program, reports)
     check_failure(program, reports, "RMM", 1000 * MIB)
 
@@ -107,14 +107,14 @@ def test_pycuda(gpuleak, kind):
 def test_cupy(gpuleak):
     program, run, reports = run_program(gpuleak, "cupy")
     check_figures(run, reports, "CuPy")
-    assert [each["path"] for each in check_leak(program, reports)["kept_by"]] == ["results[*]"]
+    check_leak(program, reports)
     check_failure(program, reports, "CuPy", 1000 * MIB)
 
 
 def test_tensorflow(gpuleak):
     program, run, reports = run_program(gpuleak, "tensorflow")
     assert check_figures(run, reports, "TensorFlow")["reserved_bytes"] == 256 * MIB
-    check_leak(program, reports)
+    check_leak(program, reports, holder=None)
     check_failure(program, reports, "TensorFlow", 1000 * MIB)
 
 

@@ -34,7 +34,7 @@ upstream = rmm.mr.CallbackMemoryResource(take, give_back)
 if kind == "arena":
     resource = rmm.mr.ArenaMemoryResource(upstream, 128 * MIB)
 else:
-    resource = rmm.mr.PoolMemoryResource(upstream, 32 * MIB, 128 * MIB)
+    resource = rmm.mr.PoolMemoryResource(upstream, 4 * MIB, 256 * MIB)
 other = take(MIB, None)
 counted = rmm.mr.StatisticsResourceAdaptor(resource)
 compare(make, lambda: counted.allocation_counts.current_bytes)
