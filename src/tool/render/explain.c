@@ -47,12 +47,6 @@ static const char *advice_for(struct report *report, const struct site *site) {
         return report_format(report, "It is held by the %s made %s. %s",
                              say_kind(report, blamed->kind, 1), say_place(report, blamed),
                              say_how_to_release(report, blamed));
-    if (unread_library(site))
-        return report_format(
-            report,
-            "It is for %s, or its caller, to release. To see their lines, run with "
-            "--debuginfod; if it is yours, build it with -g and add --mine '%s'.",
-            unread_library(site), unread_library(site));
     const char *release = say_how_to_release(report, site);
     if (site->judged.trend.basis.ground == NEVER_USED_AGAIN && report->reason != REASON_EXIT)
         release = report_format(report, "%s If they are a cache, give it a limit.", release);

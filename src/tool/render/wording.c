@@ -207,21 +207,25 @@ const char *say_stack_place(struct report *arena, const struct stack *stack) {
     return report_format(arena, "inside %s", base_name(stack->frames[0].module));
 }
 
-const char *unread_library(const struct site *site) {
-    int user = innermost_user_frame(&site->stack);
-    if (*site->judged.library || (user >= 0 && site->stack.frames[user].line))
-        return NULL;
-    for (size_t i = 0; i < site->stack.count; i++) {
+const char *making_library(const struct site *site) {
+    for (size_t i = 0; !*site->judged.library && i < site->stack.count; i++) {
         const struct frame *frame = &site->stack.frames[i];
-        if (frame->language == LANGUAGE_NATIVE && facts_of_frame(frame).origin != ORIGIN_SYSTEM)
-            return frame->in_program || frame->line ? NULL : base_name(frame->module);
+        enum origin origin = facts_of_frame(frame).origin;
+        if (origin == ORIGIN_SYSTEM && !frame->is_user)
+            continue;
+        bool is_readable = frame->is_user && (frame->line || origin == ORIGIN_OWN);
+        return frame->language != LANGUAGE_NATIVE || frame->in_program || is_readable
+                   ? NULL
+                   : base_name(frame->module);
     }
     return NULL;
 }
 
 const char *say_place(struct report *arena, const struct site *site) {
-    if (unread_library(site))
-        return report_format(arena, "inside %s", unread_library(site));
+    int user = site->judged.user_frame;
+    if (user >= 0 && !site->stack.frames[user].line && !*site->stack.frames[user].function &&
+        making_library(site))
+        return report_format(arena, "inside %s", making_library(site));
     int helper = innermost_user_frame(&site->stack);
     if (site->judged.user_frame < 0 && helper < 0 && *site->judged.library)
         return report_format(arena, "inside %s", site->judged.library);
@@ -252,6 +256,8 @@ const char *say_callers(struct report *arena, const struct site *site) {
 static bool is_called_directly(const struct site *site) {
     if (site->kind == KIND_HANDLE)
         return true;
+    if (making_library(site))
+        return false;
     int user = innermost_user_frame(&site->stack);
     for (int i = 0; i < user; i++)
         if (matches_any(site->stack.frames[i].file, PATTERNS(".hpp$", "/thrust/")) ||
@@ -292,6 +298,12 @@ const char *say_how_to_release(struct report *arena, const struct site *site) {
     if (call)
         return report_format(arena, "Release %s %s with %s.",
                              site->live.count == 1 ? "the" : "each", noun, call);
+    if (making_library(site))
+        return report_format(arena,
+                             "%s made inside %s: look for its call that frees what it makes. To see "
+                             "its lines, add --debuginfod; if it is yours, --mine '%s'.",
+                             site->live.count == 1 ? "It was" : "They were", making_library(site),
+                             making_library(site));
     if (has_owner_class(site))
         return report_format(arena,
                              "~%s() releases %s %s, but has not run: find what keeps or loses the "

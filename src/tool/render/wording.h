@@ -75,5 +75,5 @@ const char *say_next(struct report *arena, const char *list, const char *item);
 /* " with CUDA_ERROR_OUT_OF_MEMORY", or "". */
 const char *say_error(struct report *arena, const struct finding *finding);
 
-/* The file of the shared library that made it, where no line of the user's is known; or NULL. */
-const char *unread_library(const struct site *site);
+/* The file of the installed library, unknown to us, whose own code made it; or NULL. */
+const char *making_library(const struct site *site);

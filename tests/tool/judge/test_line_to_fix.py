@@ -1,0 +1,73 @@
+"""The lines that a leak is given, and advice that fits them."""
+
+import shutil
+import sys
+
+import pytest
+from harness import line_of
+
+FILLS = """import pyopencl as cl
+queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+class Log:
+    def __init__(self):
+        self.rows = []
+    def add(self, row):
+        self.rows.append(row)
+def make():
+    buffer = cl.Buffer(queue.context, 0, 4096)
+    cl.enqueue_copy(queue, bytearray(1), buffer)
+    return buffer
+log, by_key, groups, near, twice = Log(), {}, {}, [], []
+def elsewhere(item):
+    twice.append(item)
+    near.append(None)
+def other(item):
+    twice.append(item)
+for step in range(16):
+    log.add(make())
+    by_key[step] = make()
+    groups.setdefault(0, []).append(make())
+    elsewhere(make())
+    item = make()
+    # near.append(item)
+    print("near.append(item)", by_key[step] == 0)
+    near.append(item)
+"""
+
+
+@pytest.mark.parametrize("saved", [str.encode, lambda s: s.replace("\n", "\r\n").encode("utf-8-sig")])
+def test_the_line_that_fills_the_holder_is_quoted(gpuleak, saved):
+    pytest.importorskip("pyopencl")
+    (gpuleak.folder / "fills.py").write_bytes(saved(FILLS))
+    run = gpuleak.run(sys.executable, "fills.py", GPULEAK_MIN_LEAK="16K")
+    filled = {
+        site["kept_by"][0]["name"]: site.get("filled_at", {}).get("line")
+        for site in run.report["sites"]
+        if site["kept_by"]
+    }
+    assert filled == {"log": 7, "by_key": 20, "groups": 21, "near": 26, "twice": None}
+    stored = gpuleak.cli("report", "-v", gpuleak.json_path).stdout
+    assert "It is filled at fills.py:7: `self.rows.append(row)`." in stored
+
+
+def test_a_constructor_is_passed_over_only_if_its_destructor_releases(gpuleak):
+    report = gpuleak.run(gpuleak.compile("owners.cpp", "-lOpenCL")).report
+    owned, careless = (report.site_at("owners.cpp", name) for name in ("session", "careless"))
+    assert owned["frames"][owned["user_frame"]]["line"] == line_of("owners.cpp", "session")
+    assert owned["advice"].startswith("~Buffer() releases the buffer, but has not run")
+    assert careless["frames"][careless["user_frame"]]["line"] == line_of("owners.cpp", "careless")
+    assert careless["advice"] == "Release the buffer with clReleaseMemObject."
+
+
+@pytest.mark.parametrize("flag", ["-g", "-s"])
+def test_a_leak_inside_a_library_names_it(gpuleak, flag):
+    built = gpuleak.compile("codec.c", "-DLIBRARY", "-shared", "-fPIC", "-s", name="libcodec.so")
+    folder = gpuleak.folder / "site-packages"
+    folder.mkdir()
+    shutil.copy(built, folder)
+    program = gpuleak.compile("codec.c", flag, f"-L{built.parent}", "-lcodec", "-lOpenCL")
+    first = gpuleak.run(program, LD_LIBRARY_PATH=folder).report["diagnosis"][0]
+    place = f"at codec.c:{line_of('codec.c', 'decode')} in main"
+    assert first.startswith(f"Leak {place if flag == '-g' else 'inside libcodec.so'}: ")
+    assert "--debuginfod; if it is yours, --mine 'libcodec.so'" in first
+    assert "clReleaseMemObject" not in first
