@@ -2,7 +2,8 @@
 
 #include "preload/base/arena.h"
 
-enum { SAMPLE = 2048, FIRST_ROOM = 1 << 14, MOST_ITEMS = 1 << 24 };
+/* The JVM reports every element of an array that is entered, so a long one gets no sample. */
+enum { SAMPLE = 2048, LONG_ARRAY = 1 << 16, FIRST_ROOM = 1 << 14, MOST_ITEMS = 1 << 24 };
 
 /* Makes room for one more item at `count`. Returns the array, or NULL. */
 static void *with_room(void *items, uint32_t count, uint32_t *room, size_t size) {
@@ -132,7 +133,7 @@ static bool follow(struct java_heap *heap, int32_t kind, struct java_edge edge, 
 static int32_t on_reference(int32_t kind, const union java_reference *info, int64_t class,
                             int64_t from_class, int64_t size, int64_t *tag, int64_t *from_tag,
                             int32_t length, void *context) {
-    (void)from_class, (void)size, (void)length;
+    (void)from_class, (void)size;
     struct java_heap *heap = context;
     class = class < heap->classes.count ? class : 0;
     bool is_class = *tag && *tag < heap->classes.count;
@@ -141,6 +142,8 @@ static int32_t on_reference(int32_t kind, const union java_reference *info, int6
     bool enters = is_class;
     if (is_class || heap->classes.items[class].sort == CLASS_LEAF) {
         /* A class is a start of its own. */
+    } else if (length > LONG_ARRAY && !heap->takes_all) {
+        heap->is_sampled = true;
     } else if (!from_tag) {
         follow_root(heap, kind, info, node_of(heap, tag, (uint32_t) class, 0));
         enters = true;

@@ -76,6 +76,12 @@ bool line_fills(const char *line, const char *name) {
     return false;
 }
 
+bool line_starts_definition(const char *line) {
+    return matches_any(line, PATTERNS("^def ", "^async def ", "^class ", "^struct ", "^template",
+                                      "^public", "^private", "^protected", "^static ", "^void ",
+                                      "^int main("));
+}
+
 static bool line_releases(const char *line) {
     const char *const *calls = PATTERNS("^cudaFree", "^cuMemFree", "^cuMemRelease$", "^clRelease",
                                         "^clSVMFree$", "Destroy", "Unregister$", "Unload$");

@@ -46,7 +46,8 @@ struct match {
     uint32_t line;
 };
 
-/* The nearest at or after one of the stack's lines. With a `function`, only after that one's. */
+/* The nearest at or after one of the stack's lines, in the same function. With a `function`, only
+ * after that one's. */
 static struct match find_near(struct sources *sources, const struct stack *stack, const char *name,
                               const char *function) {
     struct match best = {0};
@@ -55,11 +56,15 @@ static struct match find_near(struct sources *sources, const struct stack *stack
         if (!frame->is_user || !frame->line || !strstr(frame->function, function))
             continue;
         struct source source = source_of(sources, frame);
-        for (uint32_t i = 0; i < nearest && frame->line - 1 + (uint64_t)i < source.count; i++)
-            if (line_fills(source.lines[frame->line - 1 + i], name)) {
+        for (uint32_t i = 0; i < nearest && frame->line - 1 + (uint64_t)i < source.count; i++) {
+            const char *line = source.lines[frame->line - 1 + i];
+            if (i && line_starts_definition(line))
+                break;
+            if (line_fills(line, name)) {
                 best = (struct match){frame, frame->line + i};
                 nearest = i;
             }
+        }
     }
     return best;
 }

@@ -299,11 +299,12 @@ const char *say_how_to_release(struct report *arena, const struct site *site) {
         return report_format(arena, "Release %s %s with %s.",
                              site->live.count == 1 ? "the" : "each", noun, call);
     if (making_library(site))
-        return report_format(arena,
-                             "%s made inside %s: look for its call that frees what it makes. To see "
-                             "its lines, add --debuginfod; if it is yours, --mine '%s'.",
-                             site->live.count == 1 ? "It was" : "They were", making_library(site),
-                             making_library(site));
+        return report_format(
+            arena,
+            "%s made inside %s: look for its call that frees what it makes. To see "
+            "its lines, add --debuginfod; if it is yours, --mine '%s'.",
+            site->live.count == 1 ? "It was" : "They were", making_library(site),
+            making_library(site));
     if (has_owner_class(site))
         return report_format(arena,
                              "~%s() releases %s %s, but has not run: find what keeps or loses the "

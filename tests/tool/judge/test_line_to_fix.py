@@ -30,7 +30,7 @@ for step in range(16):
     elsewhere(make())
     item = make()
     # near.append(item)
-    print("near.append(item)", by_key[step] == 0)
+    print("near.append(item)", by_key[step] == item)
     near.append(item)
 """
 
