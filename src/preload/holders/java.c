@@ -15,7 +15,7 @@ enum {
     LOCAL_REFERENCES = 16,
     PAUSE_US = 1000,
     FIRST_JDK_WITH_MARK_BITS = 19,
-    SWEPT_BYTES_PER_NS = 1,
+    SWEPT_BYTES_PER_NS = 4,
 };
 
 static _Atomic bool is_prepared, is_searching, has_stopped;
@@ -29,7 +29,7 @@ static uint64_t sweep_ns(struct java_interface *jvmti) {
     int64_t (*unused)(void) = elf_find("JVM_FreeMemory");
     if (java_major_version(version) >= FIRST_JDK_WITH_MARK_BITS || !total || !unused)
         return 0;
-    return (uint64_t)(total() - unused()) / SWEPT_BYTES_PER_NS / 4;
+    return (uint64_t)(total() - unused()) / SWEPT_BYTES_PER_NS;
 }
 
 /* The newest block of a pile has not yet reached the program. */
