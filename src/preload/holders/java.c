@@ -110,6 +110,7 @@ static void on_death(struct java_interface *jvmti, struct java_interface *jni) {
     if (!java_vm() || !recorder_is_started())
         return;
     has_stopped = true;
+    thread_lasts_to_the_exit();
     if (!startup_options()->holders)
         return;
     for (uint64_t end = clock_exact() + HOLDERS_PAUSE_NS; atomic_exchange(&is_searching, true);) {

@@ -91,9 +91,10 @@ def test_a_pile_is_found_beside_millions_of_objects(shapes):
     assert first.startswith("Leak: Shapes.frames[*] keeps 2.5 MiB in 40 buffers")
 
 
-def test_statics_are_held_at_exit(shapes):
+def test_statics_are_held_at_exit_and_main_has_not_ended(shapes):
     report = shapes("tidy").report
     assert {(site["kind"], site["held_at_exit"]) for site in report.live} == {
         ("context", 1),
         ("queue", 1),
     }
+    assert [thread["ended"] for thread in report["threads"]] == [False]
