@@ -356,7 +356,7 @@ struct ledger_note {
     uint64_t last_work;
     uint64_t last_serial;   /* for a failure or a walk: that of the newest record then */
     uint32_t bound, length; /* of a holder's container, where it has a bound */
-    uint16_t language, lacks_types, contents; /* of a holder */
+    uint16_t language, lacks_types, contents, is_bare_handle; /* of a holder */
 };
 
 /* Where the live blocks were when memory last ran out. The entry may have room for more. */

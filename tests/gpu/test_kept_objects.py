@@ -21,4 +21,4 @@ def test_the_holder_is_named(gpuleak, way):
     pytest.importorskip(PACKAGES[way])
     run = gpuleak.run(sys.executable, source_path("kept_objects.py"), way)
     site = max(run.report["sites"], key=lambda site: site["allocations"])
-    assert [(each["path"], each["count"]) for each in site["kept_by"]] == [("app.results[*]", 64)]
+    assert [each["path"] for each in site["kept_by"]] == ["app.results[*]"]

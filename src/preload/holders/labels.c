@@ -47,6 +47,7 @@ void label_as_part_of_model(struct label *label, enum step_type step, enum cause
     if (label->model_length) {
         label_cut(label, label->model_length);
         label->is_folded = label->model_is_folded;
+        label->contents = label->is_folded ? CONTENTS_MODELS : CONTENTS_UNKNOWN;
     }
     append(label, step, "");
     /* Many models are a pile like any other. One that is being built is held by the interpreter. */
@@ -262,11 +263,10 @@ static bool follow_role(struct label *label, py_ref parent, py_ref child) {
         label->model_length = (uint8_t)strlen(label->path);
         label->model_is_folded = label->is_folded;
     }
-    if (!label->contents)
-        label->contents = role == ROLE_MODEL && label->is_folded       ? CONTENTS_MODELS
-                          : role == ROLE_OPTIMIZER && label->is_folded ? CONTENTS_OPTIMIZERS
-                          : role == ROLE_KV_CACHE                      ? CONTENTS_KV_CACHES
-                                                                       : CONTENTS_UNKNOWN;
+    if (role == ROLE_OPTIMIZER && label->is_folded)
+        label->contents = CONTENTS_OPTIMIZERS;
+    if (role == ROLE_KV_CACHE && label->is_folded)
+        label->contents = CONTENTS_KV_CACHES;
     if (role == ROLE_OPTIMIZER && !label->is_folded)
         set_cause(label, CAUSE_OPTIMIZER);
     if (role == ROLE_LRU_CACHE)

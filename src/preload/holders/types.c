@@ -163,10 +163,21 @@ static bool is_of_module(const struct py_type *type, const char *module) {
     return strncmp(*own ? own : type->name, module, strlen(module)) == 0;
 }
 
+/* It and its bases, the nearest first; then NULL. A mix-in may stand before the class that matters.
+ */
+static struct py_type *base_at(struct py_type *type, ssize_t index) {
+    if (!py_is(type->mro, PY_TUPLE))
+        return index ? NULL : type;
+    return index < py.PyTuple_Size(type->mro)
+               ? (struct py_type *)py.PyTuple_GetItem(type->mro, index)
+               : NULL;
+}
+
 static struct known_type classify(struct py_type *type) {
     bool is_parameter = false;
     bool is_opaque = false;
-    for (struct py_type *base = type; base; base = base->base) {
+    struct py_type *base = NULL;
+    for (ssize_t i = 0; (base = base_at(type, i)); i++) {
         const char *name = type_name(base);
         is_opaque |= !python_is_at((uintptr_t)base->dealloc);
         is_parameter |= strcmp(name, "Parameter") == 0;

@@ -308,6 +308,7 @@ static void store(const struct live_blocks *blocks, const struct live_block *blo
     note->language = (uint16_t)blocks->language;
     note->lacks_types = words.lacks_types;
     note->contents = (uint16_t)words.contents;
+    note->is_bare_handle = words.is_bare_handle;
     note->count++;
     note->bytes += block->bytes;
 }

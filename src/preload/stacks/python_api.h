@@ -61,6 +61,7 @@ struct py_type {
     py_ref (*alloc)(struct py_type *, ssize_t items);
     void *new_object, *free;
     int (*is_gc)(py_ref);
+    py_ref bases, mro;
 };
 /* NOLINTEND(clang-analyzer-optin.performance.Padding) */
 

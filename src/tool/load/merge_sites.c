@@ -137,6 +137,24 @@ static void merge_holders(struct site *site) {
         qsort(site->holders, site->holder_count, sizeof *site->holders, largest_first);
 }
 
+/* One call may make all the parts of an item, each with a path of its own. Where none of those has
+ * most of the blocks, the container is the holder. */
+static void join_parts_of_items(struct report *report, struct site *site) {
+    if (site->holder_count < 2 || site_holder(site) || !holder_has_step(site->holders, STEP_ITEM))
+        return;
+    struct holder whole = site->holders[0];
+    whole.step_count = holder_find_step(&whole, STEP_ITEM) + 1;
+    holder_spell(report, &whole);
+    uint64_t key = key_with_holder(0, &whole, whole.step_count);
+    for (struct holder *part = site->holders; part < site->holders + site->holder_count; part++)
+        if (part->cause == whole.cause && part->step_count >= whole.step_count &&
+            key_with_holder(0, part, whole.step_count) == key) {
+            whole.kept = part->kept;
+            *part = whole;
+        }
+    merge_holders(site);
+}
+
 static void merge_retains(struct site *site) {
     struct key_index stacks = {0};
     for (size_t i = 0; i < site->retain_count; i++) {
@@ -197,6 +215,7 @@ void merge_sites(struct report *report) {
         merge_holds(&report->sites[i]);
         merge_retains(&report->sites[i]);
         merge_holders(&report->sites[i]);
+        join_parts_of_items(report, &report->sites[i]);
     }
     merge_findings(report);
 }

@@ -3,7 +3,6 @@
 
 #include "tool/model/sites.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Whether any pool has made a block since a failure, or has failed itself. */
@@ -48,15 +47,6 @@ static void add_failure(struct reading *reading, const struct ledger_note *note,
             finding->pool = (int)i;
 }
 
-/* A compiler adds a number to the name of a function's static variable. */
-static const char *variable_name(struct report *report, const char *symbol) {
-    char *demangled = symbols_demangle(symbol);
-    const char *name = demangled ? report_format(report, "%s", demangled)
-                                 : report_text(report, symbol, strcspn(symbol, "."));
-    free(demangled);
-    return name;
-}
-
 /* Takes the name at the start of a packed path, or of what is left of one. */
 static const char *take_name(struct report *report, const char **packed) {
     const char *start = *packed;
@@ -68,8 +58,6 @@ static const char *take_name(struct report *report, const char **packed) {
 static void unpack(struct report *report, struct holder *holder, const char *packed) {
     enum { MOST_STEPS = 256 };
     holder->name = take_name(report, &packed);
-    if (holder->cause == CAUSE_GLOBAL)
-        holder->name = variable_name(report, holder->name);
     while (*packed && *packed <= STEP_COUNT && holder->step_count < MOST_STEPS) {
         enum step_type type = (enum step_type)(*packed++ - 1);
         holder_add_step(report, holder, type, take_name(report, &packed));
@@ -77,10 +65,12 @@ static void unpack(struct report *report, struct holder *holder, const char *pac
     holder_spell(report, holder);
 }
 
-static const char *spell_cycle(struct report *report, const char *packed) {
+/* A cycle without a name of its own starts at the holder's root. */
+static const char *spell_cycle(struct report *report, const char *root, const char *packed) {
     struct holder cycle = {.root = ROOT_CYCLE, .path = ""};
     if (*packed)
-        unpack(report, &cycle, packed);
+        unpack(report, &cycle,
+               path_starts_step(*packed) ? report_format(report, "%s%s", root, packed) : packed);
     return cycle.path;
 }
 
@@ -98,7 +88,7 @@ static void add_holder(struct reading *reading, const struct ledger_note *note) 
         .root = (enum root)note->key.error,
         .local_of = is_cycle ? "" : detail,
         .lacks_types = note->lacks_types,
-        .cycle = is_cycle ? spell_cycle(reading->report, detail) : "",
+        .is_bare_handle = note->is_bare_handle,
         .cause = note->key.fault,
         .contents = note->contents < CONTENTS_COUNT ? note->contents : CONTENTS_UNKNOWN,
         .kept = {reading_figure(reading, note->bytes), reading_figure(reading, note->count)},
@@ -106,6 +96,7 @@ static void add_holder(struct reading *reading, const struct ledger_note *note) 
         .length = note->length,
     };
     unpack(reading->report, &holder, reading_string(reading, note->key.text));
+    holder.cycle = is_cycle ? spell_cycle(reading->report, holder.name, detail) : "";
     if (holder_is_of_a_call(&holder) && note->last_serial < entry->lives.newest_serial &&
         holder.kept.count > site->lives.local_count) {
         site->lives.local_of = holder.local_of;

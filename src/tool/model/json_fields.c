@@ -242,6 +242,10 @@ static bool has_bound(const void *holder) {
     return ((const struct holder *)holder)->bound;
 }
 
+static bool is_bare_handle(const void *holder) {
+    return ((const struct holder *)holder)->is_bare_handle;
+}
+
 static bool lacks_types(const void *holder) {
     return ((const struct holder *)holder)->lacks_types;
 }
@@ -277,6 +281,8 @@ static const struct field holder_fields[] = {
     {LIST("steps", steps, step_count, OBJECT_OF(step_fields), "The rest of the path.")},
     {PLAIN("lacks_types", lacks_types, "Debug information would have given more steps."),
      .applies = lacks_types},
+    {PLAIN("bare_handle", is_bare_handle, "The path ends in a number, and not in its owner."),
+     .applies = is_bare_handle},
     {NAME("cause", cause, cause_names, "What sort of holder it is.")},
     {NAME("contents", contents, contents_names, "What its container is full of."),
      .applies = has_contents},

@@ -285,9 +285,10 @@ struct holder {
     const char *local_of; /* the function of which the root is a local, or "" */
     struct step *steps;
     size_t step_count;
-    const char *path;  /* all that as text: trainer.history[*]['output'] */
-    bool lacks_types;  /* debug information would have given more steps */
-    const char *cycle; /* for garbage, the attribute that closes the cycle, or "" */
+    const char *path;    /* all that as text: trainer.history[*]['output'] */
+    bool is_bare_handle; /* the path ends in a number, which nothing releases by itself */
+    bool lacks_types;    /* debug information would have given more steps */
+    const char *cycle;   /* for garbage, the attribute that closes the cycle, or "" */
     enum cause cause;
     enum contents contents;
     struct amount kept;

@@ -37,7 +37,8 @@ static const char *const remedies[CAUSE_COUNT] = {
     [CAUSE_EXPRESSION] =
         "They are in a list or dict that an expression builds, or that native code "
         "holds: keep only what is needed of each.",
-    [CAUSE_PARAMETERS] = "Let go of each model when it is done with.",
+    [CAUSE_PARAMETERS] =
+        "Take each layer or adapter out of the model when it is done with, or let go of the model.",
     [CAUSE_GRADIENTS] = "Call zero_grad(set_to_none=True).",
     [CAUSE_OPTIMIZER] = "Let go of each optimizer when it is done with.",
     [CAUSE_SHARED_CYCLE] = "Make one link of the cycle a weak_ptr.",
@@ -83,6 +84,9 @@ const char *advise_on_holder(struct report *report, const struct site *site,
                              format_count(holder->bound).text);
     if (holder->language != LANGUAGE_PYTHON)
         return advise_on_handles(report, site, holder);
+    if (holder->is_bare_handle && counterpart_call(site))
+        return report_format(report, "%s These are bare addresses: each also needs a call of %s.",
+                             remedies[holder->cause], counterpart_call(site));
     bool is_in_container = holder->cause == CAUSE_CONTAINER || holder->cause == CAUSE_DICT;
     if (is_in_container && holder->contents)
         return remedies_by_contents[holder->contents];

@@ -111,9 +111,14 @@ const char *say_holder(struct report *arena, const struct holder *holder) {
                              *holder->cycle ? holder->cycle : holder->path);
     if (holder->root == ROOT_UNNAMED_LOCAL && !*holder->name)
         return report_format(arena, "a local of %s", holder->local_of);
+    /* "Reachable from" says that the path goes on. */
+    struct holder typed = *holder;
+    typed.step_count = holder_find_step(holder, STEP_UNTYPED);
+    if (typed.step_count < holder->step_count)
+        holder_spell(arena, &typed);
     return *holder->local_of
-               ? report_format(arena, "%s (a local of %s)", holder->path, holder->local_of)
-               : holder->path;
+               ? report_format(arena, "%s (a local of %s)", typed.path, holder->local_of)
+               : typed.path;
 }
 
 const char *say_part(struct report *arena, struct amount part, struct amount whole) {
@@ -272,10 +277,8 @@ static bool has_owner_class(const struct site *site) {
     return site->judged.owner_class && *site->judged.owner_class;
 }
 
-const char *release_call(const struct site *site) {
+const char *counterpart_call(const struct site *site) {
     const struct kind_words *calls = &words[site->kind];
-    if (!is_called_directly(site) || has_owner_class(site))
-        return NULL;
     if (site->kind == KIND_HANDLE) {
         const struct handle_call *call =
             site->stack.count ? handle_call_named(short_function_name(site->stack.frames).text)
@@ -288,6 +291,10 @@ const char *release_call(const struct site *site) {
     if (starts_with(site->api, "cl"))
         return calls->opencl;
     return starts_with(site->api, "cuda") ? calls->runtime : calls->driver;
+}
+
+const char *release_call(const struct site *site) {
+    return is_called_directly(site) && !has_owner_class(site) ? counterpart_call(site) : NULL;
 }
 
 const char *say_how_to_release(struct report *arena, const struct site *site) {

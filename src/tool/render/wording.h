@@ -77,3 +77,6 @@ const char *say_error(struct report *arena, const struct finding *finding);
 
 /* The file of the installed library, unknown to us, whose own code made it; or NULL. */
 const char *making_library(const struct site *site);
+
+/* The call that undoes the one that made it, whoever is to call that; or NULL. */
+const char *counterpart_call(const struct site *site);

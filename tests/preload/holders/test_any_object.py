@@ -42,6 +42,7 @@ def test_bare_handles_have_holders(gpuleak, name, thread):
     assert paths(sites) == expected
     assert sites["overwritten"]["kept_by"][0]["cause"] == "overwritten"
     assert sites["integer"]["filled_at"]["line"] == line_of(program, "filled")
+    assert sites["integer"]["advice"].endswith("each also needs a call of clReleaseMemObject.")
     holder = sites["key"]["kept_by"][0]
     assert (holder["language"], holder["root"], holder["name"]) == ("python", "global", "stage")
     assert holder["steps"] == [{"type": "member", "name": "seen"}, {"type": "item", "name": ""}]
@@ -51,6 +52,7 @@ def test_objects_of_unknown_native_classes_have_holders(gpuleak):
     program = "unknown_classes.py"
     expected = {
         "object_array": ["grid[*]"],
+        "parts": ["records[*]"],
         "queue": ["queues[*]"],
         "svm": ["shared[*]"],
         "view": ["views[*]"],

@@ -8,7 +8,7 @@ import pyopencl as cl
 
 ROUNDS = 16
 context = cl.create_some_context(interactive=False)
-queues, shared, views = [], [], []
+queues, shared, views, records = [], [], [], []
 grid = np.empty((4, 4), object)
 
 
@@ -31,6 +31,7 @@ def in_svm():
 def run():
     for number in range(ROUNDS):
         grid[number // 4, number % 4] = make()  # @object_array
+        records.append({key: make() for key in ("left", "middle", "right")})  # @parts
         queues.append(cl.CommandQueue(context))  # @queue
         shared.append(in_svm())  # @svm
         views.append(cl.csvm_empty(context, 4096, np.uint8)[8:])  # @view
