@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 enum {
-    MOST_WORDS = 32,
+    MOST_WORDS = 48,
     WORDS_OF_UNKNOWN_PART = 4,
-    MOST_PARTS = 64,
-    FREE_MISSES = 8,
+    MOST_PARTS = 160,
+    FREE_MISSES = 4,
     SMALLEST_CHUNK = 32,
     LARGEST_CHUNK = 1 << 16,
     LOWEST_ADDRESS = 1 << 16,

@@ -114,7 +114,7 @@ def test_cupy(gpuleak):
 def test_tensorflow(gpuleak):
     program, run, reports = run_program(gpuleak, "tensorflow")
     assert check_figures(run, reports, "TensorFlow")["reserved_bytes"] == 256 * MIB
-    check_leak(program, reports, holder=None)
+    check_leak(program, reports)
     check_failure(program, reports, "TensorFlow", 1000 * MIB)
 
 

@@ -51,7 +51,9 @@ def test_the_line_that_fills_the_holder_is_quoted(gpuleak, saved):
 
 
 def test_a_constructor_is_passed_over_only_if_its_destructor_releases(gpuleak):
-    report = gpuleak.run(gpuleak.compile("owners.cpp", "-lOpenCL")).report
+    program = gpuleak.compile("owners.cpp", "-lOpenCL")
+    program.touch()  # a source that is newer than its program is not read
+    report = gpuleak.run(program).report
     owned, careless = (report.site_at("owners.cpp", name) for name in ("session", "careless"))
     assert owned["frames"][owned["user_frame"]]["line"] == line_of("owners.cpp", "session")
     assert owned["advice"].startswith("~Buffer() releases the buffer, but has not run")
