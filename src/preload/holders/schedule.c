@@ -30,7 +30,8 @@ static struct {
     _Atomic bool is_woken[LANGUAGE_COUNT];
     _Atomic uint64_t spent_ns, largest_count[LANGUAGE_COUNT];
     _Atomic uint64_t due_count,
-        searched_count; /* of the largest pile: now, and at the last search */
+        searched_count;         /* of the largest pile: now, and at the last search */
+    _Atomic bool has_new_floor; /* so what the last search found is out of date too */
     /* When the program will have run for as long as searches have held it. */
     _Atomic uint64_t rested_ns;
 } state;
@@ -46,7 +47,8 @@ static uint64_t recent_pause_ns(void) {
 }
 
 static bool is_overdue(void) {
-    return state.searched_count && state.due_count >= OVERDUE_FACTOR * state.searched_count;
+    return state.has_new_floor ||
+           (state.searched_count && state.due_count >= OVERDUE_FACTOR * state.searched_count);
 }
 
 bool schedule_must_rest(void) {
@@ -63,6 +65,7 @@ struct turn schedule_begin(bool is_asked_for) {
     uint64_t left = recent < HOLDERS_PAUSE_NS ? HOLDERS_PAUSE_NS - recent : 0;
     left = left < OVERDUE_NS && is_overdue() ? OVERDUE_NS : left;
     state.searched_count = state.due_count;
+    state.has_new_floor = false;
     ledger->control.is_walking = true;
     if (!ledger->control.walked_ns)
         ledger->control.walked_ns = 1;
@@ -164,8 +167,10 @@ static void on_recorder_news(enum language language, enum walk_reason reason, ui
         start_budget();
         if (searcher->on_our_thread)
             start_thread();
-        if (reason != WALK_NOT_YET && is_due(language, count))
+        if (reason != WALK_NOT_YET && is_due(language, count)) {
+            state.has_new_floor |= reason == WALK_FOR_FLOOR;
             searcher->on_due();
+        }
     }
     errno = saved_errno;
 }

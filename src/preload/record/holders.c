@@ -15,6 +15,7 @@ static uint32_t walk_count, cell_count, announced_generation[LANGUAGE_COUNT];
 
 /* Of the site for which the thread's `walk_count` was set. */
 static THREAD_LOCAL enum language language_to_announce;
+static THREAD_LOCAL bool announces_floor;
 
 void holders_listen(enum language language, holders_listener *listener) {
     listeners[language] = listener;
@@ -87,13 +88,17 @@ void holders_note_old_block(struct thread_state *thread, struct ledger_site *sit
         site->lives.longest_replaced && thread && is_searched(site, language_of(site))) {
         thread->walk_count = 2 * site->lives.top_count;
         language_to_announce = language_of(site);
+        announces_floor = true;
     }
 }
 
 /* Memory that has run out may be any language's. */
 COLD void holders_announce(struct thread_state *thread, bool has_failed) {
     uint64_t count = thread->walk_count;
-    enum walk_reason reason = count > 1 ? WALK_FOR_PILE : WALK_NOT_YET;
+    enum walk_reason reason = announces_floor ? WALK_FOR_FLOOR
+                              : count > 1     ? WALK_FOR_PILE
+                                              : WALK_NOT_YET;
+    announces_floor = false;
     thread->walk_count = 0;
     for (enum language language = 0; language < LANGUAGE_COUNT; language++) {
         holders_listener *listener = listeners[language];

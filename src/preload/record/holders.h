@@ -6,8 +6,9 @@
 #include "shared/path.h"
 
 enum walk_reason {
-    WALK_NOT_YET,  /* a script has made its first block, or native code half a pile */
-    WALK_FOR_PILE, /* one has appeared, or doubled */
+    WALK_NOT_YET,   /* a script has made its first block, or native code half a pile */
+    WALK_FOR_PILE,  /* one has appeared, or doubled */
+    WALK_FOR_FLOOR, /* old blocks lie beneath the temporaries that earlier walks saw */
     WALK_FOR_FAILURE,
 };
 
