@@ -232,6 +232,7 @@ struct ledger_site {
      * which all threads read. */
     struct ledger_lives lives;
     uint64_t allocations;
+    uint64_t watched_until; /* the recorder's own */
     uint64_t allocated_bytes, smallest_bytes, largest_bytes;
     uint64_t live_bytes, live_count;
     ledger_ref history;

@@ -9,14 +9,6 @@
 /* A pile has at least this many blocks, from as many readings of the work clock. */
 enum { PILE_LEAST = 8 };
 
-/* A block settles, and is watched no longer, if it is used when the work clock has come this many
- * times as far as at its birth. */
-enum { SETTLING_FACTOR = 4 };
-
-static inline bool use_settles(uint64_t born, uint64_t used) {
-    return used / SETTLING_FACTOR > born + PILE_LEAST;
-}
-
 static inline uint64_t work_clock(const struct ledger_header *header) {
     return header->turnovers + atomic_load_explicit(&header->commands, memory_order_relaxed);
 }

@@ -5,13 +5,14 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { SLOTS = 1 << 13, MOST_PAGES = 32 /* of a range, but at the coarsest level */ };
+enum { SLOTS = 1 << 17, MOST_PAGES = 32 /* of a range, but at the coarsest level */ };
 
-/* A pool packs small blocks closely, so a range is counted at the finest level that suits it. */
+/* A pool packs small blocks closely, so a range is counted at the finest level that suits it. There
+ * are enough slots that a long pile of those leaves most of them free. */
 static const int page_bits[] = {9, 15, 21};
 static uint32_t ranges_in_page[COUNT_OF(page_bits)][SLOTS];
 
-/* A bit for each count that is not 0: few enough to stay in the cache between launches. */
+/* A bit for each count that is not 0. Only these are read without the lock. */
 static _Atomic uint64_t taken[COUNT_OF(page_bits)][SLOTS / 64];
 READ_MOSTLY static _Atomic uint64_t lowest = UINT64_MAX, highest;
 
@@ -33,9 +34,14 @@ void page_filter_count(uint64_t start, uint64_t end, int change) {
     }
 }
 
+/* Most pages of the counts have never been touched, and stay so. */
 void page_filter_forget(void) {
-    memset(ranges_in_page, 0, sizeof ranges_in_page);
-    memset(taken, 0, sizeof taken);
+    for (size_t level = 0; level < COUNT_OF(page_bits); level++)
+        for (size_t word = 0; word < SLOTS / 64; word++)
+            if (taken[level][word]) {
+                memset(&ranges_in_page[level][word * 64], 0, 64 * sizeof **ranges_in_page);
+                taken[level][word] = 0;
+            }
 }
 
 struct filter_bounds page_filter_bounds(void) {

@@ -2,8 +2,6 @@
 
 #include "preload/record/use.h"
 
-enum { LEAST_COMMANDS_READ = 4096 };
-
 static size_t round_count; /* of the watched blocks, those with RECORD_OPENS_ROUND */
 static uint64_t latest_birth = UINT64_MAX, newest_serial;
 static _Atomic size_t block_count;
@@ -18,7 +16,7 @@ static void read_until(uint64_t command) {
 }
 
 static uint64_t end_of_settling(void) {
-    return (SETTLING_FACTOR + 1) * ledger->commands + LEAST_COMMANDS_READ;
+    return settling_work(ledger->commands) * 3 / 2;
 }
 
 void reading_add(struct ledger_record *record, uint64_t serial) {

@@ -11,6 +11,13 @@
 
 #include <stdbool.h>
 
+/* A block settles, and is watched no longer, if it is used when the work clock has come several
+ * times as far as at its birth. A run's first blocks must also outlast a long first step. */
+static inline uint64_t settling_work(uint64_t born) {
+    enum { FACTOR = 4, LEAST_WORK = 1 << 13 };
+    return FACTOR * born + LEAST_WORK;
+}
+
 /* A block is now watched, or no longer. */
 void reading_add(struct ledger_record *record, uint64_t serial);
 void reading_remove(struct ledger_record *record);

@@ -194,7 +194,8 @@ static enum ground ground_without_use(const struct facts *facts) {
         return facts->is_going ? LIBRARYS_OWN : MADE_EARLY;
     if (is_stale)
         return NEVER_USED_AGAIN;
-    return lead->lives.unseen_reason == UNSEEN_KIND ? STILL_RISING : USE_UNSEEN;
+    enum unseen_reason reason = lead->lives.unseen_reason;
+    return reason == UNSEEN_KIND || (reason == UNSEEN_UNWATCHED && facts->is_live) ? STILL_RISING : USE_UNSEEN;
 }
 
 /* The three questions. */

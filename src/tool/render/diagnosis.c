@@ -168,7 +168,7 @@ static void say_still_held(struct report *report, struct entries entries) {
                               say_site_amount(report, site, largest->size), site->api,
                               say_place(report, site)));
     if (rest.count)
-        go_on(report, report_format(report, "Globals keep %s more.", say_objects(report, rest)));
+        go_on(report, report_format(report, "Other variables keep %s more.", say_objects(report, rest)));
 }
 
 /* The large piles that are no leak, or are not known to be one. */

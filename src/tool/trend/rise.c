@@ -153,29 +153,13 @@ static struct rise without_used(struct report *report, struct rise rise, uint64_
     return idle.count ? idle : rise;
 }
 
-/* The first blocks of a run settle within the short use that every block of the pile has. */
-static struct rise without_early_settling(struct report *report, const struct lives *lives) {
-    struct rise all = {.blocks = report_alloc(report, lives->count, sizeof *lives->items),
-                       .count = lives->count};
-    const struct lifetime *typical = &lives->items[lives->count / 2];
-    bool is_stale = use_of_pile(lives->items, lives->count, lives->last_work) == USE_STALE &&
-                    use_of_block(typical, lives->last_work) == USE_STALE;
-    for (size_t i = 0; i < lives->count; i++) {
-        struct lifetime *block = memcpy(&all.blocks[i], &lives->items[i], sizeof *block);
-        uint64_t used = block->born + typical->used - typical->born;
-        block->used =
-            is_stale && use_settles(block->born, used) ? MIN(used, block->used) : block->used;
-    }
-    return all;
-}
-
 /* A block is old once it has outlived every block that the site has replaced. Temporaries, bursts
  * and windows never get old. */
 static struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
                                       uint64_t longest) {
     if (lives->has_replaced && longest >= lives->last_work)
         return (struct rise){.shape = SHAPE_FLAT};
-    struct rise all = without_early_settling(report, lives);
+    struct rise all = {.blocks = lives->items, .count = lives->count};
     uint64_t now = lives->last_work;
     uint64_t end = lives->has_replaced ? now - longest - 1 : now;
     struct rise old = {.shape = SHAPE_PILES_UP, .blocks = all.blocks, .count = born_by(all, end)};

@@ -1,4 +1,4 @@
-"""Commands are read for their use of blocks only while there is, or may soon be, a pile."""
+"""What OpenCL's commands say about the use of what a program keeps."""
 
 import sys
 
@@ -18,3 +18,15 @@ def test_a_pause_in_reading_blames_no_idle_block_and_hides_no_leak(gpuleak, way,
     assert {(pile["used_count"], pile["unused"]["count"]) for pile in tables} == {(0, 0)}
     (results,) = (site for site in run.report.sites_at(PROGRAM, "results") if not site["released"])
     assert (results["pile"]["unused"]["count"], results["leak"]) == (unused, leak)
+
+
+@pytest.mark.parametrize(
+    "way", ["queue", "context", "kernel", "event-waited-for", "event-in-a-list", "event-timed"]
+)
+@pytest.mark.parametrize(("how_often", "conclusion"), [("once", "leak"), ("again", "used")])
+def test_a_handle_without_a_size(gpuleak, way, how_often, conclusion):
+    pytest.importorskip("pyopencl")
+    run = gpuleak.run(sys.executable, source_path("kept_handles.py"), way, how_often)
+    assert run.status == 0, run.stderr
+    piles = [site for site in run.report["sites"] if site["pile"]["kept"]["count"] == 80]
+    assert [(it["kind"], it["conclusion"]) for it in piles] == [(way.split("-")[0], conclusion)]

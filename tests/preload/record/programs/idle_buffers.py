@@ -28,7 +28,7 @@ def main():
         use(weights)
     for size in range(12):
         tables.append(eval(compile("make_table()", f"<cell {size}>", "eval")))
-    for _ in range(1000):
+    for _ in range(1500):
         use(weights)
     use(tables)
     for _ in range(20):
@@ -36,7 +36,7 @@ def main():
         use(results[-1:])
         if sys.argv[1] == "drop":
             results.clear()
-    for _ in range(6000):
+    for _ in range(2000):
         use(weights)
 
 
