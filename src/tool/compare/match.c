@@ -1,7 +1,8 @@
 /* Lines can't be the key: add one above two calls, and the first takes the line of the second. So
  * sites are grouped by their functions alone. Within a group they are aligned in source order, as
  * diff aligns lines, by how much else they have in common. What is left over gets a second round
- * on the user's frames alone, which sees past a library that was upgraded. */
+ * on the user's frames alone, which sees past a library that was upgraded. A third is for
+ * singletons, whose first caller may have changed. */
 #include "tool/compare/match.h"
 
 #include "tool/compare/keys.h"
@@ -12,6 +13,8 @@
 enum { MOST_CELLS = 1 << 20 };
 
 enum { SCORE_PAIRED = 1, SCORE_SAME_LINES = 2, SCORE_SAME_SIZE = 3, SCORE_UNTOUCHED = 10 };
+
+enum round { BY_ALL_FRAMES, BY_USER_FRAMES, BY_SINGLETON, ROUND_COUNT };
 
 struct candidate {
     const struct site *site;
@@ -72,19 +75,21 @@ static uint64_t usual_size(const struct site *site) {
 }
 
 static struct candidates unmatched(struct matcher *matcher, const struct report *report,
-                                   const int *match_of, bool user_frames_only) {
+                                   const int *match_of, enum round round) {
+    bool user_frames_only = round != BY_ALL_FRAMES;
     struct candidates list = {
         .items = report_alloc(matcher->storage, report->site_count, sizeof *list.items)};
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
-        uint64_t group = match_of[i] == NO_SITE ? key_of_functions(site, user_frames_only) : 0;
-        if (group)
+        uint64_t group = round == BY_SINGLETON ? key_of_singleton(site)
+                                               : key_of_functions(site, user_frames_only);
+        if (group && match_of[i] == NO_SITE)
             list.items[list.count++] = (struct candidate){
                 .site = site,
                 .index = (int)i,
                 .user_frames_only = user_frames_only,
                 .group = group,
-                .positions = key_of_positions(site, user_frames_only),
+                .positions = round == BY_SINGLETON ? 0 : key_of_positions(site, user_frames_only),
                 .offsets = key_of_offsets(site),
                 .size = usual_size(site),
             };
@@ -190,11 +195,11 @@ const int *match_sites(struct report *storage, const struct report *before,
         .before_of = no_matches(storage, after->site_count),
         .cells = report_alloc(storage, MOST_CELLS, sizeof *matcher.cells),
     };
-    for (int user_frames_only = 0; user_frames_only <= 1; user_frames_only++) {
+    for (enum round round = 0; round < ROUND_COUNT; round++) {
         /* If nothing moved in the first round, these are two runs of the same source. */
         matcher.lines_must_agree = matcher.unmoved_pairs && !matcher.moved_pairs;
-        match_groups(&matcher, unmatched(&matcher, before, matcher.after_of, user_frames_only),
-                     unmatched(&matcher, after, matcher.before_of, user_frames_only));
+        match_groups(&matcher, unmatched(&matcher, before, matcher.after_of, round),
+                     unmatched(&matcher, after, matcher.before_of, round));
     }
     return matcher.before_of;
 }
