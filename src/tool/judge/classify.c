@@ -1,5 +1,6 @@
 #include "tool/judge/classify.h"
 
+#include "shared/pile.h"
 #include "tool/known/libraries.h"
 #include "tool/model/sites.h"
 
@@ -339,6 +340,19 @@ bool site_is_in_doubt(const struct report *report, const struct site *site) {
            site->judged.owner != OWNER_POOL &&
            (site_is_large(report, site) ||
             (site->judged.owner == OWNER_USER && site->judged.trend.verdict == VERDICT_GROWING));
+}
+
+bool site_is_notable(const struct report *report, const struct site *site) {
+    const struct trend *trend = &site->judged.trend;
+    bool is_batch = trend->conclusion == CONCLUSION_SET_UP &&
+                    trend->basis.ground != PART_OF_MODEL && report_has_ended(report) &&
+                    site->pile.top.count >= PILE_LEAST;
+    if (site->judged.is_leak || site->judged.suppressed || site->judged.owner == OWNER_POOL ||
+        site->is_released)
+        return false;
+    return site_is_in_doubt(report, site) ||
+           (site_is_large(report, site) && (is_batch || trend->conclusion == CONCLUSION_EARLIER ||
+                                            trend->conclusion == CONCLUSION_USED));
 }
 
 int64_t large_unexplained_part(const struct report *report) {

@@ -20,6 +20,9 @@ uint64_t *bytes_held_by_sites(struct report *arena, const struct report *report)
 bool site_is_large(const struct report *report, const struct site *site);
 bool site_is_in_doubt(const struct report *report, const struct site *site);
 
+/* Whether it is no leak, but is worth a sentence: it made the peak, or is in doubt. */
+bool site_is_notable(const struct report *report, const struct site *site);
+
 /* What no named part explains of the driver's figure, if that is most of it, and much; or 0. */
 int64_t large_unexplained_part(const struct report *report);
 

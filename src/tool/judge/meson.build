@@ -11,6 +11,8 @@ reporter_sources += files(
   'patterns.c',
   'piles.c',
   'reserves.c',
+  'sizes.c',
+  'sorting.c',
   'source_files.c',
   'source_text.c',
   'sources.c',

@@ -13,7 +13,6 @@
 enum {
     LEAST_HANDLES = 64,     /* of a leak without a size */
     MOST_LAYERS = 128,      /* of a model */
-    SET_UP_SHARE = 16,      /* of the work, at most */
     WORK_TO_INITIALISE = 8, /* for each block of a model, at most */
 };
 
@@ -195,7 +194,8 @@ static enum ground ground_without_use(const struct facts *facts) {
     if (is_stale)
         return NEVER_USED_AGAIN;
     enum unseen_reason reason = lead->lives.unseen_reason;
-    return reason == UNSEEN_KIND || (reason == UNSEEN_UNWATCHED && facts->is_live) ? STILL_RISING : USE_UNSEEN;
+    return reason == UNSEEN_KIND || (reason == UNSEEN_UNWATCHED && facts->is_live) ? STILL_RISING
+                                                                                   : USE_UNSEEN;
 }
 
 /* The three questions. */
@@ -285,10 +285,6 @@ struct trend judge_pile(const struct report *report, const struct whole_pile *pi
     facts.is_going =
         rise_is_recent((double)since, (double)end, (double)MIN(facts.first.died, report->work));
     facts.use = use_of_pile(blocks, count, end);
-    /* Where blocks are replaced, the older ones may just be waiting for that. */
-    if (pile->rise.shape == SHAPE_TURNS_OVER &&
-        use_of_pile(blocks + count / 2, count - count / 2, end) == USE_AGAIN)
-        facts.use = USE_AGAIN;
 
     enum ground ground = ground_of(&facts);
     /* What a program has released and outlived is not growing. Garbage comes back. */

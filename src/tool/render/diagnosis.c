@@ -1,5 +1,4 @@
 /* The few sentences that open a report: what is wrong, where, how fast, and what to do. */
-#include "shared/pile.h"
 #include "tool/base/figures.h"
 #include "tool/judge/entries.h"
 #include "tool/known/libraries.h"
@@ -168,7 +167,8 @@ static void say_still_held(struct report *report, struct entries entries) {
                               say_site_amount(report, site, largest->size), site->api,
                               say_place(report, site)));
     if (rest.count)
-        go_on(report, report_format(report, "Other variables keep %s more.", say_objects(report, rest)));
+        go_on(report,
+              report_format(report, "Other variables keep %s more.", say_objects(report, rest)));
 }
 
 /* The large piles that are no leak, or are not known to be one. */
@@ -177,19 +177,12 @@ static void say_large_piles(struct report *report, bool is_healthy) {
     for (size_t i = 0; i < report->site_count && named < MAX_FINDINGS_NAMED; i++) {
         const struct site *site = &report->sites[i];
         const struct trend *trend = &site->judged.trend;
-        bool is_in_doubt = site_is_in_doubt(report, site);
         bool is_earlier = trend->conclusion == CONCLUSION_EARLIER;
-        bool is_batch = trend->conclusion == CONCLUSION_SET_UP &&
-                        trend->basis.ground != PART_OF_MODEL && report_has_ended(report) &&
-                        site->pile.top.count >= PILE_LEAST;
-        if (site->judged.is_leak || site->judged.suppressed || site->judged.owner == OWNER_POOL ||
-            site->is_released || !(is_in_doubt || site_is_large(report, site)) ||
-            !(is_earlier ||
-              (is_healthy && (is_in_doubt || is_batch || trend->conclusion == CONCLUSION_USED))))
+        if (!site_is_notable(report, site) || !(is_earlier || is_healthy))
             continue;
-        const char *title = is_earlier    ? "Earlier"
-                            : is_in_doubt ? "Out of sight"
-                                          : "Behind the peak";
+        const char *title = is_earlier                       ? "Earlier"
+                            : site_is_in_doubt(report, site) ? "Out of sight"
+                                                             : "Behind the peak";
         struct amount size = pile_size(&site->pile);
         say(report,
             report_format(report, "%s: %s from %s %s%s. %s", title,

@@ -4,14 +4,13 @@
 #include "tool/model/history.h"
 #include "tool/model/lives.h"
 #include "tool/model/sites.h"
+#include "tool/trend/extent.h"
 
-#include <math.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum {
     SLICES = 8,
-    START_SHARE = 16, /* so much of a stretch may be its set-up */
+
     FEWEST_ROUNDS = 3,
 };
 
@@ -54,17 +53,6 @@ static bool keeps_rising(const uint64_t floors[SLICES + 1]) {
     return 2 * (floors[SLICES] - floors[SLICES / 2]) >= floors[SLICES / 2] - floors[0];
 }
 
-static size_t born_by(struct rise old, uint64_t work) {
-    size_t count = 0;
-    while (count < old.count && old.blocks[count].born <= work)
-        count++;
-    return count;
-}
-
-static uint64_t floor_at(struct rise old, uint64_t work) {
-    return lifetimes_sum(old.blocks, born_by(old, work)).count;
-}
-
 /* The first of the blocks with which the floor kept rising until `end`; or their count. A rise that
  * begins late must be as steep as all that came before, or long and steady: any slow filling looks
  * even in a short stretch. */
@@ -72,10 +60,10 @@ static size_t start_of_rise(struct rise old, uint64_t end) {
     for (size_t first = 0; count_rounds(old.blocks + first, old.count - first) >= PILE_LEAST;) {
         uint64_t from = old.blocks[first].born;
         uint64_t span = end - from;
-        uint64_t floors[SLICES + 1] = {floor_at(old, from + span / START_SHARE)};
+        uint64_t floors[SLICES + 1] = {floor_at(old, from + span / SET_UP_SHARE)};
         for (size_t i = 1; i <= SLICES; i++)
             floors[i] = floor_at(old, from + span * i / SLICES);
-        uint64_t set_up = MIN(from, old.blocks->born + (end - old.blocks->born) / START_SHARE);
+        uint64_t set_up = MIN(from, old.blocks->born + (end - old.blocks->born) / SET_UP_SHARE);
         double before = (double)(floor_at(old, from) - floor_at(old, set_up));
         double gain = (double)(floors[SLICES] - floor_at(old, from));
         bool is_steep = gain * (double)(from - set_up) >= before * (double)span;
@@ -88,69 +76,19 @@ static size_t start_of_rise(struct rise old, uint64_t end) {
     return old.count;
 }
 
-static struct rise from_block(struct rise rise, size_t first) {
-    return (struct rise){.blocks = rise.blocks + first, .count = rise.count - first};
-}
-
-/* The sizes that are like those of a rise's blocks. A few tiny ones among them do not count. */
-static struct spread sizes_of(struct rise rise) {
-    struct amount all = lifetimes_sum(rise.blocks, rise.count);
-    struct spread sizes = {.min = UINT64_MAX};
-    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++) {
-        uint64_t each = block->size.bytes / block->size.count;
-        sizes.min =
-            each >= all.bytes / all.count / START_SHARE ? MIN(sizes.min, each / 2) : sizes.min;
-        sizes.max = MAX(sizes.max, 2 * each);
-    }
-    return sizes;
-}
-
-static bool is_like(const struct lifetime *block, struct spread sizes) {
-    uint64_t each = block->size.bytes / block->size.count;
-    return each >= sizes.min && each <= sizes.max;
-}
-
-/* Blocks that are too young to have outlived all others belong to the pile if they are like its
- * blocks and last as they do. Where those are far more than its pace explains, the pace decides. */
-static void add_young(struct rise *pile, struct rise even, struct rise young, uint64_t now) {
-    const struct lifetime newest = even.blocks[even.count - 1];
-    uint64_t halfway = even.blocks->born + (newest.born - even.blocks->born) / 2;
-    struct rise later = from_block(even, born_by(even, halfway) - 1);
-    double span = (double)MAX(newest.born - later.blocks->born, 1);
-    uint64_t base = floor_at(later, later.blocks->born);
-    double pace = (double)(floor_at(later, now) - base) / span;
-    double wobble = 0;
-    for (uint64_t i = 0, floor = 0; i < later.count; i++) {
-        floor += later.blocks[i].size.count;
-        double expected = (double)base + pace * (double)(later.blocks[i].born - later.blocks->born);
-        wobble = floor > base ? fmax(wobble, fabs((double)floor - expected)) : 0;
-    }
-    double due = pace * (double)(now - newest.born) + 1.0 / START_SHARE;
-    struct spread sizes = sizes_of(even);
-    struct lifetime *added = pile->blocks + pile->count;
-    size_t count = 0;
-    for (const struct lifetime *life = young.blocks; life < young.blocks + young.count; life++)
-        if (is_like(life, sizes) && life->died >= newest.died && life->is_live >= newest.is_live)
-            added[count++] = *life;
-    uint64_t room = lifetimes_sum(added, count).count;
-    if ((double)room > due + 4 * wobble * (1 + (double)(now - newest.born) / span)) {
-        room = (uint64_t)fmin(due + fmin(wobble, 0.5), (double)room);
-        pile->is_estimate = wobble > 1.0 / START_SHARE;
-    }
-    for (; room; room -= added++->size.count, pile->count++)
-        if (added->size.count > room)
-            added->size = (struct amount){added->size.bytes / added->size.count * room, room};
-}
-
-/* A cache at the same line has entries that it has never evicted, because they are in use. */
-static struct rise without_used(struct report *report, struct rise rise, uint64_t now) {
-    struct rise idle = {.shape = rise.shape,
-                        .blocks = report_alloc(report, rise.count, sizeof *rise.blocks),
-                        .count = 0};
-    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++)
-        if (!was_used_again(block, rise.blocks->born, now))
-            idle.blocks[idle.count++] = *block;
-    return idle.count ? idle : rise;
+/* Data may have come first, and be in use while the same line leaks. */
+static size_t start_after_data(const struct lives *lives, struct rise old, size_t start,
+                               uint64_t end) {
+    size_t idle = 0;
+    while (idle < old.count && use_of_block(&old.blocks[idle], lives->last_work) == USE_AGAIN)
+        idle++;
+    if (!idle || idle == old.count ||
+        lives->longest_reuse <= (old.blocks[idle].born - old.blocks->born) / 2)
+        return start;
+    struct rise later = from_block(old, idle + start_of_rise(from_block(old, idle), end));
+    return use_of_pile(later.blocks, later.count, lives->last_work) == USE_STALE
+               ? old.count - later.count
+               : start;
 }
 
 /* A block is old once it has outlived every block that the site has replaced. Temporaries, bursts
@@ -160,46 +98,17 @@ static struct rise pile_of_old_blocks(struct report *report, const struct lives 
     if (lives->has_replaced && longest >= lives->last_work)
         return (struct rise){.shape = SHAPE_FLAT};
     struct rise all = {.blocks = lives->items, .count = lives->count};
-    uint64_t now = lives->last_work;
-    uint64_t end = lives->has_replaced ? now - longest - 1 : now;
+    uint64_t end = lives->last_work - (lives->has_replaced ? longest + 1 : 0);
     struct rise old = {.shape = SHAPE_PILES_UP, .blocks = all.blocks, .count = born_by(all, end)};
-    struct rise young = from_block(all, old.count);
     size_t start = start_of_rise(old, end);
-    bool is_slowing = start == old.count;
+    old.is_slowing = start == old.count;
     /* Where nothing was ever released, every block counts, however they came. */
     if (!lives->has_replaced && count_rounds(old.blocks, old.count) >= PILE_LEAST)
         start = 0;
 
-    /* Data may have come first, and be in use while the same line leaks. */
-    size_t idle = 0;
-    while (idle < old.count && use_of_block(&old.blocks[idle], now) == USE_AGAIN)
-        idle++;
-    if (idle && idle < old.count &&
-        lives->longest_reuse > (old.blocks[idle].born - old.blocks->born) / 2) {
-        size_t first = idle + start_of_rise(from_block(old, idle), end);
-        start =
-            use_of_pile(old.blocks + first, old.count - first, now) == USE_STALE ? first : start;
-    }
-    if (start == old.count)
-        return (struct rise){.shape = SHAPE_FLAT};
-
-    struct rise even = from_block(old, start);
-    bool is_used = use_of_pile(even.blocks, even.count, now) == USE_AGAIN;
-    if (lives->has_replaced && !is_used)
-        even = without_used(report, even, now);
-    struct spread sizes = sizes_of(even);
-    struct rise pile = {.shape = SHAPE_PILES_UP,
-                        .blocks = report_alloc(report, all.count, sizeof *all.blocks),
-                        .count = 0};
-    for (size_t i = 0; i < start; i++)
-        if ((use_of_block(&old.blocks[i], now) == USE_AGAIN) == is_used &&
-            is_like(&old.blocks[i], sizes))
-            pile.blocks[pile.count++] = old.blocks[i];
-    memcpy(pile.blocks + pile.count, even.blocks, even.count * sizeof *even.blocks);
-    pile.count += even.count;
-    pile.is_slowing = is_slowing;
-    add_young(&pile, even, young, now);
-    return pile;
+    start = start_after_data(lives, old, start, end);
+    return start < old.count ? extent_of_pile(report, lives, old, start)
+                             : (struct rise){.shape = SHAPE_FLAT};
 }
 
 static struct history history_until(struct history row, double time) {
@@ -279,15 +188,6 @@ static struct rise fall_of(struct report *report, struct history row) {
     return (struct rise){.shape = SHAPE_FELL_BACK, .blocks = gone, .count = 1};
 }
 
-/* Whether much that was there when its oldest block was made has gone since, as from a queue. */
-static bool is_backlog(struct history row, const struct lives *lives) {
-    uint64_t floor = UINT64_MAX;
-    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++)
-        if (bucket->last >= lives->items->time && bucket->last <= lives->last)
-            floor = MIN(floor, bucket->min_count);
-    return floor > lifetimes_sum(lives->items, lives->count).count / 4;
-}
-
 /* Whether its last third went well above all that came before, in count or in bytes. */
 static bool has_new_top(struct history row, const struct lives *lives) {
     uint64_t events = 0;
@@ -318,8 +218,7 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     if (lives->has_replaced && gain_of_floor(row, COUNT, lives->last) >= PILE_LEAST) {
         /* One long life at the start would keep all later blocks young. */
         uint64_t longest = MIN(lives->longest_replaced, (lives->last_work - all.blocks->born) / 4);
-        if (!is_backlog(row, lives))
-            pile = pile_of_old_blocks(report, lives, longest);
+        pile = pile_of_old_blocks(report, lives, longest);
         /* A container that copies its items as it grows releases the old ones after the last copy.
          */
         while (all.count > 1 && !all.blocks->is_live && all.blocks->died <= lives->last_work + 1 &&

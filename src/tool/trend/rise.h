@@ -2,7 +2,9 @@
  * docs/verdicts.md explains the method. These are pure functions, and accept any figures. */
 #pragma once
 
-#include "tool/model/model.h"
+#include "tool/model/lives.h"
+
+enum { SET_UP_SHARE = 16 }; /* so much of a stretch of work may be its set-up */
 
 /* The least like a leak is first. */
 enum shape {
@@ -45,4 +47,19 @@ bool was_used_again(const struct lifetime *block, uint64_t start, uint64_t end);
 /* No block stays in these, so the rise is older than its blocks are. */
 static inline bool shape_replaces_blocks(enum shape shape) {
     return shape == SHAPE_SWELLS || shape == SHAPE_TURNS_OVER;
+}
+
+static inline size_t born_by(struct rise old, uint64_t work) {
+    size_t count = 0;
+    while (count < old.count && old.blocks[count].born <= work)
+        count++;
+    return count;
+}
+
+static inline uint64_t floor_at(struct rise old, uint64_t work) {
+    return lifetimes_sum(old.blocks, born_by(old, work)).count;
+}
+
+static inline struct rise from_block(struct rise rise, size_t first) {
+    return (struct rise){.blocks = rise.blocks + first, .count = rise.count - first};
 }

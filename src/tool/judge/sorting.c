@@ -1,0 +1,172 @@
+#include "tool/judge/sorting.h"
+
+#include "shared/pile.h"
+#include "tool/base/key_index.h"
+#include "tool/model/names.h"
+#include "tool/model/sites.h"
+
+#include <string.h>
+
+/* A program's text bounds how many callers a line can have, so it takes more of them than this to
+ * be one pile and no set-up. */
+enum { LEAST_CALLERS_OF_A_LINE = 32 };
+
+static uint64_t key_of_kind(const struct site *site) {
+    return key_with_text(key_with_number(0, site->kind), site->judged.library);
+}
+
+static uint64_t key_of_callers(const struct site *site) {
+    uint64_t key = key_of_kind(site);
+    for (size_t i = 0; i < site->stack.count; i++)
+        if (site->stack.frames[i].is_user)
+            key = key_with_frame(key, &site->stack.frames[i]);
+        else if (frame_is_generated(&site->stack.frames[i]))
+            key = key_with_text(key, site->stack.frames[i].file);
+    return key;
+}
+
+/* The same for all stacks of the same code: it leaves out generated code, such as a notebook's
+ * cells, and how often a function calls itself. */
+static uint64_t key_of_code(const struct site *site) {
+    struct key_index seen = {0};
+    uint64_t key = key_of_kind(site);
+    for (size_t i = 0; i < site->stack.count; i++) {
+        const struct frame *frame = &site->stack.frames[i];
+        if (i && *frame->function && strcmp(frame->function, frame[-1].function) == 0)
+            continue;
+        size_t known = seen.count;
+        if (frame->is_user && !frame_is_generated(frame) &&
+            key_index_add(&seen, key_with_frame(0, frame)) == known)
+            key += key_with_frame(0, frame);
+    }
+    key_index_free(&seen);
+    return key;
+}
+
+static uint64_t key_of_holder(const struct site *site) {
+    uint64_t key = holder_pile_key(site_holder(site));
+    return key ? key_with_number(key_of_kind(site), key) : NO_GROUP;
+}
+
+static uint64_t key_of_container(const struct site *site) {
+    return site_holder(site) && holder_is_a_container(site_holder(site)) ? key_of_holder(site)
+                                                                         : NO_GROUP;
+}
+
+static uint64_t key_of_line(const struct site *site) {
+    int frame = innermost_user_frame(&site->stack);
+    return frame < 0 ? key_of_kind(site)
+                     : key_with_frame(key_of_kind(site), &site->stack.frames[frame]);
+}
+
+/* A site with a few rounds, none of whose blocks was replaced, may be one part of a pile. */
+static bool may_be_a_part(const struct sorting *sorting, size_t index) {
+    const struct site *site = &sorting->report->sites[index];
+    return site->lives.count && !site->lives.has_replaced &&
+           sorting->rises[index].shape != SHAPE_PILES_UP && !site_makes_a_fixed_set(site) &&
+           site->judged.owner != OWNER_RUNTIME && !site_is_seen_reserve(sorting->report, site);
+}
+
+static void join_parts(struct sorting *sorting, const int *members, size_t count,
+                       size_t least_callers) {
+    struct report *report = sorting->report;
+    struct lives lives = lives_of_all(report, members, count);
+    struct rise whole = rise_of(report, &lives, &(struct history){0});
+    if (whole.shape != SHAPE_PILES_UP ||
+        use_of_pile(whole.blocks, whole.count, lives.last_work) == USE_AGAIN)
+        return;
+    /* The last stack's own temporaries end before the pile, and what is still in use is no part. */
+    const struct lifetime *typical = &whole.blocks[whole.count / 2];
+    int *parts = report_alloc(report, count, sizeof *parts);
+    size_t part_count = 0;
+    struct key_index callers = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct lifetime *life = report->sites[members[i]].lives.items;
+        if (life->died < lives.last_work || life->is_live < typical->is_live ||
+            (life->used >= lives.last_work && life->born < typical->born))
+            continue;
+        parts[part_count++] = members[i];
+        key_index_add(&callers, sorting->callers[members[i]]);
+    }
+    for (size_t i = 0; i < part_count && callers.count >= least_callers; i++) {
+        const struct lives *own = &report->sites[parts[i]].lives;
+        sorting->rises[parts[i]] =
+            (struct rise){.shape = SHAPE_PILES_UP, .blocks = own->items, .count = own->count};
+        sorting->piles[parts[i]] = key_with_number(0, (uint64_t)parts[0]);
+    }
+    key_index_free(&callers);
+}
+
+/* Stacks that differ only inside a library are one call of the user's, and count once. */
+static void find_spread_piles(struct sorting *sorting, uint64_t (*key_of)(const struct site *),
+                              size_t least_callers) {
+    struct report *report = sorting->report;
+    uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
+    for (size_t i = 0; i < report->site_count; i++)
+        keys[i] = may_be_a_part(sorting, i) ? key_of(&report->sites[i]) : NO_GROUP;
+    struct groups groups = group_by_key(report, keys, report->site_count);
+    for (size_t group = 0; group < groups.count; group++)
+        if (group_size(&groups, group) >= least_callers)
+            join_parts(sorting, group_members(&groups, group), group_size(&groups, group),
+                       least_callers);
+}
+
+/* Sites that rose alike are one pile if they have one holder, or else one stack of the user's. A
+ * library may reach a first block by another way, as when it compiles: that has both. */
+static void join_alike(struct sorting *sorting) {
+    struct report *report = sorting->report;
+    struct key_index rising = {0};
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        if (sorting->rises[i].shape == SHAPE_PILES_UP && key_of_container(site))
+            key_index_add(&rising, key_of_container(site) + sorting->callers[i]);
+    }
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        struct rise *rise = &sorting->rises[i];
+        uint64_t holder = key_of_holder(site);
+        if (holder && may_be_a_part(sorting, i) &&
+            key_index_has(&rising, holder + sorting->callers[i]))
+            *rise = (struct rise){
+                .shape = SHAPE_PILES_UP, .blocks = site->lives.items, .count = site->lives.count};
+        bool is_alone = rise->shape < SHAPE_SWELLS || innermost_user_frame(&site->stack) < 0;
+        if (rise->shape != SHAPE_FLAT && !sorting->piles[i])
+            sorting->piles[i] = key_with_number(holder && rise->shape > SHAPE_FELL_BACK ? holder
+                                                : is_alone                              ? i
+                                                           : sorting->callers[i],
+                                                rise->shape);
+    }
+    key_index_free(&rising);
+}
+
+/* Garbage is a pile whether or not the collector has caught up with it now and then. */
+static struct rise rise_of_site(struct report *report, const struct site *site) {
+    struct rise rise = rise_of(report, &site->lives, &site->history);
+    const struct holder *holder = site_holder(site);
+    if (rise.shape == SHAPE_PILES_UP || !holder || holder->cause != CAUSE_GARBAGE ||
+        holder->kept.count < PILE_LEAST)
+        return rise;
+    struct lifetime *garbage = report_alloc(report, 1, sizeof *garbage);
+    *garbage = (struct lifetime){site->pile.top, site->lives.last, site->lives.last_work,
+                                 .is_unseen = true};
+    return (struct rise){.shape = SHAPE_PILES_UP, .blocks = garbage, .count = 1};
+}
+
+struct sorting sort_into_piles(struct report *report) {
+    size_t count = report->site_count;
+    struct sorting sorting = {report, report_alloc(report, count, sizeof *sorting.rises),
+                              report_alloc(report, count, sizeof *sorting.piles),
+                              report_alloc(report, count, sizeof *sorting.callers)};
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = &report->sites[i];
+        struct rise flat = {
+            .shape = SHAPE_FLAT, .blocks = site->lives.items, .count = site->lives.count};
+        sorting.callers[i] = key_of_callers(site);
+        sorting.rises[i] = site_is_seen_reserve(report, site) ? flat : rise_of_site(report, site);
+    }
+    find_spread_piles(&sorting, key_of_code, PILE_LEAST);
+    find_spread_piles(&sorting, key_of_container, PILE_LEAST);
+    find_spread_piles(&sorting, key_of_line, LEAST_CALLERS_OF_A_LINE);
+    join_alike(&sorting);
+    return sorting;
+}

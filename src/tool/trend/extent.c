@@ -1,0 +1,92 @@
+#include "tool/trend/extent.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* Less than this share of a block, or of the usual size, counts for nothing. */
+enum { LEAST_SHARE = 16 };
+
+/* The sizes that are like those of a rise's blocks. A few tiny ones among them do not count. */
+static struct spread sizes_of(struct rise rise) {
+    struct amount all = lifetimes_sum(rise.blocks, rise.count);
+    struct spread sizes = {.min = UINT64_MAX};
+    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++) {
+        uint64_t each = block->size.bytes / block->size.count;
+        sizes.min =
+            each >= all.bytes / all.count / LEAST_SHARE ? MIN(sizes.min, each / 2) : sizes.min;
+        sizes.max = MAX(sizes.max, 2 * each);
+    }
+    return sizes;
+}
+
+static bool is_like(const struct lifetime *block, struct spread sizes) {
+    uint64_t each = block->size.bytes / block->size.count;
+    return each >= sizes.min && each <= sizes.max;
+}
+
+/* Blocks that are too young to have outlived all others belong to the pile if they are like its
+ * blocks and last as they do. Where those are far more than its pace explains, the pace decides. */
+static void add_young(struct rise *pile, struct rise even, struct rise young, uint64_t now) {
+    const struct lifetime newest = even.blocks[even.count - 1];
+    uint64_t halfway = even.blocks->born + (newest.born - even.blocks->born) / 2;
+    struct rise later = from_block(even, born_by(even, halfway) - 1);
+    double span = (double)MAX(newest.born - later.blocks->born, 1);
+    uint64_t base = floor_at(later, later.blocks->born);
+    double pace = (double)(floor_at(later, now) - base) / span;
+    double wobble = 0;
+    for (uint64_t i = 0, floor = 0; i < later.count; i++) {
+        floor += later.blocks[i].size.count;
+        double expected = (double)base + pace * (double)(later.blocks[i].born - later.blocks->born);
+        wobble = floor > base ? fmax(wobble, fabs((double)floor - expected)) : 0;
+    }
+    double due = pace * (double)(now - newest.born) + 1.0 / LEAST_SHARE;
+    struct spread sizes = sizes_of(even);
+    struct lifetime *added = pile->blocks + pile->count;
+    size_t count = 0;
+    for (const struct lifetime *life = young.blocks; life < young.blocks + young.count; life++)
+        if (is_like(life, sizes) && life->died >= newest.died && life->is_live >= newest.is_live)
+            added[count++] = *life;
+    uint64_t room = lifetimes_sum(added, count).count;
+    if ((double)room > due + 4 * wobble * (1 + (double)(now - newest.born) / span)) {
+        room = (uint64_t)fmin(due + fmin(wobble, 0.5), (double)room);
+        pile->is_estimate = wobble > 1.0 / LEAST_SHARE;
+    }
+    for (; room; room -= added++->size.count, pile->count++)
+        if (added->size.count > room)
+            added->size = (struct amount){added->size.bytes / added->size.count * room, room};
+}
+
+/* A cache at the same line has entries that it has never evicted, because they are in use. */
+static struct rise without_used(struct report *report, struct rise rise, uint64_t now) {
+    struct rise idle = {.shape = rise.shape,
+                        .blocks = report_alloc(report, rise.count, sizeof *rise.blocks),
+                        .count = 0};
+    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++)
+        if (!was_used_again(block, rise.blocks->born, now))
+            idle.blocks[idle.count++] = *block;
+    return idle.count ? idle : rise;
+}
+
+struct rise extent_of_pile(struct report *report, const struct lives *lives, struct rise old,
+                           size_t start) {
+    uint64_t now = lives->last_work;
+    struct rise young = {.blocks = old.blocks + old.count, .count = lives->count - old.count};
+    struct rise even = from_block(old, start);
+    bool is_used = use_of_pile(even.blocks, even.count, now) == USE_AGAIN;
+    if (lives->has_replaced && !is_used)
+        even = without_used(report, even, now);
+    struct spread sizes = sizes_of(even);
+    struct rise pile = {.shape = SHAPE_PILES_UP,
+                        .blocks = report_alloc(report, lives->count, sizeof *old.blocks),
+                        .count = 0};
+    for (size_t i = 0; i < start; i++)
+        if ((use_of_block(&old.blocks[i], now) == USE_AGAIN) == is_used &&
+            is_like(&old.blocks[i], sizes))
+            pile.blocks[pile.count++] = old.blocks[i];
+    memcpy(pile.blocks + pile.count, even.blocks, even.count * sizeof *even.blocks);
+    pile.count += even.count;
+    pile.is_slowing = old.is_slowing;
+    add_young(&pile, even, young, now);
+    return pile;
+}
