@@ -35,14 +35,16 @@ struct native_module {
     uint64_t start, end, bias;
     uint64_t path, build_id; /* their addresses */
     uint64_t thread_data;    /* of the thread that asks; or 0 */
+    uint32_t entry;          /* in the ledger; 0 if it is in no stack */
     uint16_t path_size, build_id_size;
-    bool is_program, is_ours, is_in_a_stack;
+    bool is_program, is_ours;
 };
 
 struct native_block {
     uint64_t start, end, serial;
-    uint32_t site;
-    uint32_t is_suspect;
+    uint32_t site,
+        module; /* their entries in the ledger: the module is the one that called the driver */
+    bool is_suspect;
 };
 
 enum { NATIVE_MOST_MODULES = 1024, NATIVE_MOST_THREADS = 256, NATIVE_MOST_HOLDERS = 256 };

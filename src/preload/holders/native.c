@@ -61,6 +61,12 @@ static bool make_room_for_answer(size_t block_count) {
     return entry;
 }
 
+static ledger_ref calling_module(const struct live_block *block) {
+    ledger_ref trace = ((const struct ledger_site *)ledger_at(block->site))->key.trace.native;
+    const struct ledger_native_stack *stack = ledger_at(trace);
+    return trace && stack->entry.size > sizeof *stack ? stack->frames[0].module : 0;
+}
+
 static struct native_question *new_question(struct live_blocks blocks) {
     if (state.question)
         pages_free(state.question, state.question_size);
@@ -71,7 +77,8 @@ static struct native_question *new_question(struct live_blocks blocks) {
     for (const struct live_block *block = blocks.items; block < blocks.items + blocks.count;
          block++)
         state.question->blocks[state.question->block_count++] = (struct native_block){
-            block->start, block->end, block->serial, block->site, block->is_suspect};
+            block->start,          block->end,       block->serial, block->site,
+            calling_module(block), block->is_suspect};
     question_add_modules(state.question);
     ledger->control.native_question = (uintptr_t)state.question;
     return state.question;

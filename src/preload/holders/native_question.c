@@ -30,7 +30,7 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *context) {
             .build_id_size = (uint16_t)module->build_id_size,
             .is_program = module->is_program,
             .is_ours = module->is_ours,
-            .is_in_a_stack = module->cached_ref,
+            .entry = (uint32_t)module->cached_ref,
         };
     return 0;
 }

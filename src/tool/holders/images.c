@@ -13,13 +13,15 @@ bool image_owns(const struct image *image, const char *name, const char *file) {
     const struct frame frame = {.function = name,
                                 .file = file,
                                 .module = image->path,
-                                .line = 1,
+                                .line = *file || !*name,
                                 .in_program = image->loaded.is_program};
-    return frame_is_mine(&frame, image->all->mine) || facts_of_frame(&frame).origin == ORIGIN_OWN;
+    struct frame_facts facts = facts_of_frame(&frame);
+    return frame_is_mine(&frame, image->all->mine) ||
+           (facts.origin == ORIGIN_OWN && !facts.is_runtime_call);
 }
 
 bool image_has_roots(const struct image *image) {
-    return image->is_users && (image->loaded.is_program || image->loaded.is_in_a_stack);
+    return image->is_users && (image->loaded.is_program || image->loaded.entry);
 }
 
 struct elf_file *image_file(struct image *image) {

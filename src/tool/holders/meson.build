@@ -7,6 +7,7 @@ reporter_sources += files(
   'heap.c',
   'images.c',
   'paths.c',
+  'plans.c',
   'roots.c',
   'search.c',
   'target.c',

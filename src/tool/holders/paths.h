@@ -18,7 +18,8 @@ struct path {
     uint64_t key;     /* of a root, or of an object's class */
     bool is_repeated; /* objects of its class lead to further ones */
     struct path_root *root;
-    uint32_t holder; /* the caller's own */
+    uint32_t plan_count; /* of the plans of cuFFT at its end */
+    uint32_t holder;     /* the caller's own */
 };
 
 /* `top` starts as zero. The root's strings are copied. */

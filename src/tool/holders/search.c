@@ -3,6 +3,7 @@
 #include "shared/pile.h"
 #include "tool/base/clock.h"
 #include "tool/holders/cycles.h"
+#include "tool/holders/plans.h"
 #include "tool/holders/roots.h"
 #include "tool/holders/untyped.h"
 
@@ -151,6 +152,8 @@ static uint32_t *walk_once(struct search *search, int64_t deadline, enum native_
     walk_run(&walk, ROUND_BORROWED);
     if (!is_satisfied(search, &walk))
         walk_run(&walk, ROUND_UNLIKELY);
+    if (!search->question->is_at_exit)
+        plans_match(&walk);
     if (search->may_have_cycles && !walk.is_late && !is_satisfied(search, &walk)) {
         size_t hit_count = walk.hit_count;
         cycles_find(&walk);

@@ -1,6 +1,7 @@
 #include "tool/holders/types.h"
 
 #include "tool/base/memory.h"
+#include "tool/holders/plans.h"
 #include "tool/model/names.h"
 
 #include <dwarf.h>
@@ -16,8 +17,11 @@ struct memo {
     struct type **types;
 };
 
-static struct memo by_entry, by_address;
+static struct memo by_entry, by_address, of_plans;
 static struct type void_type = {.kind = TYPE_OPAQUE, .name = "", .alignment = 1};
+
+static struct type plan_type = {
+    .kind = TYPE_PLAN, .name = "", .size = 4, .alignment = 4, .can_lead = true};
 
 static size_t memo_number(struct memo *memo, uint64_t key, bool *is_new) {
     size_t known = memo->keys.count;
@@ -57,6 +61,17 @@ static void add_member(struct type *type, Dwarf_Die *die) {
     type->members[type->member_count++] = member;
 }
 
+/* A library's allocator lists all that it has given out, and also what has been lost. */
+static bool owns_nothing(const struct type *type) {
+    if (type->is_standard)
+        return starts_with(type->name, "basic_string<");
+    char *name = memory_format("%.*s", (int)strcspn(type->name, "<"), type->name);
+    bool is_allocator =
+        matches_any(name, PATTERNS("Allocator$", "_resource$", "_resource_adaptor$"));
+    free(name);
+    return type->is_library && is_allocator;
+}
+
 static void read_class(struct type *type, const struct catalog_class *class) {
     type->key = class ? class->key : type->key;
     type->is_standard = class && class->is_standard;
@@ -75,8 +90,8 @@ static void read_class(struct type *type, const struct catalog_class *class) {
     }
     /* Only now, so that a class that bad DWARF puts inside itself is opaque there. */
     type->kind = dwarf_tag(&type->die) == DW_TAG_union_type ? TYPE_UNION : TYPE_STRUCT;
-    if (type->is_standard && starts_with(type->name, "basic_string<"))
-        type->can_lead = false;
+    if (owns_nothing(type))
+        type->can_lead = type->is_polymorphic = false;
 }
 
 /* An array of several dimensions is taken as one long one. */
@@ -149,9 +164,12 @@ static void find_definition(struct image **image, const struct catalog_class **c
 }
 
 static struct type *type_at(struct image *image, Dwarf_Die die) {
-    for (int i = 0; i < MOST_ALIASES && is_alias(dwarf_tag(&die)); i++)
+    for (int i = 0; i < MOST_ALIASES && is_alias(dwarf_tag(&die)); i++) {
+        if (strcmp(die_name(&die), "cufftHandle") == 0)
+            return &plan_type;
         if (!die_reference(&die, DW_AT_type, &die))
             return &void_type;
+    }
     if (dwarf_hasattr(&die, DW_AT_signature) && !die_reference(&die, DW_AT_signature, &die))
         return &void_type;
     const struct catalog_class *class = catalog_class_at(&image->catalog, &die);
@@ -178,8 +196,20 @@ static struct type *type_at(struct image *image, Dwarf_Die die) {
 }
 
 struct type *type_of(struct image *image, Dwarf_Die *die) {
-    Dwarf_Die type;
-    return die_reference(die, DW_AT_type, &type) ? type_at(image, type) : &void_type;
+    Dwarf_Die entry;
+    struct type *type = die_reference(die, DW_AT_type, &entry) ? type_at(image, entry) : &void_type;
+    if (!plans_are_in(type, die))
+        return type;
+    bool is_new = false;
+    size_t number = memo_number(&of_plans, (uintptr_t)type, &is_new);
+    if (is_new) {
+        struct type *plans = of_plans.types[number] = memory_alloc(1, sizeof *plans);
+        *plans = *type;
+        plans->kind = TYPE_PLANS;
+        plans->can_lead = true;
+        plans->inner = type;
+    }
+    return of_plans.types[number];
 }
 
 struct type *type_inner(struct type *type) {

@@ -8,7 +8,9 @@ enum type_kind {
     TYPE_OTHER,  /* it cannot hold a handle, nor lead to one */
     TYPE_OPAQUE, /* void, or only declared */
     TYPE_BYTE,
-    TYPE_WORD, /* an integer of 64 bits */
+    TYPE_WORD,  /* an integer of 64 bits */
+    TYPE_PLAN,  /* of cuFFT */
+    TYPE_PLANS, /* a container of those, which is its inner type */
     TYPE_POINTER,
     TYPE_ARRAY,
     TYPE_STRUCT,

@@ -5,6 +5,7 @@
 #include "tool/holders/containers.h"
 #include "tool/holders/expressions.h"
 #include "tool/holders/heap.h"
+#include "tool/holders/plans.h"
 #include "tool/model/names.h"
 
 #include <dwarf.h>
@@ -159,6 +160,13 @@ void walk_value(struct walk *walk, struct type *type, uint64_t address, struct p
         if (!walk_note(walk, target_word(target, address), place.path) &&
             target_word(target, address) > ADDRESS_BITS)
             walk_note(walk, target_word(target, address) & ADDRESS_BITS, place.path);
+        break;
+    case TYPE_PLAN:
+        place.path->plan_count += (int32_t)target_word(target, address) > 0;
+        break;
+    case TYPE_PLANS:
+        path_to_item(place.path)->plan_count += plans_count(walk, type, address);
+        walk_value(walk, type_inner(type), address, place);
         break;
     case TYPE_POINTER:
         if (target_word(target, address))
