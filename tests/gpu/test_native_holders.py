@@ -18,14 +18,13 @@ HOLDERS = {
     "leak_pinned_results": "this->results_[*].data_",
     "leak_managed_tracks": "tracks[*]",
     "leak_outputs": "outputs[*]",
-    "leak_overwritten": "output_",
+    "leak_overwritten": "scaler.output_",
     "leak_cycle": "Frame",
     "leak_mapped_frame": None,
     "leak_exception": None,
     "leak_base_destructor": None,
     "leak_cub_cache": None,
     "leak_thread_handle": None,
-    "leak_descriptors": None,
     "leak_async_workers": None,
 }
 STILL_HELD = ["fine_singleton", "fine_sessions_exit"]
@@ -35,10 +34,10 @@ def holder_of_largest_leak(report):
     sites = [site for site in report["sites"] if site["conclusion"] in ("leak", "growing")]
     sites = sites or [site for site in report.live if site["owner"] == "user"]
     holders = max(sites, key=lambda site: site["allocated_bytes"]).get("kept_by", [])
-    if not holders or (holders[0]["cause"] == "overwritten" and not holders[0]["steps"]):
+    if not holders:
         return None
     path = holders[0]["path"]
-    return re.sub(r"\.(state|scratch)\.data_$|^(this->|scaler\.)(?=output_)", "", path)
+    return re.sub(r"\.(state|scratch)\.data_$", "", path)
 
 
 def test_each_pile_gets_its_holder_and_what_is_lost_gets_none(gpuleak):

@@ -10,6 +10,7 @@ reporter_sources += files(
   'plans.c',
   'roots.c',
   'search.c',
+  'source.c',
   'target.c',
   'types.c',
   'untyped.c',

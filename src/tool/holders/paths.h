@@ -3,11 +3,14 @@
 
 #include "shared/native_search.h"
 
+#include <elfutils/libdw.h>
+
 struct path_root {
     enum root type;
     const char *name, *function;
     bool lacks_types;
-    bool is_being_set; /* its declaration is the line that is running */
+    Dwarf_Die declaration; /* of a local */
+    uint32_t line;         /* that its function is running */
 };
 
 struct path {

@@ -1,28 +1,13 @@
 #include "tool/holders/plans.h"
 
-#include "tool/base/memory.h"
+#include "tool/holders/source.h"
 #include "tool/model/names.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 static bool is_cufft(const struct image *image) {
     return starts_with(base_name(image->path), "libcufft");
-}
-
-static bool line_has(const char *path, uint64_t number, const char *word) {
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    char *line = NULL;
-    size_t room = 0;
-    while (file && number && getline(&line, &room, file) > 0)
-        number--;
-    bool has_word = line && !number && strstr(line, word);
-    free(line);
-    if (file)
-        fclose(file);
-    return has_word;
 }
 
 bool plans_are_in(const struct type *type, Dwarf_Die *declaration) {
@@ -32,17 +17,9 @@ bool plans_are_in(const struct type *type, Dwarf_Die *declaration) {
     bool has_cufft = false;
     for (size_t i = 0; i < images->count; i++)
         has_cufft |= is_cufft(images->loaded[i]);
-    const char *file = has_cufft ? die_file(declaration) : "";
-    if (!*file || !image_owns(type->image, "", file))
-        return false;
-    Dwarf_Die unit;
-    Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(
-        dwarf_attr(dwarf_diecu(declaration, &unit, NULL, NULL), DW_AT_comp_dir, &attribute));
-    char *path = memory_format("%s/%s", folder && *file != '/' ? folder : "", file);
-    bool has_plans = line_has(path, die_number(declaration, DW_AT_decl_line), "cufftHandle");
-    free(path);
-    return has_plans;
+    uint64_t line = die_number(declaration, DW_AT_decl_line);
+    return has_cufft && line && image_owns(type->image, "", die_file(declaration)) &&
+           source_matches(declaration, line, line, PATTERNS("cufftHandle"));
 }
 
 uint32_t plans_count(struct walk *walk, struct type *type, uint64_t address) {

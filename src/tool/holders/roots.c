@@ -13,6 +13,7 @@
 
 enum {
     MOST_INLINED = 64,
+    MOST_LOST = 64,
     MOST_BLOCK_NESTING = 32,
     MOST_FRAME_BYTES = 1 << 16,
     WORDS_AT_A_TIME = 4096
@@ -166,11 +167,22 @@ static void add_globals(struct walk *walk, struct image *image) {
     }
 }
 
+/* The locals without a location, in the frames of one thread so far, that are or point to objects.
+ */
+struct lost_objects {
+    struct {
+        uint64_t class;
+        struct path_root root;
+    } items[MOST_LOST];
+    size_t count;
+};
+
 /* One call of a function of the user's, which may have been inlined. */
 struct call {
     struct walk *walk;
     const struct stack_frame *frame;
     struct machine machine;
+    struct lost_objects *lost;
     uint64_t pc;        /* as in DWARF */
     struct words words; /* a copy of the frame and its registers */
     struct short_name function;
@@ -223,14 +235,37 @@ static const struct member *only_lead(const struct type *type) {
     return found;
 }
 
+/* NULL for what is no pointer, plain or smart. */
+static struct type *pointee_of(struct type *type) {
+    if (type->is_standard && matches_any(type->name, PATTERNS("^unique_ptr<", "^shared_ptr<")))
+        return type_argument(type, 0);
+    return type->kind == TYPE_POINTER ? type_inner(type) : NULL;
+}
+
+/* A caller's only variable of its class, whose location is not known, is a better name for `this`.
+ */
+static struct path_root root_of_receiver(const struct call *call, const struct type *class,
+                                         struct path_root own) {
+    struct path_root root = own;
+    size_t count = 0;
+    for (size_t i = 0; i < call->lost->count; i++)
+        if (call->lost->items[i].class == class->key && count++ == 0)
+            root = call->lost->items[i].root;
+    return count == 1 ? root : own;
+}
+
 static void add_lost_variable(struct call *call, struct type *type, struct path_root root) {
     call->has_lost_a_variable |= type->kind != TYPE_WORD;
     struct place place = walk_start(call->walk, root);
+    if (root.type == ROOT_LOCAL && dwarf_tag(&root.declaration) == DW_TAG_variable &&
+        call->lost->count < MOST_LOST) {
+        call->lost->items[call->lost->count].class =
+            (pointee_of(type) ? pointee_of(type) : type)->key;
+        call->lost->items[call->lost->count++].root = *place.path->root;
+    }
     for (const struct member *member = NULL; (member = only_lead(type)); type = member->type)
         place.path = *member->name ? path_to_member(place.path, member->name) : place.path;
-    struct type *pointee = type->kind == TYPE_POINTER ? type_inner(type) : NULL;
-    if (type->is_standard && starts_with(type->name, "unique_ptr<"))
-        pointee = type_argument(type, 0);
+    struct type *pointee = pointee_of(type);
     if (!pointee || pointee->kind != TYPE_STRUCT || !pointee->can_lead ||
         call->walk->question->is_at_exit)
         return;
@@ -255,7 +290,10 @@ static void add_variable(struct call *call, Dwarf_Die *die) {
     struct path_root root = {.type = is_receiver ? ROOT_RECEIVER : ROOT_LOCAL,
                              .name = is_receiver ? "this" : name,
                              .function = call->function.text,
-                             .is_being_set = line == call->line};
+                             .declaration = *die,
+                             .line = call->line};
+    if (is_receiver && type->kind == TYPE_POINTER)
+        root = root_of_receiver(call, type_inner(type), root);
     bool is_whole = false;
     uint64_t address = expression_locate(call->machine, die, call->pc, type->size, &is_whole);
     if (address) {
@@ -294,7 +332,8 @@ static void add_unnamed_locals(struct call *call, bool lacks_types) {
 
 /* Returns false for a function of the user's that has no types, or whose variables may be in
  * registers that are not known. */
-static bool add_frame(struct walk *walk, const struct stack_frame *frame) {
+static bool add_frame(struct walk *walk, const struct stack_frame *frame,
+                      struct lost_objects *lost) {
     struct image *image = frame->image;
     uint64_t address = frame->registers.pc - image->loaded.bias;
     struct locations locations = symbols_find(image->symbols, address);
@@ -302,7 +341,7 @@ static bool add_frame(struct walk *walk, const struct stack_frame *frame) {
     if (!image_file(image))
         return false;
     elf_file_places(image_file(image), address, places, MOST_INLINED);
-    struct call call = {walk, frame, machine_of(image), .pc = address - image->dwarf_bias};
+    struct call call = {walk, frame, machine_of(image), lost, .pc = address - image->dwarf_bias};
     call.machine.registers = &frame->registers;
     call.machine.cfa = frame->cfa;
     Dwarf_Die *outermost = &places[MIN(locations.count, MOST_INLINED) - 1].scope;
@@ -329,6 +368,7 @@ static bool add_frame(struct walk *walk, const struct stack_frame *frame) {
 
 bool roots_add(struct walk *walk) {
     static struct stack_frame frames[MOST_FRAMES];
+    static struct lost_objects lost;
     struct images *images = walk->images;
     bool has_seen_all = true;
     for (size_t i = 0; i < images->count; i++)
@@ -338,9 +378,10 @@ bool roots_add(struct walk *walk) {
         bool is_whole = false;
         size_t count = frames_unwind(images, walk->question->threads[i], frames, &is_whole);
         has_seen_all &= is_whole;
+        lost.count = 0;
         while (count-- > 0)
             if (image_has_roots(frames[count].image))
-                has_seen_all &= add_frame(walk, &frames[count]);
+                has_seen_all &= add_frame(walk, &frames[count], &lost);
     }
     return has_seen_all;
 }

@@ -2,11 +2,14 @@
 
 #include "shared/pile.h"
 #include "tool/base/clock.h"
+#include "tool/base/pattern.h"
 #include "tool/holders/cycles.h"
 #include "tool/holders/plans.h"
 #include "tool/holders/roots.h"
+#include "tool/holders/source.h"
 #include "tool/holders/untyped.h"
 
+#include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +20,9 @@ enum { LEAST_SHARE = 8 };
 
 struct holder_facts {
     struct native_holder words;
-    bool has_steps, is_untyped, is_being_set;
+    bool has_steps, is_untyped;
+    Dwarf_Die declaration;
+    uint32_t line;
 };
 
 /* Of one site. */
@@ -46,7 +51,8 @@ static uint32_t holder_of(struct search *search, struct path *path) {
         return path->holder;
     const struct path_root *root = path->root;
     struct holder_facts facts = {.words = {.root = root->type, .lacks_types = root->lacks_types},
-                                 .is_being_set = root->is_being_set};
+                                 .declaration = root->declaration,
+                                 .line = root->line};
     struct native_holder *words = &facts.words;
     path_start(words->path, sizeof words->path, root->name);
     size_t root_length = strlen(words->path);
@@ -191,15 +197,29 @@ static bool is_bare_local(const struct holder_facts *facts) {
     return facts->words.root == ROOT_LOCAL && !facts->has_steps;
 }
 
-/* A single variable has the site's newest block, and nothing has most of the others. */
+/* Whether a variable was there for the earlier blocks too. CUDA stores a new block before we look,
+ * so that any new object has it, and only a loop below a local's declaration tells them apart. */
+static bool has_lasted(struct holder_facts facts, bool has_earlier_block) {
+    if (!facts.declaration.addr)
+        return true;
+    uint64_t line = die_number(&facts.declaration, DW_AT_decl_line);
+    if (has_earlier_block && facts.words.root == ROOT_LOCAL && facts.has_steps &&
+        line != facts.line)
+        return true;
+    return source_matches(&facts.declaration, line + 1, facts.line,
+                          PATTERNS("for (", "for(", "while (", "while(", "do {"));
+}
+
+/* A single variable has the site's newest block, and nothing has any of the others. */
 static bool is_overwritten(const struct search *search, const uint32_t *holders, size_t block) {
     const struct tally *tally = &search->tallies[search->site_of[block]];
     const struct holder_facts *facts = &search->holders[holders[block] - 1];
     bool is_being_made = &search->question->blocks[block] == search->newest;
     return (tally->newest == block + 1 || is_being_made) && tally->found == 1 &&
            tally->count >= (search->question->is_at_exit ? 2 : PILE_LEAST / 2) &&
-           search->end != NATIVE_STOPPED && !facts->is_being_set &&
-           (!is_bare_local(facts) || search->end == NATIVE_EXHAUSTIVE);
+           search->end != NATIVE_STOPPED &&
+           (!is_bare_local(facts) || search->end == NATIVE_EXHAUSTIVE) &&
+           has_lasted(*facts, !is_being_made);
 }
 
 static uint32_t as_overwritten(struct search *search, uint32_t holder) {

@@ -57,7 +57,8 @@ static void scan_block(struct search *search, struct branch *branch, uint64_t bl
         int64_t earned = found ? EARNED_BY_A_HIT : -1;
         branch->budget += earned;
         search->budget += earned;
-        branch->has_strayed |= found && found == search->newest;
+        /* CUDA may have stored it already, in the array that a variable points to. */
+        branch->has_strayed |= found && found == search->newest && block != branch->blocks[0];
         quiet = found ? 0 : quiet + 1;
         if (found)
             walk_note(walk, word, branch->path);

@@ -7,5 +7,6 @@
 /* Follows the walk's leads, within a budget. Returns whether that was enough.
  *
  * `newest` is the block that is just being made, or NULL. The program does not have it yet, so a
- * branch that finds it has strayed into the driver, and counts for nothing. */
+ * branch that finds it beyond its first block has strayed into the driver, and counts for nothing.
+ */
 bool untyped_follow_leads(struct walk *walk, const struct native_block *newest);

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from harness import Report, wait_for
 from puppet import in_container, reach_pause, reporter_of
+from standin import StandIn
 
 SESSIONS = "server.sessions[*].block"
 FAILED = 9
@@ -79,6 +80,22 @@ def test_what_rose_or_has_no_variable_at_exit_is_a_leak(gpuleak, holding, case):
 def test_a_variable_that_is_overwritten_a_few_times(gpuleak, holding):
     said = "Only the newest is still in filter.output: each new one overwrites it."
     assert said in gpuleak.run(holding, "overwritten").stderr
+
+
+@pytest.mark.parametrize(
+    ("case", "flags", "expected"),
+    [("lasting", [], {"filter.output"}), ("new_each_time", [], set()), ("kept", ["-g0"], {"outputs..."})],
+)
+def test_a_block_that_cuda_has_already_stored(gpuleak, case, flags, expected):
+    program = StandIn(gpuleak).compile("out_parameters.cpp", "-std=c++17", "-DWITH_CUDA", *flags)
+    assert paths(gpuleak.run(program, case).report) == expected
+
+
+def test_diff_knows_a_singleton_whichever_caller_came_first(gpuleak, holding):
+    for case in ("blur", "sharpen"):
+        gpuleak.run(holding, case, GPULEAK_JSON=f"{case}.json")
+    run = gpuleak.cli("diff", "blur.json", "sharpen.json")
+    assert (run.status, run.stdout) == (0, "")
 
 
 def test_a_cycle_is_named_only_if_nothing_else_counts_a_reference(gpuleak, holding):
