@@ -18,11 +18,18 @@ struct visit {
     size_t first_hit, item_count;
 };
 
+/* Offsets: from the first field to the link to the first node, in a node to its link to the next or
+ * to its two children, and to the end of its links. */
+struct links {
+    uint8_t first, next, bytes;
+};
+
 struct rule {
-    const char *name; /* how the class's own starts */
+    const char *name; /* a pattern of the class's own, without its arguments */
     void (*run)(struct visit *visit);
     const char *fields[MOST_FIELDS]; /* that it must have, at any depth */
     int item_argument;               /* 1 + the index of the argument that is its items' type */
+    struct links links;
 };
 
 struct container {
@@ -117,28 +124,38 @@ static void visit_deque(struct visit *visit) {
     }
 }
 
+/* libc++'s counts its items from the start of the first block, and its size follows that. */
+static void visit_counted_deque(struct visit *visit) {
+    uint64_t size = visit->type->container->item->size;
+    uint64_t per_block = size && size < 256 ? 4096 / size : 16;
+    uint64_t end = field(visit, 0) + word_at(visit, address_of(visit, 0) + 8);
+    for (uint64_t i = field(visit, 0); i < end; i++) {
+        uint64_t block = word_at(visit, field(visit, 1) + i / per_block * 8);
+        if (!visit_node(visit, block + i % per_block * size, 0))
+            return;
+    }
+}
+
+/* A list ends with NULL, or else at its head. */
 static void visit_list(struct visit *visit) {
+    const struct links *links = &visit->type->container->rule->links;
     uint64_t head = address_of(visit, 0);
-    for (uint64_t node = word_at(visit, head); node != head && visit_node(visit, node, 16);)
-        node = word_at(visit, node);
+    for (uint64_t node = word_at(visit, head + links->first);
+         node != head && visit_node(visit, node, links->bytes);)
+        node = word_at(visit, node + links->next);
 }
 
-static void visit_chain(struct visit *visit) {
-    for (uint64_t node = field(visit, 0); visit_node(visit, node, 8);)
-        node = word_at(visit, node);
-}
-
-/* A node has its colour, its parent and its two children. The header's parent is the top. */
 static void visit_tree(struct visit *visit) {
-    uint64_t waiting[MOST_TREE_DEPTH] = {word_at(visit, address_of(visit, 0) + 8)};
+    const struct links *links = &visit->type->container->rule->links;
+    uint64_t waiting[MOST_TREE_DEPTH] = {word_at(visit, address_of(visit, 0) + links->first)};
     for (size_t count = 1; count && count < MOST_TREE_DEPTH;) {
         uint64_t node = waiting[--count];
         if (!node)
             continue;
-        if (!visit_node(visit, node, 32))
+        if (!visit_node(visit, node, links->bytes))
             return;
-        waiting[count++] = word_at(visit, node + 24);
-        waiting[count++] = word_at(visit, node + 16);
+        waiting[count++] = word_at(visit, node + links->next + 8);
+        waiting[count++] = word_at(visit, node + links->next);
     }
 }
 
@@ -213,36 +230,43 @@ static void own_nothing(struct visit *visit) {
 }
 
 static const struct rule rules[] = {
-    {"vector<", visit_vector, {"_M_start", "_M_finish"}, 0},
-    {"vector<", visit_vector, {"__begin_", "__end_"}, 0},
-    {"deque<", visit_deque, {"_M_start", "_M_finish"}, 1},
-    {"list<", visit_list, {"_M_node"}, 1},
-    {"forward_list<", visit_chain, {"_M_head"}, 1},
-    {"_Hashtable<", visit_chain, {"_M_before_begin"}, 2},
-    {"_Rb_tree<", visit_tree, {"_M_header"}, 2},
-    {"optional<", visit_optional, {"_M_engaged"}, 1},
-    {"optional<", visit_optional, {"__engaged_"}, 1},
-    {"variant<", visit_variant, {"_M_index", "_M_u"}, 0},
-    {"__aligned_buffer<", visit_storage, {NULL}, 1},
-    {"__aligned_membuf<", visit_storage, {NULL}, 1},
-    {"unique_ptr<", visit_unique, {NULL}, 0},
-    {"shared_ptr<", visit_shared, {"_M_ptr", "_M_pi"}, 0},
-    {"shared_ptr<", visit_shared, {"__ptr_", "__cntrl_"}, 0},
-    {"_Sp_counted_ptr<", visit_owner, {"_M_ptr"}, 0},
-    {"function<", visit_erased, {"_M_manager", "_M_functor"}, 0},
-    {"any", visit_erased, {"_M_manager", "_M_storage"}, 0},
-    {"weak_ptr<", own_nothing, {NULL}, 0},
-    {"_List_iterator<", own_nothing, {NULL}, 0},
-    {"_List_const_iterator<", own_nothing, {NULL}, 0},
-    {"_Rb_tree_iterator<", own_nothing, {NULL}, 0},
-    {"_Rb_tree_const_iterator<", own_nothing, {NULL}, 0},
-    {"_Node_iterator_base<", own_nothing, {NULL}, 0},
-    {"_Deque_iterator<", own_nothing, {NULL}, 0},
-    {"__normal_iterator<", own_nothing, {NULL}, 0},
+    {"^vector<", .run = visit_vector, .fields = {"_M_start", "_M_finish"}},
+    {"^vector<", .run = visit_vector, .fields = {"__begin_", "__end_"}},
+    {"^deque<", .run = visit_deque, .fields = {"_M_start", "_M_finish"}, .item_argument = 1},
+    {"^deque<", .run = visit_counted_deque, .fields = {"__start_", "__begin_"}, .item_argument = 1},
+    {"^list<", .run = visit_list, .fields = {"_M_node"}, .item_argument = 1, .links = {0, 0, 16}},
+    {"^list<", .run = visit_list, .fields = {"__end_"}, .item_argument = 1, .links = {8, 8, 16}},
+    {"^forward_list<", .run = visit_list, .fields = {"_M_head"}, .item_argument = 1,
+     .links = {0, 0, 8}},
+    {"^forward_list<", .run = visit_list, .fields = {"__before_begin_"}, .item_argument = 1,
+     .links = {0, 0, 8}},
+    {"^_Hashtable<", .run = visit_list, .fields = {"_M_before_begin"}, .item_argument = 2,
+     .links = {0, 0, 8}},
+    {"^__hash_table<", .run = visit_list, .fields = {"__bucket_list_"}, .item_argument = 1,
+     .links = {16, 0, 16}},
+    {"^_Rb_tree<", .run = visit_tree, .fields = {"_M_header"}, .item_argument = 2,
+     .links = {8, 16, 32}},
+    {"^__tree<", .run = visit_tree, .fields = {"__begin_node_"}, .item_argument = 1,
+     .links = {8, 0, 25}},
+    {"^optional<", .run = visit_optional, .fields = {"_M_engaged"}, .item_argument = 1},
+    {"^optional<", .run = visit_optional, .fields = {"__engaged_"}, .item_argument = 1},
+    {"^variant<", .run = visit_variant, .fields = {"_M_index", "_M_u"}},
+    {"^__aligned_buffer<", .run = visit_storage, .item_argument = 1},
+    {"^__aligned_membuf<", .run = visit_storage, .item_argument = 1},
+    {"^unique_ptr<", .run = visit_unique},
+    {"^shared_ptr<", .run = visit_shared, .fields = {"_M_ptr", "_M_pi"}},
+    {"^shared_ptr<", .run = visit_shared, .fields = {"__ptr_", "__cntrl_"}},
+    {"^_Sp_counted_ptr<", .run = visit_owner, .fields = {"_M_ptr"}},
+    {"^function<", .run = visit_erased, .fields = {"_M_manager", "_M_functor"}},
+    {"^any$", .run = visit_erased, .fields = {"_M_manager", "_M_storage"}},
+    {"^weak_ptr<", .run = own_nothing},
+    {"^_*_iterator", .run = own_nothing},
 };
 
 static bool fits(const struct rule *rule, struct type *type, struct container *container) {
-    if (!starts_with(type->name, rule->name))
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(type->name, "<") + 1, type->name);
+    if (!pattern_matches(rule->name, name))
         return false;
     for (int i = 0; i < MOST_FIELDS && rule->fields[i]; i++) {
         container->fields[i] = type_find_member(type, rule->fields[i]);

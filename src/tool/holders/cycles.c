@@ -89,7 +89,7 @@ static void find_nodes(struct graph *graph) {
     struct ranges tables = {0};
     list_tables(graph->walk.images, &tables);
     size_t left = tables.count ? MOST_SCANNED_BYTES : 0;
-    int64_t end = now_ns() + (graph->walk.deadline - now_ns()) / 4;
+    int64_t end = now_ns() + (graph->walk.deadline - now_ns()) / 6;
     for (uint64_t back = 0, before = 0; left && left != before && now_ns() < end;
          back += SCAN_BYTES) {
         before = left;

@@ -61,6 +61,8 @@ static void read_image(struct image *image) {
     image->has_dwarf = dwarf;
     if (dwarf)
         catalog_read(&image->catalog, dwarf);
+    /* The first look-up lists the units and the functions, which a search then need not. */
+    symbols_find(image->symbols, 0);
 }
 
 static struct image *image_of(struct images *images, const struct native_module *module) {

@@ -145,7 +145,7 @@ static void add_symbol(struct walk *walk, struct image *image, const struct glob
     struct place place = walk_start(walk, (struct path_root){.type = ROOT_GLOBAL,
                                                              .name = global->name,
                                                              .lacks_types = !image->has_dwarf});
-    place.round = ROUND_UNLIKELY;
+    place.round = ROUND_GUESSED;
     walk_later(walk, (struct task){scan_symbol, place, NULL, address, global->symbol->size, 0});
     walk_add_lead(walk, place, address, global->symbol->size);
 }
@@ -270,7 +270,7 @@ static void add_lost_variable(struct call *call, struct type *type, struct path_
         call->walk->question->is_at_exit)
         return;
     copy_frame(call);
-    place.round = ROUND_UNLIKELY;
+    place.round = ROUND_GUESSED;
     place.link = LINK_OWNER;
     walk_later(call->walk,
                (struct task){adopt, place, pointee, call->words.address, call->words.count, 0});
@@ -326,7 +326,7 @@ static void add_unnamed_locals(struct call *call, bool lacks_types) {
                                                                    .name = "",
                                                                    .function = call->function.text,
                                                                    .lacks_types = lacks_types});
-    place.round = ROUND_UNLIKELY;
+    place.round = ROUND_GUESSED;
     walk_add_lead(call->walk, place, call->words.address, call->words.count * 8);
 }
 

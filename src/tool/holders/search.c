@@ -150,6 +150,18 @@ static bool is_satisfied(struct search *search, const struct walk *walk) {
     return true;
 }
 
+/* Blocks that are lost would otherwise cost a large program its whole limit, each time. Returns
+ * whether it came to their ends. */
+static bool try_large_containers(struct walk *walk) {
+    int64_t deadline = walk->deadline;
+    walk->deadline = now_ns() + (deadline - now_ns()) / 8;
+    walk_run(walk, ROUND_UNLIKELY);
+    bool is_done = !walk->is_late;
+    walk->deadline = deadline;
+    walk->is_late = false;
+    return is_done;
+}
+
 /* Returns a holder for each block, or 0. */
 static uint32_t *walk_once(struct search *search, int64_t deadline, enum native_end *end) {
     struct walk walk = {search->images, search->question, .deadline = deadline};
@@ -157,7 +169,9 @@ static uint32_t *walk_once(struct search *search, int64_t deadline, enum native_
     bool has_seen_all = roots_add(&walk);
     walk_run(&walk, ROUND_BORROWED);
     if (!is_satisfied(search, &walk))
-        walk_run(&walk, ROUND_UNLIKELY);
+        walk_run(&walk, ROUND_GUESSED);
+    if (!walk.is_late && !is_satisfied(search, &walk))
+        has_seen_all &= try_large_containers(&walk);
     if (!search->question->is_at_exit)
         plans_match(&walk);
     if (search->may_have_cycles && !walk.is_late && !is_satisfied(search, &walk)) {

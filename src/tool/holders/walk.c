@@ -238,8 +238,8 @@ static uint64_t count_objects(struct walk *walk, const struct type *type, uint64
     if (type->kind != TYPE_STRUCT)
         return size ? size / type->size : count_handles(walk, address);
     /* It may be the head of something larger, such as a library's node. */
-    bool is_array = !type->is_polymorphic && size >= type->size + HEAP_SLACK &&
-                    size % type->size <= HEAP_SLACK &&
+    bool is_array = !type->is_polymorphic && !type->is_standard &&
+                    size >= type->size + HEAP_SLACK && size % type->size <= HEAP_SLACK &&
                     (link != LINK_OF_LIBRARY || !type->is_library);
     return is_array ? size / type->size : 1;
 }

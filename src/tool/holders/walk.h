@@ -11,7 +11,8 @@ enum round {
     ROUND_OWNED,    /* through members, containers and smart pointers */
     ROUND_POINTEE,  /* the root itself is a plain pointer */
     ROUND_BORROWED, /* through other plain pointers */
-    ROUND_UNLIKELY, /* large containers whose first items led to nothing, and guesses */
+    ROUND_GUESSED,  /* from a symbol, or from a variable without a location */
+    ROUND_UNLIKELY, /* large containers whose first items led to nothing */
     ROUND_COUNT
 };
 

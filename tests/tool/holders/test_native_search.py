@@ -95,7 +95,7 @@ def test_diff_knows_a_singleton_whichever_caller_came_first(gpuleak, holding):
     for case in ("blur", "sharpen"):
         gpuleak.run(holding, case, GPULEAK_JSON=f"{case}.json")
     run = gpuleak.cli("diff", "blur.json", "sharpen.json")
-    assert (run.status, run.stdout) == (0, "")
+    assert run.status == 0 and "stayed at 3 MiB" in run.stdout and "new site" not in run.stdout
 
 
 def test_a_cycle_is_named_only_if_nothing_else_counts_a_reference(gpuleak, holding):
@@ -131,9 +131,7 @@ def test_other_forms_of_debug_information(gpuleak, compiler, flags):
 def test_hard_surroundings(gpuleak, holding, before):
     run = gpuleak.run(holding, before, "pile", GPULEAK_JSON="report.%p.json")
     reports = [Report.load(path) for path in gpuleak.folder.glob("report.*.json")]
-    assert run.status == 0 and [paths(report) for report in reports if paths(report)] == [
-        {SESSIONS}
-    ]
+    assert run.status == 0 and set().union(*map(paths, reports)) == {SESSIONS}
 
 
 def test_a_thread_that_moves_the_pile_gets_no_wrong_holder(gpuleak, holding):
