@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MOST_SCANNED_BYTES = 128 << 20, SCAN_BYTES = 1 << 16, MOST_NODES = 1 << 16, MOST_LINKS = 8 };
+enum { MOST_SCANNED_BYTES = 128 << 20, SCAN_BYTES = 1 << 16, MOST_NODES = 1 << 14, MOST_LINKS = 8 };
 
 /* A control block, with what it owns. Its hits and its edges end where the next node's begin. */
 struct node {
@@ -33,6 +33,14 @@ struct graph {
     struct edge *edges;
     size_t edge_count, current;
 };
+
+/* The control blocks of the garbage that was found last. There may be no time to come by them
+ * again.
+ */
+static struct {
+    uint64_t addresses[MOST_NODES];
+    size_t count;
+} earlier;
 
 static size_t add_node(struct graph *graph, uint64_t address) {
     size_t known = graph->numbers.count;
@@ -88,8 +96,10 @@ static void find_nodes(struct graph *graph) {
     const struct ranges *mappings = &graph->walk.images->target->mappings;
     struct ranges tables = {0};
     list_tables(graph->walk.images, &tables);
+    for (size_t i = 0; tables.count && i < earlier.count; i++)
+        scan(graph, &tables, earlier.addresses[i], 16);
     size_t left = tables.count ? MOST_SCANNED_BYTES : 0;
-    int64_t end = now_ns() + (graph->walk.deadline - now_ns()) / 6;
+    int64_t end = now_ns() + (graph->walk.deadline - now_ns()) / 4;
     for (uint64_t back = 0, before = 0; left && left != before && now_ns() < end;
          back += SCAN_BYTES) {
         before = left;
@@ -186,10 +196,14 @@ void cycles_find(struct walk *walk) {
     for (size_t i = 0; i < graph.numbers.count && !graph.walk.is_late; i++)
         read_node(&graph, i);
     size_t count = graph.walk.is_late ? 0 : graph.numbers.count;
-    if (count)
+    if (count) {
         find_garbage(&graph);
+        earlier.count = 0;
+    }
     for (size_t i = 0; i < count; i++) {
         const struct node *node = &graph.nodes[i];
+        if (!node->is_alive && earlier.count < MOST_NODES)
+            earlier.addresses[earlier.count++] = node->address;
         size_t end = i + 1 < count ? node[1].first_hit : graph.walk.hit_count;
         struct path *path =
             node->is_alive || node->first_hit == end ? NULL : describe(&graph, i, walk);
