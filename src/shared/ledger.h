@@ -406,7 +406,8 @@ struct ledger_check {
     uint64_t since_serial;
     /* A descriptor of the program's, in which it wants the report as JSON; or 0. */
     uint64_t json_descriptor, json_device, json_inode;
-    uint64_t leaked_count; /* UINT64_MAX if the reporter could not tell */
+    uint32_t waives_last_report; /* it need not be made, unless it is to be written or judged */
+    uint64_t leaked_count;       /* UINT64_MAX if the reporter could not tell */
     char diagnosis[4096];
 };
 

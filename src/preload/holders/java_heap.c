@@ -130,6 +130,7 @@ static bool follow(struct java_heap *heap, int32_t kind, struct java_edge edge, 
     return true;
 }
 
+/* NOLINTBEGIN(readability-non-const-parameter): JVMTI gives the types. */
 static int32_t on_reference(int32_t kind, const union java_reference *info, int64_t class,
                             int64_t from_class, int64_t size, int64_t *tag, int64_t *from_tag,
                             int32_t length, void *context) {
@@ -163,7 +164,6 @@ static void note_number(struct java_heap *heap, int64_t tag, int32_t field, uint
                                           .is_to_block = true});
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): JVMTI gives the type. */
 static int32_t on_field(int32_t kind, const union java_reference *info, int64_t class, int64_t *tag,
                         uint64_t value, int32_t type, void *heap) {
     (void)kind, (void)class;
@@ -172,7 +172,6 @@ static int32_t on_field(int32_t kind, const union java_reference *info, int64_t 
     return go_on(heap, JAVA_VISIT_OBJECTS);
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): JVMTI gives the type. */
 static int32_t on_array(int64_t class, int64_t size, int64_t *tag, int32_t count, int32_t type,
                         const void *items, void *context) {
     (void)class, (void)size;
@@ -185,6 +184,7 @@ static int32_t on_array(int64_t class, int64_t size, int64_t *tag, int32_t count
     }
     return go_on(heap, JAVA_VISIT_OBJECTS);
 }
+/* NOLINTEND(readability-non-const-parameter) */
 
 void java_heap_copy(struct java_heap *heap) {
     static const struct java_heap_callbacks callbacks = {

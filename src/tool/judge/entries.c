@@ -35,8 +35,15 @@ static bool is_plumbing(const struct site *site, uint64_t held_bytes) {
            (site->kind == KIND_ADDRESS_RANGE || site->kind == KIND_MAPPING);
 }
 
-/* A list of losses keeps the losses themselves, and their graphs. A list of one line's results
- * keeps each of their parts. */
+/* Whether a member of the container's items is a container too, and may be a leak of its own. */
+static bool has_inner_container(const struct holder *holder, size_t item) {
+    for (size_t i = item + 1; !holder->contents && i < holder->step_count; i++)
+        if (holder->steps[i].type == STEP_ITEM && holder->steps[i - 1].type != STEP_ITEM)
+            return true;
+    return false;
+}
+
+/* A container keeps all the parts of its items, and a loss its graph. */
 static uint64_t key_of_holder(const struct site *site) {
     const struct holder *holder = site_holder(site);
     if (!holder || site->judged.standing > STANDING_GROWING || !holder_is_named(holder))
@@ -45,15 +52,44 @@ static uint64_t key_of_holder(const struct site *site) {
     size_t item = holder_find_step(holder, STEP_ITEM);
     int line = innermost_user_frame(&site->stack);
     uint64_t key = site->judged.standing;
-    if (line >= 0 && plain == holder->step_count && item + 1 < plain)
-        return key_with_holder(key_with_frame(key, &site->stack.frames[line]), holder, item);
-    return key_with_holder(key, holder, plain);
+    if (item >= plain)
+        return key_with_holder(key, holder, plain);
+    if (has_inner_container(holder, item) && line >= 0 && plain == holder->step_count)
+        key = key_with_frame(key, &site->stack.frames[line]);
+    else if (has_inner_container(holder, item))
+        return key_with_holder(key, holder, plain);
+    return key_with_holder(key, holder, item);
+}
+
+static uint64_t key_of_pile(const struct site *site) {
+    enum standing standing = site->judged.standing;
+    bool is_pile = standing == STANDING_PILED_UP || standing == STANDING_GROWING;
+    return is_pile && site->judged.pile_group &&
+                   (site->judged.trend.basis.stacks || !key_of_holder(site))
+               ? key_with_number(standing, site->judged.pile_group)
+               : NO_GROUP;
+}
+
+/* For each site that is part of a pile, the key of that pile's container, or else its own. */
+static uint64_t *keys_of_piles(struct report *arena, const struct report *report) {
+    uint64_t *keys = report_alloc(arena, report->site_count, sizeof *keys);
+    for (size_t i = 0; i < report->site_count; i++)
+        keys[i] = key_of_pile(&report->sites[i]);
+    struct groups piles = group_by_key(arena, keys, report->site_count);
+    for (size_t pile = 0; pile < piles.count; pile++) {
+        const int *members = group_members(&piles, pile);
+        uint64_t container = key_of_holder(&report->sites[members[0]]);
+        for (size_t i = 0; container != NO_GROUP && i < group_size(&piles, pile); i++)
+            keys[members[i]] = container;
+    }
+    return keys;
 }
 
 static struct groups group_sites(struct report *arena, const struct report *report,
                                  const uint64_t *held_bytes) {
     uint64_t *keys = report_alloc(arena, report->site_count, sizeof *keys);
     uint64_t *lines = report_alloc(arena, report->site_count, sizeof *lines);
+    const uint64_t *piles = keys_of_piles(arena, report);
     for (size_t i = 0; i < report->site_count; i++) {
         const struct site *site = &report->sites[i];
         enum standing standing = site->judged.standing;
@@ -64,9 +100,8 @@ static struct groups group_sites(struct report *arena, const struct report *repo
         uint64_t sort = key_of_sort(site, standing);
         int line = innermost_user_frame(&site->stack);
         keys[i] = key_of_user_frames(sort, site);
-        if ((standing == STANDING_PILED_UP || standing == STANDING_GROWING) &&
-            site->judged.pile_group && (site->judged.trend.basis.stacks || !key_of_holder(site)))
-            keys[i] = key_with_number(standing, site->judged.pile_group);
+        if (piles[i] != NO_GROUP)
+            keys[i] = piles[i];
         else if (key_of_holder(site) != NO_GROUP)
             keys[i] = key_of_holder(site);
         else if (standing == STANDING_PILED_UP && line >= 0)

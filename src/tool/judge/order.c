@@ -1,6 +1,7 @@
 /* Puts the worst site first. */
 #include "tool/judge/classify.h"
 #include "tool/judge/passes.h"
+#include "tool/model/names.h"
 #include "tool/model/sites.h"
 
 #include <stdlib.h>
@@ -20,7 +21,7 @@ uint64_t *bytes_held_by_sites(struct report *arena, const struct report *report)
 
 struct ranked_site {
     enum standing standing;
-    uint64_t weights[4]; /* in order of importance */
+    uint64_t weights[5]; /* in order of importance */
     int index;
 };
 
@@ -33,9 +34,34 @@ static int worst_first(const void *left_item, const void *right_item) {
     return order ? order : left->index - right->index;
 }
 
+/* By site: what leaks from its line into its holder's container, at other sites. One line may make
+ * several parts of each item, and so be the worst although none of its sites is. */
+static uint64_t *bytes_of_siblings(struct report *report) {
+    uint64_t *keys = report_alloc(report, report->site_count, sizeof *keys);
+    uint64_t *bytes = report_alloc(report, report->site_count, sizeof *bytes);
+    for (size_t i = 0; i < report->site_count; i++) {
+        const struct site *site = &report->sites[i];
+        uint64_t container = holder_pile_key(site_holder(site));
+        int line = innermost_user_frame(&site->stack);
+        if (container && line >= 0 && site->judged.standing <= STANDING_GROWING)
+            keys[i] = key_with_frame(container + site->judged.standing, &site->stack.frames[line]);
+    }
+    struct groups groups = group_by_key(report, keys, report->site_count);
+    for (size_t group = 0; group < groups.count; group++) {
+        const int *members = group_members(&groups, group);
+        uint64_t sum = 0;
+        for (size_t i = 0; i < group_size(&groups, group); i++)
+            sum += report->sites[members[i]].judged.leaked.bytes;
+        for (size_t i = 0; i < group_size(&groups, group); i++)
+            bytes[members[i]] = sum - report->sites[members[i]].judged.leaked.bytes;
+    }
+    return bytes;
+}
+
 void sort_sites(struct report *report) {
     size_t count = report->site_count;
     const uint64_t *held = bytes_held_by_sites(report, report);
+    const uint64_t *siblings = bytes_of_siblings(report);
     struct ranked_site *ranks = report_alloc(report, count, sizeof *ranks);
     for (size_t i = 0; i < count; i++) {
         const struct site *site = &report->sites[i];
@@ -44,8 +70,10 @@ void sort_sites(struct report *report) {
                                  ? site->judged.leaked
                              : site->live.count ? site->live
                                                 : site_greatest(site);
-        ranks[i] = (struct ranked_site){
-            standing, {size.bytes + held[i], size.bytes, size.count, !site->hold_count}, (int)i};
+        ranks[i] = (struct ranked_site){standing,
+                                        {size.bytes + held[i] + siblings[i], size.bytes + held[i],
+                                         size.bytes, size.count, !site->hold_count},
+                                        (int)i};
     }
     qsort(ranks, count, sizeof *ranks, worst_first);
     int *destinations = report_alloc(report, count, sizeof *destinations);

@@ -1,4 +1,4 @@
-"""Keeps one library's objects in app.results. The search for holders knows none of their classes."""
+"""Keeps one library's objects in app.results. The search knows few of their classes."""
 
 import ctypes
 import sys

@@ -35,7 +35,9 @@ for step in range(16):
 """
 
 
-@pytest.mark.parametrize("saved", [str.encode, lambda s: s.replace("\n", "\r\n").encode("utf-8-sig")])
+@pytest.mark.parametrize(
+    "saved", [str.encode, lambda s: s.replace("\n", "\r\n").encode("utf-8-sig")]
+)
 def test_the_line_that_fills_the_holder_is_quoted(gpuleak, saved):
     pytest.importorskip("pyopencl")
     (gpuleak.folder / "fills.py").write_bytes(saved(FILLS))

@@ -5,10 +5,13 @@ static opencl cl;
 
 class Buffer {
   public:
-    Buffer() : handle(clCreateBuffer(cl.context, 0, 4096, nullptr, nullptr)) {}
+    Buffer() : handle(clCreateBuffer(cl.context, 0, 4096, nullptr, nullptr)) {
+    }
     ~Buffer() {
         clReleaseMemObject(handle);
     }
+
+  private:
     cl_mem handle;
 };
 
@@ -16,11 +19,16 @@ struct Session {
     Buffer scratch;
 };
 
-struct Careless {
-    Careless() : handle(clCreateBuffer(cl.context, 0, 8192, nullptr, nullptr)) {} // @careless
+class Careless {
+  public:
+    Careless() {
+        handle = clCreateBuffer(cl.context, 0, 8192, nullptr, nullptr); // @careless
+    }
     ~Careless() {
         handle = nullptr; // clReleaseMemObject(handle);
     }
+
+  private:
     cl_mem handle;
 };
 
