@@ -112,7 +112,10 @@ void opaque_visit_blocks(const struct opaque_search *search, py_ref object,
         part = follow(search, object, memo->route);
     }
     memo->is_known = true;
-    for (size_t i = 0; i < part.count; i++)
-        if (block_at(search, part.words[i]))
-            visit(block_at(search, part.words[i]), context);
+    /* A long route may meet a block by chance, but hardly most of a pile. */
+    for (size_t i = 0; i < part.count; i++) {
+        struct live_block *block = block_at(search, part.words[i]);
+        if (block && (block->is_suspect || memo->route.length <= 1))
+            visit(block, context);
+    }
 }

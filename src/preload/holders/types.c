@@ -179,7 +179,8 @@ static struct known_type classify(struct py_type *type) {
     struct py_type *base = NULL;
     for (ssize_t i = 0; (base = base_at(type, i)); i++) {
         const char *name = type_name(base);
-        is_opaque |= !python_is_at((uintptr_t)base->dealloc);
+        /* The destructor of the built-in code type is ours. */
+        is_opaque |= !python_is_at((uintptr_t)base->dealloc) && !is_of_module(base, "");
         is_parameter |= strcmp(name, "Parameter") == 0;
         for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++)
             if (name[0] == row->name[0] && strcmp(name, row->name) == 0 &&

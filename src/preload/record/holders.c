@@ -11,7 +11,8 @@ enum { LEAST_WITHOUT_WORK = 32 };
 enum { NS_PER_BLOCK = 2500 };
 
 static holders_listener *_Atomic listeners[LANGUAGE_COUNT];
-static uint32_t walk_count, cell_count, announced_generation[LANGUAGE_COUNT];
+static uint32_t walk_count, cell_count; /* under the lock */
+static _Atomic uint32_t announced_generation[LANGUAGE_COUNT];
 
 /* Of the site for which the thread's `walk_count` was set. */
 static THREAD_LOCAL enum language language_to_announce;
@@ -210,9 +211,9 @@ static struct live_blocks list_blocks(struct listing listing, uint64_t limit_ns)
     listing.room = blocks->items ? most : 0;
     recorder_lock();
     records_visit_until(add_block, &listing, &to_list);
-    recorder_unlock();
     if (!blocks->is_at_exit && !listing.since_serial)
         drop_temporaries(blocks);
+    recorder_unlock();
     if (!sort_by_address(blocks->items, blocks->count, &to_sort))
         blocks->count = 0;
     blocks->is_partial |= to_list.has_passed || to_sort.has_passed;
@@ -320,12 +321,14 @@ static void store(const struct live_blocks *blocks, const struct live_block *blo
 
 void holders_store(struct live_blocks blocks, enum walk_end end,
                    struct holder_words (*describe)(uint32_t holder, void *context), void *context) {
-    uint32_t walk = ++walk_count;
     uint32_t described = 0;
     struct holder_words words = {0};
     struct ledger_note_key key = {.type = NOTE_KEPT_BY};
+    recorder_lock();
+    uint32_t walk = ++walk_count;
     for (size_t i = 0; i < blocks.count; i++)
         tally(&blocks.items[i], walk, blocks.items[i].holder);
+    recorder_unlock();
     for (size_t i = 0; i < blocks.count; i++) {
         const struct live_block *block = &blocks.items[i];
         if (block->holder && block->holder != described) {

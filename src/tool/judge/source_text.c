@@ -68,9 +68,16 @@ static bool goes_on_to_fill(const char *text, bool may_assign) {
     }
 }
 
+static bool is_name_at(const char *line, const char *word, const char *name) {
+    if (*name == '.' && (word == line || word[-1] != '.'))
+        return false;
+    name += *name == '.';
+    return word_length(word) == strlen(name) && starts_with(word, name);
+}
+
 bool line_fills(const char *line, const char *name) {
     for (const char *word = line; (word = next_word(word)); word += word_length(word))
-        if ((!name || (word_length(word) == strlen(name) && starts_with(word, name))) &&
+        if ((!name || is_name_at(line, word, name)) &&
             goes_on_to_fill(word + word_length(word), name))
             return true;
     return false;

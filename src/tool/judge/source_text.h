@@ -3,8 +3,9 @@
 
 #include "tool/judge/source_files.h"
 
-/* Whether the line puts something into the container of this name, or adds to that variable. With
- * NULL, whether it calls a method that fills any. */
+/* Whether the line puts something into the container of this name, or adds to that variable. One
+ * that starts with a dot must be written so. With NULL, whether it calls a method that fills any.
+ */
 bool line_fills(const char *line, const char *name);
 
 /* Whether a function or a class starts here, so that the one before has ended. */

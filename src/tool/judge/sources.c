@@ -94,6 +94,8 @@ static struct match find_filling(struct sources *sources, const struct site *sit
     while (steps && holder->steps[steps - 1].type != STEP_MEMBER)
         steps--;
     const char *name = steps ? holder->steps[steps - 1].name : holder->name;
+    if (holder->language == LANGUAGE_PYTHON && steps > (holder->root == ROOT_MODULE))
+        name = report_format(sources->report, ".%s", name);
     if (!steps && holder->root == ROOT_UNNAMED_LOCAL)
         return find_near(sources, &site->stack, NULL, holder->local_of);
     if (!steps && holder->root != ROOT_GLOBAL && holder->root != ROOT_LOCAL)
@@ -104,11 +106,23 @@ static struct match find_filling(struct sources *sources, const struct site *sit
                : find_only(sources, &site->stack, name);
 }
 
+static bool is_librarys_local(const struct site *site, const struct holder *holder) {
+    bool is_librarys = false;
+    for (const struct frame *frame = site->stack.frames;
+         *holder->local_of && frame < site->stack.frames + site->stack.count; frame++)
+        if (strcmp(short_function_name(frame).text, holder->local_of) == 0) {
+            if (frame->is_user)
+                return false;
+            is_librarys = true;
+        }
+    return is_librarys;
+}
+
 /* Of containers in containers, the outermost that the source is seen to fill. A sum of losses is
  * filled too, with their graphs. */
 static void find_filled(struct sources *sources, struct site *site) {
     const struct holder *holder = site_holder(site);
-    if (!holder || holder->root == ROOT_CYCLE)
+    if (!holder || holder->root == ROOT_CYCLE || is_librarys_local(site, holder))
         return;
     struct match match = {0};
     for (size_t i = 0; i < holder->step_count && !match.line; i++)

@@ -32,6 +32,8 @@ for step in range(16):
     # near.append(item)
     print("near.append(item)", by_key[step] == item)
     near.append(item)
+rows = []
+rows += [0]
 """
 
 
