@@ -84,14 +84,20 @@ def test_jaxs_vmm_allocator_is_said_to_be_unseen(gpuleak):
     run = gpuleak.run(
         sys.executable, source_path(ALLOCATORS), "jax", "keep", XLA_PYTHON_CLIENT_ALLOCATOR="vmm"
     )
-    assert [pool["seen"] for pool in run.report["pools"] if pool["name"] == "XLA"] == [False]
+    assert {pool["seen"] for pool in run.report["pools"] if pool["name"] == "XLA"} == {False}
     assert "no leaks" not in run.stderr
 
 
-def test_building_with_tensorrt_leaks_nothing(gpuleak):
+@pytest.mark.parametrize("keeps", ["keep", "drop"])
+@pytest.mark.parametrize(("loads", "count"), [("one", 1), ("many", 10)])
+def test_tensorrts_engines_and_contexts(gpuleak, loads, count, keeps):
     require("tensorrt_rtx_bindings")
-    run = gate(gpuleak, sys.executable, source_path("tensorrt_builds.py"), "drop")
-    assert run.status == 0, run.stderr
-    assert "TensorRT" in {
-        site["library"] for site in run.report.sites_at("tensorrt_builds.py", "build")
-    }
+    program = "tensorrt_engines.py"
+    run = gate(gpuleak, sys.executable, source_path(program), loads, keeps)
+    assert run.status == (FAILED if keeps == "keep" else 0), run.stderr
+    for marker in "engine", "context":
+        site = run.report.site_at(program, marker)
+        assert (site["kind"], site["library"], site["allocations"]) == ("handle", "TensorRT", count)
+        assert (site["live_count"], site["leak"]) == (
+            (count, True) if keeps == "keep" else (0, False)
+        )

@@ -95,13 +95,26 @@ void assign_owners(struct report *report) {
     }
 }
 
+/* What TensorRT's own threads make for a context goes with it, and the context has the line. */
+static bool is_part_of_a_handle(const struct report *report, const struct site *site) {
+    if (!library_of_site(site)->any_call_makes_handles || innermost_user_frame(&site->stack) >= 0)
+        return false;
+    for (const struct site *other = report->sites; other < report->sites + report->site_count;
+         other++)
+        if (other->kind == KIND_HANDLE && strcmp(other->maker, site->maker) == 0 &&
+            (other->live.count || !site->live.count))
+            return true;
+    return false;
+}
+
 /* What a library keeps for itself has a bound: what grows, it holds for the user. And while the
  * program runs, a framework's blocks outside its reserve are the user's arrays. */
 static bool is_users_after_all(const struct report *report, const struct site *site) {
     if (site->is_released)
         return report->reason == REASON_EXIT && site->live.count &&
                site_that_abandoned_an_event(report);
-    if (site->judged.owner == OWNER_POOL || is_pools_bookkeeping(site))
+    if (site->judged.owner == OWNER_POOL || is_pools_bookkeeping(site) ||
+        is_part_of_a_handle(report, site))
         return false;
     bool is_running = report->reason != REASON_EXIT;
     bool is_array = site->judged.owner == OWNER_FRAMEWORK && site->memory != MEMORY_NONE &&

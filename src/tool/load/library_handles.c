@@ -13,6 +13,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { LIBRARYS_OWN_BYTES = 1 << 20 };
+
 struct pieces {
     struct site *sites;
     const int *members;
@@ -55,6 +57,10 @@ static bool some_were_destroyed(const struct pieces *pieces) {
             amount_add(has_releases(piece) ? &released : &untouched,
                        (struct amount){piece->allocated_bytes, piece->allocations});
     }
+    /* TensorRT loads an engine through a stream that it destroys afterwards. */
+    if (library_named(piece_at(pieces, 0)->maker)->any_call_makes_handles && !released.bytes &&
+        (untouched.bytes > LIBRARYS_OWN_BYTES || untouched.count >= released.count))
+        return false;
     return released.count >= untouched.count || released.bytes > untouched.bytes;
 }
 

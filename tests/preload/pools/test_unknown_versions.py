@@ -55,3 +55,17 @@ def test_cupy(gpuleak, name, version, is_known):
         assert run.report["unseen"] == []
     else:
         assert_said(gpuleak, run, "CuPy")
+
+
+@pytest.mark.parametrize(
+    ("title", "name", "flags"),
+    [
+        ("ONNX Runtime", "libonnxruntime.so", []),
+        ("TensorFlow", "libtensorflow_framework.so", ["-DTENSORFLOW"]),
+    ],
+)
+def test_an_arena(gpuleak, title, name, flags):
+    library = StandIn(gpuleak).compile("unknown/arenas.cpp", *SHARED, *flags, name=name)
+    run = gpuleak.run(sys.executable, "-c", CALLS_WORK, library)
+    assert (run.status, run.stdout) == (0, "206 256 "), run.stderr
+    assert_said(gpuleak, run, title)

@@ -41,6 +41,7 @@ def test_each_engine_and_context_is_one_handle_at_its_line(gpuleak, name, progra
     assert run.report.site_at(program, "forgotten")["api"] == (
         "TensorRT" if is_python else "createExecutionContext"
     )
+    assert {site["kind"] for site in run.report["sites"] if site["leak"]} == {"handle"}
     assert "cudaFree" not in run.stderr
 
 

@@ -2,32 +2,46 @@
 #include "engine.h"
 
 #include <cuda_runtime_api.h>
+#include <thread>
 
 namespace {
 
 struct Piece : nvinfer1::Part {
     void *large = nullptr, *small = nullptr;
     cudaEvent_t events[3] = {};
+    cudaStream_t streams[72] = {};
 
     explicit Piece(size_t mebibytes) {
-        if (!mebibytes)
-            return;
-        cudaMalloc(&large, mebibytes << 20);
-        cudaMalloc(&small, 1 << 20);
-        for (auto &event : events)
-            cudaEventCreate(&event);
+        if (mebibytes)
+            cudaMalloc(&large, mebibytes << 20);
     }
     ~Piece() override {
         cudaFree(large);
         cudaFree(small);
         for (auto *event : events)
-            cudaEventDestroy(event);
+            if (event)
+                cudaEventDestroy(event);
+        for (auto *stream : streams)
+            if (stream)
+                cudaStreamDestroy(stream);
     }
     Part *engine() override {
-        return new Piece(31);
+        cudaStream_t upload = nullptr;
+        cudaStreamCreate(&upload);
+        auto *made = new Piece(32);
+        cudaStreamDestroy(upload);
+        return made;
     }
     Part *context() override {
-        return new Piece(7);
+        auto *made = new Piece(7);
+        cudaMalloc(&made->small, 1 << 20);
+        for (auto &event : made->events)
+            cudaEventCreate(&event);
+        std::thread([made] {
+            for (auto &stream : made->streams)
+                cudaStreamCreate(&stream);
+        }).join();
+        return made;
     }
 };
 
