@@ -1,7 +1,7 @@
 """Builds a small engine with TensorRT-RTX, and serves requests with it.
 
-Usage: tensorrt_engines.py one|many keep|drop. With `many`, each request loads the engine again. With
-`keep`, no engine or context is ever destroyed."""
+Usage: tensorrt_engines.py one|many keep|drop. With `many`, each request loads the engine again.
+With `keep`, no engine or context is ever destroyed."""
 
 import ctypes
 import sys

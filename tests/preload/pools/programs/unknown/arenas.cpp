@@ -11,18 +11,36 @@ namespace onnxruntime {
 struct BFCArena {
     const char *name = "Cuda";
     virtual ~BFCArena() = default;
-    virtual int Alloc() { return 2; }
-    virtual int Peek() { return 3; }
-    virtual int IsStreamAware() { return 0; }
-    virtual int AllocOnStream() { return 0; }
-    virtual int Free() { return 6; }
-    virtual int Reserve() { return 7; }
-    virtual int GetStats() { return 8; }
+    virtual int Alloc() {
+        return 2;
+    }
+    virtual int Peek() {
+        return 3;
+    }
+    virtual int IsStreamAware() {
+        return 0;
+    }
+    virtual int AllocOnStream() {
+        return 0;
+    }
+    virtual int Free() {
+        return 6;
+    }
+    virtual int Reserve() {
+        return 7;
+    }
+    virtual int GetStats() {
+        return 8;
+    }
 };
 
 struct StreamAwareBFCArena : BFCArena {
-    int IsStreamAware() override { return 4; }
-    int AllocOnStream() override { return 5; }
+    int IsStreamAware() override {
+        return 4;
+    }
+    int AllocOnStream() override {
+        return 5;
+    }
 };
 
 } // namespace onnxruntime
