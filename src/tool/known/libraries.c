@@ -177,43 +177,28 @@ static const char *const system_modules[] = {
     "^libgtest",  "^libOpenCL", "^libpocl",    "^libcuda.so", "^libcudart", "^libnvidia-",
     "^libpython", "^python$",   "^python2",    "^python3",    "^_ctypes.",  "^_cffi_backend.",
     "^java$",     "^libjvm.",   "^libjli.",    "^libjava.",   NULL};
-static const char *const system_sources[] = {"^/usr/include/",    "^/usr/local/include/",
-                                             "^/usr/lib/gcc/",    "^/rustc/",
-                                             "/include/c++/",     "/include/cccl/",
-                                             "/include/thrust/",  "/include/cub/",
-                                             "/include/cuda/",    "/include/crt/",
-                                             "/include/boost/",   "/include/CL/",
-                                             "/CL/opencl.hpp$",   "/CL/cl.hpp$",
-                                             "/CL/cl2.hpp$",      "/cuda_runtime.h$",
-                                             "/sysdeps/",         ".stub.c$",
-                                             "/.cargo/registry/", NULL};
-static const char *const system_functions[] = {"^std::",
-                                               "^__gnu_cxx::",
-                                               "^thrust::",
-                                               "^cub::",
-                                               "^cuda::std::",
-                                               "^boost::",
-                                               "^pybind11::",
-                                               "^testing::",
-                                               "^Kokkos::",
-                                               "^cl::Buffer::",
-                                               "^cl::Image",
-                                               "^cl::Context::",
-                                               "^cl::CommandQueue::",
-                                               "^cl::Program::",
-                                               "^cl::Kernel::",
-                                               "^cl::detail::",
-                                               "^libcudart_static_",
-                                               "^cudart::",
-                                               "^__cuda",
-                                               "^__device_stub_",
-                                               "^__libc_",
-                                               "^_start$",
-                                               "^_Py",
-                                               "^PyEval_",
-                                               "^PyObject_",
-                                               "^PyRun_",
-                                               NULL};
+static const char *const system_sources[] = {
+    "^/usr/include/",   "^/usr/local/include/", "^/usr/lib/gcc/",
+    "^/rustc/",         "/include/c++/",        "/include/cccl/",
+    "/include/rapids/", "/include/thrust/",     "/include/cub/",
+    "/include/cuda/",   "/include/crt/",        "/include/boost/",
+    "/include/CL/",     "/CL/opencl.hpp$",      "/CL/cl.hpp$",
+    "/CL/cl2.hpp$",     "/cuda_runtime.h$",     "/sysdeps/",
+    ".stub.c$",         "/.cargo/registry/",    NULL};
+static const char *const system_functions[] = {"^std::",          "^__gnu_cxx::",
+                                               "^thrust::",       "^cub::",
+                                               "^cuda::std::",    "^cuda::mr::",
+                                               "^boost::",        "^pybind11::",
+                                               "^testing::",      "^Kokkos::",
+                                               "^cl::Buffer::",   "^cl::Image",
+                                               "^cl::Context::",  "^cl::CommandQueue::",
+                                               "^cl::Program::",  "^cl::Kernel::",
+                                               "^cl::detail::",   "^libcudart_static_",
+                                               "^cudart::",       "^__cuda",
+                                               "^__device_stub_", "^__libc_",
+                                               "^_start$",        "^_Py",
+                                               "^PyEval_",        "^PyObject_",
+                                               "^PyRun_",         NULL};
 static const char *const system_classes[] = {
     "^java.", "^javax.", "^jdk.", "^sun.", "^com.sun.", "^kotlin.", "^scala.", "^org.junit.", NULL};
 static const char *const package_paths[] = {"/site-packages/",
@@ -247,6 +232,11 @@ const struct library *library_named(const char *name) {
 
 const struct library *library_of_site(const struct site *site) {
     return library_named(site->judged.library);
+}
+
+bool is_pool_class(const char *name) {
+    return matches_any(name, PATTERNS("^pool_memory_resource", "^arena_memory_resource",
+                                      "^CachingDeviceAllocator$"));
 }
 
 const struct handle_call *handle_call_named(const char *function) {

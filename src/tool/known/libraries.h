@@ -87,6 +87,9 @@ struct frame_facts facts_of_frame(const struct frame *frame);
 const struct library *library_named(const char *name);
 const struct library *library_of_site(const struct site *site);
 
+/* By its name without a namespace. A pool has the address of every block, and keeps none alive. */
+bool is_pool_class(const char *name);
+
 /* NULL for a function that makes no handle. */
 const struct handle_call *handle_call_named(const char *function);
 

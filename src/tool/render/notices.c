@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-static const char *say_notice(struct report *report, struct notice notice) {
+static const char *say_blind_spot(struct report *report, struct notice notice) {
     const char *subject = notice.subject;
     switch (notice.type) {
     case BLIND_DEEPLY_BOUND:
@@ -49,6 +49,14 @@ static const char *say_notice(struct report *report, struct notice notice) {
     case BLIND_LEDGER_DAMAGED:
         return "The ledger is damaged, perhaps by a stray write of the program's: what made no "
                "sense is left out.";
+    default:
+        return subject;
+    }
+}
+
+static const char *say_remark(struct report *report, struct notice notice) {
+    const char *subject = notice.subject;
+    switch (notice.type) {
     case REMARK_VIDEO_BUFFERS:
         return report_format(report,
                              "%s is loaded. Its camera and video buffers do not pass through CUDA, "
@@ -99,9 +107,11 @@ static const char *say_notice(struct report *report, struct notice notice) {
 void explain_notices(struct report *report) {
     struct report_judgement *judged = &report->judged;
     judged->blind_spots = judged->remarks = (struct text_list){0};
-    for (size_t i = 0; i < report->notice_count; i++)
-        report_add_text(report,
-                        notice_is_blind_spot(report->notices[i].type) ? &judged->blind_spots
-                                                                      : &judged->remarks,
-                        say_notice(report, report->notices[i]));
+    for (size_t i = 0; i < report->notice_count; i++) {
+        struct notice notice = report->notices[i];
+        if (notice_is_blind_spot(notice.type))
+            report_add_text(report, &judged->blind_spots, say_blind_spot(report, notice));
+        else
+            report_add_text(report, &judged->remarks, say_remark(report, notice));
+    }
 }

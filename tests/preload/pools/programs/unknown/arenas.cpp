@@ -9,7 +9,6 @@ namespace onnxruntime {
 
 // One function more than ours, before Free.
 struct BFCArena {
-    const char *name = "Cuda";
     virtual ~BFCArena() = default;
     virtual int Alloc() {
         return 2;
@@ -32,6 +31,9 @@ struct BFCArena {
     virtual int GetStats() {
         return 8;
     }
+
+  private:
+    [[maybe_unused]] const char *name = "Cuda";
 };
 
 struct StreamAwareBFCArena : BFCArena {
@@ -62,7 +64,7 @@ extern "C" void GetProvider() {
 extern "C" void work() {
     Dl_info self;
     dladdr(reinterpret_cast<void *>(work), &self);
-    dlsym(dlopen(self.dli_fname, RTLD_NOW), "GetProvider");
+    (void)dlsym(dlopen(self.dli_fname, RTLD_NOW), "GetProvider");
     CUcontext context = nullptr;
     CUdeviceptr segment = 0;
     cuInit(0);

@@ -6,11 +6,12 @@
 
 namespace {
 
-struct Piece : nvinfer1::Part {
+class Piece : public nvinfer1::Part {
     void *large = nullptr, *small = nullptr;
     cudaEvent_t events[3] = {};
     cudaStream_t streams[72] = {};
 
+  public:
     explicit Piece(size_t mebibytes) {
         if (mebibytes)
             cudaMalloc(&large, mebibytes << 20);
