@@ -16,8 +16,8 @@ RECORDED = Path(__file__).with_name("recorded")
 # Of programs that are not in the corpus, only the recordings are kept. Any other of them opens with
 # "Leak" if its name does, and otherwise with neither word.
 GROWING = """fine_flax_optax fine_generate_once_with_scores fine_page_table fine_replay_just_started
-    fine_scalar_losses_for_a_running_mean fine_trainer_predict leak_cuda_graph_per_request
-    leak_flax_metrics_with_grads leak_queue_drained leak_torchmetrics_not_reset leak_weight_sync"""
+    fine_scalar_losses_for_a_running_mean fine_trainer_predict leak_queue_drained
+    leak_torchmetrics_not_reset"""
 
 
 def judged_again(gpuleak, recorded):

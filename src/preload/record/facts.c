@@ -4,7 +4,12 @@
 #include "preload/record/state.h"
 
 void record_remember(struct call *call, struct key key, uint32_t value) {
-    if (!call->thread)
+    if (call->thread)
+        record_remember_at_once(key, value);
+}
+
+void record_remember_at_once(struct key key, uint32_t value) {
+    if (inside_recorder)
         return;
     recorder_lock();
     uint32_t *place =

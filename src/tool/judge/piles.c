@@ -177,6 +177,18 @@ static bool is_prepared(const struct site *site) {
     return is_code(site) || site->kind == KIND_GRAPH || site->kind == KIND_GRAPH_EXEC;
 }
 
+/* Graphs are prepared for many sizes, each with its blocks, and a run may need only one. */
+static bool serves_prepared_graphs(const struct facts *facts) {
+    const struct report *report = facts->report;
+    for (const struct site *site = report->sites; site < report->sites + report->site_count; site++)
+        if (site->kind == KIND_GRAPH_EXEC && site->pile.kept.count >= PILE_LEAST &&
+            site->pile.first_work <= facts->last.born && site->pile.last_work >= facts->first.born)
+            for (size_t i = 0; i < site->lives.count; i++)
+                if (!rise_is_recent((double)site->pile.first_work, (double)site->pile.last_work, (double)site->lives.items[i].used))
+                    return true;
+    return false;
+}
+
 /* Nothing shows that it is used. That speaks against it unless some use could not have been seen.
  */
 static enum ground ground_without_use(const struct facts *facts) {
@@ -185,7 +197,7 @@ static enum ground ground_without_use(const struct facts *facts) {
     bool is_early = facts->span < facts->report->work / SET_UP_SHARE;
     if (!facts->is_going && !is_stale)
         return is_early ? MADE_EARLY : STOPPED_UNSEEN;
-    if (!facts->is_going && !facts->size.bytes && (is_early || is_prepared(lead)))
+    if (!facts->is_going && (facts->size.bytes ? serves_prepared_graphs(facts) : is_early || is_prepared(lead)))
         return MADE_EARLY;
     if (lead->judged.owner != OWNER_USER &&
         (lead->kind == KIND_EVENT || lead->kind == KIND_STREAM) &&

@@ -31,8 +31,8 @@ bool cuda_is_old_driver(const void *real) {
     return !has_call(real, &known, "cuFuncGetParamInfo");
 }
 
-void cuda_note_code(struct call *call, const void *handle, enum code_handle sort) {
-    record_remember(call, KEY(CODE, handle), sort);
+void cuda_note_code(const void *handle, enum code_handle sort) {
+ record_remember_at_once(KEY(CODE, handle), sort);
 }
 
 /* NULL where it cannot be told what the handle is. */

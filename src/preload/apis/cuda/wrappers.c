@@ -215,7 +215,7 @@ typedef void *recapture_callback;
         THEN(forward, NOTE_PARTS(count, whole));     \
     }                                                \
     ON_SUCCESS(forward, 0, NOTE_PARTS(count, whole); \
-               for (unsigned i = 0; i < (count); i++) cuda_note_code(&call, a1[i], sort##_HANDLE))
+               for (unsigned i = 0; i < (count); i++) cuda_note_code(a1[i], sort##_HANDLE))
 #define EXPORTS_POINTER(forward, address, name) \
     ON_SUCCESS(forward, 0, cuda_exported_pointer(&call, (CUdeviceptr)(address), name))
 

@@ -61,6 +61,11 @@ def test_a_replay_uses_what_its_graph_names_now(cuda, way):
     check_pair(Program(cuda, "graph_use"), way, "kept", ROUNDS)
 
 
+def test_graphs_that_are_prepared_for_sizes_that_never_come(cuda):
+    app = Program(cuda, "graph_use")
+    assert app.run("one_is_needed", "fixed").report["diagnosis"][0] == "No leaks."
+
+
 @pytest.mark.parametrize(
     ("way", "marker"),
     [(way, "event") for way in ways("handle_use", "EVENTS")]

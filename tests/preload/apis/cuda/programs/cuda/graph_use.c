@@ -80,7 +80,7 @@ static void free_all(void) {
 }
 
 /* A graph for each block. */
-static void replay(CUgraph (*build)(CUdeviceptr)) {
+static void replay(CUgraph (*build)(CUdeviceptr), int needed) {
     CUgraphExec execs[ROUNDS];
     start();
     for (int i = 0; i < ROUNDS; i++) {
@@ -91,7 +91,9 @@ static void replay(CUgraph (*build)(CUdeviceptr)) {
         OK(cuGraphLaunch(execs[i], stream));
     }
     for (int i = 0; i < PASSES * ROUNDS; i++)
-        OK(cuGraphLaunch(execs[is_fixed ? i % ROUNDS : ROUNDS - 1], stream));
+        if (is_fixed)
+ OK(cuGraphLaunch(execs[i % needed], stream));
+ else launch(scratch);
     for (int i = 0; i < ROUNDS; i++)
         OK(cuGraphExecDestroy(execs[i]));
     free_all();
@@ -120,7 +122,7 @@ static void reuse(CUgraph (*build)(CUdeviceptr),
 
 #define BUILT(name, build)   \
     static void name(void) { \
-        replay(build);       \
+        replay(build, ROUNDS);       \
     }
 #define SET(name, build)                                                            \
     static void set_##name(CUgraphExec exec, CUgraphNode own, CUdeviceptr address); \
@@ -134,6 +136,10 @@ BUILT(kernel_node, with_kernel)
 BUILT(copy_node, with_copy)
 BUILT(fill_node, with_fill)
 BUILT(nested, with_child)
+
+static void one_is_needed(void) {
+    replay(by_capture, 1);
+}
 
 SET(updated, with_kernel) {
     (void)own;
@@ -169,4 +175,4 @@ SET(new_node, with_kernel) {
 
 RUN_SCENARIOS(SCENARIO(captured), SCENARIO(kernel_node), SCENARIO(copy_node), SCENARIO(fill_node),
               SCENARIO(nested), SCENARIO(updated), SCENARIO(new_kernel), SCENARIO(new_copy),
-              SCENARIO(new_fill), SCENARIO(new_child), SCENARIO(new_node))
+              SCENARIO(new_fill), SCENARIO(new_child), SCENARIO(new_node), SCENARIO(one_is_needed))
