@@ -108,7 +108,8 @@ class Repeater:
         while len(runs) + 1 < _MOST_RUNS:
             runs.append(Stretch())
             has_succeeded = run(runs[-1])
-            if runs[-1].close().part_of(left()):
+            runs[-1].close()
+            if weigh(left()) > weigh(level):
                 gc.collect()
             before, level = level, left()
             made = runs[-1].part_of(level)

@@ -322,7 +322,9 @@ class Checker:
         keys: set[tuple[object, ...]],
     ) -> Outcome | None:
         item: Any = test.item
-        is_small = size_of(own) < _LARGE_BYTES
+        # What is small, or in a parameter, is cleared with the others of its holder.
+        tests_own = [each for each in own if each in held and not _is_pytests(held[each])]
+        is_small = size_of(own) < _LARGE_BYTES or not tests_own
         if is_small and all(self.cleared.get(key, 0) >= _SEVERAL for key in keys):
             return None
         left = f"left {size_of(own):,} bytes" if size_of(own) else "left handles"
