@@ -38,7 +38,10 @@ OWN = {
     "gpuleak_pool_alloc",
     "gpuleak_pool_free",
     "gpuleak_snapshot",
-    *[f"gpuleak_private_{name}" for name in ("figures", "list", "look_for_gaps", "report")],
+    *[
+        f"gpuleak_private_{name}"
+        for name in ("figures", "list", "look_for_gaps", "report", "waive")
+    ],
 }
 # An old glibc's start files give these to every library.
 START_FILES = {"_init", "_fini"}

@@ -155,6 +155,13 @@ def test_the_example(package):
     assert failures["test_apply_with_debug"].startswith("Leak: fixtures['blur'].history[*] keeps")
 
 
+def test_a_gate_around_it_still_judges_the_whole_process(package):
+    gate = "-m", "gpuleak", "--exit-code=9", "--max-peak=1K", "-o", "/dev/null"
+    suite = ROOT / "examples" / "pytest"
+    run = package.run(*gate, "-m", "pytest", "-p", "no:cacheprovider", "--gpuleak-warn", suite)
+    assert run.status == 9 and "over the limit of 1 KiB" in run.stderr, run.stderr
+
+
 def test_a_suite_without_a_gpu_is_told_so(package, tmp_path):
     (tmp_path / "test_plain.py").write_text("def test_sum():\n    assert 1 + 1 == 2\n")
     run = package.run("-m", "pytest", "--gpuleak", "test_plain.py")

@@ -83,6 +83,7 @@ EXPORTED size_t gpuleak_private_list(uint64_t mark, struct listed_handle *items,
 EXPORTED void gpuleak_private_figures(struct use_figures *figures);
 EXPORTED int gpuleak_private_report(int descriptor, uint64_t mark, char *text, size_t size);
 EXPORTED void gpuleak_private_look_for_gaps(void);
+EXPORTED void gpuleak_private_waive(void);
 
 size_t gpuleak_private_list(uint64_t mark, struct listed_handle *items, size_t room) {
     return record_list_since(mark, items, room);
@@ -100,4 +101,8 @@ int gpuleak_private_report(int descriptor, uint64_t mark, char *text, size_t siz
 void gpuleak_private_look_for_gaps(void) {
     blind_check_at_exit();
     refusal_at_end();
+}
+
+void gpuleak_private_waive(void) {
+    recorder_waive_last_report();
 }

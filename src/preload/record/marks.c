@@ -252,3 +252,8 @@ bool recorder_report_to(int descriptor, uint64_t mark, char *text, size_t size) 
     check->json_descriptor = 0;
     return true;
 }
+
+void recorder_waive_last_report(void) {
+    if (recorder_is_started())
+        ledger->control.check.waives_last_report = true;
+}

@@ -27,3 +27,6 @@ struct use_figures record_use_figures(void);
  * `text` that gets its opening; without, it is also a snapshot. Returns false if the process has no
  * ledger. For one thread at a time. */
 bool recorder_report_to(int descriptor, uint64_t mark, char *text, size_t size);
+
+/* The last report need not be made, unless it is to be written somewhere or judged. */
+void recorder_waive_last_report(void);

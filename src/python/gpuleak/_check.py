@@ -7,7 +7,7 @@ import sys
 from typing import Callable
 
 from . import _library
-from ._leftovers import Leftover, Outcome, Repeater, Stretch, accused
+from ._leftovers import Leftover, Outcome, Repeater, Stretch, accused, release_what_waits
 
 # These are made on first use, and looked into again.
 _MEMOS = "lru-cache", "compile-cache", "gradients", "optimizer-state"
@@ -20,7 +20,7 @@ _first_uses: dict[str, set[_library.Live]] = {}
 def _left_by(stretch: Stretch) -> tuple[list[Leftover], str]:
     if not _library.live_since(stretch.start):
         return [], ""
-    gc.collect()
+    release_what_waits()
     live = stretch.part_of(_library.live_since(stretch.start))
     report = _library.report(stretch.start) if live else None
     return list(accused(report, live).values()), report.opening if report else ""

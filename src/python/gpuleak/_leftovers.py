@@ -6,8 +6,10 @@ tell the first block of a leak from a first-use cache, so this gathers the evide
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import gc
+import sys
 from typing import Any, Callable, Iterable, NamedTuple
 
 from . import _library
@@ -52,6 +54,19 @@ class Leftover(NamedTuple):
         return any(step["type"] == step_type for step in self.holder.get("steps", ()))
 
 
+def release_what_waits() -> None:
+    """Garbage waits for the collector, and Numba queues its releases until it has ten."""
+    gc.collect()
+    numba = sys.modules.get("numba.cuda.cudadrv.driver")
+    # Its simulator has none of this, and a context may have been lost.
+    with contextlib.suppress(Exception):
+        if numba and numba.driver.devices:
+            with numba.driver.get_active_context() as active:
+                context = numba.driver.devices[active.devnum].primary_context
+            context.deallocations.clear()
+            context.memory_manager.deallocations.clear()
+
+
 def size_of(live: Iterable[Live]) -> int:
     return sum(each.size for each in live)
 
@@ -60,7 +75,7 @@ def accused(report: _library.Report | None, live: Iterable[Live]) -> dict[Live, 
     """Those that a report since a mark holds against the program. It names at most 64 of a site."""
     by_handle = {(each.handle, each.size): each for each in live}
     found = (
-        (by_handle.get((int(survivor["handle"], 16), survivor["bytes"])), site)
+        (by_handle.get((survivor["handle"], survivor["bytes"])), site)
         for site in (report.data["sites"] if report else ())
         if site["leak"]
         for survivor in site["survivors"]
@@ -110,7 +125,7 @@ class Repeater:
             has_succeeded = run(runs[-1])
             runs[-1].close()
             if weigh(left()) > weigh(level):
-                gc.collect()
+                release_what_waits()
             before, level = level, left()
             made = runs[-1].part_of(level)
             if weigh(level) <= weigh(before):
@@ -127,7 +142,7 @@ class Repeater:
                     break
             last = made
 
-        # A library that puts its releases off makes the sum rise too, but the report knows it.
+        # A library's own objects may make the sum rise too, but the report knows those.
         report = look(runs[0].start)
         held = accused(report, level)
         in_first = runs[0].part_of(held)

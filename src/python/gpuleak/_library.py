@@ -23,6 +23,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "private_figures": (None, c_void_p),
     "private_report": (c_int, c_int, c_uint64, c_char_p, c_size_t),
     "private_look_for_gaps": (None,),
+    "private_waive": (None,),
 }
 _FIGURES = "live_bytes", "peak_bytes", "in_use_bytes", "block_count", "handle_count"
 _OPENING_BYTES = 4096
@@ -32,7 +33,7 @@ _locks: dict[int, threading.Lock] = {}  # by process, since a fork may copy one 
 
 class Live(NamedTuple):
     serial: int  # on the scale of marks
-    handle: int
+    handle: str  # as the JSON has it. The search for holders would take an int for one.
     size: int
 
 
@@ -73,7 +74,8 @@ def live_since(mark: int) -> list[Live]:
         words = (c_uint64 * (room * width))()
         count = call("private_list", mark, words, room)
         if count <= room:
-            return sorted(Live(*words[i * width : (i + 1) * width]) for i in range(count))
+            rows = (words[i * width : (i + 1) * width] for i in range(count))
+            return sorted(Live(serial, hex(handle), size) for serial, handle, size in rows)
         room = 2 * count
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import bisect
 import contextlib
-import gc
 import json
 import os
 import sys
@@ -18,7 +17,7 @@ from typing import Any, Generator, Iterator
 import pytest
 
 from . import _library
-from ._leftovers import Leftover, Outcome, Repeater, Stretch, accused, size_of
+from ._leftovers import Leftover, Outcome, Repeater, Stretch, accused, release_what_waits, size_of
 from ._library import Live
 from ._pytest_again import attributes_of, let_go, run_again
 
@@ -157,6 +156,9 @@ class Checker:
         yield
         vars(state).pop("teardown_exact", None)
 
+    def pytest_unconfigure(self) -> None:
+        _library.call("private_waive")
+
     def last_news(self) -> dict[str, Any]:
         """For when all tests have run. Another plugin may have given the last one to a child."""
         if self.current and not self.is_finished:
@@ -258,7 +260,7 @@ class Checker:
             if self.current and self.current.has_passed:
                 let_go(item, self.current.wider_attributes)
             if self.due(item, nextitem):
-                gc.collect()
+                release_what_waits()
             due = self.due(item, nextitem)
             if not nextitem:
                 _library.call("private_look_for_gaps")
@@ -383,6 +385,6 @@ class Checker:
             it for test in guilty for run in (test.stretch, *test.runs) for it in run.part_of(live)
         }
         for each in {*live} - leaks:
-            _library.call("keep", each.handle)
+            _library.call("keep", int(each.handle, 16))
         report = self.look(start)
         return json.dumps(report and report.data)

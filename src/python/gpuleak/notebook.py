@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import html
 import json
 import sys
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from . import NotActiveError, _command, _library, is_active
+from ._leftovers import release_what_waits
 
 _BODY = "# %%gpuleak"
 _HOW = "Run `python -m gpuleak install-kernel`, and choose the kernel Python (gpuleak)."
@@ -108,7 +108,7 @@ def load(shell: Any) -> None:  # noqa: ANN401
             return
         mark = _library.call("mark")
         result = shell.run_cell(f"{_BODY} {line}\n{cell}")
-        gc.collect()
+        release_what_waits()
         _show(flags, mark)
         if not result.success:
             raise CellError("the cell failed")

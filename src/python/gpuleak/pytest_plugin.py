@@ -44,7 +44,8 @@ def _restart_watched() -> None:
         return
     os.environ[_RESTARTED] = "1"
     # The failures are the report. A test's child must not get ours on its standard error.
-    os.environ.setdefault("GPULEAK_OUTPUT", os.devnull)
+    if not is_active():
+        os.environ.setdefault("GPULEAK_OUTPUT", os.devnull)
     _command.become("run", "--", sys.executable, *_command.own_command_line())
 
 

@@ -104,6 +104,8 @@ static void add_entries(struct annotations *list, const struct report *report,
     struct entries entries = entries_of(list->arena, report);
     for (const struct entry *entry = entries.items;
          entry < entries.items + entries.count && entry->standing <= STANDING_GROWING; entry++) {
+        if (!entry->size.count) /* a site that a diff lists as gone */
+            continue;
         bool is_leak = entry->standing != STANDING_GROWING;
         struct annotation *annotation = add(list, is_leak ? PROBLEM_LEAK : PROBLEM_GROWING,
                                             describe(list->arena, report, entry));

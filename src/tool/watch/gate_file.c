@@ -45,16 +45,25 @@ void gate_write_check(int folder, const struct options *options) {
     close(file);
 }
 
-struct options gate_check_of_run(struct options own) {
+static struct stored_check read_check(void) {
     struct stored_check check = {0};
     int file = open_in_folder(GATE_CHECK_FILE, O_RDONLY);
-    if (read(file, &check, sizeof check) == sizeof check && check.exit_code &&
-        check.fail_on < FAIL_ON_COUNT) {
+    bool is_whole = read(file, &check, sizeof check) == sizeof check;
+    close(file);
+    return is_whole && check.fail_on < FAIL_ON_COUNT ? check : (struct stored_check){0};
+}
+
+struct options gate_check_of_run(struct options own) {
+    struct stored_check check = read_check();
+    if (check.exit_code) {
         own.fail_on = check.fail_on;
         own.max_peak = check.max_peak;
     }
-    close(file);
     return own;
+}
+
+bool gate_is_in_force(void) {
+    return read_check().exit_code;
 }
 
 void gate_read(int folder, const char *ledger_name, struct gate_answer *answer) {

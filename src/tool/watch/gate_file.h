@@ -33,9 +33,10 @@ int gate_attend(const char *ledger_name);
 void gate_publish(int file, const struct gate_outcome *outcome);
 
 /* The check of `run`, which holds beside any that a descendant's own variables ask for. The second
- * gives `own` outside `gpuleak run`, or without a gate. */
+ * gives `own` unless `run` has a gate, which the third tells. */
 void gate_write_check(int folder, const struct options *options);
 struct options gate_check_of_run(struct options own);
+bool gate_is_in_force(void);
 
 /* An outcome file, as `run` sees it. */
 struct gate_answer {

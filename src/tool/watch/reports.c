@@ -157,7 +157,24 @@ static void copy_diagnosis(const struct report *report, char *text, size_t size)
     }
 }
 
-static void hand_over_json(const struct program *program, const struct report *report) {
+/* A test suite has thousands of sites with nothing left since the mark, and their stacks would be
+ * most of what the program has to parse. */
+static void render_what_is_left(FILE *out, struct report *report) {
+    struct site *sites = report_alloc(report, report->site_count, sizeof *sites);
+    struct report brief = *report;
+    brief.sites = sites;
+    for (size_t i = 0; i < report->site_count; i++) {
+        sites[i] = report->sites[i];
+        if (!report->since_mark || sites[i].live.count)
+            continue;
+        sites[i].stack = (struct stack){0};
+        sites[i].history = (struct history){0};
+        sites[i].judged.user_frame = -1;
+    }
+    render_json(out, &brief);
+}
+
+static void hand_over_json(const struct program *program, struct report *report) {
     const struct ledger_check *check = &program->control->check;
     uint64_t number = check->json_descriptor;
     if (number <= STDERR_FILENO || number > INT_MAX)
@@ -166,7 +183,7 @@ static void hand_over_json(const struct program *program, const struct report *r
         program, (int)number, (struct file_identity){check->json_device, check->json_inode});
     FILE *out = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (out) {
-        render_json(out, report);
+        render_what_is_left(out, report);
         fclose(out);
     }
 }
@@ -245,13 +262,24 @@ static bool deliver_last(struct reporter *reporter, struct order order,
     return is_done;
 }
 
+/* A test runner has judged itself by then, and the last report of a large suite takes seconds. */
+static bool is_last_report_unwanted(const struct reporter *reporter) {
+    const struct options *options = &reporter->options;
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        if (options->outputs[i] ? strcmp(options->outputs[i], "/dev/null") != 0 : i == OUTPUT_TEXT)
+            return false;
+    return reporter->program.control->check.waives_last_report && !options->exit_code &&
+           !gate_is_in_force();
+}
+
 void report_last(struct reporter *reporter) {
     struct program *program = &reporter->program;
     struct ledger_request *request = &program->control->exit;
     struct order order = order_of(
         request->asked && !program->header->has_quit ? REASON_EXIT : REASON_ABRUPT, request);
     struct gate_outcome outcome = {.passed = true};
-    bool is_done = program->first.has_nothing_to_report || deliver_last(reporter, order, &outcome);
+    bool is_done = program->first.has_nothing_to_report || is_last_report_unwanted(reporter) ||
+                   deliver_last(reporter, order, &outcome);
     snprintf(outcome.report_path, sizeof outcome.report_path, "%s",
              outputs_stderr_path(reporter->outputs));
     const char *test = getenv("PYTEST_CURRENT_TEST");

@@ -115,6 +115,13 @@ def test_ranks_are_merged_into_one_result(gpuleak):
     assert result["properties"] == {"bytes": 2 << 20, "count": 2}
 
 
+def test_a_diff_has_no_result_for_a_leak_that_was_fixed(gpuleak):
+    before = save(gpuleak, report([site([frame("old", 4)], 9, verdict="growing")]), "before.json")
+    after = save(gpuleak, report([site([frame("new", 8)])]), "after.json")
+    (result,) = sarif_results(output_of(gpuleak, "diff", "-f", "sarif", before, after))
+    assert place_of(result) == ("file:///src/app.c", 8)
+
+
 def test_users_text_stays_text(gpuleak):
     made = awkward_report()
     more = ["[click](http://example.com)", "100%0A,line=1::stop\n::error::x", "]]>\uffff"]
