@@ -27,7 +27,8 @@ static void append(struct label *label, enum step_type step, const char *name) {
 }
 
 static void set_cause(struct label *label, enum cause cause) {
-    if (label->cause <= CAUSE_DICT && !(cause == CAUSE_DICT && label->cause == CAUSE_CONTAINER))
+    if (label->cause == CAUSE_VARIABLE || label->cause == CAUSE_DICT ||
+        (label->cause == CAUSE_CONTAINER && cause != CAUSE_DICT))
         label->cause = cause;
 }
 
