@@ -3,7 +3,6 @@
 #include "preload/base/compiler.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -67,8 +66,8 @@ static void close_table(struct table table) {
         munmap((void *)table.file, table.file_size);
 }
 
-static bool is_of_type(const struct table *table, const ElfW(Sym) * symbol, int type) {
-    return ELF64_ST_TYPE(symbol->st_info) == type && symbol->st_name < table->strings_size;
+static bool is_function(const struct table *table, const ElfW(Sym) * symbol) {
+    return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_name < table->strings_size;
 }
 
 bool elf_file_find(const struct module *module, const char *const *names, void **functions,
@@ -76,7 +75,7 @@ bool elf_file_find(const struct module *module, const char *const *names, void *
     struct table table = open_table(module);
     size_t found = 0;
     for (size_t i = 0; i < table.count && found < count; i++)
-        for (size_t j = 0; j < count && is_of_type(&table, &table.symbols[i], STT_FUNC); j++)
+        for (size_t j = 0; j < count && is_function(&table, &table.symbols[i]); j++)
             if (!functions[j] && strcmp(table.strings + table.symbols[i].st_name, names[j]) == 0) {
                 functions[j] = (void *)(module->bias + table.symbols[i].st_value);
                 found++;
@@ -91,30 +90,12 @@ bool elf_file_function_ends_in(const void *function, const char *ending) {
     bool is_found = false;
     for (size_t i = 0; i < table.count && !is_found; i++) {
         const ElfW(Sym) *symbol = &table.symbols[i];
-        if (module->bias + symbol->st_value != (uintptr_t)function ||
-            !is_of_type(&table, symbol, STT_FUNC))
+        if (module->bias + symbol->st_value != (uintptr_t)function || !is_function(&table, symbol))
             continue;
         const char *name = table.strings + symbol->st_name;
         size_t length = strcspn(name, ".");
         is_found = length >= strlen(ending) &&
                    strncmp(name + length - strlen(ending), ending, strlen(ending)) == 0;
-    }
-    close_table(table);
-    return is_found;
-}
-
-bool elf_file_variable_at(const struct module *module, uintptr_t address, char *name, size_t size,
-                          uintptr_t *end) {
-    struct table table = open_table(module);
-    bool is_found = false;
-    for (size_t i = 0; i < table.count && !is_found; i++) {
-        const ElfW(Sym) *symbol = &table.symbols[i];
-        is_found = is_of_type(&table, symbol, STT_OBJECT) &&
-                   address - module->bias - symbol->st_value < symbol->st_size;
-        if (is_found) {
-            snprintf(name, size, "%s", table.strings + symbol->st_name);
-            *end = module->bias + symbol->st_value + symbol->st_size;
-        }
     }
     close_table(table);
     return is_found;

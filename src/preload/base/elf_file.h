@@ -3,10 +3,6 @@
 
 #include "preload/base/modules.h"
 
-/* The name of the variable at this address, and where that ends. Returns false if there is none. */
-bool elf_file_variable_at(const struct module *module, uintptr_t address, char *name, size_t size,
-                          uintptr_t *end);
-
 /* Returns whether all were found. It fails if the file is stripped, or is no longer the one that
  * was loaded. */
 bool elf_file_find(const struct module *module, const char *const *names, void **functions,
