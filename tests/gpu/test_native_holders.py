@@ -46,7 +46,9 @@ def test_each_pile_gets_its_holder_and_what_is_lost_gets_none(gpuleak):
 
     def run(case):
         path = gpuleak.folder / f"{case}.json"
-        environment = gpuleak.environment(GPULEAK_JSON=path, GPULEAK_OUTPUT=path.with_suffix(".txt"))
+        environment = gpuleak.environment(
+            GPULEAK_JSON=path, GPULEAK_OUTPUT=path.with_suffix(".txt")
+        )
         subprocess.run([program, case], env=environment, check=True, timeout=TIMEOUT)
         return case, Report.load(path)
 

@@ -2,6 +2,7 @@
 
 #include "tool/base/memory.h"
 #include "tool/holders/plans.h"
+#include "tool/known/libraries.h"
 #include "tool/model/names.h"
 
 #include <dwarf.h>
@@ -69,7 +70,7 @@ static bool owns_nothing(const struct type *type) {
     bool is_allocator =
         matches_any(name, PATTERNS("Allocator$", "_resource$", "_resource_adaptor$"));
     free(name);
-    return type->is_library && is_allocator;
+    return is_pool_class(type->name) || (type->is_library && is_allocator);
 }
 
 static void read_class(struct type *type, const struct catalog_class *class) {

@@ -84,10 +84,14 @@ def test_a_variable_that_is_overwritten_a_few_times(gpuleak, holding):
 
 @pytest.mark.parametrize(
     ("case", "flags", "expected"),
-    [("lasting", [], {"filter.output"}), ("new_each_time", [], set()), ("kept", ["-g0"], {"outputs..."})],
+    [
+        ("lasting", [], {"filter.output"}),
+        ("new_each_time", [], set()),
+        ("kept", ["-g0"], {"outputs..."}),
+    ],
 )
 def test_a_block_that_cuda_has_already_stored(gpuleak, case, flags, expected):
-    program = StandIn(gpuleak).compile("out_parameters.cpp", "-std=c++17", "-DWITH_CUDA", *flags)
+    program = StandIn(gpuleak).compile("out_parameters.cpp", "-std=c++17", *flags)
     assert paths(gpuleak.run(program, case).report) == expected
 
 

@@ -1,5 +1,6 @@
 // CUDA stores a new block in its variable before the search looks. Usage: out_parameters CASE
 // NOLINTBEGIN: the faults are meant
+#define WITH_CUDA
 #include "any_gpu.h"
 
 #include <memory>
