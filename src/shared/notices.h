@@ -25,6 +25,7 @@ enum notice_type {
     REMARK_NO_JVMTI,
     REMARK_UNKNOWN_PYTHON, /* an interpreter, and the newest minor version that is known */
     REMARK_PHASES_CUT,     /* the number that were kept */
+    REMARK_STACKS_FOLDED,  /* the number that were kept whole */
     REMARK_WALK_CUT,
     REMARK_MODULE_CHANGED, /* a module */
     REMARK_UNKNOWN_KIND,

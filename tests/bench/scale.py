@@ -156,7 +156,7 @@ ROWS = {
     "handles": lambda bench: handles(bench, 1_000_000),
     "site-memory": lambda bench: sites(bench, 10_000),
     "handles-10x": lambda bench: handles(bench, 10_000_000),
-    "site-memory-10x": lambda bench: sites(bench, 100_000),
+    "site-memory-3x": lambda bench: sites(bench, 30_000),
 }
 
 

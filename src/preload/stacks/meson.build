@@ -1,5 +1,6 @@
 library_sources += files(
   'cfi.c',
+  'folding.c',
   'generated.c',
   'java.c',
   'key_cache.c',

@@ -2,6 +2,7 @@
 
 #include "preload/base/arena.h"
 #include "preload/base/elf_lookup.h"
+#include "preload/stacks/folding.h"
 #include "preload/stacks/key_cache.h"
 #include "preload/store/store.h"
 
@@ -45,8 +46,7 @@ static ledger_ref stack_of(struct native_reader *reader, const struct walk *walk
     reader->truncated = walk->truncated;
     for (size_t i = 0; i < walk->frame_count; i++)
         reader->frames[i] = unwind_describe(walk->frames[i]);
-    stack = record_intern(LEDGER_NATIVE_STACK, &reader->truncated,
-                          sizeof reader->truncated + walk->frame_count * sizeof *reader->frames);
+    stack = stack_intern(LEDGER_NATIVE_STACK, &reader->truncated, walk->frame_count);
     if (stack)
         key_cache_put(walk->key, stack);
     return stack;

@@ -1,5 +1,6 @@
 #include "preload/stacks/script_frames.h"
 
+#include "preload/stacks/folding.h"
 #include "preload/store/store.h"
 
 ledger_ref script_frame_intern(enum language language, ledger_ref function,
@@ -17,8 +18,6 @@ ledger_ref script_frame_intern(enum language language, ledger_ref function,
                          sizeof frame - sizeof frame.entry);
 }
 
-ledger_ref script_frames_intern(const struct script_frames *frames) {
-    size_t start = offsetof(struct script_frames, truncated);
-    return record_intern(LEDGER_SCRIPT_STACK, (const char *)frames + start,
-                         sizeof *frames - start + frames->count * sizeof *frames->frames);
+ledger_ref script_frames_intern(struct script_frames *frames) {
+    return stack_intern(LEDGER_SCRIPT_STACK, &frames->truncated, frames->count);
 }

@@ -21,4 +21,4 @@ struct script_frames {
 /* Each returns 0 when the ledger has no room. */
 ledger_ref script_frame_intern(enum language language, ledger_ref function,
                                ledger_ref qualified_name, ledger_ref file, int line, bool is_entry);
-ledger_ref script_frames_intern(const struct script_frames *frames);
+ledger_ref script_frames_intern(struct script_frames *frames);

@@ -68,8 +68,8 @@ COLD static ledger_ref add(enum ledger_type type, const void *key, size_t key_si
     return ledger_ref_of(entry);
 }
 
-ledger_ref intern(enum ledger_type type, const void *key, size_t key_size, size_t size) {
-    uint32_t hash = hash_of(type, key, key_size);
+static ledger_ref find(enum ledger_type type, const void *key, size_t key_size, size_t size,
+                       uint32_t hash) {
     for (uint32_t i = hash; table.capacity; i++) {
         struct slot slot = table.slots[i & (table.capacity - 1)];
         if (!slot.entry)
@@ -79,7 +79,17 @@ ledger_ref intern(enum ledger_type type, const void *key, size_t key_size, size_
             memcmp(entry + 1, key, key_size) == 0)
             return slot.entry;
     }
-    return add(type, key, key_size, size, hash);
+    return 0;
+}
+
+ledger_ref intern(enum ledger_type type, const void *key, size_t key_size, size_t size) {
+    uint32_t hash = hash_of(type, key, key_size);
+    ledger_ref ref = find(type, key, key_size, size, hash);
+    return ref ? ref : add(type, key, key_size, size, hash);
+}
+
+ledger_ref intern_find(enum ledger_type type, const void *bytes, size_t size) {
+    return find(type, bytes, size, size, hash_of(type, bytes, size));
 }
 
 void intern_forget(void) {

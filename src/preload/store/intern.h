@@ -10,5 +10,8 @@
  * its head, zero beyond the key. Returns 0 when there is no room. */
 ledger_ref intern(enum ledger_type type, const void *key, size_t key_size, size_t size);
 
+/* The entry that is just these bytes, if there is one already; or 0. */
+ledger_ref intern_find(enum ledger_type type, const void *bytes, size_t size);
+
 /* For a forked child. */
 void intern_forget(void);

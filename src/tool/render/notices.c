@@ -83,6 +83,12 @@ static const char *say_remark(struct report *report, struct notice notice) {
     case REMARK_PHASES_CUT:
         return report_format(report, "only the first %" PRIu64 " phases were recorded",
                              notice.number);
+    case REMARK_STACKS_FOLDED:
+        return report_format(report,
+                             "After the first %" PRIu64
+                             " call stacks, new ones lost their repeated frames, and perhaps their "
+                             "outer ones, and may share a site.",
+                             notice.number);
     case REMARK_WALK_CUT:
         return "A search for holders was stopped, so as not to hold the program up, and some may "
                "be missing. For Python and Java, a snapshot searches for longer.";
