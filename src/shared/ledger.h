@@ -437,7 +437,8 @@ struct ledger_control {
      * its mark, and the recorder moves that to `walked_since_serial` once the walk is complete. */
     struct ledger_request walk;
     _Atomic uint32_t has_walker, is_walking;
-    _Atomic uint64_t walked_ns; /* the start of the last that ended; 1 during the first */
+    _Atomic uint64_t walked_ns;    /* the start of the last that ended; 1 during the first */
+    _Atomic uint64_t searching_ns; /* for which all searches have held the program up */
     _Atomic uint64_t walk_since_serial, walked_since_serial;
 
     /* The recorder asks what keeps native code's blocks: see shared/native_search.h. It has a futex

@@ -15,6 +15,7 @@ SITE_FACTS = """api kind memory library is_opencl made_by_runtime released alloc
     captured_bytes pool segment_of holds history recent_history frames_truncated"""
 FRAME_FACTS = "function line language is_user in_program"
 REPORT_FACTS = "format reason time work min_leak pools_requested totals pools devices"
+REPORT_FACTS += " search_seconds"
 
 
 def only(names, holder):

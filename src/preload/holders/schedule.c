@@ -77,6 +77,7 @@ void schedule_end(struct turn turn) {
     ledger->control.walked_ns = turn.start_ns;
     uint64_t end = clock_exact();
     state.spent_ns += end - turn.start_ns;
+    ledger->control.searching_ns += end - turn.start_ns;
     state.rested_ns = turn.is_asked_for ? 0 : end + turn.recent_ns + (end - turn.start_ns);
 }
 

@@ -156,7 +156,8 @@ static bool will_fit(const struct facts *facts) {
 /* A loop with no work between its blocks differs from a set-up only in going on. */
 static enum ground ground_without_work(const struct facts *facts) {
     const struct report *report = facts->report;
-    double seconds = facts->last.time - facts->first.time;
+    /* A search for its holder may have paused it. */
+    double seconds = facts->last.time - facts->first.time - report->search_seconds;
     bool is_recent = rise_is_recent(facts->first.time, facts->last.time, report->time);
     bool has_worked = report->work > facts->last.born;
     bool was_stopped = report->reason == REASON_EXIT || report->reason == REASON_ALLOCATION_FAILURE;
@@ -184,7 +185,8 @@ static bool serves_prepared_graphs(const struct facts *facts) {
         if (site->kind == KIND_GRAPH_EXEC && site->pile.kept.count >= PILE_LEAST &&
             site->pile.first_work <= facts->last.born && site->pile.last_work >= facts->first.born)
             for (size_t i = 0; i < site->lives.count; i++)
-                if (!rise_is_recent((double)site->pile.first_work, (double)site->pile.last_work, (double)site->lives.items[i].used))
+                if (!rise_is_recent((double)site->pile.first_work, (double)site->pile.last_work,
+                                    (double)site->lives.items[i].used))
                     return true;
     return false;
 }
@@ -197,7 +199,8 @@ static enum ground ground_without_use(const struct facts *facts) {
     bool is_early = facts->span < facts->report->work / SET_UP_SHARE;
     if (!facts->is_going && !is_stale)
         return is_early ? MADE_EARLY : STOPPED_UNSEEN;
-    if (!facts->is_going && (facts->size.bytes ? serves_prepared_graphs(facts) : is_early || is_prepared(lead)))
+    if (!facts->is_going &&
+        (facts->size.bytes ? serves_prepared_graphs(facts) : is_early || is_prepared(lead)))
         return MADE_EARLY;
     if (lead->judged.owner != OWNER_USER &&
         (lead->kind == KIND_EVENT || lead->kind == KIND_STREAM) &&

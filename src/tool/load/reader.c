@@ -262,6 +262,7 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
                                 (report->since_mark ? options.since_serial : 1);
     report->mine = options.mine ? options.mine : reading_string(&reading, copy->header->mine);
     report->walk_time = seconds_of(copy->header->control.walked_ns);
+    report->search_seconds = seconds_of(copy->header->control.searching_ns);
     report->sysroot = symbols_sysroot(symbols);
     report->time = seconds_of(copy->header->last_event_ns);
     report->totals.peak_bytes = reading_figure(&reading, copy->header->peak_bytes);

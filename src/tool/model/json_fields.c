@@ -624,6 +624,7 @@ const struct field report_fields[] = {
            "A search for holders looked everywhere for all that is live.")},
     {PLAIN("pools_requested", pools_requested, "GPULEAK_POOLS was on.")},
     {PLAIN("work", work, "The work clock.")},
+    {PLAIN("search_seconds", search_seconds, "How long searches for holders held the program up.")},
     {PLAIN("min_leak", min_leak, "GPULEAK_MIN_LEAK, in bytes.")},
     {PLAIN("stream_count", stream_count, "Kernels ran on at least this many CUDA streams.")},
     {PLAIN("has_previous", judged.has_previous, "previous_time and the sites' changes are valid.")},

@@ -585,11 +585,12 @@ struct report {
     enum reason reason;
     unsigned number; /* the first report of a process is 1 */
     double time;
-    bool since_mark;    /* only what was made since a mark of the program's is listed as live */
-    bool knows_holders; /* of all of that, or of all at _exit: a block without one has no Python
-                           object */
-    double walk_time;   /* when holders were last searched for; 0 if never. Not stored. */
-    const char *mine;   /* patterns of the user's own code, or NULL. Not stored. */
+    bool since_mark;       /* only what was made since a mark of the program's is listed as live */
+    bool knows_holders;    /* of all of that, or of all at _exit: a block without one has no Python
+                              object */
+    double walk_time;      /* when holders were last searched for; 0 if never. Not stored. */
+    double search_seconds; /* for which searches for holders held the program up */
+    const char *mine;      /* patterns of the user's own code, or NULL. Not stored. */
     const char *directory,
         *class_path;      /* where a JVM started, and its classes; or NULL. Not stored. */
     const char *sysroot;  /* where the program's files are now, or NULL. Not stored. */

@@ -77,6 +77,11 @@ def test_what_rose_or_has_no_variable_at_exit_is_a_leak(gpuleak, holding, case):
     assert run.status == FAILED and "Still held" not in run.stderr
 
 
+def test_the_pause_of_a_search_does_not_make_a_set_up_look_slow(gpuleak, holding):
+    """A busy machine can do that by itself now and then."""
+    assert any("no leaks" in gpuleak.run(holding, "set_up").stderr for _ in range(5))
+
+
 def test_a_variable_that_is_overwritten_a_few_times(gpuleak, holding):
     said = "Only the newest is still in filter.output: each new one overwrites it."
     assert said in gpuleak.run(holding, "overwritten").stderr

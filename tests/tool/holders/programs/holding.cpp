@@ -90,6 +90,14 @@ static void returned() {
         gpu_release(blocks[i]);
 }
 
+static void set_up() {
+    std::vector<gpu_block> weights;
+    for (int i = 0; i < 100; i++)
+        weights.push_back(gpu_allocate(context, 1 << 16));
+    for (gpu_block block : weights)
+        gpu_release(block);
+}
+
 /* Of one line's two blocks, a destructor releases the one that is held. */
 static void held_beside_lost() {
     static std::unique_ptr<Buffer> current;
@@ -206,11 +214,26 @@ static void wait_for_input() {
 
 int main(int argc, char **argv) {
     const std::pair<const char *, void (*)()> cases[] = {
-        CASE(pile),          CASE(global_pile),    CASE(blur),           CASE(sharpen),
-        CASE(never_deleted), CASE(exit_in_a_call), CASE(returned),       CASE(held_beside_lost),
-        CASE(overwritten),   CASE(only_reachable), CASE(cycle),          CASE(cycle_with_an_owner),
-        CASE(racing),        CASE(much_else),      CASE(protected_page), CASE(not_dumpable),
-        CASE(in_a_child),    CASE(no_children),    CASE(wait_for_input),
+        CASE(pile),
+        CASE(global_pile),
+        CASE(blur),
+        CASE(sharpen),
+        CASE(never_deleted),
+        CASE(exit_in_a_call),
+        CASE(returned),
+        CASE(set_up),
+        CASE(held_beside_lost),
+        CASE(overwritten),
+        CASE(only_reachable),
+        CASE(cycle),
+        CASE(cycle_with_an_owner),
+        CASE(racing),
+        CASE(much_else),
+        CASE(protected_page),
+        CASE(not_dumpable),
+        CASE(in_a_child),
+        CASE(no_children),
+        CASE(wait_for_input),
     };
     context = gpu_open();
     for (int i = 1; i < argc; i++)
