@@ -14,6 +14,9 @@ from commands import FAILED, gate
 
 # What the evidence cannot tell, and how the report opens.
 MISSED = {
+    "leak_batch_similarity_metric_state": "Growing",  # it is copied in every round
+    "leak_previews_stay_subscribed": "Growing",  # its only work is to fill new blocks
+    "leak_wait_list_only_grows": "Growing",  # every launch waits for them all
     "leak_torchmetrics_state_never_reset": "Growing",  # it is read in every epoch
     "healthy_cupy_dark_frames_per_exposure": "Leak",  # a cache whose old entries are never hit
     "healthy_cycles_freed_by_periodic_collection": "Leak",  # garbage

@@ -151,7 +151,10 @@ static void claim_for(struct walk *walk, uint32_t index) {
         /* An array leads to its block by several ways, and counts once. */
         uint32_t outermost = array_of(walk, index);
         const struct node *array = &walk->graph.nodes[outermost];
-        if (outermost == index || outermost == node.parent)
+        const struct node *parent =
+            node.parent == NO_NODE ? array : &walk->graph.nodes[node.parent];
+        if (outermost == index || parent == array ||
+            (parent->parent == outermost && py_is(parent->object, PY_DICT)))
             weigh_view(&claim, block,
                        array->is_pinned && block->bytes >= LEAST_VIEWED_BYTES
                            ? type_shown_bytes(array->object)

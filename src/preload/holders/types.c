@@ -244,8 +244,21 @@ uint32_t type_bound(py_ref container, uint32_t *length) {
     return bound <= 0 ? 0 : bound < UINT32_MAX ? (uint32_t)bound : UINT32_MAX;
 }
 
+/* An array that is written in Python, as PyOpenCL's is, has its size among its own attributes. */
+static uint64_t own_number(py_ref object, const char *name) {
+    py_ref dict = py.PyObject_GenericGetDict(object, NULL);
+    py_ref value = dict ? py.PyDict_GetItemString(dict, name) : NULL;
+    uint64_t number = value && strcmp(value->type->name, "int") == 0 ? py_number(value) : 0;
+    py.Py_DecRef(dict);
+    py.PyErr_Clear();
+    return number;
+}
+
 uint64_t type_shown_bytes(py_ref array) {
     struct known_type known = *type_known_as(array->type);
+    if (known.role == ROLE_ARRAY && known.base->dict &&
+        !py.PyDict_GetItemString(known.base->dict, "nbytes"))
+        return own_number(array, "nbytes");
     return take_number(known.read_address == of_jax_array
                            ? type_call(&known, array, "on_device_size_in_bytes")
                        : known.role == ROLE_ARRAY ? type_get(&known, array, "nbytes")

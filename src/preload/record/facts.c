@@ -4,12 +4,7 @@
 #include "preload/record/state.h"
 
 void record_remember(struct call *call, struct key key, uint32_t value) {
-    if (call->thread)
-        record_remember_at_once(key, value);
-}
-
-void record_remember_at_once(struct key key, uint32_t value) {
-    if (inside_recorder)
+    if (!call->thread)
         return;
     recorder_lock();
     uint32_t *place =

@@ -210,7 +210,6 @@ void record_driver_bytes(struct call *call, struct key key, int64_t bytes, uint6
 void record_remember(struct call *call, struct key key, uint32_t value);
 uint32_t record_recall(struct call *call, struct key key);
 /* The same without a call, once the recorder has started. */
-void record_remember_at_once(struct key key, uint32_t value);
 uint32_t record_recall_at_once(struct key key);
 
 /* Which handle a library's object stands for, where the object cannot be asked. 0 is none. These

@@ -93,11 +93,13 @@ static bool has_returned(const struct facts *facts, const struct frame *caller) 
     const struct lifetime *first = facts->pile->rise.blocks;
     while (first->died < facts->last.died)
         first++;
+    uint64_t start = shape_replaces_blocks(facts->pile->rise.shape) ? facts->last.born - facts->span
+                                                                    : first->born;
     for (const struct site *site = report->sites; site < report->sites + report->site_count;
          site++) {
         uint64_t work =
-            site->lives.first_work > first->born ? site->lives.first_work : site->lives.last_work;
-        if (work > first->born && work < facts->last.born && site->pool != NO_POOL &&
+            site->lives.first_work > start ? site->lives.first_work : site->lives.last_work;
+        if (work > start && work < facts->last.born && site->pool != NO_POOL &&
             innermost_user_frame(&site->stack) >= 0 && !passes_through(&site->stack, caller))
             return true;
     }
@@ -178,6 +180,15 @@ static bool is_prepared(const struct site *site) {
     return is_code(site) || site->kind == KIND_GRAPH || site->kind == KIND_GRAPH_EXEC;
 }
 
+/* The user's code can also ask a framework for an event or a stream. */
+static bool is_librarys_own(const struct site *site) {
+    const char *file = library_of_site(site)->stream_file;
+    int user = innermost_user_frame(&site->stack);
+    bool is_asked_for = file && user > 0 && strstr(site->stack.frames[user - 1].file, file);
+    return site->judged.owner != OWNER_USER && !is_asked_for &&
+           (site->kind == KIND_EVENT || site->kind == KIND_STREAM);
+}
+
 /* Graphs are prepared for many sizes, each with its blocks, and a run may need only one. */
 static bool serves_prepared_graphs(const struct facts *facts) {
     const struct report *report = facts->report;
@@ -202,8 +213,7 @@ static enum ground ground_without_use(const struct facts *facts) {
     if (!facts->is_going &&
         (facts->size.bytes ? serves_prepared_graphs(facts) : is_early || is_prepared(lead)))
         return MADE_EARLY;
-    if (lead->judged.owner != OWNER_USER &&
-        (lead->kind == KIND_EVENT || lead->kind == KIND_STREAM) &&
+    if (is_librarys_own(lead) &&
         !(facts->report->reason == REASON_EXIT && facts->is_live && facts->is_going))
         return facts->is_going ? LIBRARYS_OWN : MADE_EARLY;
     if (is_stale)

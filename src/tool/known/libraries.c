@@ -41,6 +41,7 @@ static const struct library libraries[] = {
      .layer_call = "forward",
      .plumbing = PATTERNS("^_call_impl$", "^_wrapped_call_impl$", "^wrapper$", "^decorate_context$",
                           "^_use_grad$"),
+     .stream_file = "streams.py",
      .graph_recorder = "cudagraph_trees.py",
      .graph_advice =
          "torch.compile records CUDA graphs for each size of input to the model that this line "

@@ -25,6 +25,8 @@ struct library {
      * those pile up. */
     const char *graph_recorder, *graph_advice;
 
+    const char *stream_file; /* a part of the name of that with its classes of streams and events */
+
     /* Its pool. */
     const char *const *pool; /* patterns of the paths and functions through which it grows */
     const char

@@ -158,7 +158,7 @@ static uint64_t gain_of_floor(struct history row, enum measure measure, double u
         return 0;
     uint64_t gain = gain_over(row, measure, MAX(rising, events / 2));
     uint64_t late = gain ? 0 : gain_over(row, measure, events / 2);
-    return late > floor_of(&row.buckets[row.count - 1], measure) / 4 ? late : gain;
+    return late > floor_of(&row.buckets[row.count - 1], measure) / SLICES ? late : gain;
 }
 
 bool floor_of_bytes_rises(struct report *report, const struct history *history) {

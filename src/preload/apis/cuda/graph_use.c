@@ -3,7 +3,6 @@
 #include "preload/apis/cuda/copies.h"
 #include "preload/apis/cuda/graphs.h"
 #include "preload/apis/cuda/launches.h"
-#include "preload/apis/cuda/old_drivers.h"
 #include "preload/record/replays.h"
 
 /* As many as there is room for in the parameters of most kernels. */
@@ -71,8 +70,6 @@ static bool read_kernel(const struct call *call, CUgraphExec exec, CUgraphNode n
     kernel = is_read ? form.newest.kern : NULL;
 #endif
     is_read = is_read || DRIVER(call, cuGraphKernelNodeGetParams, node, &form.launch);
-    if (is_read && form.launch.func && cuda_is_old_driver(call->real))
-        cuda_note_code(form.launch.func, FUNCTION_HANDLE);
     if (is_read)
         cuda_set_kernel(call->real, exec, step, &form.launch, kernel);
     return is_read;

@@ -31,20 +31,21 @@ bool cuda_is_old_driver(const void *real) {
     return !has_call(real, &known, "cuFuncGetParamInfo");
 }
 
-void cuda_note_code(const void *handle, enum code_handle sort) {
- record_remember_at_once(KEY(CODE, handle), sort);
+void cuda_note_code(struct call *call, const void *handle, bool is_kernel) {
+    record_remember(call, KEY(CODE, handle), is_kernel);
 }
 
-/* NULL where it cannot be told what the handle is. */
+/* NULL where it cannot be told what the handle is. NVIDIA's libraries get functions by private ways
+ * too. */
 static CUfunction function_of(const struct call *call, CUfunction handle) {
     static struct bindings known;
+    CUfunction function = NULL;
+    CUmodule module = NULL;
     if (!has_call(call->real, &known, "cuKernelGetFunction"))
         return handle;
-    enum code_handle sort = record_recall_at_once(KEY(CODE, handle));
-    CUfunction function = sort == FUNCTION_HANDLE ? handle : NULL;
-    if (sort == KERNEL_HANDLE && !DRIVER(call, cuKernelGetFunction, &function, (void *)handle))
-        return NULL;
-    return function;
+    if (!record_recall_at_once(KEY(CODE, handle)))
+        return DRIVER(call, cuFuncGetModule, &module, handle) ? handle : NULL;
+    return DRIVER(call, cuKernelGetFunction, &function, (void *)handle) ? function : NULL;
 }
 
 static void fill(struct marks *marks) {

@@ -8,8 +8,7 @@ bool cuda_is_old_driver(const void *real);
 
 /* Since CUDA 12.0 a launch takes a function or a kernel, but a node takes only the first. So an old
  * driver's handles are told apart as it gives them out. */
-enum code_handle { UNKNOWN_HANDLE, FUNCTION_HANDLE, KERNEL_HANDLE };
-void cuda_note_code(const void *handle, enum code_handle sort);
+void cuda_note_code(struct call *call, const void *handle, bool is_kernel);
 
 /* Returns whether they were found. Nothing is launched. */
 bool cuda_probe_sizes(const struct call *call, const cuda_launch *launch,

@@ -14,15 +14,15 @@ CALL(cuLaunchGridAsync, cuLaunchGridAsync, 2000, MAKES_NOTHING, (CUfunction, int
 CALL(cuLaunchCooperativeKernelMultiDevice, cuLaunchCooperativeKernelMultiDevice, 9000, MAKES_NOTHING, (CUDA_LAUNCH_PARAMS *, unsigned, unsigned), (LAUNCHES_UNSEEN, 0))
 
 /* Finding the code of a module or a library. */
-CALL(cuModuleGetFunction, cuModuleGetFunction, 2000, MAKES_NOTHING, (CUfunction *, CUmodule, const char *), (FINDS_CODE, FUNCTION, 1, a2))
+CALL(cuModuleGetFunction, cuModuleGetFunction, 2000, MAKES_NOTHING, (CUfunction *, CUmodule, const char *), (FINDS_CODE, false, 1, a2))
 #if CUDA_VERSION >= 12000
-CALL(cuLibraryGetKernel, cuLibraryGetKernel, 12000, MAKES_NOTHING, (CUkernel *, CUlibrary, const char *), (FINDS_CODE, KERNEL, 1, a2))
+CALL(cuLibraryGetKernel, cuLibraryGetKernel, 12000, MAKES_NOTHING, (CUkernel *, CUlibrary, const char *), (FINDS_CODE, true, 1, a2))
 CALL(cuLibraryGetModule, cuLibraryGetModule, 12000, MAKES_NOTHING, (CUmodule *, CUlibrary), (FINDS_MODULE, a2))
-CALL(cuKernelGetFunction, cuKernelGetFunction, 12000, MAKES_NOTHING, (CUfunction *, CUkernel), (FINDS_CODE, FUNCTION, 1, a2))
+CALL(cuKernelGetFunction, cuKernelGetFunction, 12000, MAKES_NOTHING, (CUfunction *, CUkernel), (FINDS_CODE, false, 1, a2))
 #endif
 #if CUDA_VERSION >= 12040
-CALL(cuModuleEnumerateFunctions, cuModuleEnumerateFunctions, 12040, MAKES_NOTHING, (CUfunction *, unsigned, CUmodule), (FINDS_CODE, FUNCTION, a2, a3))
-CALL(cuLibraryEnumerateKernels, cuLibraryEnumerateKernels, 12040, MAKES_NOTHING, (CUkernel *, unsigned, CUlibrary), (FINDS_CODE, KERNEL, a2, a3))
+CALL(cuModuleEnumerateFunctions, cuModuleEnumerateFunctions, 12040, MAKES_NOTHING, (CUfunction *, unsigned, CUmodule), (FINDS_CODE, false, a2, a3))
+CALL(cuLibraryEnumerateKernels, cuLibraryEnumerateKernels, 12040, MAKES_NOTHING, (CUkernel *, unsigned, CUlibrary), (FINDS_CODE, true, a2, a3))
 #endif
 
 /* Copies. */

@@ -210,12 +210,12 @@ typedef void *recapture_callback;
     for (unsigned i = 0; i < (count); i++) \
     use_note_part(a1[i], KEY(OBJECT, whole))
 #define FINDS_MODULE(forward, whole) THEN(forward, NOTE_PARTS(1, whole))
-#define FINDS_CODE(forward, sort, count, whole)      \
+#define FINDS_CODE(forward, is_kernel, count, whole) \
     if (!cuda_is_old_driver(real)) {                 \
         THEN(forward, NOTE_PARTS(count, whole));     \
     }                                                \
     ON_SUCCESS(forward, 0, NOTE_PARTS(count, whole); \
-               for (unsigned i = 0; i < (count); i++) cuda_note_code(a1[i], sort##_HANDLE))
+               for (unsigned i = 0; i < (count); i++) cuda_note_code(&call, a1[i], is_kernel))
 #define EXPORTS_POINTER(forward, address, name) \
     ON_SUCCESS(forward, 0, cuda_exported_pointer(&call, (CUdeviceptr)(address), name))
 
