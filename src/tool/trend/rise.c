@@ -188,6 +188,15 @@ static struct rise fall_of(struct report *report, struct history row) {
     return (struct rise){.shape = SHAPE_FELL_BACK, .blocks = gone, .count = 1};
 }
 
+/* Whether much that was there when its oldest block was made has gone since, as from a queue. */
+static bool is_backlog(struct history row, const struct lives *lives) {
+    uint64_t floor = UINT64_MAX;
+    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++)
+        if (bucket->last >= lives->items->time && bucket->last <= lives->last)
+            floor = MIN(floor, bucket->min_count);
+    return floor > lifetimes_sum(lives->items, lives->count).count / 4;
+}
+
 /* Whether its last third went well above all that came before, in count or in bytes. */
 static bool has_new_top(struct history row, const struct lives *lives) {
     uint64_t events = 0;
@@ -218,7 +227,8 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     if (lives->has_replaced && gain_of_floor(row, COUNT, lives->last) >= PILE_LEAST) {
         /* One long life at the start would keep all later blocks young. */
         uint64_t longest = MIN(lives->longest_replaced, (lives->last_work - all.blocks->born) / 4);
-        pile = pile_of_old_blocks(report, lives, longest);
+        if (!is_backlog(row, lives))
+            pile = pile_of_old_blocks(report, lives, longest);
         /* A container that copies its items as it grows releases the old ones after the last copy.
          */
         while (all.count > 1 && !all.blocks->is_live && all.blocks->died <= lives->last_work + 1 &&

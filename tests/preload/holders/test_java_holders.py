@@ -98,3 +98,19 @@ def test_statics_are_held_at_exit_and_main_has_not_ended(shapes):
         ("queue", 1),
     }
     assert [thread["ended"] for thread in report["threads"]] == [False]
+
+
+def test_applications_that_were_written_without_sight_of_the_search(gpuleak):
+    jdk = interpreters.jdk(17)
+    source = source_path("java/Applications.java")
+    subprocess.run([jdk / "bin/javac", "-cp", LWJGL, "-d", gpuleak.folder, source], check=True)
+    command = [jdk / "bin/java", f"-Djava.library.path=/usr/lib/jni:{jdk}/lib"]
+    command += ["-cp", f"{gpuleak.folder}:{LWJGL}", "Applications"]
+    names = gpuleak.run(*command, "list", preload=False, **ENVIRONMENT).stdout.split()
+    assert len(names) == 10
+    for name in names:
+        run = gpuleak.run(*command, name, **ENVIRONMENT)
+        said = run.report["diagnosis"][0]
+        # The JVM does not tell the name of a local.
+        expected = "<TreeMap>" if name == "weather_model" else run.stdout.split()[1]
+        assert said.startswith("Leak at ") if expected == "lost" else expected in said.split()[1]

@@ -10,7 +10,6 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
 import pyopencl.tools as cl_tools
-
 from pace import MIB, main, other_work, pace
 
 RW = cl.mem_flags.READ_WRITE
