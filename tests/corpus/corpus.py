@@ -14,7 +14,6 @@ from commands import FAILED, gate
 
 # What the evidence cannot tell, and how the report opens.
 MISSED = {
-    "leak_batch_similarity_metric_state": "Growing",  # it is copied in every round
     "leak_previews_stay_subscribed": "Growing",  # its only work is to fill new blocks
     "leak_wait_list_only_grows": "Growing",  # every launch waits for them all
     "leak_torchmetrics_state_never_reset": "Growing",  # it is read in every epoch

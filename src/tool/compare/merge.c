@@ -1,6 +1,8 @@
 /* Takes from each report the little that a merge needs. */
 #include "tool/compare/keys.h"
 #include "tool/compare/merge_state.h"
+#include "tool/judge/classify.h"
+#include "tool/model/holders.h"
 #include "tool/model/names.h"
 
 #include <string.h>
@@ -18,6 +20,20 @@ static struct stack copy_stack(struct merge *merge, struct stack stack) {
         copy.frames[i].file = copy_text(merge, stack.frames[i].file);
         copy.frames[i].module = copy_text(merge, stack.frames[i].module);
     }
+    return copy;
+}
+
+static struct holder *copy_holder(struct merge *merge, const struct holder *holder) {
+    struct holder *copy = report_alloc(merge->report, 1, sizeof *copy);
+    *copy = *holder;
+    copy->name = copy_text(merge, holder->name);
+    copy->local_of = copy_text(merge, holder->local_of);
+    copy->path = copy_text(merge, holder->path);
+    copy->cycle = copy_text(merge, holder->cycle);
+    copy->steps = report_alloc(merge->report, holder->step_count, sizeof *copy->steps);
+    for (size_t i = 0; i < holder->step_count; i++)
+        copy->steps[i] =
+            (struct step){holder->steps[i].type, copy_text(merge, holder->steps[i].name)};
     return copy;
 }
 
@@ -74,8 +90,19 @@ static struct tally *tally_of(struct merge *merge, const struct site *site) {
     return tally;
 }
 
-static void add_site(struct merge *merge, const struct site *site) {
+static void add_site(struct merge *merge, const struct report *report, const struct site *site) {
     struct tally *tally = tally_of(merge, site);
+    const struct holder *holder = site_holder(site);
+    if (holder &&
+        (!tally->site.holder_count || holder->kept.bytes > tally->site.holders->kept.bytes)) {
+        tally->site.holders = copy_holder(merge, holder);
+        tally->site.holder_count = 1;
+    }
+    const struct site *blamed = site_to_blame(report, site);
+    if (blamed != site)
+        tally->held_by = tally_of(merge, blamed);
+    else
+        tally->is_its_own |= site->live.count > 0;
     tally->site.judged.suppressed &= site->judged.suppressed;
     if (!*tally->site.judged.advice)
         tally->site.judged.advice = copy_text(merge, site->judged.advice);
@@ -185,7 +212,7 @@ void merge_add(struct merge *merge, const struct report *report) {
         return;
     describe_job(merge, report);
     for (size_t i = 0; i < report->site_count; i++)
-        add_site(merge, &report->sites[i]);
+        add_site(merge, report, &report->sites[i]);
     add_notes(merge, report);
 }
 

@@ -164,6 +164,13 @@ static int worst_first(const void *left, const void *right) {
     return a->key < b->key ? -1 : 1;
 }
 
+static void add_hold(struct merge *merge, const struct tally *tally, struct site *site) {
+    if (!tally->held_by || tally->is_its_own || tally->held_by->index == NO_SITE)
+        return;
+    site->holds = report_alloc(merge->report, 1, sizeof *site->holds);
+    site->holds[site->hold_count++] = (struct hold){tally->held_by->index, site->live};
+}
+
 static void list_sites(struct merge *merge, struct workspace space) {
     size_t count = 0;
     merge->sorted = report_alloc(merge->report, HASH_COUNT(merge->tallies), sizeof *merge->sorted);
@@ -186,6 +193,8 @@ static void list_sites(struct merge *merge, struct workspace space) {
         merge->sorted[i]->index = (int)i;
         merge->report->sites[i] = merge->sorted[i]->site;
     }
+    for (size_t i = 0; i < count; i++)
+        add_hold(merge, merge->sorted[i], &merge->report->sites[i]);
 }
 
 /* Returns the distribution of live bytes. */

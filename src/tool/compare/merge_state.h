@@ -41,7 +41,9 @@ struct tally {
     struct site site;
     uint64_t stack_key;
     bool stacks_differ;
-    int helper_frames; /* the user's frames that are inside the one to fix */
+    int helper_frames;     /* the user's frames that are inside the one to fix */
+    struct tally *held_by; /* whose handles keep its own alive */
+    bool is_its_own;       /* some member has not let go of them */
     struct share *shares;
     size_t share_count;
     UT_hash_handle hh;

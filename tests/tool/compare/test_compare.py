@@ -257,3 +257,15 @@ def test_awkward_text_is_safe_on_a_terminal(gpuleak):
         text = output_of(gpuleak, command, "--verbose", plain, awkward)
         assert "\\x1b[31mred" in text and "two\\x0alines" in text
         assert all(line.isprintable() for line in text.split("\n"))
+
+
+def test_a_merge_keeps_what_holds_a_leak(gpuleak):
+    program = gpuleak.compile("kept_parts.c", "-lOpenCL")
+    for rank in range(2):
+        gpuleak.run(program, GPULEAK_JSON="rank-%r.json", OMPI_COMM_WORLD_RANK=rank)
+    paths = list(gpuleak.folder.glob("rank-*.json"))
+    merged = as_report(gpuleak, render(gpuleak, "json", *paths))
+    part, whole = (merged.site_at("kept_parts.c", marker) for marker in ("part", "whole"))
+    assert [holder["path"] for holder in part["kept_by"]] == ["parts[*]"]
+    assert [merged["sites"][hold["holder"]] for hold in whole["holds"]] == [part]
+    assert len(render(gpuleak, "github", *paths).splitlines()) == 1
