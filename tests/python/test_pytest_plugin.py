@@ -106,7 +106,8 @@ def test_warning_only_and_a_least_size(package):
 
 def test_an_interrupt_runs_no_test_again(package, tmp_path):
     (tmp_path / "test_slow.py").write_text(
-        "import pathlib, time, pyopencl as cl\n"
+        "import pathlib, signal, time, pyopencl as cl\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it\n"
         "context = cl.create_some_context(interactive=False)\n"
         "kept = []\n"
         "def test_leaks():\n"

@@ -14,10 +14,13 @@ static bool is_shared(const struct site *site) {
     return site->lives.shared_count && 2 * site->lives.shared_count >= site->pile.kept.count;
 }
 
+static bool has_named_holder(const struct site *site) {
+    return site_holder(site) && holder_is_named(site_holder(site));
+}
+
 /* A framework keeps what it has sent until the receiver says that it is done. */
 static bool awaits_receiver(const struct site *site) {
-    return is_shared(site) && site->pool != NO_POOL &&
-           !(site_holder(site) && holder_is_named(site_holder(site)));
+    return is_shared(site) && site->pool != NO_POOL && !has_named_holder(site);
 }
 
 static bool is_left_by_threads(const struct site *site) {
@@ -56,9 +59,10 @@ static const char *say_threads(struct report *report, const struct site *site) {
     if (!is_left_by_threads(site))
         return "";
     uint64_t each = (site->pile.kept.count + site->lives.threads / 2) / site->lives.threads;
-    return report_format(report, " Each of %s threads left %s when it ended.",
+    return report_format(report, " Each of %s threads left %s when it ended.%s",
                          format_count(site->lives.threads).text,
-                         each > 1 ? format_count(each).text : "one");
+                         each > 1 ? format_count(each).text : "one",
+                         has_named_holder(site) ? " Reuse a thread, if each needs its own." : "");
 }
 
 static bool belongs_to(const struct report *report, const struct site *site,
@@ -108,7 +112,7 @@ const char *advise_on_circumstances(const struct site *site) {
     if (awaits_receiver(site))
         return "The receiver must open each one exactly once for each time that it is sent, and "
                "then delete it. Or send one buffer once, and refill it.";
-    if (is_left_by_threads(site))
+    if (is_left_by_threads(site) && !has_named_holder(site))
         return "Reuse a thread, as a pool does, or let go of each thread's when it ends.";
     return "";
 }

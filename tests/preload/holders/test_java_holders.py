@@ -113,4 +113,5 @@ def test_applications_that_were_written_without_sight_of_the_search(gpuleak):
         said = run.report["diagnosis"][0]
         # The JVM does not tell the name of a local.
         expected = "<TreeMap>" if name == "weather_model" else run.stdout.split()[1]
-        assert said.startswith("Leak at ") if expected == "lost" else expected in said.split()[1]
+        holder = said.partition(" keeps ")[0]
+        assert said.startswith("Leak at ") if expected == "lost" else expected in holder, said

@@ -4,6 +4,7 @@ thread has the objects walked again and again. Prints what each run came to."""
 import ctypes
 import sys
 import threading
+import time
 
 import torch
 
@@ -48,3 +49,5 @@ done.set()
 thread.join()
 print(alone)
 print(walked)
+# PyTorch aborts if its thread for backward() still wants the GIL when Python shuts down.
+time.sleep(0.5)

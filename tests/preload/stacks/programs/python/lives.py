@@ -46,6 +46,8 @@ def forked():
 
 
 def daemons():
+    # CPython itself reads freed memory if a daemon's wait for the GIL times out during shutdown.
+    sys.setswitchinterval(60)
     for _ in range(8):
         running = threading.Event()
         threading.Thread(target=descend, args=(60, lambda r=running: churn(r)), daemon=True).start()
