@@ -4,7 +4,7 @@
 def without_calls(gpuleak, *more):
     """A copy of the library, which asks for these calls by names that no driver has."""
     image = gpuleak.library.read_bytes()
-    for name in "cuFuncGetParamInfo", "cuKernelGetParamInfo", *more:
+    for name in ["cuFuncGetParamInfo", "cuKernelGetParamInfo", *more]:
         assert name.encode() + b"\0" in image
         image = image.replace(name.encode() + b"\0", name.upper().encode() + b"\0")
     copy = gpuleak.folder / "old" / gpuleak.library.relative_to(gpuleak.build_dir)

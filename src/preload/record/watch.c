@@ -83,12 +83,14 @@ static void look_at_age(struct ledger_record *record, void *context) {
 }
 
 /* Watching costs too much for every temporary. A block that takes its site to a new top is watched
- * at once, and so are the next few, since the one that stays may come after a temporary. Any other is found by a sweep, when it has outlived the rest of its site's. */
+ * at once, and so are the next few, since the one that stays may come after a temporary. Any other
+ * is found by a sweep, when it has outlived the rest of its site's. */
 void use_note_birth(struct ledger_record *record, uint64_t serial, bool is_top) {
     struct ledger_site *site = site_of_record(record);
     if (UNLIKELY(is_top) && site->live_count >= PILE_LEAST)
         site->watched_until = site->allocations + BIRTHS_AFTER_A_TOP;
-    if (UNLIKELY(is_top || site->allocations < site->watched_until || serial <= FIRST_BLOCKS_WATCHED || working_kinds >> site->key.kind & 1))
+    if (UNLIKELY(is_top || site->allocations < site->watched_until ||
+                 serial <= FIRST_BLOCKS_WATCHED || working_kinds >> site->key.kind & 1))
         watch(record, serial);
     if (UNLIKELY(site->key.memory == MEMORY_HOST || site->key.memory == MEMORY_MANAGED) &&
         !api_traits[site->key.gpu_api].has_buffer_handles && is_named_by_commands(record))

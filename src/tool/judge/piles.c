@@ -251,24 +251,32 @@ static bool began_after_the_walk(const struct facts *facts) {
            facts->first.time > report->walk_time && facts->lead->pool != NO_POOL;
 }
 
+static bool has_few_bytes(const struct facts *facts) {
+    return facts->size.bytes && facts->size.bytes < facts->report->min_leak &&
+           (facts->lead->kind != KIND_HANDLE || facts->size.count < LEAST_HANDLES);
+}
+
+static bool is_made_by_layers(const struct site *lead, const struct frame *call) {
+    const char *layer_call = library_of_site(lead)->layer_call;
+    return layer_call && lead->pile.kept.count <= MOST_LAYERS &&
+           (lead->pile.calls == 1 || (call && strcmp(call->function, layer_call) == 0));
+}
+
 static enum ground ground_of(const struct facts *facts) {
     const struct site *lead = facts->lead;
     const struct report *report = facts->report;
     const struct frame *call = call_around(facts);
-    const char *layer_call = library_of_site(lead)->layer_call;
     bool is_few = !facts->size.bytes && facts->size.count < LEAST_HANDLES && !is_heavy(facts);
     if (site_makes_a_fixed_set(lead) || (is_few && lead->judged.owner != OWNER_USER))
         return FIXED_SET;
     if (is_one_model(facts))
         return PART_OF_MODEL;
-    bool was_called_once = lead->pile.calls == 1;
-    if (layer_call && lead->pile.kept.count <= MOST_LAYERS &&
-        (was_called_once || (call && strcmp(call->function, layer_call) == 0)))
+    if (is_made_by_layers(lead, call))
         return MADE_BY_LAYERS;
 
     bool is_one_call =
         call ? !call->is_user && call - lead->stack.frames < innermost_user_frame(&lead->stack)
-             : was_called_once && !facts->holder && !facts->is_live;
+             : lead->pile.calls == 1 && !facts->holder && !facts->is_live;
     enum ground ground = ground_of_rise(facts, is_one_call);
     bool is_lost = report->reason == REASON_EXIT && lead->judged.owner == OWNER_USER &&
                    (facts->is_live || lead->reclaimed.count);
@@ -276,8 +284,7 @@ static enum ground ground_of(const struct facts *facts) {
         return STILL_RISING;
     if (ground < STILL_READ || (ground >= NEVER_USED_AGAIN && is_lost))
         return ground;
-    bool is_small = is_few || (facts->size.bytes && facts->size.bytes < report->min_leak &&
-                               (lead->kind != KIND_HANDLE || facts->size.count < LEAST_HANDLES));
+    bool is_small = is_few || has_few_bytes(facts);
     if (is_one_call)
         return facts->is_going && !is_small ? WITHIN_ONE_CALL : MADE_IN_ONE_GO;
     if (will_fit(facts))

@@ -38,7 +38,7 @@ int main(void) {
         uint64_t expected = 0;
         for (size_t i = 0; i < RECORDS; i++)
             expected |= (uint64_t)(list[i].start < end && list[i].end > start) << i;
-        FOR_EACH_RANGE(range, &tree, start, end)
+        FOR_EACH_RANGE (range, &tree, start, end)
             expected ^= UINT64_C(1) << (range.record - 1);
         if (expected) {
             printf("step %d: the tree and the list differ\n", step);

@@ -22,7 +22,8 @@ EXCUSED = {
         cuMemAdvise cuMemAdvise_v2 cuMemDiscardAndPrefetchBatchAsync cuMemDiscardBatchAsync
         cuMemPrefetchAsync cuMemPrefetchAsync_v2 cuMemPrefetchBatchAsync cuMemSetAccess
         cuPointerSetAttribute cuStreamAttachMemAsync""",
-    "saves or restores the whole process": "cuCheckpointProcessCheckpoint cuCheckpointProcessRestore",
+    "saves or restores the whole process": """
+        cuCheckpointProcessCheckpoint cuCheckpointProcessRestore""",
     "changes a plain graph, which is read when it is instantiated": """
         cuGraphAddBatchMemOpNode cuGraphAddMemFreeNode cuGraphAddMemcpyNode cuGraphAddMemsetNode
         cuGraphBatchMemOpNodeSetParams cuGraphMemcpyNodeSetParams cuGraphMemsetNodeSetParams

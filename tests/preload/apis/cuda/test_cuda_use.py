@@ -118,7 +118,9 @@ def test_a_receiver_that_caches_its_mappings(cuda):
     sender, receiver, sent, received = run_ranks(cuda, "receiver_caches")
     assert sent == "No leaks." or sent.startswith("Churn")
     assert received.startswith("Leak") and "48 MiB in 24 " in received
-    keeps = f"The sender, process {sender}, freed these, and process {receiver}'s mappings keep them."
+    keeps = (
+        f"The sender, process {sender}, freed these, and process {receiver}'s mappings keep them."
+    )
     assert keeps in received
     assert not any("Leak" in said for said in run_ranks(cuda, "receiver_caches", "fixed"))
 

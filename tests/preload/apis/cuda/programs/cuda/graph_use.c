@@ -92,8 +92,9 @@ static void replay(CUgraph (*build)(CUdeviceptr), int needed) {
     }
     for (int i = 0; i < PASSES * ROUNDS; i++)
         if (is_fixed)
- OK(cuGraphLaunch(execs[i % needed], stream));
- else launch(scratch);
+            OK(cuGraphLaunch(execs[i % needed], stream));
+        else
+            launch(scratch);
     for (int i = 0; i < ROUNDS; i++)
         OK(cuGraphExecDestroy(execs[i]));
     free_all();
@@ -120,9 +121,9 @@ static void reuse(CUgraph (*build)(CUdeviceptr),
     free_all();
 }
 
-#define BUILT(name, build)   \
-    static void name(void) { \
-        replay(build, ROUNDS);       \
+#define BUILT(name, build)     \
+    static void name(void) {   \
+        replay(build, ROUNDS); \
     }
 #define SET(name, build)                                                            \
     static void set_##name(CUgraphExec exec, CUgraphNode own, CUdeviceptr address); \
