@@ -39,3 +39,9 @@ def test_the_opening_of_an_outside_program(gpuleak, file):
 @pytest.mark.parametrize("program", programs("gpu"), ids=str)
 def test_the_answer_to_a_recorded_history(gpuleak, program):
     program.check_report(judged_again(gpuleak, RECORDED / f"{program.name}.json.xz"))
+
+
+def test_a_search_after_a_rise_does_not_make_it_look_like_a_set_up(gpuleak):
+    """Recorded on PoCL: the rise took 123 ms, and a search that followed it 69 ms."""
+    said = judged_again(gpuleak, RECORDED / "search_after_the_rise.json.xz")["diagnosis"]
+    assert said[0].startswith("Growing: listeners[*]"), said

@@ -155,11 +155,23 @@ static bool will_fit(const struct facts *facts) {
     return bytes_when_full(facts) && (!room || bytes_when_full(facts) <= (uint64_t)room);
 }
 
+/* Without the searches for holders that paused it. The report has only their sum over the run, but
+ * one that fell within the rise left a gap there, far longer than the others. */
+static double seconds_of_making(const struct facts *facts) {
+    const struct lifetime *blocks = facts->pile->rise.blocks;
+    size_t count = facts->pile->rise.count;
+    double seconds = facts->last.time - facts->first.time, paused = 0;
+    for (size_t i = 1; i < count; i++) {
+        double gap = blocks[i].time - blocks[i - 1].time;
+        paused += gap > 2 * seconds / (double)count ? gap : 0;
+    }
+    return seconds - MIN(paused, facts->report->search_seconds);
+}
+
 /* A loop with no work between its blocks differs from a set-up only in going on. */
 static enum ground ground_without_work(const struct facts *facts) {
     const struct report *report = facts->report;
-    /* A search for its holder may have paused it. */
-    double seconds = facts->last.time - facts->first.time - report->search_seconds;
+    double seconds = seconds_of_making(facts);
     bool is_recent = rise_is_recent(facts->first.time, facts->last.time, report->time);
     bool has_worked = report->work > facts->last.born;
     bool was_stopped = report->reason == REASON_EXIT || report->reason == REASON_ALLOCATION_FAILURE;
