@@ -22,8 +22,8 @@ enum { PATIENCE_MS = 60000 };
 
 static struct {
     struct program *program;
-    pthread_mutex_t mutex; /* for `child` */
-    pid_t child;
+    pthread_mutex_t mutex; /* to start or end `child` */
+    _Atomic pid_t child;
     int channel, failures;
 } searcher = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
