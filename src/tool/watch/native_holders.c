@@ -49,7 +49,8 @@ static void start_child(void) {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return;
     pthread_mutex_lock(&searcher.mutex);
-    pid_t child = searcher.child = spawn_child(ends[1]);
+    pid_t child = spawn_child(ends[1]);
+    searcher.child = child;
     pthread_mutex_unlock(&searcher.mutex);
     searcher.channel = ends[0];
     close(ends[1]);
