@@ -14,10 +14,7 @@ enum { CALL_SLOT = R_X86_64_JUMP_SLOT, DATA_SLOT = R_X86_64_GLOB_DAT, POINTER = 
 enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, DATA_SLOT = R_AARCH64_GLOB_DAT, POINTER = R_AARCH64_ABS64 };
 #endif
 
-struct patch {
-    void **slot;
-    void *value;
-};
+enum { SLOTS_AT_ONCE = 32 };
 
 /* Only one thread at a time is inside a walk, so none protects a page that another is writing. */
 static int store(struct dl_phdr_info *info, size_t size, void *context) {
@@ -51,7 +48,43 @@ static int store(struct dl_phdr_info *info, size_t size, void *context) {
 bool patch_slot(void **slot, void *value) {
     /* A module is listed before it is relocated. dladdr takes the lock that is held over both. */
     Dl_info unused;
-    return dladdr(slot, &unused) && modules_walk(store, &(struct patch){slot, value}) == 1;
+    return dladdr(slot, &unused) && modules_walk(store, &(struct patch){slot, value, NULL}) == 1;
+}
+
+struct patches {
+    struct patcher patcher;
+    size_t module_index;
+    size_t to_skip; /* slots that an earlier batch could not change */
+    struct patch items[SLOTS_AT_ONCE];
+    size_t count;
+};
+
+bool patches_add(struct patches *patches, struct patch patch) {
+    if (patches->to_skip)
+        patches->to_skip--;
+    else
+        patches->items[patches->count++] = patch;
+    return patches->count == SLOTS_AT_ONCE;
+}
+
+static int gather(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct patches *patches = context;
+    return patches->module_index++ >= patches->patcher.first_module &&
+           patches->patcher.gather(info, patches, patches->patcher.context);
+}
+
+bool patch_modules(struct patcher patcher) {
+    size_t failures = 0;
+    for (bool has_more = true; has_more;) {
+        struct patches patches = {patcher, .to_skip = failures};
+        has_more = modules_walk(gather, &patches);
+        for (struct patch *patch = patches.items; patch < patches.items + patches.count; patch++) {
+            void *value = patcher.finish ? patcher.finish(*patch) : patch->value;
+            failures += !value || !patch_slot(patch->slot, value);
+        }
+    }
+    return !failures;
 }
 
 bool imports_visit(const struct dl_phdr_info *info,

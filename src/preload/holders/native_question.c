@@ -2,9 +2,9 @@
 
 #include "preload/base/clock.h"
 #include "preload/base/modules.h"
+#include "preload/hook/folder.h"
 #include "preload/process/raw_child.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,20 +56,24 @@ static bool read_thread(struct native_registers *thread, long folder, const char
     return text[0] != 'r';
 }
 
+struct census {
+    struct native_question *question;
+    long self;
+    uint64_t end_ns;
+};
+
+static bool add_thread(int folder, const char *name, void *context) {
+    const struct census *census = context;
+    struct native_question *question = census->question;
+    if (strtol(name, NULL, 10) == census->self)
+        return false;
+    struct native_registers *thread = &question->threads[question->thread_count++];
+    while (!read_thread(thread, folder, name) && clock_exact() < census->end_ns)
+        raw(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = PAUSE_NS}, 0, 0);
+    return question->thread_count == NATIVE_MOST_THREADS;
+}
+
 void question_add_other_threads(struct native_question *question) {
-    static _Alignas(struct dirent64) char entries[4096];
-    uint64_t end_ns = clock_exact() + PATIENCE_NS;
-    long self = raw(SYS_gettid, 0, 0, 0);
-    long folder = raw(SYS_openat, AT_FDCWD, (long)"/proc/self/task", O_RDONLY | O_CLOEXEC);
-    for (long size = 0; (size = raw(SYS_getdents64, folder, (long)entries, sizeof entries)) > 0;)
-        for (long at = 0; at < size && question->thread_count < NATIVE_MOST_THREADS;) {
-            const struct dirent64 *entry = (const void *)(entries + at);
-            at += entry->d_reclen;
-            if (entry->d_name[0] == '.' || strtol(entry->d_name, NULL, 10) == self)
-                continue;
-            struct native_registers *thread = &question->threads[question->thread_count++];
-            while (!read_thread(thread, folder, entry->d_name) && clock_exact() < end_ns)
-                raw(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = PAUSE_NS}, 0, 0);
-        }
-    raw(SYS_close, folder, 0, 0);
+    folder_visit("/proc/self/task", add_thread,
+                 &(struct census){question, raw(SYS_gettid, 0, 0, 0), clock_exact() + PATIENCE_NS});
 }

@@ -2,17 +2,16 @@
 
 #include "preload/base/elf_lookup.h"
 #include "preload/hook/bypass.h"
+#include "preload/hook/folder.h"
 #include "preload/hook/hook.h"
 #include "preload/hook/rebind.h"
 #include "preload/process/lifecycle.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { CHECKED_PLUGINS = 256, NAME_BYTES = 96, MOST_NAMED = 4 };
@@ -98,27 +97,16 @@ static int check_handle(struct dl_phdr_info *info, size_t size, void *context) {
 
 /* The driver opens these when it is initialised, and not when it is loaded: a discrete GPU's, a
  * Jetson's, and that of WSL2. */
-static bool is_cuda_device(int folder, const char *descriptor) {
+static bool is_cuda_device(int folder, const char *descriptor, void *unused) {
+    (void)unused;
     char path[32] = "";
     return readlinkat(folder, descriptor, path, sizeof path - 1) > 0 &&
            (strcmp(path, "/dev/nvidia-uvm") == 0 || strcmp(path, "/dev/nvmap") == 0 ||
             strcmp(path, "/dev/dxg") == 0);
 }
 
-/* Not with readdir, since exit may have interrupted malloc. */
 static bool has_cuda_device_open(void) {
-    static _Alignas(struct dirent64) char entries[4096];
-    int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool is_open = false;
-    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
-        for (const char *at = entries; at < entries + size && !is_open;) {
-            const struct dirent64 *entry = (const void *)at;
-            is_open = is_cuda_device(folder, entry->d_name);
-            at += entry->d_reclen;
-        }
-    if (folder >= 0)
-        close(folder);
-    return is_open;
+    return folder_visit("/proc/self/fd", is_cuda_device, NULL);
 }
 
 static int note_driver(struct dl_phdr_info *info, size_t size, void *context) {

@@ -4,6 +4,7 @@ library_sources += files(
   'bracket.c',
   'bypass.c',
   'descriptors.c',
+  'folder.c',
   'hook.c',
   'libc_descriptors.c',
   'libc_exec.c',

@@ -8,18 +8,12 @@
 
 #include <string.h>
 
-enum { SLOTS_AT_ONCE = 32 };
-
 struct search {
     const struct diversion *diversions;
     size_t count;
     const void *inside;
     const struct dl_phdr_info *info;
-    struct {
-        void **slot;
-        void *replacement;
-    } found[SLOTS_AT_ONCE];
-    size_t found_count;
+    struct patches *patches;
 };
 
 static const struct diversion *diversion_named(const struct search *search, const char *name) {
@@ -77,27 +71,18 @@ UNSANITIZED static bool note_slot(const struct import *import, void *context) {
         import->is_lazy && module_holds(search->info, target) &&
         (import->is_defined_here ? module_holds(search->info, *diversion->original)
                                  : elf_find_next(target, import->name) == *diversion->original);
-    if (target == *diversion->original || will_lead_there) {
-        search->found[search->found_count].slot = import->slot;
-        search->found[search->found_count++].replacement = diversion->replacement;
-    }
-    return search->found_count == SLOTS_AT_ONCE;
+    return (target == *diversion->original || will_lead_there) &&
+           patches_add(search->patches, (struct patch){import->slot, diversion->replacement, NULL});
 }
 
-static int find_slots(struct dl_phdr_info *info, size_t size, void *context) {
-    (void)size;
-    struct search *search = context;
-    search->info = info;
-    return imports_visit(info, note_slot, search);
+static bool gather(const struct dl_phdr_info *info, struct patches *patches, const void *context) {
+    struct search search = *(const struct search *)context;
+    search.info = info;
+    search.patches = patches;
+    return imports_visit(info, note_slot, &search);
 }
 
 bool imports_divert(const struct diversion *diversions, size_t count) {
-    for (bool has_more = true; has_more;) {
-        struct search search = {diversions, count, .found_count = 0};
-        has_more = modules_walk(find_slots, &search);
-        for (size_t i = 0; i < search.found_count; i++)
-            if (!patch_slot(search.found[i].slot, search.found[i].replacement))
-                return false;
-    }
-    return true;
+    struct search search = {.diversions = diversions, .count = count};
+    return patch_modules((struct patcher){.gather = gather, .context = &search});
 }

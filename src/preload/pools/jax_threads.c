@@ -1,7 +1,7 @@
 #include "preload/pools/jax_threads.h"
 
 #include "preload/base/arena.h"
-#include "preload/hook/bracket.h"
+#include "preload/pools/callers.h"
 
 #include <string.h>
 
@@ -11,7 +11,7 @@
  */
 #define CALLS(X) X(25) X(27) X(60) X(74) X(75) X(97) X(117)
 
-enum { EXECUTE = 60, CALL_SHIFT = 48, MOST_QUEUED = 32 /* executions, by XLA's default */ };
+enum { EXECUTE = 60, MOST_QUEUED = 32 /* executions, by XLA's default */ };
 
 struct api_head {
     size_t size;
@@ -26,9 +26,7 @@ typedef void *api_call(void *arguments);
 static const struct api_head *(*real_get_api)(void);
 static api_call *const *_Atomic real_calls;
 static struct api api = {.name = "PJRT"};
-
-/* The sum of the stacks of the calls in flight, and above it their number. */
-static _Atomic uint64_t in_flight;
+static waiting_callers in_flight;
 
 /* With asynchronous dispatch the work outlasts its call. Its line is then known only if all that
  * may still be queued came from one. */
@@ -37,18 +35,11 @@ static _Atomic ledger_ref last_executed;
 static _Atomic uint64_t repeats;
 
 static void *run(size_t word, void *arguments) {
-    struct call call = {0};
-    if (recorder_is_started())
-        call_begin(&call, &api, 0);
-    ledger_ref stack = record_script_stack(&call);
-    uint64_t share = stack + (UINT64_C(1) << CALL_SHIFT);
-    if (call.api)
-        call_end(&call);
+    ledger_ref stack = callers_join(&in_flight, &api);
     if (word == EXECUTE)
         repeats = atomic_exchange(&last_executed, stack) == stack ? repeats + 1 : 0;
-    in_flight += share;
     void *error = real_calls[word](arguments);
-    in_flight -= share;
+    callers_leave(&in_flight, stack);
     return error;
 }
 
@@ -85,8 +76,7 @@ void jax_lend_stack(void) {
     call_begin(&call, &api, 0);
     if (!calls && !is_detached && repeats && !record_script_stack(&call))
         is_detached = true;
-    ledger_ref stack = calls >> CALL_SHIFT == 1 ? (ledger_ref)calls : 0;
-    record_lend_script_stack(&call, !is_detached             ? stack
+    record_lend_script_stack(&call, !is_detached             ? callers_only_stack(calls)
                                     : repeats >= MOST_QUEUED ? last_executed
                                                              : 0);
     call_end(&call);

@@ -1,6 +1,7 @@
 /* TensorFlow's BFC allocators, from 2.11 on. Its library fills their vtables by symbol. */
 #include "preload/base/elf_lookup.h"
 #include "preload/pools/blocks.h"
+#include "preload/pools/callers.h"
 #include "preload/pools/framework.h"
 #include "preload/pools/imports.h"
 #include "preload/pools/throws.h"
@@ -34,28 +35,21 @@ static void (*_Atomic real_execute)(void *operation, void *results, void *count,
 static void (*_Atomic real_run_session)(void *, void *, void *, void *, int, void *, void *, int,
                                         void *, int, void *, void *);
 
-/* A tf.function or a session allocates on threads of TensorFlow's, while its caller waits. This has
- * the number of such callers and, below that, the sum of their stacks: with one, its stack. */
-static _Atomic uint64_t waiting;
-static const uint64_t one_caller = UINT64_C(1) << 48;
-
-static void stop_waiting(void *share) {
-    waiting -= *(uint64_t *)share;
-}
+/* Those of a tf.function or a session. */
+static waiting_callers waiting;
 
 struct execution {
-    uint64_t share; /* of `waiting` */
+    ledger_ref stack;
     void *pointers[9];
     int counts[3];
 };
 
+static void stop_waiting(void *execution) {
+    callers_leave(&waiting, ((struct execution *)execution)->stack);
+}
+
 static void wait_for(void (*run)(void *), struct execution *execution) {
-    struct call call = {0};
-    if (recorder_is_started())
-        call_begin(&call, &lending, 0);
-    execution->share = one_caller + record_script_stack(&call);
-    call_end(&call);
-    waiting += execution->share;
+    execution->stack = callers_join(&waiting, &lending);
     run_watching_for_throw(run, stop_waiting, execution);
     stop_waiting(execution);
 }
@@ -85,10 +79,9 @@ static void run_session(void *session, void *options, void *inputs, void *input_
 }
 
 static void borrow_stack(void) {
-    uint64_t callers = waiting;
     struct call call;
     call_begin(&call, &lending, 0);
-    record_lend_script_stack(&call, callers / one_caller == 1 ? (ledger_ref)callers : 0);
+    record_lend_script_stack(&call, callers_only_stack(waiting));
     call_end(&call);
 }
 

@@ -30,6 +30,14 @@ size_t key_index_add(struct key_index *index, uint64_t key) {
     return node->number;
 }
 
+bool key_index_add_new(struct key_index *index, uint64_t key, size_t *number) {
+    size_t known = index->count;
+    size_t own = key_index_add(index, key);
+    if (number)
+        *number = own;
+    return own == known;
+}
+
 bool key_index_has(const struct key_index *index, uint64_t key) {
     return find(index, key) != NULL;
 }

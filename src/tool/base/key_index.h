@@ -14,6 +14,8 @@ struct key_index {
 
 /* The number of `key`. A new key gets the old `count`. */
 size_t key_index_add(struct key_index *index, uint64_t key);
+/* The same, which returns whether the key is new. `number` may be NULL. */
+bool key_index_add_new(struct key_index *index, uint64_t key, size_t *number);
 bool key_index_has(const struct key_index *index, uint64_t key);
 void key_index_free(struct key_index *index);
 

@@ -45,11 +45,10 @@ const char *die_file(Dwarf_Die *die) {
 
 static void define(struct catalog *catalog, size_t index) {
     struct catalog_class *class = &catalog->classes[index];
-    size_t known = catalog->defined.count;
-    size_t number = key_index_add(&catalog->defined, class->key);
-    if (number == known) {
+    size_t number = 0;
+    if (key_index_add_new(&catalog->defined, class->key, &number)) {
         catalog->definitions =
-            memory_grow(catalog->definitions, known, sizeof *catalog->definitions);
+            memory_grow(catalog->definitions, number, sizeof *catalog->definitions);
         catalog->definitions[number] = index;
     }
     /* Two files of C may each have their own `struct node`. */

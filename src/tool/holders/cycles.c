@@ -43,10 +43,9 @@ static struct {
 } earlier;
 
 static size_t add_node(struct graph *graph, uint64_t address) {
-    size_t known = graph->numbers.count;
-    size_t number = key_index_add(&graph->numbers, key_with_number(0, address));
-    if (number == known) {
-        graph->nodes = memory_grow(graph->nodes, known, sizeof *graph->nodes);
+    size_t number = 0;
+    if (key_index_add_new(&graph->numbers, key_with_number(0, address), &number)) {
+        graph->nodes = memory_grow(graph->nodes, number, sizeof *graph->nodes);
         graph->nodes[number] = (struct node){.address = address};
     }
     return number;

@@ -66,6 +66,14 @@ uint64_t heap_block_around(struct target *target, uint64_t address) {
     return 0;
 }
 
+bool heap_is_unwritten(struct target *target, uint64_t address) {
+    uint64_t size = chunk_size(target, address);
+    uint64_t next = next_in_list(target, address);
+    return size && size <= LARGEST_CACHED_CHUNK &&
+           (!next || chunk_size(target, next) == size ||
+            chunk_size(target, next + ALIGNMENT) == size);
+}
+
 bool heap_is_freed(struct target *target, uint64_t address) {
     uint64_t size = chunk_size(target, address);
     /* Sizes in the program's own data may look like heads, but not like a free chunk's foot too. */

@@ -14,4 +14,8 @@ uint64_t heap_block_size(struct target *target, uint64_t address);
  * of a list that lie inside its items. */
 uint64_t heap_block_around(struct target *target, uint64_t address);
 
+/* Whether a small block in use starts here with the link that it had while it was free. Then what
+ * it has is likely to be its last owner's. */
+bool heap_is_unwritten(struct target *target, uint64_t address);
+
 bool heap_is_freed(struct target *target, uint64_t address);

@@ -67,8 +67,7 @@ void plans_match(struct walk *walk) {
     struct key_index sites = {0};
     for (size_t i = 0; i < walk->question->block_count && !walk_is_late(walk); i++) {
         const struct native_block *block = &walk->question->blocks[i];
-        size_t known = sites.count;
-        if (block->is_suspect && key_index_add(&sites, key_with_number(0, block->site)) == known &&
+        if (block->is_suspect && key_index_add_new(&sites, key_with_number(0, block->site), NULL) &&
             is_of_a_plan(walk, block))
             match_site(walk, block->site);
     }

@@ -64,12 +64,11 @@ static uint32_t holder_of(struct search *search, struct path *path) {
     words->cause = has_items || facts.is_untyped ? CAUSE_CONTAINER : CAUSE_VARIABLE;
     words->cause = root->type == ROOT_CYCLE ? CAUSE_SHARED_CYCLE : words->cause;
 
-    size_t known = search->holder_numbers.count;
-    size_t number =
-        key_index_add(&search->holder_numbers,
-                      key_with_text(key_with_text(root->type, words->path), words->detail));
-    if (number == known) {
-        search->holders = memory_grow(search->holders, known, sizeof facts);
+    size_t number = 0;
+    if (key_index_add_new(&search->holder_numbers,
+                          key_with_text(key_with_text(root->type, words->path), words->detail),
+                          &number)) {
+        search->holders = memory_grow(search->holders, number, sizeof facts);
         search->holders[number] = facts;
     }
     return path->holder = (uint32_t)number + 1;
@@ -82,10 +81,9 @@ struct counts {
 };
 
 static uint32_t *count_of(struct counts *counts, uint32_t site, uint32_t holder) {
-    size_t known = counts->keys.count;
-    size_t number = key_index_add(&counts->keys, key_with_number(site, holder));
-    if (number == known) {
-        counts->counts = memory_grow(counts->counts, known, sizeof *counts->counts);
+    size_t number = 0;
+    if (key_index_add_new(&counts->keys, key_with_number(site, holder), &number)) {
+        counts->counts = memory_grow(counts->counts, number, sizeof *counts->counts);
         counts->counts[number] = 0;
     }
     return &counts->counts[number];
@@ -104,9 +102,8 @@ static uint32_t *choose_holders(struct search *search, struct walk *walk) {
     struct counts counts = {0};
     struct key_index seen = {0};
     for (struct hit *hit = walk->hits; hit < walk->hits + walk->hit_count; hit++) {
-        size_t known = seen.count;
         uint32_t holder = hit->path ? holder_of(search, hit->path) : 0;
-        if (holder && key_index_add(&seen, key_with_number(holder, hit->block)) == known)
+        if (holder && key_index_add_new(&seen, key_with_number(holder, hit->block), NULL))
             ++*count_of(&counts, search->site_of[hit->block], holder);
     }
     for (struct hit *hit = walk->hits; hit < walk->hits + walk->hit_count; hit++) {
@@ -237,11 +234,10 @@ static bool is_overwritten(const struct search *search, const uint32_t *holders,
 }
 
 static uint32_t as_overwritten(struct search *search, uint32_t holder) {
-    size_t known = search->holder_numbers.count;
-    size_t number =
-        key_index_add(&search->holder_numbers, key_with_number(CAUSE_OVERWRITTEN, holder));
-    if (number == known) {
-        search->holders = memory_grow(search->holders, known, sizeof *search->holders);
+    size_t number = 0;
+    if (key_index_add_new(&search->holder_numbers, key_with_number(CAUSE_OVERWRITTEN, holder),
+                          &number)) {
+        search->holders = memory_grow(search->holders, number, sizeof *search->holders);
         search->holders[number] = search->holders[holder - 1];
         search->holders[number].words.cause = CAUSE_OVERWRITTEN;
     }

@@ -25,11 +25,10 @@ static struct type plan_type = {
     .kind = TYPE_PLAN, .name = "", .size = 4, .alignment = 4, .can_lead = true};
 
 static size_t memo_number(struct memo *memo, uint64_t key, bool *is_new) {
-    size_t known = memo->keys.count;
-    size_t number = key_index_add(&memo->keys, key_with_number(0, key));
-    *is_new = number == known;
+    size_t number = 0;
+    *is_new = key_index_add_new(&memo->keys, key_with_number(0, key), &number);
     if (*is_new) {
-        memo->types = memory_grow(memo->types, known, sizeof *memo->types);
+        memo->types = memory_grow(memo->types, number, sizeof *memo->types);
         memo->types[number] = &void_type;
     }
     return number;

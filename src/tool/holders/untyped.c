@@ -19,7 +19,7 @@ struct search {
     struct walk *walk;
     const struct native_block *newest;
     int64_t budget;
-    bool was_cut;
+    bool is_unsure;
 };
 
 /* All that one word leads to. */
@@ -48,6 +48,15 @@ static void add_block(struct walk *walk, struct branch *branch, uint64_t word) {
     branch->blocks[branch->block_count++] = word;
 }
 
+/* Handles that nothing has written there are lost, unless the program only skipped the block's
+ * first word. So neither is said. */
+static void note(struct search *search, uint64_t block, uint64_t word, struct path *path) {
+    if (heap_is_unwritten(search->walk->images->target, block))
+        search->is_unsure = true;
+    else
+        walk_note(search->walk, word, path);
+}
+
 static void scan_block(struct search *search, struct branch *branch, uint64_t block) {
     struct walk *walk = search->walk;
     uint64_t count = heap_block_size(walk->images->target, block) / 8;
@@ -61,7 +70,7 @@ static void scan_block(struct search *search, struct branch *branch, uint64_t bl
         branch->has_strayed |= found && found == search->newest && block != branch->blocks[0];
         quiet = found ? 0 : quiet + 1;
         if (found)
-            walk_note(walk, word, branch->path);
+            note(search, block, word, branch->path);
         else if (quiet < MOST_OF_A_BLOCK)
             add_block(walk, branch, word);
         else
@@ -80,7 +89,7 @@ static void follow_branch(struct search *search, const struct lead *lead, uint64
     add_block(walk, &branch, word);
     for (; done < branch.block_count && branch.budget > 0 && !walk->is_late; done++)
         scan_block(search, &branch, branch.blocks[done]);
-    search->was_cut |= done < branch.block_count;
+    search->is_unsure |= done < branch.block_count;
     /* One that was cut might have come to the newest block. Its hits keep their room. */
     for (size_t i = first_hit;
          (branch.has_strayed || done < branch.block_count) && i < walk->hit_count; i++)
@@ -95,7 +104,7 @@ static void follow_words(struct search *search, const struct lead *lead) {
          at + 8 <= end && search->budget-- > 0 && !walk_is_late(walk); at += 8) {
         uint64_t word = target_word(walk->images->target, at);
         if (walk_find_block(walk, word))
-            walk_note(walk, word, path_to_untyped(lead->place.path));
+            note(search, lead->address, word, path_to_untyped(lead->place.path));
         else if (heap_block_size(walk->images->target, word))
             follow_branch(search, lead, word);
     }
@@ -111,5 +120,5 @@ bool untyped_follow_leads(struct walk *walk, const struct native_block *newest) 
             else if (lead->place.round == round)
                 follow_branch(&search, lead, lead->address);
         }
-    return !search.was_cut && search.budget > 0;
+    return !search.is_unsure && search.budget > 0;
 }

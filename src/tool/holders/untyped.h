@@ -4,7 +4,7 @@
 
 #include "tool/holders/walk.h"
 
-/* Follows the walk's leads, within a budget. Returns whether that was enough.
+/* Follows the walk's leads, within a budget. Returns whether it is sure to have missed nothing.
  *
  * `newest` is the block that is just being made, or NULL. The program does not have it yet, so a
  * branch that finds it beyond its first block has strayed into the driver, and counts for nothing.

@@ -75,8 +75,7 @@ void walk_run(struct walk *walk, enum round last) {
 }
 
 bool walk_mark(struct walk *walk, uint64_t address, uint64_t key) {
-    size_t known = walk->visited.count;
-    return key_index_add(&walk->visited, key_with_number(key, address)) == known;
+    return key_index_add_new(&walk->visited, key_with_number(key, address), NULL);
 }
 
 bool walk_has_marked(const struct walk *walk, uint64_t address, uint64_t key) {

@@ -2,7 +2,7 @@
 
 #include "tool/base/key_index.h"
 
-#include <string.h>
+#include <stdio.h>
 
 #define AS_SPELLING(constant, name, before, after) {before, after},
 const struct spelling root_spellings[] = {ROOTS(AS_SPELLING)};
@@ -14,22 +14,24 @@ void holder_add_step(struct report *report, struct holder *holder, enum step_typ
     holder->steps[holder->step_count++] = (struct step){type, name};
 }
 
-static const char *spell_on(struct report *report, const char *path, struct spelling spelling,
-                            const char *name) {
-    return report_format(report, "%s%s%s%s", path, spelling.before, name, spelling.after);
+/* Part 0 is the root, and the steps follow. Returns its length, and writes it if there is room. */
+static size_t spell_part(const struct holder *holder, size_t part, char *text, size_t room) {
+    const struct step *step = part ? &holder->steps[part - 1] : NULL;
+    struct spelling spelling = step ? step_spellings[step->type] : root_spellings[holder->root];
+    const char *name = step ? step->name : *holder->name ? holder->name : "unnamed";
+    if (part == 1 && step->type == STEP_MEMBER && holder->root == ROOT_RECEIVER &&
+        holder->language == LANGUAGE_NATIVE)
+        spelling.before = "->";
+    return (size_t)snprintf(text, room, "%s%s%s", spelling.before, name, spelling.after);
 }
 
 void holder_spell(struct report *report, struct holder *holder) {
-    const char *path = spell_on(report, "", root_spellings[holder->root],
-                                *holder->name ? holder->name : "unnamed");
-    bool is_pointer = holder->root == ROOT_RECEIVER && holder->language == LANGUAGE_NATIVE;
-    for (size_t i = 0; i < holder->step_count; i++) {
-        struct step step = holder->steps[i];
-        path = spell_on(report, path,
-                        is_pointer && !i && step.type == STEP_MEMBER ? (struct spelling){"->", ""}
-                                                                     : step_spellings[step.type],
-                        step.name);
-    }
+    size_t size = 1;
+    for (size_t part = 0; part <= holder->step_count; part++)
+        size += spell_part(holder, part, NULL, 0);
+    char *path = report_alloc(report, size, 1);
+    for (size_t part = 0, at = 0; part <= holder->step_count; part++)
+        at += spell_part(holder, part, path + at, size - at);
     holder->path = path;
 }
 

@@ -38,6 +38,7 @@ KEPT = {
 }
 NEWEST_ONLY = {"overwritten": "filter.output_", "leaked_owner": "g_current.scratch.mem_"}
 LOST = ["forgotten", "erased", "cleared", "extra_retain", "lost_svm", "dangling"]
+LOST += ["freed_owner", "recycled", "recycled_bytes"]
 
 
 def holders_of(gpuleak, shape):
@@ -70,3 +71,7 @@ def test_overwritten(gpuleak, shape):
 @pytest.mark.parametrize("shape", LOST)
 def test_lost(gpuleak, shape):
     assert holders_of(gpuleak, shape) == set()
+
+
+def test_an_array_whose_count_was_reset_is_named_since_it_still_has_them(gpuleak):
+    assert holders_of(gpuleak, "c_count_reset") == {("c_count_reset()::batch.items[*]", "container")}

@@ -629,6 +629,19 @@ NOINLINE void recycled() { // uninitialised blocks take over the memory that hel
     }
 }
 
+NOINLINE void recycled_bytes() { // likewise, where the new blocks have a type
+    struct Message {
+        char body[200];
+    };
+    std::vector<std::unique_ptr<Message>> messages;
+    EACH_ROUND {
+        cl_mem volatile *holder = (cl_mem *)malloc(200);
+        holder[10] = make();
+        free((void *)holder);
+        messages.emplace_back(new Message);
+    }
+}
+
 #define SHAPE(name) \
     { #name, name }
 
@@ -680,6 +693,7 @@ int main(int, char **argv) {
         SHAPE(tagged),
         SHAPE(dangling),
         SHAPE(recycled),
+        SHAPE(recycled_bytes),
     };
     for (const auto &shape : shapes)
         if (!strcmp(argv[1], shape.first)) {
