@@ -14,16 +14,20 @@ struct array {
     py_ref base;
 };
 
-/* A PooledDeviceAllocation, as Boost.Python holds it. */
+/* A pooled_device_allocation. */
+struct block {
+    void *context[4], *pool[2];
+    uint64_t address, bytes;
+    uint8_t is_held; /* until it is freed */
+};
+
+/* The same, as Boost.Python holds it. */
 struct instance {
     struct py_object head;
     void *size, *dict, *weak_references;
     const struct {
         void *vtable, *next;
-        const struct {
-            void *context[4], *pool[2];
-            uint64_t address, bytes;
-        } * block;
+        const struct block *block;
     } * holder;
 };
 
@@ -33,40 +37,48 @@ static struct py_type *device_block_type, *host_block_type;
 static struct py_type *(*pending_error)(void);
 static void (*real_dealloc)(py_ref);
 
+/* To ask an object for its address, and to remember that until it goes, costs more than all the
+ * rest. So that is done only until a device block has been found to be laid out as above. */
+static bool is_layout_known;
+
 static void begin_block(struct pool *pool, py_ref object, uint64_t address, uint64_t bytes) {
     pool_block_made(pool, address, bytes, 0);
     record_object_handle((uintptr_t)object, address);
 }
 
-/* By the time that an object goes, it can no longer be asked for its address. */
-static void end_block(py_ref object) {
-    pool_block_freed(&device_pool, record_take_handle_of_object((uintptr_t)object));
+static void begin_device_block(py_ref object, uint64_t bytes) {
+    const struct block *block = ((const struct instance *)object)->holder->block;
+    uint64_t address = 0;
+    if (!is_layout_known) {
+        py_ref number = py.PyNumber_Long(object);
+        address = py_number(number);
+        py.Py_DecRef(number);
+        is_layout_known =
+            address && block->address == address && block->bytes == bytes && block->is_held == 1;
+    }
+    if (is_layout_known)
+        pool_block_made(&device_pool, block->address, bytes, 0);
+    else
+        begin_block(&device_pool, object, address, bytes);
 }
 
-/* Asking takes longer than all the rest, so that is done only until the answer is found in place.
- */
-static uint64_t address_of(py_ref object, uint64_t bytes) {
-    static bool is_in_place;
+/* An instance whose constructor failed has no holder. */
+static void end_block(py_ref object) {
     const struct instance *instance = (const struct instance *)object;
-    if (is_in_place)
-        return instance->holder->block->address;
-    py_ref number = py.PyNumber_Long(object);
-    uint64_t address = py_number(number);
-    py.Py_DecRef(number);
-    is_in_place = address && instance->holder->block->address == address &&
-                  instance->holder->block->bytes == bytes;
-    return address;
+    if (!is_layout_known || object->type != device_block_type)
+        pool_block_freed(&device_pool, record_take_handle_of_object((uintptr_t)object));
+    else if (instance->holder && instance->holder->block->is_held)
+        pool_block_freed(&device_pool, instance->holder->block->address);
 }
 
 static py_ref allocate(py_ref original, py_ref arguments, py_ref keywords) {
     uint64_t bytes =
         py.PyTuple_Size(arguments) == 2 ? py_number(py.PyTuple_GetItem(arguments, 1)) : 0;
     py_ref block = py.PyObject_Call(original, arguments, keywords);
-    if (block && block->type == device_block_type) {
-        begin_block(&device_pool, block, address_of(block, bytes), bytes);
-    } else if (!block && strstr(pending_error()->name, "MemoryError")) {
+    if (block && block->type == device_block_type)
+        begin_device_block(block, bytes);
+    else if (!block && strstr(pending_error()->name, "MemoryError"))
         pool_is_exhausted(&device_pool, bytes);
-    }
     return block;
 }
 

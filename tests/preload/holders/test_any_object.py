@@ -3,6 +3,7 @@
 import pytest
 from harness import line_of, source_path
 from interpreters import ENVIRONMENT, python, python_with
+from real_libraries import idle_libraries
 
 
 def run_on(gpuleak, interpreter, program, *arguments):
@@ -59,4 +60,14 @@ def test_objects_of_unknown_native_classes_have_holders(gpuleak):
         "module": ["store.Shelf.items[*]"],
     }
     run = run_on(gpuleak, python_with("system", "pyopencl"), program)
+    assert paths(piles(run, program, expected)) == expected
+
+
+def test_opencvs_gpumat_and_a_view_of_one_have_holders(gpuleak):
+    program = "gpu_mats.py"
+    run = gpuleak.run(
+        python_with("system", "cv2"), source_path(program), LD_LIBRARY_PATH=idle_libraries(gpuleak)
+    )
+    assert run.status == 0, run.stderr
+    expected = {"whole": ["frames[*]"], "part": ["regions[*]"]}
     assert paths(piles(run, program, expected)) == expected

@@ -1,52 +1,9 @@
-"""The figures come through the C library, since Python's module has no call for them. That module
-has a copy of the library inside it, and serves the second half."""
+"""Usage: with_onnxruntime.py c|python. Python's module has a copy of the C library inside it."""
 
-import ctypes
-import glob
-import importlib.util
-import os
 import sys
 
 from onnx_model import MODEL
 from steps import KEPT, MIB, compare, read, snapshot
-
-# The places of these functions in struct OrtApi.
-PLACES = {
-    "CreateEnv": 3,
-    "CreateSessionFromArray": 8,
-    "CreateSessionOptions": 10,
-    "CreateMemoryInfo": 68,
-    "AllocatorAlloc": 75,
-    "AllocatorFree": 76,
-    "CreateAllocator": 131,
-    "GetKeyValue": 297,
-    "AllocatorGetStats": 319,
-}
-pointer = ctypes.c_void_p
-
-
-def call(name, *arguments):
-    return ctypes.CFUNCTYPE(pointer, *[pointer] * len(arguments))(api[PLACES[name]])(*arguments)
-
-
-def create(name, *arguments):
-    made = pointer()
-    assert not call(name, *arguments, ctypes.addressof(made)), name
-    return made
-
-
-class Block:
-    def __init__(self, size):
-        self.address = create("AllocatorAlloc", allocator, size)
-
-    def __del__(self):
-        call("AllocatorFree", allocator, self.address)
-
-
-def in_use():
-    return int(
-        ctypes.string_at(call("GetKeyValue", create("AllocatorGetStats", allocator), b"InUse"))
-    )
 
 
 def run(size):
@@ -58,16 +15,8 @@ def run(size):
 
 
 if sys.argv[1] == "c":
-    package = os.path.dirname(importlib.util.find_spec("onnxruntime").origin)
-    library = ctypes.CDLL(*glob.glob(f"{package}/capi/libonnxruntime.so.*"))
-    library.OrtGetApiBase.restype = ctypes.POINTER(
-        ctypes.CFUNCTYPE(ctypes.POINTER(pointer), pointer)
-    )
-    api = library.OrtGetApiBase()[0](23)
-    environment, options = create("CreateEnv", 3, b"test"), create("CreateSessionOptions")
-    assert not library.OrtSessionOptionsAppendExecutionProvider_CUDA(options, 0)
-    session = create("CreateSessionFromArray", environment, MODEL, len(MODEL), options)
-    allocator = create("CreateAllocator", session, create("CreateMemoryInfo", b"Cuda", 1, 0, 0))
+    from onnxruntime_api import Block, in_use
+
     compare(Block, in_use)
     sys.exit()
 

@@ -1,5 +1,6 @@
 """Usage: with_pycuda.py device|pinned"""
 
+import contextlib
 import sys
 
 import numpy
@@ -17,6 +18,11 @@ def make(size):
 
 freed_early = make(MIB)
 (freed_early.base if is_pinned else freed_early).free()
+# The object that was freed early goes only when another has its address.
+successor = make(MIB)
+del freed_early
+with contextlib.suppress(RuntimeError):
+    driver.PooledDeviceAllocation()
 compare(make, lambda: pool.active_bytes, threads=0)
 
 data, results = [], []
