@@ -16,10 +16,10 @@ void holder_add_step(struct report *report, struct holder *holder, enum step_typ
 
 /* Part 0 is the root, and the steps follow. Returns its length, and writes it if there is room. */
 static size_t spell_part(const struct holder *holder, size_t part, char *text, size_t room) {
-    const struct step *step = part ? &holder->steps[part - 1] : NULL;
-    struct spelling spelling = step ? step_spellings[step->type] : root_spellings[holder->root];
-    const char *name = step ? step->name : *holder->name ? holder->name : "unnamed";
-    if (part == 1 && step->type == STEP_MEMBER && holder->root == ROOT_RECEIVER &&
+    struct step step = part ? holder->steps[part - 1] : (struct step){0};
+    struct spelling spelling = part ? step_spellings[step.type] : root_spellings[holder->root];
+    const char *name = part ? step.name : *holder->name ? holder->name : "unnamed";
+    if (part == 1 && step.type == STEP_MEMBER && holder->root == ROOT_RECEIVER &&
         holder->language == LANGUAGE_NATIVE)
         spelling.before = "->";
     return (size_t)snprintf(text, room, "%s%s%s", spelling.before, name, spelling.after);

@@ -74,4 +74,6 @@ def test_lost(gpuleak, shape):
 
 
 def test_an_array_whose_count_was_reset_is_named_since_it_still_has_them(gpuleak):
-    assert holders_of(gpuleak, "c_count_reset") == {("c_count_reset()::batch.items[*]", "container")}
+    assert holders_of(gpuleak, "c_count_reset") == {
+        ("c_count_reset()::batch.items[*]", "container")
+    }
