@@ -20,6 +20,6 @@ OUT_OF_LINE static void begin_slowly(struct call *call, struct api *api, uint64_
 }
 
 FLAT void call_begin(struct call *call, struct api *api, uint64_t subject) {
-    if (UNLIKELY(!call_try_enter(call, api, subject)))
+    if (!call_try_enter(call, api, subject))
         begin_slowly(call, api, subject);
 }
