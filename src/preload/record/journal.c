@@ -4,7 +4,7 @@ enum { MOST_OPEN = 64, MOST_PAIRS = 128 };
 
 static struct journal *open_journals[MOST_OPEN];
 READ_MOSTLY static size_t open_count;
-READ_MOSTLY static _Atomic uint64_t era;
+READ_MOSTLY static uint64_t room_set_aside;
 
 static bool is_plain(const struct creation *creation) {
     return creation->memory != MEMORY_POOLED && !creation->parent.handle &&
@@ -18,7 +18,6 @@ static bool fits(const struct journal *journal, const struct creation *creation,
                  uint64_t bytes) {
     return !atomic_load_explicit(&journal->handle, memory_order_acquire) &&
            atomic_load_explicit(&journal->site, memory_order_relaxed) == site &&
-           journal->era == atomic_load_explicit(&era, memory_order_relaxed) &&
            journal->pairs->count < MOST_PAIRS && bytes >= journal->least_bytes &&
            bytes <= journal->most_bytes && creation->key.scope == journal->record->scope &&
            creation->context == journal->record->link && creation->device == journal->device &&
@@ -31,8 +30,7 @@ bool journal_create(struct call *call, const struct creation *creation, ledger_r
         !is_plain(creation))
         return false;
     uint64_t bytes = creation->memory == MEMORY_NONE ? 0 : creation->bytes;
-    inside_recorder++;
-    atomic_signal_fence(memory_order_seq_cst);
+    lock_take(&journal->lock);
     bool is_taken = fits(journal, creation, site, bytes);
     if (is_taken) {
         ended_remove(creation->key.handle);
@@ -47,8 +45,7 @@ bool journal_create(struct call *call, const struct creation *creation, ledger_r
         atomic_store_explicit(&journal->record->serial, journal->serial, memory_order_release);
         atomic_store_explicit(&journal->handle, creation->key.handle, memory_order_release);
     }
-    atomic_signal_fence(memory_order_seq_cst);
-    inside_recorder--;
+    lock_drop(&journal->lock);
     return is_taken;
 }
 
@@ -83,10 +80,20 @@ void journal_note_creation(struct thread_state *thread, const struct creation *c
     journal->device = creation->device;
 }
 
+static uint64_t room_under_peak(void) {
+    uint64_t room = ledger->peak_bytes - ledger->live_bytes;
+    return peak_is_watched && peak_watch_room() < room ? peak_watch_room() : room;
+}
+
 /* The record has just ended, and still has all that the next will have in common with it. One
  * serial serves them all, since a mark closes the journal. */
 OUT_OF_LINE static void open_journal(struct thread_state *thread, struct ledger_record *record) {
     struct journal *journal = &thread->journal;
+    const struct ledger_site *site = ledger_at(record->site);
+    journal->room = memory_is_counted(site->key.memory) ? record->bytes : 0;
+    if (room_set_aside + journal->room > room_under_peak())
+        return;
+    room_set_aside += journal->room;
     thread->spare = 0;
     record->references = 1;
     record->retains = 0;
@@ -95,9 +102,8 @@ OUT_OF_LINE static void open_journal(struct thread_state *thread, struct ledger_
     journal->record = record;
     journal->pairs = &((struct ledger_thread *)ledger_at(thread->entry))->pairs;
     journal->pairs->site = record->site;
-    journal->era = era;
     journal->serial = ++recorder.serial;
-    journal->least_bytes = ((const struct ledger_site *)ledger_at(record->site))->smallest_bytes;
+    journal->least_bytes = site->smallest_bytes;
     journal->most_bytes = record->bytes;
     atomic_store_explicit(&journal->site, record->site, memory_order_relaxed);
     open_journals[open_count++] = journal;
@@ -116,13 +122,10 @@ void journal_note_release(struct thread_state *thread, ledger_ref record) {
     journal->made = 0;
 }
 
-OUT_OF_LINE static void close_open(struct journal *journal, bool is_own) {
+OUT_OF_LINE static void close_open(struct journal *journal) {
     lock_take(&journal->lock);
     bool is_live = atomic_load_explicit(&journal->handle, memory_order_acquire);
-    if (!is_live && !is_own) {
-        lock_drop(&journal->lock);
-        return;
-    }
+    room_set_aside -= journal->room;
     struct ledger_pairs pairs = *journal->pairs;
     journal->pairs->count = journal->pairs->bytes = 0;
     struct ledger_site *site = ledger_at(pairs.site);
@@ -146,25 +149,32 @@ OUT_OF_LINE static void close_open(struct journal *journal, bool is_own) {
 
 void journal_close(struct journal *journal) {
     if (UNLIKELY(atomic_load_explicit(&journal->site, memory_order_relaxed)))
-        close_open(journal, true);
+        close_open(journal);
 }
 
 bool journals_give_up(uint64_t handle) {
     for (size_t i = 0; UNLIKELY(i < open_count) && handle; i++)
         if (atomic_load_explicit(&open_journals[i]->handle, memory_order_acquire) == handle) {
-            close_open(open_journals[i], false);
+            close_open(open_journals[i]);
             return true;
         }
     return false;
 }
 
+void journals_make_room(uint64_t bytes) {
+    for (size_t i = open_count; i-- > 0 && room_set_aside;) {
+        if (room_set_aside + bytes <= room_under_peak())
+            return;
+        if (open_journals[i]->room)
+            close_open(open_journals[i]);
+    }
+}
+
 void journals_close(void) {
-    if (open_count)
-        era++;
-    for (size_t i = open_count; i-- > 0;)
-        close_open(open_journals[i], this_thread && open_journals[i] == &this_thread->journal);
+    while (open_count)
+        close_open(open_journals[open_count - 1]);
 }
 
 void journals_forget(void) {
-    open_count = 0;
+    open_count = room_set_aside = 0;
 }

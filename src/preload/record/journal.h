@@ -6,17 +6,14 @@
  * other, so what is live stays exact after a kill. Closing the journal moves both into the common
  * accounts.
  *
- * A pair is never larger than the one that opened the journal, so it cannot raise one thread's
- * peak. Among several threads, the peak can be low by one handle of each, of under
- * LEDGER_LARGE_BYTES. */
+ * An open journal has room set aside under the peak for its largest handle, so whatever the
+ * journals hold cannot make a new peak. A creation that needs that room closes them first. */
 #pragma once
 
 #include "preload/record/recorder.h"
 
 struct journal {
-    /* Only its own thread touches a journal in which no handle is live, so a creation needs no
-     * lock. This one is taken after the recorder's, if both are. */
-    struct lock lock;
+    struct lock lock; /* taken after the recorder's, if both are */
     _Atomic ledger_ref site; /* 0 while it is closed */
     _Atomic uint64_t handle; /* that is live in it; or 0 */
 
@@ -27,7 +24,8 @@ struct journal {
 
     struct ledger_record *record;
     struct ledger_pairs *pairs;
-    uint64_t era, serial, least_bytes, most_bytes;
+    uint64_t serial, least_bytes, most_bytes;
+    uint64_t room; /* set aside under the peak */
     uint64_t timed_creates, create_ns, timed_releases, release_ns;
 };
 
@@ -42,12 +40,13 @@ void journal_note_creation(struct thread_state *thread, const struct creation *c
                            ledger_ref record);
 void journal_note_release(struct thread_state *thread, ledger_ref record);
 
-void journal_close(struct journal *journal); /* the calling thread's */
+void journal_close(struct journal *journal);
+
+/* For before so many more bytes are live. */
+void journals_make_room(uint64_t bytes);
 
 /* Closes any journal in which this handle is live, and returns whether there was one. */
 bool journals_give_up(uint64_t handle);
 
-/* Closes all in which a handle is live. The others take no further handle, unless they are doing so
- * at this moment: its record still has RECORD_IN_JOURNAL, and counts as made after this call. */
 void journals_close(void);
 void journals_forget(void);

@@ -9,12 +9,19 @@ static struct {
     int64_t virtual_bytes; /* beside a pool's blocks, these are its expandable segments */
 } watch;
 
+static int64_t in_use(void) {
+    return watch.in_use + (ledger->block_peak_bytes ? 0 : watch.virtual_bytes);
+}
+
 /* A segment is known as one only at its first block. So the peak is read when use falls, and not
  * when it rises. */
 static void read_peak(void) {
-    int64_t in_use = watch.in_use + (ledger->block_peak_bytes ? 0 : watch.virtual_bytes);
-    if (in_use > watch.peak)
-        watch.peak = in_use;
+    if (in_use() > watch.peak)
+        watch.peak = in_use();
+}
+
+uint64_t peak_watch_room(void) {
+    return watch.peak > in_use() ? (uint64_t)(watch.peak - in_use()) : 0;
 }
 
 OUT_OF_LINE void peak_watch_change(const struct ledger_site *site, int64_t bytes) {

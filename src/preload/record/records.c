@@ -278,6 +278,7 @@ static bool lies_on_top(const struct ledger_record *earlier, const struct creati
 static bool create(struct call *call, const struct creation *creation, ledger_ref site,
                    uint64_t now) {
     journal_close(&call->thread->journal);
+    journals_make_room(creation->bytes);
     if (creation->memory != MEMORY_POOLED && creation->key.scope < SCOPE_POOL_BLOCK &&
         !ended_site(creation->key.handle))
         journals_give_up(creation->key.handle);

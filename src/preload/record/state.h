@@ -82,8 +82,6 @@ void record_free_spare(struct thread_state *thread);
 void record_take_over(struct ledger_record *record); /* from a journal, live or not */
 struct ledger_record *record_lookup(struct key key);
 struct ledger_record *record_lookup_anywhere(uint64_t handle);
-/* A second visit may meet more records than the first, even under one hold of the lock: a journal
- * takes a creation without it. */
 typedef void record_visitor(struct ledger_record *record, void *context);
 void records_visit(record_visitor *visit, void *context);
 void records_visit_until(record_visitor *visit, void *context, struct deadline *deadline);
@@ -136,6 +134,7 @@ void note_handovers(struct thread_state *thread, ledger_ref next_site); /* under
 extern bool peak_is_watched;
 void peak_watch_change(const struct ledger_site *site, int64_t bytes);
 void peak_watch_forget(uint64_t segment_bytes);
+uint64_t peak_watch_room(void); /* by which use can rise without a new peak */
 
 /* marks.c and cells.c: they store what the program said before its first GPU call. */
 void marks_begin_ledger(void);

@@ -18,3 +18,12 @@ def test_the_report_agrees_with_the_programs_own_books(gpuleak, seed, threads, e
     assert [sum(site[name] for site in sites) for name in FIGURES] == books
     assert run.report.findings("failed-release") == []
     assert threads > 1 or run.report["totals"]["peak_bytes"] == peak
+
+
+@pytest.mark.parametrize("earlier", [0, 5 * 4096, 1 << 22])
+@pytest.mark.parametrize("own", [0, 2 * 4096])
+def test_the_peak_counts_what_all_threads_hold_at_once(gpuleak, earlier, own):
+    run = gpuleak.run(gpuleak.compile("shared_peak.c", "-lOpenCL", "-pthread"), earlier, own)
+    together = 4 * 4096 + own
+    assert int(run.stdout) == together
+    assert run.report["totals"]["peak_bytes"] == max(earlier, together)
