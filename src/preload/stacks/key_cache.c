@@ -19,6 +19,10 @@ static struct slot *set_of(uint64_t key) {
     return cache[key & (atomic_load_explicit(&set_count, memory_order_relaxed) - 1)];
 }
 
+void key_cache_prefetch(uint64_t key) {
+    __builtin_prefetch(set_of(key));
+}
+
 ledger_ref key_cache_get(uint64_t key) {
     struct slot *set = set_of(key);
     for (int way = 0; way < CACHE_WAYS; way++) {

@@ -17,4 +17,5 @@ static inline uint64_t key_fold(uint64_t key, uint64_t first, uint64_t second) {
 /* A lock-free cache of fixed size, for all threads. It returns 0 for a key that it doesn't hold,
  * and holds nothing from before a fork. */
 ledger_ref key_cache_get(uint64_t key);
+void key_cache_prefetch(uint64_t key);
 void key_cache_put(uint64_t key, ledger_ref value);

@@ -46,7 +46,7 @@ void cuda_set_kernel(const void *real, CUgraphExec exec, CUgraphNode node,
     struct names names;
     names.count = 1;
     names.words[0] = (uintptr_t)named.func;
-    if (!cuda_read_arguments(real, &named, NULL, add_names, &names))
+    if (!cuda_read_arguments(real, &named, add_names, &names))
         replay_set_unread(KEY(OBJECT, exec), UNSEEN_PARAMETERS);
     store(exec, node, &names);
 }

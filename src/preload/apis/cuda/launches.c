@@ -12,19 +12,11 @@ OUT_OF_LINE static void read_buffer(void **extra, argument_reader *read, void *c
     read(buffer, buffer ? size : 0, context);
 }
 
-bool cuda_read_arguments(const void *real, const cuda_launch *launch,
-                         const struct signature *signature, argument_reader *read, void *context) {
-    if (!launch->kernelParams) {
-        if (launch->extra)
-            read_buffer(launch->extra, read, context);
-        return true;
-    }
-    signature = signature ? signature : cuda_signature(real, launch);
-    if (signature->count == UNKNOWN_PARAMETERS)
-        return false;
-    for (size_t i = 0; i < signature->count; i++)
-        if (signature->sizes[i] >= sizeof(CUdeviceptr))
-            read(launch->kernelParams[i], signature->sizes[i], context);
+bool cuda_read_arguments(const void *real, const cuda_launch *launch, argument_reader *read, void *context) {
+    if (launch->kernelParams)
+        return cuda_read_parameters(real, launch, read, context);
+    if (launch->extra)
+        read_buffer(launch->extra, read, context);
     return true;
 }
 
@@ -33,8 +25,7 @@ static void use_argument(const void *bytes, size_t size, void *unused) {
     use_words(bytes, size);
 }
 
-FLAT void cuda_launched_kernel(const void *real, const cuda_launch *launch,
-                               const struct signature *signature) {
-    if (!cuda_read_arguments(real, launch, signature, use_argument, NULL))
+HOT void cuda_launched_kernel(const void *real, const cuda_launch *launch) {
+    if (!cuda_read_arguments(real, launch, use_argument, NULL))
         use_escapes_up_to(recorder.serial, UNSEEN_PARAMETERS);
 }

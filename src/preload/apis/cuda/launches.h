@@ -13,12 +13,7 @@ static inline void cuda_works_on(const void *real, CUstream stream) {
         cuda_use_context(real);
 }
 
-typedef void argument_reader(const void *bytes, size_t size, void *context);
+/* Passes on the bytes of each argument, and returns whether they could be told. */
+bool cuda_read_arguments(const void *real, const cuda_launch *launch, argument_reader *read, void *context);
 
-/* Passes on the bytes of each argument, and returns whether they could be told. `signature` is from
- * cuda_known_signature, or NULL. */
-bool cuda_read_arguments(const void *real, const cuda_launch *launch,
-                         const struct signature *signature, argument_reader *read, void *context);
-
-void cuda_launched_kernel(const void *real, const cuda_launch *launch,
-                          const struct signature *signature);
+void cuda_launched_kernel(const void *real, const cuda_launch *launch);

@@ -21,14 +21,8 @@ static uint64_t key_of(CUfunction function) {
     return key_fold(0, (uintptr_t)function, atomic_load_explicit(&era, memory_order_acquire));
 }
 
-static const struct signature *signature_at(ledger_ref ref) {
-    return ref ? (const void *)((const struct ledger_string *)ledger_at(ref))->text : NULL;
-}
-
-HOT const struct signature *cuda_known_signature(CUfunction function) {
-    const struct signature *signature = signature_at(key_cache_get(key_of(function)));
-    __builtin_prefetch(signature);
-    return signature;
+void cuda_prefetch_signature(CUfunction function) {
+    key_cache_prefetch(key_of(function));
 }
 
 static bool ask_sizes(const struct call *call, CUfunction function, bool is_kernel,
@@ -48,26 +42,72 @@ static bool ask_sizes(const struct call *call, CUfunction function, bool is_kern
     return false;
 }
 
-COLD static ledger_ref find_signature(const struct call *call, const cuda_launch *launch) {
+/* Between two launches a framework empties the nearer caches, and fetching a signature from the
+ * ledger was a third of the cost of reading one. So most are packed into the cache's own value,
+ * which is then odd, as no ledger_ref is. Each parameter has two bits for its size in words; or
+ * LONG, and ten more. */
+enum { IS_PACKED = 1, SHORT_BITS = 2, LONG = 3, LONG_BITS = 10 };
+
+/* Returns 0 if it does not fit. */
+static uint32_t pack(const struct signature *signature) {
+    uint64_t packed = 0;
+    for (size_t i = signature->count; i-- > 0;) {
+        size_t words = signature->sizes[i] / sizeof(uint64_t);
+        packed = words < LONG ? packed << SHORT_BITS | words
+                              : (packed << LONG_BITS | words) << SHORT_BITS | LONG;
+        if (words >> LONG_BITS || packed > UINT32_MAX >> 1)
+            return 0;
+    }
+    return (uint32_t)packed << 1 | IS_PACKED;
+}
+
+static void read_packed(uint32_t packed, void **arguments, argument_reader *read, void *context) {
+    for (packed >>= 1; packed; arguments++) {
+        size_t words = packed & LONG;
+        packed >>= SHORT_BITS;
+        if (words == LONG) {
+            words = packed % (1 << LONG_BITS);
+            packed >>= LONG_BITS;
+        }
+        if (words)
+            read(*arguments, words * sizeof(uint64_t), context);
+    }
+}
+
+/* A packed signature, or one in the ledger; 0 without room. */
+COLD static uint32_t learn(const void *real, const cuda_launch *launch, uint64_t key) {
+    int saved_errno = errno;
+    const struct call call = {.real = real};
     struct signature signature;
-    bool is_known = ask_sizes(call, launch->func, false, &signature) ||
-                    ask_sizes(call, launch->func, true, &signature) ||
-                    cuda_probe_sizes(call, launch, &signature);
+    bool is_known = ask_sizes(&call, launch->func, false, &signature) ||
+                    ask_sizes(&call, launch->func, true, &signature) ||
+                    cuda_probe_sizes(&call, launch, &signature);
     size_t size = offsetof(struct signature, sizes) +
                   (is_known ? signature.count * sizeof *signature.sizes : 0);
     signature.count = is_known ? signature.count : UNKNOWN_PARAMETERS;
-    return record_intern(LEDGER_STRING, &signature, size);
+    uint32_t value = is_known ? pack(&signature) : 0;
+    value = value ? value : record_intern(LEDGER_STRING, &signature, size);
+    if (value)
+        key_cache_put(key, value);
+    errno = saved_errno;
+    return value;
 }
 
-const struct signature *cuda_signature(const void *real, const cuda_launch *launch) {
-    static const struct signature unknown = {.count = UNKNOWN_PARAMETERS};
+bool cuda_read_parameters(const void *real, const cuda_launch *launch, argument_reader *read,
+                          void *context) {
     uint64_t key = key_of(launch->func);
-    ledger_ref ref = key_cache_get(key);
-    if (!ref) {
-        int saved_errno = errno;
-        if ((ref = find_signature(&(struct call){.real = real}, launch)))
-            key_cache_put(key, ref);
-        errno = saved_errno;
+    uint32_t value = key_cache_get(key);
+    value = value ? value : learn(real, launch, key);
+    if (value & IS_PACKED) {
+        read_packed(value, launch->kernelParams, read, context);
+        return true;
     }
-    return ref ? signature_at(ref) : &unknown;
+    const struct signature *signature =
+        (const void *)((const struct ledger_string *)ledger_at(value))->text;
+    if (!value || signature->count == UNKNOWN_PARAMETERS)
+        return false;
+    for (size_t i = 0; i < signature->count; i++)
+        if (signature->sizes[i] >= sizeof(CUdeviceptr))
+            read(launch->kernelParams[i], signature->sizes[i], context);
+    return true;
 }

@@ -12,17 +12,21 @@ typedef CUDA_KERNEL_NODE_PARAMS cuda_launch;
 
 enum { MOST_PARAMETERS = 512, UNKNOWN_PARAMETERS = UINT16_MAX };
 
-/* Kept in the ledger as a string, up to its last size. Kernels have few distinct ones. */
+/* One that is too long to pack is kept in the ledger as a string, up to its last size. */
 struct signature {
     uint16_t count;                  /* or UNKNOWN_PARAMETERS */
     uint16_t sizes[MOST_PARAMETERS]; /* one that is too small for an address may be given as 0 */
 };
 
-/* For before the launch, during which it is fetched; NULL if it is not known yet. */
-const struct signature *cuda_known_signature(CUfunction function);
+/* For before the launch, which then hides the wait. */
+void cuda_prefetch_signature(CUfunction function);
 
-/* For a launch that the driver has accepted. It makes no call that a stream capture forbids. */
-const struct signature *cuda_signature(const void *real, const cuda_launch *launch);
+typedef void argument_reader(const void *bytes, size_t size, void *context);
+
+/* Passes on each of `kernelParams` that could hold an address, and returns whether their sizes could
+ * be told. For a launch that the driver has accepted. It makes no call that a capture forbids. */
+bool cuda_read_parameters(const void *real, const cuda_launch *launch, argument_reader *read,
+                          void *context);
 
 /* For before any code is unloaded: the address of a function may then be given to another. */
 void cuda_forget_functions(void);

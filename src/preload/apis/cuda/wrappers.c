@@ -179,8 +179,8 @@ typedef void *recapture_callback;
     use_handle(KEY(OBJECT, function));                                  \
     if (!use_is_wanted())                                               \
         return forward;                                                 \
-    const struct signature *signature = cuda_known_signature(function); \
-    THEN(forward, cuda_launched_kernel(real, (&(cuda_launch){function, __VA_ARGS__}), signature))
+    cuda_prefetch_signature(function); \
+    THEN(forward, cuda_launched_kernel(real, (&(cuda_launch){function, __VA_ARGS__})))
 #define GRID_OF(launch)                                                              \
     (launch)->gridDimX, (launch)->gridDimY, (launch)->gridDimZ, (launch)->blockDimX, \
         (launch)->blockDimY, (launch)->blockDimZ, (launch)->sharedMemBytes

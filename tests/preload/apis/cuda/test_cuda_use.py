@@ -37,6 +37,20 @@ def test_a_copy_or_a_fill_is_a_use(cuda, way):
     check_pair(Program(cuda, "use"), way, "kept", ROUNDS, ROUNDS)
 
 
+@pytest.mark.parametrize(
+    "sizes",
+    ["8", "4_4_16_4", "4_12_24", "8_2600_40_4", "24_24_16_8_4_8", "640_880_1016"]
+    + ["_".join(["8"] * count) for count in (15, 16, 17)],
+)
+def test_each_word_of_a_kernels_parameters_is_read_and_no_other(cuda, sizes):
+    app = Program(cuda, "signatures", SIZES=sizes)
+    check_pair(app, "sized", "kept", ROUNDS, ROUNDS)
+    assert app.run("sized", "fixed").report.site_at(app.source, "kept")["pile"]["unused"] == {
+        "count": 0,
+        "bytes": 0,
+    }
+
+
 def test_a_block_of_the_programs_own_pool_is_watched(cuda):
     check_pair(Program(cuda, "use"), "own_pool", "announced", ROUNDS, ROUNDS)
 

@@ -12,13 +12,31 @@ static const struct {
 
 enum { PARAMETER_COUNT = sizeof parameters / sizeof *parameters };
 
+/* One kernel may have other parameters, which its name gives: sizes_4_8. No graph takes it. */
+static char sized_name[256];
+
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule handle, const char *name) {
     ENTER_OBJECT(module, MODULE, handle);
     *function = (CUfunction)&module->slot;
+    if (strncmp(name, "sizes_", strlen("sizes_")) == 0)
+        *function = (CUfunction)strncpy(sized_name, name, sizeof sized_name - 1);
+    return CUDA_SUCCESS;
+}
+
+static CUresult sized_parameter(size_t index, size_t *offset, size_t *size) {
+    char *rest = strchr(sized_name, '_');
+    *offset = *size = 0;
+    for (size_t i = 0; i <= index; i++) {
+        NEED(*rest, INVALID_VALUE);
+        *offset += *size;
+        *size = strtoul(rest + 1, &rest, 10);
+    }
     return CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *size) {
+    if (function == (CUfunction)sized_name)
+        return sized_parameter(index, offset, size);
     NEED(index < PARAMETER_COUNT, INVALID_VALUE);
     *offset = parameters[index].offset;
     *size = parameters[index].size;
