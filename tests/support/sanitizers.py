@@ -7,6 +7,7 @@ from harness import ROOT, Gpuleak
 
 # Test programs crash on purpose, and have to die as they would without a sanitizer.
 COMMON = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:allocator_may_return_null=1"
+WRONG_ACCOUNTS = "the accounts are wrong"  # see record/audit.c
 SUPPRESSIONS = ROOT / "tests" / "support" / "tsan.supp"
 
 
@@ -42,6 +43,7 @@ class SanitizedGpuleak(Gpuleak):
         run = super().finish(process)
         # Beside ASan, GCC's UBSan ignores log_path.
         assert "runtime error:" not in run.stderr, run.stderr
+        assert WRONG_ACCOUNTS not in run.stderr, run.stderr
         return run
 
     def stop_all(self):

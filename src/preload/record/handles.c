@@ -233,6 +233,17 @@ uint32_t handles_guess(uint64_t handle) {
     return node ? node->value : 0;
 }
 
+void handles_visit(void (*visit)(uint64_t handle, uint32_t scope, uint32_t value)) {
+    for (const struct set *set = sets; set < sets + COUNT_OF(sets); set++)
+        for (const struct recent *way = set->ways; way < set->ways + WAYS; way++)
+            if (way->value)
+                visit(way->handle, way->scope, way->value);
+    for (size_t i = 0; i < COUNT_OF(shards); i++)
+        for (const struct node *node = shards[i]; node; node = node->hh.next)
+            if (node->value)
+                visit(node->handle, node->scope, node->value);
+}
+
 void handles_forget(void) {
     memset(shards, 0, sizeof shards);
     memset(sets, 0, sizeof sets);

@@ -24,5 +24,8 @@ extern _Atomic bool handles_are_many;
 /* The value that this handle probably has, in whichever scope. It may be another handle's, or 0. */
 uint32_t handles_guess(uint64_t handle);
 
+/* Each handle whose value is not 0. */
+void handles_visit(void (*visit)(uint64_t handle, uint32_t scope, uint32_t value));
+
 /* For a forked child. */
 void handles_forget(void);

@@ -170,6 +170,10 @@ void journals_make_room(uint64_t bytes) {
     }
 }
 
+uint64_t journals_room(void) {
+    return room_set_aside;
+}
+
 void journals_close(void) {
     while (open_count)
         close_open(open_journals[open_count - 1]);

@@ -44,6 +44,7 @@ void journal_close(struct journal *journal);
 
 /* For before so many more bytes are live. */
 void journals_make_room(uint64_t bytes);
+uint64_t journals_room(void); /* that is set aside */
 
 /* Closes any journal in which this handle is live, and returns whether there was one. */
 bool journals_give_up(uint64_t handle);

@@ -1,4 +1,5 @@
 library_sources += files(
+  'audit.c',
   'calls.c',
   'cells.c',
   'ended.c',

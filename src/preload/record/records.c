@@ -129,20 +129,13 @@ struct ledger_record *record_lookup_anywhere(uint64_t handle) {
     return record;
 }
 
-/* In these scopes the same handle can be live many times over. The table has the newest, and each
- * has the one before it in its `link`. */
-static bool is_stacked(uint32_t scope) {
-    return scope == SCOPE_PARENT || scope == SCOPE_OWN_BLOCK ||
-           scope >= sizeof(struct ledger_header);
-}
-
 static uint32_t scope_within(const struct ledger_record *parent) {
     return parent ? ledger_ref_of(parent) : SCOPE_PARENT;
 }
 
 /* `place` is where the table has this record, or NULL if it is not there. */
 static struct ledger_record *end_one(struct ledger_record *record, uint32_t *place, uint64_t now) {
-    if (UNLIKELY(place && is_stacked(record->scope)) && record->link)
+    if (UNLIKELY(place && scope_is_stacked(record->scope)) && record->link)
         *place = record->link;
     else if (LIKELY(place))
         handles_remove(place);
@@ -272,7 +265,7 @@ static bool lies_on_top(const struct ledger_record *earlier, const struct creati
                         ledger_ref site) {
     if (earlier->scope == SCOPE_OWN_BLOCK)
         return earlier->site != site && creation->bytes <= earlier->bytes;
-    return is_stacked(earlier->scope);
+    return scope_is_stacked(earlier->scope);
 }
 
 static bool create(struct call *call, const struct creation *creation, ledger_ref site,
@@ -300,7 +293,7 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
     /* The address was given out again, so its last owner is gone, or is about to be. */
     for (; UNLIKELY(earlier) && !lies_on_top(earlier, creation, site);
          earlier = record_at(*place)) {
-        *place = is_stacked(scope) ? earlier->link : 0;
+        *place = scope_is_stacked(scope) ? earlier->link : 0;
         earlier->references = 0;
         earlier->flags &= ~RECORD_AWAITS_DRIVER & ~RECORD_UNFINISHED;
         end_if_unused(earlier, NULL, now);
@@ -314,7 +307,7 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
     }
     record->site = site;
     record->scope = scope;
-    record->link = is_stacked(scope) ? *place : creation->context;
+    record->link = scope_is_stacked(scope) ? *place : creation->context;
     fill(record, call, creation, parent, neighbour);
     *place = ledger_ref_of(record);
     publish(record, call, now);
@@ -348,6 +341,7 @@ FLAT void record_create(struct call *call, const struct creation *creation) {
     recorder_lock();
     bool recorded =
         site && create(call, creation, site, is_block ? time_of_block(call, site) : now);
+    audit_if_due();
     recorder_unlock();
     if (UNLIKELY(!recorded))
         count_dropped();
@@ -379,7 +373,7 @@ static inline struct released release(struct call *call, uint32_t *place, uint64
     struct ledger_record *record = place ? record_at(*place) : NULL;
     if (!record || !record->references)
         return (struct released){0};
-    if (UNLIKELY(serial_of(record) > call->serial) && !is_stacked(record->scope))
+    if (UNLIKELY(serial_of(record) > call->serial) && !scope_is_stacked(record->scope))
         return (struct released){.was_known = true};
     struct ledger_site *site = ledger_at(record->site);
     struct released released = {.was_known = true, .site = record->site};
@@ -391,7 +385,7 @@ static inline struct released release(struct call *call, uint32_t *place, uint64
         return released;
     /* A mapping shares its address with the block, and a pool's block with its segment, which live
      * on. */
-    if (UNLIKELY(!site->total) && !is_stacked(record->scope) &&
+    if (UNLIKELY(!site->total) && !scope_is_stacked(record->scope) &&
         record->scope != SCOPE_OPENCL_SVM_MAPPING)
         ended_add(record->handle, record->site);
     if (!record->holders && memory_is_counted(site->key.memory))
@@ -413,6 +407,7 @@ HOT bool record_release(struct call *call, struct key key) {
     ledger_ref record = place ? *place : 0;
     struct released released = release(call, place, now);
     journal_note_release(call->thread, record);
+    audit_if_due();
     recorder_unlock();
     if (UNLIKELY(released.counted_bytes >= LEDGER_LARGE_BYTES))
         note_large_release(call, released.site, released.counted_bytes);
@@ -433,6 +428,7 @@ FLAT void record_release_block(struct call *call, struct key key) {
         release(call, place, site_needs_the_time(site) ? call_time(call) : 0);
     }
     journal_note_release(call->thread, 0);
+    audit_if_due();
     recorder_unlock();
 }
 
@@ -485,7 +481,7 @@ struct context_end {
 
 static void end_if_owned(struct ledger_record *record, void *context) {
     const struct context_end *end = context;
-    if (is_stacked(record->scope) || record->link != end->context ||
+    if (scope_is_stacked(record->scope) || record->link != end->context ||
         serial_of(record) > end->serial || !record->references)
         return;
     struct ledger_site *site = ledger_at(record->site);

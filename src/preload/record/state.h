@@ -40,6 +40,16 @@ struct thread_state {
     struct thread_state *next_free;
 };
 
+/* In these scopes the same handle can be live many times over. The table has the newest, and each
+ * has the one before it in its `link`. */
+static inline bool scope_is_stacked(uint32_t scope) {
+    return scope == SCOPE_PARENT || scope == SCOPE_OWN_BLOCK ||
+           scope >= sizeof(struct ledger_header);
+}
+
+/* audit.c, under the lock and between events. It does nothing in an optimised build. */
+void audit_if_due(void);
+
 /* calls.c. These take the lock themselves. */
 struct ledger_trace call_trace(struct call *call);
 ledger_ref call_api(struct call *call);
