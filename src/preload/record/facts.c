@@ -53,20 +53,12 @@ uint16_t record_device(struct call *call, struct key key, const struct ledger_de
     return number;
 }
 
-OUT_OF_LINE static uint16_t find_device(enum gpu_api api, int ordinal) {
+uint16_t recorder_device(enum gpu_api api, int ordinal) {
     uint32_t count = recorder_is_started() ? atomic_load(&ledger->device_count) : 0;
     for (uint32_t i = 0; i < count; i++)
         if (ledger->devices[i].gpu_api == api && ledger->devices[i].ordinal == ordinal)
             return (uint16_t)(i + 1);
     return 0;
-}
-
-uint16_t recorder_device(enum gpu_api api, int ordinal) {
-    static THREAD_LOCAL uint64_t last; /* the question, and below it the answer */
-    uint64_t question = (uint64_t)started_generation() << 20 | api << 16 | (uint16_t)ordinal;
-    if (UNLIKELY(last >> 8 != question || !(uint8_t)last))
-        last = question << 8 | find_device(api, ordinal);
-    return (uint8_t)last;
 }
 
 void record_overhead(enum overhead overhead, int64_t change) {

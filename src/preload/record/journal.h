@@ -13,7 +13,7 @@
 #include "preload/record/recorder.h"
 
 struct journal {
-    struct lock lock; /* taken after the recorder's, if both are */
+    struct lock lock;        /* taken after the recorder's, if both are */
     _Atomic ledger_ref site; /* 0 while it is closed */
     _Atomic uint64_t handle; /* that is live in it; or 0 */
 

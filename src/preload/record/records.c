@@ -226,8 +226,6 @@ static void publish(struct ledger_record *record, struct call *call, uint64_t no
         site->timed_creates++;
         site->create_ns += now - call->start_ns;
     }
-    if (LIKELY(site != call->thread->last_site))
-        site_look_ahead(call->thread, site);
     record->born_ns = site_gain(site, record->bytes, now);
     uint64_t serial = atomic_load_explicit(&recorder.serial, memory_order_relaxed) + 1;
     lives_note_birth(site, record, serial);

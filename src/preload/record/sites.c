@@ -10,8 +10,6 @@
  * in the order in which they were first seen, which is often the order in which they come again. */
 static _Atomic ledger_ref guesses[1 << 15];
 
-static struct ledger_site *due_sites[2];
-
 static bool is_site(ledger_ref ref, struct ledger_site_key key) {
     const struct ledger_site_key *its = &((const struct ledger_site *)ledger_at(ref))->key;
     return ref && its->trace.native == key.trace.native && its->trace.script == key.trace.script &&
@@ -66,7 +64,6 @@ ledger_ref site_of(struct call *call, const struct creation *creation) {
 
 void sites_forget(void) {
     memset(guesses, 0, sizeof guesses);
-    memset(due_sites, 0, sizeof due_sites);
 }
 
 ledger_ref record_site(struct call *call, const struct creation *creation) {
@@ -101,34 +98,12 @@ OUT_OF_LINE static void catch_up(struct ledger_site *site) {
     widen_if_calm(site);
 }
 
-/* A history is used so seldom that it is in no cache, and its head says which buckets are next. So
- * a site that becomes due waits for two more to do so, while first the head is fetched, and then
- * the buckets. */
-OUT_OF_LINE static void queue_up(struct ledger_site *site) {
-    if (due_sites[0] && history_is_due(due_sites[0]))
-        catch_up(due_sites[0]);
-    due_sites[0] = due_sites[1];
-    due_sites[1] = site;
-    prefetch_to_write(ledger_at(site->history));
-    if (!due_sites[0])
-        return;
-    const struct ledger_history *history = ledger_at(due_sites[0]->history);
-    prefetch_to_write(&history->coarse[(history->coarse_count - 1) % LEDGER_COARSE_BUCKETS]);
-    prefetch_to_write(&history->coarse[history->coarse_count % LEDGER_COARSE_BUCKETS]);
-    uint32_t span = due_sites[0]->open_span;
-    for (uint32_t i = 0; i <= (span ? LEDGER_WAITING_EVENTS / span + 1 : LEDGER_WAITING_EVENTS);
-         i++)
-        prefetch_to_write(&history->fine[(history->fine_total + i) % LEDGER_FINE_BUCKETS]);
-}
-
 static inline void add_event(struct ledger_site *site, int64_t bytes, int64_t count, uint64_t now) {
     if (UNLIKELY(history_is_due(site)))
         catch_up(site);
     site->live_bytes += (uint64_t)bytes;
     site->live_count += (uint64_t)count;
     history_note(site, now);
-    if (UNLIKELY(history_is_due(site)) && site->history)
-        queue_up(site);
 }
 
 static inline void change_pool(const struct ledger_site *site, int64_t bytes, int64_t count,
@@ -180,18 +155,6 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
     else
         change_driver(site, bytes, now);
     return now;
-}
-
-/* A loop comes to its sites in the same order each time, and thousands of them do not fit in the
- * cache. So each names the one that followed it in a thread, which is fetched now. */
-void site_look_ahead(struct thread_state *thread, struct ledger_site *site) {
-    struct ledger_site *previous = thread->last_site;
-    if (UNLIKELY(previous && previous->successor != ledger_ref_of(site)))
-        previous->successor = ledger_ref_of(site);
-    thread->last_site = site;
-    __builtin_prefetch(&((const struct ledger_site *)ledger_at(site->successor))->key);
-    if (LIKELY(site->successor))
-        site_prefetch_accounts(ledger_at(site->successor));
 }
 
 uint64_t site_gain(struct ledger_site *site, uint64_t bytes, uint64_t now) {

@@ -20,7 +20,6 @@ struct thread_state {
     struct call *call; /* the innermost one in progress */
     int *errno_address;
     struct tracer *tracer;
-    struct ledger_site *last_site;
     uint32_t generation;
     uint32_t number;  /* greater than that of any earlier thread */
     ledger_ref entry; /* its LEDGER_THREAD, or 0 */
@@ -79,8 +78,6 @@ void site_add_pairs(struct ledger_site *site, uint64_t count, uint64_t bytes);
 bool site_needs_the_time(const struct ledger_site *site);
 /* Its count or its bytes have a new top, so its history has something to tell again. */
 void site_note_top(struct ledger_site *site);
-/* Fetches the site that followed this one last time. */
-void site_look_ahead(struct thread_state *thread, struct ledger_site *site);
 /* Moves a record to its site's twin: see SITE_RELEASED. Returns false without room. */
 bool site_hand_to_driver(struct ledger_record *record, uint64_t now);
 

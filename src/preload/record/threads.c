@@ -101,7 +101,6 @@ struct thread_state *thread_attach(void) {
         thread->entry = new_entry();
         thread->errno_address = &errno;
         thread->spare = thread->last_memory = thread->last_pool = thread->lent_script = 0;
-        thread->last_site = NULL;
         thread->large_release_count = 0;
         memset(thread->quick_streaks, 0, sizeof thread->quick_streaks);
         memset(&thread->journal, 0, sizeof thread->journal);

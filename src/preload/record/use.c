@@ -29,7 +29,7 @@ OUT_OF_LINE static void look_up_use(uint64_t address) {
 }
 
 void use_address(uint64_t address) {
-    if (UNLIKELY(page_filter_may_hold(address)))
+    if (page_filter_may_hold(address))
         look_up_use(address);
 }
 
@@ -45,7 +45,7 @@ void use_lasted_until_now(uint64_t address) {
 void use_words(const void *bytes, size_t size) {
     struct filter_bounds bounds = page_filter_bounds();
     for (size_t i = 0; i < size / sizeof(uint64_t); i++)
-        if (UNLIKELY(word_at(bytes, i) - bounds.lowest < bounds.span))
+        if (word_at(bytes, i) - bounds.lowest < bounds.span)
             use_address(word_at(bytes, i));
 }
 

@@ -36,7 +36,7 @@ void use_count_write(uint64_t handle);
 static inline void use_count_stream(const void *stream) {
     uint64_t bit = UINT64_C(1) << hash_of_word((uintptr_t)stream, 6);
     if (recorder_is_started() &&
-        UNLIKELY(!(atomic_load_explicit(&ledger->stream_bits, memory_order_relaxed) & bit)))
+        !(atomic_load_explicit(&ledger->stream_bits, memory_order_relaxed) & bit))
         atomic_fetch_or(&ledger->stream_bits, bit);
 }
 
@@ -52,7 +52,7 @@ void use_followed_handle(struct key key);
 
 /* Work goes to a handle without a size, or an event is waited for or asked about. */
 static inline void use_handle(struct key key) {
-    if (UNLIKELY(use_may_follow(key.handle)))
+    if (use_may_follow(key.handle))
         use_followed_handle(key);
 }
 

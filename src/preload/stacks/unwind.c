@@ -88,9 +88,8 @@ struct cursor {
 
 UNSANITIZED static inline bool load(struct cursor *cursor, uintptr_t address, uintptr_t *value) {
     struct readable *readable = cursor->readable;
-    if (UNLIKELY(address % sizeof address) ||
-        (UNLIKELY(address < readable->start || address >= readable->end) &&
-         !readable_reach(readable, address)))
+    if (address % sizeof address || ((address < readable->start || address >= readable->end) &&
+                                     !readable_reach(readable, address)))
         return false;
     *value = *(const uintptr_t *)address;
     if (cursor->word_count < cursor->max_words)
@@ -173,13 +172,13 @@ UNSANITIZED OUT_OF_LINE static void follow_trail(struct cursor *cursor, struct w
         return;
     for (; steps; steps--) {
         const struct plain_frame *plain = place_on(trail, sp);
-        if (UNLIKELY(plain->pc != pc))
+        if (plain->pc != pc)
             break;
         uintptr_t cfa = sp + (uintptr_t)(intptr_t)plain->cfa;
         if (plain->is_from_fp) {
             uintptr_t address = cursor->fp_address;
-            if (UNLIKELY(cursor->fp_is_lost || !address || address % sizeof address ||
-                         address - start >= size))
+            if (cursor->fp_is_lost || !address || address % sizeof address ||
+                address - start >= size)
                 break;
             cursor->at.fp = *(const uintptr_t *)address;
             cursor->fp_address = 0;
@@ -187,10 +186,10 @@ UNSANITIZED OUT_OF_LINE static void follow_trail(struct cursor *cursor, struct w
             cfa = cursor->at.fp + (uintptr_t)(intptr_t)plain->cfa;
         }
         uintptr_t address = cfa + (uintptr_t)(intptr_t)plain->return_address;
-        if (UNLIKELY(cfa <= sp || address % sizeof address || address - start >= size))
+        if (cfa <= sp || address % sizeof address || address - start >= size)
             break;
         uintptr_t next = *(const uintptr_t *)address;
-        if (UNLIKELY(!without_signature(next)))
+        if (!without_signature(next))
             break;
         *word++ = address;
         if (plain->frame_pointer) {

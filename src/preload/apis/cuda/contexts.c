@@ -83,7 +83,7 @@ struct cuda_place cuda_current_place(struct call *call) {
         context = NULL;
     uint64_t era = (uint64_t)recorder_generation << 32 |
                    atomic_load_explicit(&contexts_ended, memory_order_relaxed);
-    if (UNLIKELY(context != last_place.context || last_place_is_for != era))
+    if (context != last_place.context || last_place_is_for != era)
         move_to(call, context, era);
     return last_place;
 }

@@ -12,7 +12,8 @@ OUT_OF_LINE static void read_buffer(void **extra, argument_reader *read, void *c
     read(buffer, buffer ? size : 0, context);
 }
 
-bool cuda_read_arguments(const void *real, const cuda_launch *launch, argument_reader *read, void *context) {
+bool cuda_read_arguments(const void *real, const cuda_launch *launch, argument_reader *read,
+                         void *context) {
     if (launch->kernelParams)
         return cuda_read_parameters(real, launch, read, context);
     if (launch->extra)

@@ -9,11 +9,12 @@
 /* Work goes to this stream, and to the current context. It may be called before the real call. */
 static inline void cuda_works_on(const void *real, CUstream stream) {
     use_handle(KEY(OBJECT, stream));
-    if (UNLIKELY(atomic_load_explicit(&cuda_has_own_contexts, memory_order_relaxed)))
+    if (atomic_load_explicit(&cuda_has_own_contexts, memory_order_relaxed))
         cuda_use_context(real);
 }
 
 /* Passes on the bytes of each argument, and returns whether they could be told. */
-bool cuda_read_arguments(const void *real, const cuda_launch *launch, argument_reader *read, void *context);
+bool cuda_read_arguments(const void *real, const cuda_launch *launch, argument_reader *read,
+                         void *context);
 
 void cuda_launched_kernel(const void *real, const cuda_launch *launch);

@@ -265,7 +265,7 @@ void cuda_poll_overheads(struct call *call) {
     if (was_journaled && call->api->is_timed)
         last_call_ns = call->start_ns ? call->start_ns : now;
     was_journaled = false;
-    if (UNLIKELY(now - last_call_ns > SLOW_WORK_NS)) {
+    if (now - last_call_ns > SLOW_WORK_NS) {
         if (call->api->is_timed && another_has_just_polled(now))
             return; /* and this thread's next call tries again */
         poll_now(call);

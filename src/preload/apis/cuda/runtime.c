@@ -31,15 +31,15 @@ COLD static void note_failure(struct hook *hook, void *real, cudaError_t error, 
     cudaError_t result = forward;                                     \
     current_front = front.outer
 
-#define NAMES(forward, unused)                                                          \
-    IN_FRONT(forward);                                                                  \
-    if (UNLIKELY(result == cudaErrorInsufficientDriver || result == cudaErrorNoDevice)) \
-        refusal_note(API_CUDA, hook->api.name, (int)result);                            \
+#define NAMES(forward, unused)                                                \
+    IN_FRONT(forward);                                                        \
+    if (result == cudaErrorInsufficientDriver || result == cudaErrorNoDevice) \
+        refusal_note(API_CUDA, hook->api.name, (int)result);                  \
     return result
 
 #define FREES(forward, scope, kinds)                             \
     IN_FRONT(forward);                                           \
-    if (UNLIKELY(result != cudaSuccess) && !front.is_explained)  \
+    if (result != cudaSuccess && !front.is_explained)            \
         note_failure(hook, real, result, KEY(scope, a1), kinds); \
     if (front.outer)                                             \
         front.outer->is_explained = true;                        \

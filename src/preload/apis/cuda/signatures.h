@@ -23,8 +23,9 @@ void cuda_prefetch_signature(CUfunction function);
 
 typedef void argument_reader(const void *bytes, size_t size, void *context);
 
-/* Passes on each of `kernelParams` that could hold an address, and returns whether their sizes could
- * be told. For a launch that the driver has accepted. It makes no call that a capture forbids. */
+/* Passes on each of `kernelParams` that could hold an address, and returns whether their sizes
+ * could be told. For a launch that the driver has accepted. It makes no call that a capture
+ * forbids. */
 bool cuda_read_parameters(const void *real, const cuda_launch *launch, argument_reader *read,
                           void *context);
 

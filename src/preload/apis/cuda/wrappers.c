@@ -172,14 +172,14 @@ typedef void *recapture_callback;
         after;                    \
     }                             \
     return result
-#define LAUNCHES(forward, function, stream, ...)                        \
-    use_count_command();                                                \
-    use_count_stream(stream);                                           \
-    cuda_works_on(real, stream);                                        \
-    use_handle(KEY(OBJECT, function));                                  \
-    if (!use_is_wanted())                                               \
-        return forward;                                                 \
-    cuda_prefetch_signature(function); \
+#define LAUNCHES(forward, function, stream, ...) \
+    use_count_command();                         \
+    use_count_stream(stream);                    \
+    cuda_works_on(real, stream);                 \
+    use_handle(KEY(OBJECT, function));           \
+    if (!use_is_wanted())                        \
+        return forward;                          \
+    cuda_prefetch_signature(function);           \
     THEN(forward, cuda_launched_kernel(real, (&(cuda_launch){function, __VA_ARGS__})))
 #define GRID_OF(launch)                                                              \
     (launch)->gridDimX, (launch)->gridDimY, (launch)->gridDimZ, (launch)->blockDimX, \

@@ -1,5 +1,6 @@
-/* Usage: wrong_accounts FIGURE [last]. Changes a figure in its own ledger, as a bug of the recorder's
- * would. Then it makes another buffer, unless that was to be the last thing that it does. */
+/* Usage: wrong_accounts FIGURE [last]. Changes a figure in its own ledger, as a bug of the
+ * recorder's would. Then it makes another buffer, unless that was to be the last thing that it
+ * does. */
 #include "opencl_setup.h"
 #include "shared/ledger.h"
 

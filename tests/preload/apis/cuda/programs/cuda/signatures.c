@@ -1,5 +1,6 @@
 /* A kernel whose parameters have the sizes in $SIZES, such as 4_8_640. Only when it is `fixed` are
- * the kept blocks given to it, each in another word. Otherwise they lie just past each parameter. */
+ * the kept blocks given to it, each in another word. Otherwise they lie just past each parameter.
+ */
 #include "work.h"
 
 enum { MOST = 32, MOST_WORDS = 512 };
