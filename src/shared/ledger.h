@@ -206,8 +206,7 @@ struct ledger_lives {
 struct ledger_site {
     struct ledger_entry entry;
     struct ledger_site_key key;
-    ledger_ref successor; /* the recorder's own */
-    ledger_ref total;     /* for a pool's blocks: the SITE_POOL_TOTAL */
+    ledger_ref total; /* for a pool's blocks: the SITE_POOL_TOTAL */
     /* What was live here at the peak, if `peak_epoch` is the header's; otherwise, what is live. */
     uint64_t peak_epoch, bytes_at_peak, count_at_peak;
 
