@@ -12,6 +12,8 @@ static CUfunction load_sized(CUmodule *module) {
     char name[256];
     char text[4096];
     char *rest = getenv("SIZES");
+    if (!rest)
+        abort();
     snprintf(name, sizeof name, "sizes_%s", rest);
     int length = sprintf(text, ".version 8.0\n.target sm_75\n.address_size 64\n.entry %s(", name);
     for (; *rest; rest += *rest == '_', count++) {
@@ -27,6 +29,8 @@ static CUfunction load_sized(CUmodule *module) {
 
 static void launch_with(CUfunction function, CUdeviceptr block, size_t turn) {
     void *arguments[MOST];
+    if (!count)
+        abort();
     for (size_t i = 0; i < count; i++)
         arguments[i] = values[i];
     size_t index = turn % count;
