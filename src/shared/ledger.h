@@ -258,6 +258,7 @@ enum ledger_record_flag {
     RECORD_HOST_WRITES = 1024, /* the recorder's own */
     RECORD_SHARED = 2048,      /* the recorder's own */
     RECORD_COUNTED_AS_SHARED = 4096, /* the recorder's own */
+    RECORD_MAPPED = 8192,            /* the recorder's own */
 };
 
 /* One live handle, or a free slot when `serial` is 0. The serial is stored last and cleared first,

@@ -79,6 +79,15 @@ def test_another_allocator(gpuleak, way, keeps):
     )
 
 
+@pytest.mark.parametrize("keeps", ["keep", "drop"])
+def test_jaxs_platform_allocator(gpuleak, keeps):
+    require("jax")
+    command = [sys.executable, source_path(ALLOCATORS), "jax", keeps]
+    run = gpuleak.run(*command, XLA_PYTHON_CLIENT_ALLOCATOR="platform")
+    leaks = [line for line in run.report["diagnosis"] if line.startswith("Leak")]
+    assert [line.split(" keeps ")[0] for line in leaks] == ["Leak: results[*]"] * (keeps == "keep")
+
+
 def test_jaxs_vmm_allocator_is_said_to_be_unseen(gpuleak):
     require("jax")
     run = gpuleak.run(

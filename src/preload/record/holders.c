@@ -1,7 +1,7 @@
 #include "preload/record/holders.h"
 
 #include "preload/base/arena.h"
-#include "preload/record/state.h"
+#include "preload/record/watch.h"
 #include "shared/pile.h"
 
 /* With no work between, so many blocks are still worth a look: they may be garbage. */
@@ -130,12 +130,17 @@ static void add_block(struct ledger_record *record, void *context) {
         (record->bytes && (site->key.kind == KIND_SVM || site->key.kind == KIND_USM)) ||
         (!api_traits[site->key.gpu_api].has_buffer_handles &&
          (site->total || record->scope == SCOPE_CUDA_MEMORY));
+    struct range range = {.start = record->handle,
+                          .end = record->handle + (has_inside ? record->bytes : 1)};
+    /* An array has the address of virtual memory, where the code that made it has the handle. */
+    if (language == LANGUAGE_PYTHON && record->flags & RECORD_MAPPED)
+        range = range_of(record);
     if (listing->blocks.count == listing->room)
         listing->blocks.is_partial = true;
     else
         listing->blocks.items[listing->blocks.count++] = (struct live_block){
-            .start = record->handle,
-            .end = record->handle + (has_inside ? record->bytes : 1),
+            .start = range.start,
+            .end = range.end,
             .bytes = record->bytes,
             .serial = record->serial,
             .site = record->site,

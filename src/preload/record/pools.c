@@ -3,7 +3,7 @@
 #include "preload/record/pools.h"
 
 #include "preload/record/handles.h"
-#include "preload/record/state.h"
+#include "preload/record/watch.h"
 #include "preload/store/intern.h"
 
 #include <string.h>
@@ -86,6 +86,9 @@ OUT_OF_LINE void pool_find_segment(struct thread_state *thread, const struct led
                         : block->handle - segment->handle < segment->bytes;
     if (segment->serial && holds_it && site->total != total && block->scope != SCOPE_OWN_BLOCK)
         make_segment(segment, total);
+    FOR_EACH_RANGE (range, &watched_blocks, block->handle, block->handle + 1)
+        if (((struct ledger_record *)ledger_at(range.record))->flags & RECORD_MAPPED)
+            use_forget_mapping(ledger_at(range.record));
 }
 
 uint64_t record_last_serial(void) {

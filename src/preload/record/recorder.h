@@ -56,6 +56,7 @@ enum scope {
     /* For record_remember and record_device: these hold no records. */
     SCOPE_CUDA_DEVICE,
     SCOPE_CUDA_MAPPED_PAGES,
+    SCOPE_MAPPED_AT,
     SCOPE_CUDA_GRAPH_SITE,
     SCOPE_CUDA_CAPTURE,
     SCOPE_CUDA_CODE,

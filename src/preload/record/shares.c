@@ -104,7 +104,9 @@ void record_export_mappings(struct call *call, struct key physical, enum scope s
     if (!call->thread)
         return;
     recorder_lock();
-    const struct ledger_record *record = record_lookup(physical);
+    struct ledger_record *record = record_lookup(physical);
+    if (record)
+        use_forget_mapping(record);
     if (record && record->holders)
         records_visit(export_if_mapping, &(struct mappings){ledger_ref_of(record), size_scope});
     recorder_unlock();
@@ -131,7 +133,8 @@ void record_import(struct call *call, struct key key, const void *name, size_t n
 }
 
 void shares_note_watch(struct ledger_record *record) {
-    FOR_EACH_RANGE (range, &shared, record->handle, record->handle + 1)
+    uint64_t start = range_of(record).start;
+    FOR_EACH_RANGE (range, &shared, start, start + 1)
         if (!is_import(ledger_at(range.record)))
             update_exported(record, share_find(range.tag));
 }

@@ -74,6 +74,10 @@ void use_words(const void *bytes, size_t size);
 /* An OpenCL memory object, and the one that it is a view of. */
 void use_object(uint64_t handle);
 
+/* Virtual memory has been mapped. Commands name it by that address if it is mapped only once, and
+ * whole at the start of a range. Further on in a range, a kernel may reach it from the start. */
+void use_note_mapping(struct key physical, struct key range, uint64_t bytes);
+
 /* The block has been kept until now by a command that needed it. */
 void use_lasted_until_now(uint64_t address);
 

@@ -1,6 +1,7 @@
 /* Decides which handles are watched for use, and keeps their last use. */
 #include "preload/record/watch.h"
 
+#include "preload/record/handles.h"
 #include "preload/record/page_filter.h"
 #include "preload/record/reading.h"
 
@@ -9,6 +10,8 @@ enum {
     FIRST_BLOCKS_WATCHED = 1 << 14,
     BIRTHS_PER_SWEEP = 16,
     BIRTHS_AFTER_A_TOP = 32,
+    /* In these units, the start of a reserved range fits in a value of the table of handles. */
+    RANGE_UNIT = 1 << 16,
 };
 
 /* Work goes to these. Unlike events, they are few, and can all be watched from their birth. */
@@ -21,8 +24,11 @@ struct range_tree watched_blocks;
 struct range range_of(const struct ledger_record *record) {
     bool is_handle = api_traits[site_of_record(record)->key.gpu_api].has_buffer_handles &&
                      record->scope != SCOPE_OPENCL_POINTER && record->scope != SCOPE_OWN_BLOCK;
-    return (struct range){.start = record->handle,
-                          .end = record->handle + (is_handle ? 1 : record->bytes),
+    uint64_t start = record->handle;
+    if (record->flags & RECORD_MAPPED)
+        start = (uint64_t)*handles_find(ledger_ref_of(record), SCOPE_MAPPED_AT) * RANGE_UNIT;
+    return (struct range){.start = start,
+                          .end = start + (is_handle ? 1 : record->bytes),
                           .record = ledger_ref_of(record)};
 }
 
@@ -41,7 +47,8 @@ static bool add_range(const struct ledger_record *record) {
 
 static bool is_named_by_commands(const struct ledger_record *record) {
     const struct ledger_site_key *key = &site_of_record(record)->key;
-    if (key->memory == MEMORY_POOLED || key->kind == KIND_IPC_MEMORY)
+    if (key->memory == MEMORY_POOLED || key->kind == KIND_IPC_MEMORY ||
+        record->flags & RECORD_MAPPED)
         return true;
     return memory_is_counted(key->memory) &&
            (record->scope == SCOPE_CUDA_MEMORY || record->scope == SCOPE_CUDA_REGISTERED ||
@@ -84,13 +91,15 @@ static void look_at_age(struct ledger_record *record, void *context) {
 
 /* Watching costs too much for every temporary. A block that takes its site to a new top is watched
  * at once, and so are the next few, since the one that stays may come after a temporary. Any other
- * is found by a sweep, when it has outlived the rest of its site's. */
+ * is found by a sweep, when it has outlived the rest of its site's. Virtual memory has no address
+ * yet. */
 void use_note_birth(struct ledger_record *record, uint64_t serial, bool is_top) {
     struct ledger_site *site = site_of_record(record);
     if (UNLIKELY(is_top) && site->live_count >= PILE_LEAST)
         site->watched_until = site->allocations + BIRTHS_AFTER_A_TOP;
     if (UNLIKELY(is_top || site->allocations < site->watched_until ||
-                 serial <= FIRST_BLOCKS_WATCHED || working_kinds >> site->key.kind & 1))
+                 serial <= FIRST_BLOCKS_WATCHED || working_kinds >> site->key.kind & 1) &&
+        site->key.kind != KIND_VIRTUAL)
         watch(record, serial);
     if (UNLIKELY(site->key.memory == MEMORY_HOST || site->key.memory == MEMORY_MANAGED) &&
         !api_traits[site->key.gpu_api].has_buffer_handles && is_named_by_commands(record))
@@ -111,8 +120,36 @@ OUT_OF_LINE void use_unwatch(struct ledger_record *record) {
     reading_remove(record);
     if (is_found_by_handle(record))
         return;
-    range_tree_remove(&watched_blocks, record->handle, ledger_ref_of(record));
-    page_filter_count(record->handle, range_of(record).end, -1);
+    struct range range = range_of(record);
+    range_tree_remove(&watched_blocks, range.start, range.record);
+    page_filter_count(range.start, range.end, -1);
+}
+
+void use_forget_mapping(struct ledger_record *record) {
+    use_unwatch(record);
+    record->flags = (record->flags & ~RECORD_MAPPED) | RECORD_ESCAPED;
+    site_of_record(record)->lives.unseen_reason = UNSEEN_KIND;
+}
+
+void use_note_mapping(struct key physical, struct key range, uint64_t bytes) {
+    if (!may_record())
+        return;
+    recorder_lock();
+    struct ledger_record *record = record_lookup(physical);
+    bool is_plain = record && !(record->flags & (RECORD_MAPPED | RECORD_ESCAPED)) &&
+                    memory_is_counted(site_of_record(record)->key.memory) &&
+                    record->bytes == bytes && record_lookup(range) &&
+                    range.handle == (uint64_t)(uint32_t)(range.handle / RANGE_UNIT) * RANGE_UNIT;
+    /* The entry stays for the next record in this slot. */
+    uint32_t *place = is_plain ? handles_insert(ledger_ref_of(record), SCOPE_MAPPED_AT) : NULL;
+    if (place) {
+        *place = (uint32_t)(range.handle / RANGE_UNIT);
+        record->flags |= RECORD_MAPPED;
+        watch(record, record->serial);
+    } else if (record) {
+        use_forget_mapping(record);
+    }
+    recorder_unlock();
 }
 
 OUT_OF_LINE struct ledger_lifetime use_note_death(struct ledger_record *record) {

@@ -27,6 +27,9 @@ extern struct range_tree watched_blocks;
 struct range range_of(const struct ledger_record *record);
 void note_use_of(struct ledger_record *record);
 
+/* Virtual memory that is shared, or is a pool's, no longer goes by its address. */
+void use_forget_mapping(struct ledger_record *record);
+
 /* use.c */
 void note_use_at(uint64_t address);
 void note_use_of_object(uint64_t handle);

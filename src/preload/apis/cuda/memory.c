@@ -5,6 +5,7 @@
 #include "preload/apis/cuda/objects.h"
 #include "preload/apis/cuda/overheads.h"
 #include "preload/record/shares.h"
+#include "preload/record/use.h"
 
 HOT void cuda_allocated(struct call *call, CUresult result, enum kind kind, enum memory memory,
                         struct key key, uint64_t bytes) {
@@ -154,6 +155,7 @@ void cuda_mapped(struct call *call, CUdeviceptr address, size_t bytes, size_t of
                                            .kind = KIND_MAPPING,
                                            .memory = MEMORY_NONE,
                                            .parent = KEY(PHYSICAL, handle)});
+    use_note_mapping(KEY(PHYSICAL, handle), KEY(RANGE, address), bytes);
 }
 
 /* One call may end several mappings. Those that lie side by side are found without a search. */

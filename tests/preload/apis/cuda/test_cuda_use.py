@@ -55,6 +55,13 @@ def test_a_block_of_the_programs_own_pool_is_watched(cuda):
     check_pair(Program(cuda, "use"), "own_pool", "announced", ROUNDS, ROUNDS)
 
 
+def test_virtual_memory_is_watched_if_it_starts_its_range(cuda):
+    app = Program(cuda, "use")
+    check_pair(app, "own_ranges", "mapped", ROUNDS, ROUNDS)
+    shared = app.run("one_range", "fixed").report
+    assert shared.site_at(app.source, "mapped")["conclusion"] == "unseen"
+
+
 def test_a_copy_without_a_direction_is_work_unless_it_is_an_upload(cuda):
     app = Program(cuda, "use")
     assert app.run("only_copies").report.site_at(app.source, "copied")["conclusion"] == "leak"

@@ -210,9 +210,45 @@ static void own_pool(void) {
     finish();
 }
 
+/* Each block has a range of its own, as with JAX's `platform` allocator, or all share one. */
+static void map_blocks(size_t per_range) {
+    const CUmemAllocationProp on_device = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                           .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+    CUmemGenericAllocationHandle handles[ROUNDS];
+    start();
+    for (size_t i = 0; i < ROUNDS; i++) {
+        if (i % per_range)
+            blocks[i] = blocks[i - 1] + 2 * MIB;
+        else
+            OK(cuMemAddressReserve(&blocks[i], per_range * 2 * MIB, 0, 0, 0));
+        OK(cuMemCreate(&handles[i], 2 * MIB, &on_device, 0)); /* @mapped */
+        OK(cuMemMap(blocks[i], 2 * MIB, 0, handles[i], 0));
+        launch(blocks[i]);
+    }
+    for (size_t i = 0; i < (size_t)PASSES * ROUNDS; i++)
+        launch(is_fixed ? blocks[i % ROUNDS / per_range] + BYTES : scratch);
+    OK(cuCtxSynchronize());
+    for (size_t i = 0; i < ROUNDS; i++) {
+        OK(cuMemUnmap(blocks[i], 2 * MIB));
+        OK(cuMemRelease(handles[i]));
+    }
+    for (size_t i = 0; i < ROUNDS; i += per_range)
+        OK(cuMemAddressFree(blocks[i], per_range * 2 * MIB));
+    finish();
+}
+
+static void own_ranges(void) {
+    map_blocks(1);
+}
+
+static void one_range(void) {
+    map_blocks(ROUNDS);
+}
+
 RUN_SCENARIOS(SCENARIO(kernel_argument), SCENARIO(copy_without_direction), SCENARIO(copy_2d),
               SCENARIO(copy_from_array), SCENARIO(batch), SCENARIO(batch_of_12_8),
               SCENARIO(batch_3d), SCENARIO(copy_with_attributes), SCENARIO(decompression),
               SCENARIO(fill_16), SCENARIO(fill_2d), SCENARIO(one_word), SCENARIO(batch_of_words),
               SCENARIO(tensor_map), SCENARIO(sent_table), SCENARIO(pinned_table),
-              SCENARIO(managed_table), SCENARIO(only_copies), SCENARIO(own_pool))
+              SCENARIO(managed_table), SCENARIO(only_copies), SCENARIO(own_pool),
+              SCENARIO(own_ranges), SCENARIO(one_range))
