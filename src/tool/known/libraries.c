@@ -7,9 +7,11 @@
 
 #define BIT(kind) (UINT64_C(1) << KIND_##kind)
 
-/* The first stream makes the whole pool, and a stripped library shows no more than that. */
-static const char *const opencv_cuda_pool[] = {
-    "^cv::cuda::BufferPool::", "^cv::cuda::Stream::Impl::Impl", "^cv::cuda::Stream::Stream", NULL};
+/* Its configuration or the first stream makes the whole pool, and a stripped library shows no more
+ * than that. What a BufferPool itself takes from the driver did not fit, and is a plain GpuMat. */
+static const char *const opencv_cuda_pool[] = {"^cv::cuda::setBufferPoolConfig",
+                                               "^cv::cuda::Stream::Impl::Impl",
+                                               "^cv::cuda::Stream::Stream", NULL};
 
 /* The first match wins, so NVIDIA's libraries come before the packages that bundle them. */
 static const struct library libraries[] = {
@@ -131,7 +133,7 @@ static const struct library libraries[] = {
      .reserve_advice = "Call the pool's free_held() between phases.", .block_noun = "buffer",
      .block_call = "a MemoryPool",
      .cached_kinds = BIT(CONTEXT) | BIT(QUEUE) | BIT(PROGRAM) | BIT(KERNEL)},
-    {"PyCUDA", ROLE_BINDING, .paths = PATTERNS("-packages/pycuda/"),
+    {"PyCUDA", ROLE_BINDING, .paths = PATTERNS("-packages/pycuda/", "/pycuda/_driver."),
      .pool = PATTERNS("pycuda::memory_pool", "_pool_allocate$", "pooled_allocation",
                       "pooled_device_allocation"),
      .pool_advice = "Allocate with mem_alloc in place of the pool, to see each array by itself.",

@@ -1,5 +1,6 @@
 """The pools of real RMM, PyCUDA, CuPy, TensorFlow and ONNX Runtime, over the stand-in driver."""
 
+import shutil
 import sys
 
 import pytest
@@ -100,6 +101,13 @@ def test_pycuda(gpuleak, kind):
         check_failure(program, reports, "PyCUDA", 4 << 40)
     else:
         assert "cuMemFreeHost failed" in run.stderr
+    assert reports[-1].findings("failed-release") == []
+
+
+def test_pycudas_late_frees_are_its_own_outside_site_packages_too(gpuleak):
+    packages = shutil.copytree(packages_of("pycuda"), gpuleak.folder / "target")
+    _, run, reports = run_program(gpuleak, "pycuda", "pinned", PYTHONPATH=packages)
+    assert "cuMemFreeHost failed" in run.stderr
     assert reports[-1].findings("failed-release") == []
 
 
