@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pools
 import pytorch
 import scale
 import speed
@@ -24,6 +25,7 @@ PARTS = [
     ("torch", scale.training_job, ["job"]),
     ("opencl", speed.opencl, speed.OPENCL_ROWS),
     ("opencl", speed.crowded, speed.CROWDED_ROWS),
+    ("pools", pools.run, pools.ROWS),
     ("host", speed.start_up, ["start-up"]),
     ("host", speed.interpreted, ["interpreted"]),
     ("scale", scale.run, scale.ROWS),
