@@ -59,3 +59,15 @@ def test_a_line_that_misses_cubs_cache_is_not_blamed(gpuleak):
 
     healthy = gpuleak.run(program, LD_LIBRARY_PATH=idle)
     assert not any(site["leak"] for site in healthy.report["sites"])
+
+
+@pytest.mark.parametrize(
+    ("library", "name"), [("ggml", "libggml-cuda.so"), ("OpenCV CUDA", "libopencv_core.so")]
+)
+def test_a_pool_that_cannot_be_hooked_is_known_by_its_frame(gpuleak, library, name):
+    source, flags = "known/unhooked_pools.cpp", ["-DLIBRARY", "-shared", "-fPIC", "-g0", "-s"]
+    shared = StandIn(gpuleak).compile(source, *flags, link="static", name=name)
+    run = gpuleak.run(StandIn(gpuleak).compile(source, shared, link="static"), library)
+    site = run.report.site_at(source, "missed")
+    assert (site["library"], site["owner"], site["live_bytes"]) == (library, "pool", 8 * MIB)
+    assert not site["leak"] and "cudaFree" not in run.stderr
