@@ -113,6 +113,7 @@ static const struct library libraries[] = {
      .pool = PATTERNS("^ggml_cuda_pool"),
      .pool_advice =
          "It holds the scratch space of the largest operation so far, until ggml_backend_free.",
+     .bounded_kinds = BIT(VIRTUAL) | BIT(MAPPING),
      .cached_kinds = BIT(CONTEXT) | BIT(MODULE) | BIT(LIBRARY)},
     {"OpenCV CUDA", ROLE_BINDING, .functions = opencv_cuda_pool, .pool = opencv_cuda_pool,
      .pool_advice = "Its size is what cv::cuda::setBufferPoolConfig says."},
