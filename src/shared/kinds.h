@@ -106,7 +106,8 @@
     X(STREAMS, "streams")             \
     X(GRAPHS, "graphs")               \
     X(KERNEL_STACKS, "kernel-stacks") \
-    X(POOL_RESERVE, "pool-reserve")
+    X(POOL_RESERVE, "pool-reserve")   \
+    X(FIRST_LAUNCH, "first-launch") /* what else it had taken once a kernel had run */
 
 #define AS_KIND(constant, name) KIND_##constant,
 #define AS_MEMORY(constant, name) MEMORY_##constant,

@@ -18,7 +18,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "gpuleak" /* eight bytes with its NUL */
-#define LEDGER_VERSION 6
+#define LEDGER_VERSION 7
 
 /* A ledger is FOLDER/HOST-PID-START.ledger, where START is the process's `started_ns`, and FOLDER
  * is GPULEAK_LEDGER_DIR or else gpuleak-UID under /dev/shm, $TMPDIR or /tmp. Where none can be
@@ -50,6 +50,7 @@ enum ledger_type {
     LEDGER_LAYOUT,
     LEDGER_SCRATCH, /* bytes that the two processes pass to each other, and that readers skip */
     LEDGER_LIFETIMES,
+    LEDGER_TIMELINE,
 };
 
 /* Starts every entry, on an 8-byte boundary. `size` is exact and includes this head; the next entry
@@ -175,6 +176,10 @@ struct ledger_lifetimes {
     struct ledger_lifetime items[];
 };
 
+/* Where a site's blocks have been made and released: on a framework's thread for backward(), or on
+ * another. */
+enum ledger_pass { MADE_IN_BACKWARD = 1, ENDED_IN_BACKWARD = 2, ENDED_ELSEWHERE = 4 };
+
 /* What is kept of the lives of a site's blocks, beside the records of those that are live. Ages are
  * on the work clock. A block is replaced if the site makes another after it has been released. */
 struct ledger_lives {
@@ -192,12 +197,15 @@ struct ledger_lives {
     int32_t peer;
     ledger_ref more_ended; /* those after the first */
     uint32_t ended_shift;  /* each of them is of up to 2 to this power of blocks */
+    /* The control's `searching_ns` at its first and its latest top. */
+    uint64_t first_paused_ns, top_paused_ns;
 
     /* Every event needs the rest. */
     uint64_t top_count, top_bytes;
     uint64_t newest_serial, last_work, last_ns; /* of its last birth */
     uint64_t longest_life, longest_replaced;
     uint32_t ended_count; /* the lifetimes of the blocks that were released since its last birth */
+    uint32_t passes;      /* of enum ledger_pass */
     struct ledger_lifetime first_ended;
 };
 
@@ -259,6 +267,7 @@ enum ledger_record_flag {
     RECORD_SHARED = 2048,      /* the recorder's own */
     RECORD_COUNTED_AS_SHARED = 4096, /* the recorder's own */
     RECORD_MAPPED = 8192,            /* the recorder's own */
+    RECORD_IN_TIMELINE = 16384,      /* the recorder's own */
 };
 
 /* One live handle, or a free slot when `serial` is 0. The serial is stored last and cleared first,
@@ -334,6 +343,10 @@ enum ledger_note_type {
      * in the walk whose number is `last_work`. `fault` is the cause. `api` is the function of which
      * the root is a local, or 0; for ROOT_CYCLE, the packed path that closes the cycle. */
     NOTE_KEPT_BY,
+    /* The same, from a search that only serves to explain the peak. */
+    NOTE_KEPT_AT_PEAK,
+    /* The layer of a model whose address is `bytes` has the packed path `text`. */
+    NOTE_LAYER,
     /* The Python file `text` is the notebook's cell number `error`, whose source is `api`. */
     NOTE_CELL,
 };
@@ -357,17 +370,58 @@ struct ledger_note {
     uint64_t last_work;
     uint64_t last_serial;   /* for a failure or a walk: that of the newest record then */
     uint32_t bound, length; /* of a holder's container, where it has a bound */
-    uint16_t language, lacks_types, contents, is_bare_handle; /* of a holder */
+    uint8_t language, lacks_types, contents, is_bare_handle, is_librarys; /* of a holder */
 };
 
 /* Where the live blocks were when memory last ran out. The entry may have room for more. */
 struct ledger_layout {
     struct ledger_entry entry;
     uint64_t count;
+    int64_t overhead_bytes[OVERHEAD_COUNT]; /* as in the header, less what is live in its pools */
     struct ledger_extent {
         uint64_t start, bytes;
         uint64_t site;
     } extents[];
+};
+
+enum { LEDGER_SPANS = 8192, LEDGER_MOST_DIMENSIONS = 6, SPAN_IS_LIVE = UINT16_MAX };
+
+enum ledger_span_flag {
+    SPAN_USED = 1,   /* after any fill that came with its making */
+    SPAN_UNSEEN = 2, /* it may have been used later than `used`, out of our sight */
+    SPAN_USED_IN_BACKWARD = 4,
+    SPAN_ENDED_IN_BACKWARD = 8,
+    SPAN_IN_EARLIER_PEAK = 16,
+    SPAN_HELD_WHILE_IDLE = 32, /* its holder was seen after its last use */
+    SPAN_SHAPED_BY_VIEW = 64,  /* its shape is as the program sees it, and not as it was made */
+};
+
+/* A large block's life, in ticks. A tick is the index of a span, and lasts from the birth of that
+ * block to the birth of the next. */
+struct ledger_span {
+    uint64_t bytes; /* 0 if it turned out to be a pool's segment */
+    /* The most that was live in this tick: of counted memory, and of the device pools' blocks. */
+    uint64_t live_bytes, block_bytes;
+    uint64_t layer; /* the address of the model's layer that made it; or 0 */
+    ledger_ref site;
+    ledger_ref record; /* while it is live */
+    ledger_ref holder; /* the note of the last search that found it */
+    struct ledger_trace last_use;
+    uint16_t used, died; /* each may be SPAN_IS_LIVE, which is later than any tick */
+    uint16_t flags;
+    uint8_t element_type; /* 1 + PyTorch's number for it; 0 if it is not known as a tensor */
+    uint8_t dimension_count;
+    uint32_t dimensions[LEDGER_MOST_DIMENSIONS];
+};
+
+/* The large blocks around the latest peak that was much higher than all before it. Those that were
+ * live at its start come first, and their ticks have no figures. */
+struct ledger_timeline {
+    struct ledger_entry entry;
+    uint32_t count;
+    uint32_t failure_tick; /* 1 + that in which memory last ran out; or 0 */
+    uint64_t earlier_live_bytes, earlier_block_bytes; /* the peaks before its start */
+    struct ledger_span spans[LEDGER_SPANS];
 };
 
 /* The program named the time from here to the next phase. */
@@ -488,15 +542,16 @@ struct ledger_header {
     uint64_t events, last_event_ns;
     _Atomic uint64_t dropped; /* creations that could not be recorded */
     uint64_t pooled_bytes;    /* live in the driver's pools: part of OVERHEAD_POOL_RESERVE */
-    /* The blocks of the frameworks' pools have a peak of their own, at which their sites'
-     * `_at_peak` figures are taken. */
+    /* The pools' blocks have a peak of their own. So have those on a device, and at that one
+     * their sites' `_at_peak` figures are taken. */
     uint64_t block_bytes, block_peak_bytes, block_peak_epoch;
+    uint64_t device_block_bytes, device_block_peak_bytes, block_peak_ns;
 
     /* The work clock is the sum of `turnovers` and `commands`. A turnover is a creation that
      * follows a release, so taking a program apart is no work. */
     uint64_t turnovers;
     uint32_t has_released;
-    ledger_ref failure_layout;
+    ledger_ref failure_layout, timeline;
     _Alignas(64) _Atomic uint64_t commands; /* kernels, and copies out of device memory */
     _Atomic uint64_t stream_bits;   /* one for each stream that kernels ran on, by its hash */
     _Atomic uint64_t reads_until;   /* commands up to this one are searched for watched blocks */
@@ -505,6 +560,7 @@ struct ledger_header {
 
     /* Valid where bit `1 << overhead` of `overheads_measured` is set. */
     _Alignas(64) int64_t overhead_bytes[OVERHEAD_COUNT];
+    int64_t overheads_at_peak[OVERHEAD_COUNT]; /* less what was live in the driver's pools */
     uint32_t overheads_measured;
     _Atomic uint32_t device_count;
     struct ledger_device devices[LEDGER_MAX_DEVICES];
@@ -512,3 +568,19 @@ struct ledger_header {
     /* The reporter's samples, and what it passes to its successor. The recorder leaves it zero. */
     _Alignas(64) uint8_t reporter_area[LEDGER_REPORTER_AREA_BYTES];
 };
+
+/* The driver's own memory, without the blocks that are live in its pools. */
+static inline void ledger_overheads(const struct ledger_header *header,
+                                    int64_t bytes[OVERHEAD_COUNT]) {
+    for (int i = 0; i < OVERHEAD_COUNT; i++)
+        bytes[i] = header->overhead_bytes[i];
+    bytes[OVERHEAD_POOL_RESERVE] =
+        (int64_t)((uint64_t)bytes[OVERHEAD_POOL_RESERVE] - header->pooled_bytes);
+}
+
+/* The count of the peaks at which a site's `_at_peak` figures are taken. */
+static inline uint64_t ledger_peak_epoch_of(const struct ledger_header *header,
+                                            const struct ledger_site *site) {
+    return site->total && !(site->key.flags & SITE_ON_HOST) ? header->block_peak_epoch
+                                                            : header->peak_epoch;
+}

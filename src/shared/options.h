@@ -41,6 +41,7 @@ struct options {
     bool pools;
     bool holders;
     bool quiet;
+    bool peak;
     bool debuginfod;
     bool arguments;
     bool follow;

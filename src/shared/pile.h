@@ -41,6 +41,12 @@ static inline struct ledger_lifetime lifetime_of(const struct ledger_header *hea
                                     .born_ns = record->born_ns};
 }
 
+/* Whether the timeline has heard of every use of a live block. */
+static inline bool span_is_in_sight(const struct ledger_header *header,
+                                    const struct ledger_record *record) {
+    return !(record->flags & RECORD_SETTLED) && !lifetime_of(header, record, 0).is_unseen;
+}
+
 /* Whether a Python file's name is that of code made at run time, such as a notebook's cell. A pile
  * that such code makes is spread over as many stacks as there are cells. */
 static inline bool script_is_generated(const char *file, size_t length) {

@@ -16,7 +16,6 @@ from commands import FAILED, gate
 MISSED = {
     "leak_closed_previews_stay_subscribed": "Growing",  # its only work is to fill new blocks
     "leak_epoch_metric_never_reset": "Growing",  # it is read in every epoch
-    "leak_tenant_adapters_never_deleted": "No leaks",  # with so little work, it is like one model
     "leak_wait_list_never_trimmed": "Growing",  # every launch waits for them all
     "leak_previews_stay_subscribed": "Growing",  # its only work is to fill new blocks
     "leak_wait_list_only_grows": "Growing",  # every launch waits for them all

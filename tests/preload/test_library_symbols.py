@@ -15,6 +15,10 @@ OWN = {
     "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE",
     "_ZN2at16setHostAllocatorEN3c1010DeviceTypeEPNS_13HostAllocatorEh",
     "_ZN2at15sequence_number17get_and_incrementEv",
+    "_ZN2at6detail13empty_genericEN3c108ArrayRefIlEEPNS1_9AllocatorENS1_14DispatchKeySetENS1_10"
+    "ScalarTypeESt8optionalINS1_12MemoryFormatEE",
+    "_ZN2at6detail21empty_strided_genericEN3c108ArrayRefIlEES3_PNS1_9AllocatorENS1_14Dispatch"
+    "KeySetENS1_10ScalarTypeE",
     "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_"
     "11InputBufferERKS2_INS0_10ReadyQueueEE",
     "__asan_default_options",

@@ -4,6 +4,7 @@
 #include "preload/holders/numpy.h"
 #include "preload/holders/types.h"
 #include "preload/holders/walk_state.h"
+#include "preload/record/timeline.h"
 #include "shared/pile.h"
 
 #include <stdlib.h>
@@ -27,8 +28,15 @@ static struct label label_of_start(const struct walk *walk, uint32_t index) {
     py_ref object = walk->graph.nodes[index].object;
     if (start->kind == START_GLOBAL)
         return label_of_global(start->scope, start->name);
-    if (start->kind == START_LOCAL)
-        return label_of_local(start->scope, start->name);
+    if (start->kind == START_LOCAL) {
+        struct label local = label_of_local(start->scope, start->name);
+        /* With more references than the local's and ours, it is likely to be a caller's too. */
+        local.is_librarys =
+            start->is_librarys ||
+            (type_known_as(object->type)->role == ROLE_TENSOR && walk->is_for_peak &&
+             (uint32_t)object->references > 1U + walk->graph.nodes[index].is_pinned);
+        return local;
+    }
     struct label label =
         label_of_orphan(object, start->kind == START_NATIVE ? CAUSE_NATIVE : CAUSE_GARBAGE);
     if (label.cause == CAUSE_EXPRESSION)
@@ -120,6 +128,22 @@ static uint32_t array_of(const struct walk *walk, uint32_t index) {
     return index;
 }
 
+/* A layer may make its result flat, and hand out a view. */
+static void note_shape(py_ref tensor, uint64_t block) {
+    int64_t dimensions[LEDGER_MOST_DIMENSIONS];
+    py_ref sizes = type_get(type_known_as(tensor->type), tensor, "shape");
+    size_t count = py_is(sizes, PY_TUPLE) ? (size_t)py.PyTuple_Size(sizes) : 0;
+    for (size_t i = 0; i < count && count <= LEDGER_MOST_DIMENSIONS; i++) {
+        py_ref size = py.PyTuple_GetItem(sizes, (ssize_t)i);
+        dimensions[i] = type_known_as(size->type)->role == ROLE_INTEGER
+                            ? (int64_t)py.PyLong_AsUnsignedLongLongMask(size)
+                            : 0;
+    }
+    if (count && count <= LEDGER_MOST_DIMENSIONS)
+        timeline_reshape(block, (struct shape){dimensions, count});
+    py.Py_DecRef(sizes);
+}
+
 static void claim_tensor(struct walk *walk, uint32_t index, struct live_block *block) {
     struct node node = walk->graph.nodes[index];
     struct claim claim = claim_of(walk, index);
@@ -131,6 +155,8 @@ static void claim_tensor(struct walk *walk, uint32_t index, struct live_block *b
         label_mark(&of_gradient.label, STEP_MEMBER, "grad", CAUSE_VARIABLE);
         if (block->bytes >= LEAST_VIEWED_BYTES)
             weigh_view(&claim, block, autograd_bytes_of(node.object));
+        if (walk->is_for_peak && block->bytes >= TIMELINE_LEAST_BYTES)
+            note_shape(node.object, block->start);
     }
     claim_block(block->start, &claim);
     if (walk->reads_autograd)
@@ -279,4 +305,22 @@ void walk_claim_graphs(struct walk *walk) {
         autograd_visit_saved(node.object, &walk->autograd_nodes, &walk->to_claim, claim_block,
                              &claim);
     }
+}
+
+void walk_name_layers(struct walk *walk) {
+    static uint64_t layers[LEDGER_SPANS]; /* under the GIL */
+    struct graph named = {0};
+    size_t count = timeline_list_layers(layers);
+    for (size_t i = 0; i < count && !deadline_has_passed(&walk->to_claim); i++) {
+        py_ref layer = (py_ref)(uintptr_t)layers[i];
+        uint32_t index = graph_find(&walk->graph, layer);
+        if (index == NO_NODE || graph_add(&named, layer, NO_NODE) == NO_NODE ||
+            type_known_as(layer->type)->role != ROLE_MODEL)
+            continue;
+        name_path(walk, index);
+        uint32_t label = walk->graph.nodes[index].label;
+        if (label)
+            timeline_name_layer(layers[i], labels_describe(label, &walk->labels).path);
+    }
+    graph_free(&named);
 }

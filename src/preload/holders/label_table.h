@@ -15,6 +15,7 @@ struct __attribute__((packed)) label { /* so that equal ones have equal bytes */
 
     /* The rest is Python's. */
     uint8_t model_length; /* of the path, where it entered a model; or 0 */
+    bool is_librarys;     /* as in struct holder_words */
     bool is_folded;       /* it stands for many objects */
     bool model_is_folded;
     bool is_in_array;

@@ -134,3 +134,35 @@ void locals_of_frame(py_ref frame, local_visitor *visit, void *context) {
     visit_locals(is_apart ? pointer_at(frame, FRAME_OBJECT_DATA) : (const char *)frame, visit,
                  context);
 }
+
+static bool is_named(const struct python *python, const char *frame, const char *name) {
+    const char *code = (const char *)untagged(pointer_at(frame, python->layout->frame_code));
+    if (!python_is_sound(python) || !code || pointer_at(code, PYTHON_OBJECT_TYPE) != python->code_type)
+        return false;
+    const char *text = pointer_at(code, python->layout->code_name);
+    return python_is_sound(python) && text[PYTHON_STRING_STATE] & PYTHON_STRING_IS_ASCII &&
+           strcmp(text + python->layout->ascii_data, name) == 0;
+}
+
+uint64_t receiver_of_running(const char *method) {
+    enum { NEAREST_FRAMES = 8 };
+    static struct python_reader reader;
+    static _Atomic bool is_taken;
+    if (atomic_exchange(&is_taken, true))
+        return 0;
+    const struct python *python = python_enter(&reader);
+    const char *frame = python ? python_top_frame(python) : NULL;
+    uint64_t receiver = 0;
+    for (int i = 0; frame && i < NEAREST_FRAMES && !receiver && python_is_sound(python); i++) {
+        const struct python_layout *layout = python->layout;
+        bool is_shim =
+            layout->frame_owner && (uint8_t)frame[layout->frame_owner] >= PYTHON_FIRST_SHIM_OWNER;
+        if (!is_shim && is_named(python, frame, method))
+            receiver = (uintptr_t)untagged(pointer_at(frame, layout->frame_locals));
+        frame = pointer_at(frame, layout->frame_previous);
+    }
+    if (python)
+        python_leave(&reader);
+    is_taken = false;
+    return receiver;
+}

@@ -1,5 +1,5 @@
 /* Reads the locals of Python's frames from their slots. Asking for f_locals instead would keep
- * deleted ones alive. All of it needs the GIL. */
+ * deleted ones alive. All but the last function need the GIL. */
 #pragma once
 
 #include "preload/stacks/python_api.h"
@@ -20,3 +20,7 @@ void locals_of_frame(py_ref frame, local_visitor *visit, void *context);
 
 /* The running function that has the object among the operands of an expression; or "". */
 const char *function_that_builds(py_ref object);
+
+/* The address of `self` in the calling thread's innermost method of this name; or 0. It needs no
+ * GIL, and so the address is only to be compared. */
+uint64_t receiver_of_running(const char *method);

@@ -15,11 +15,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MOST_PAUSES = 300, PAUSE_US = 1000 };
+enum { MOST_PAUSES = 300, PAUSE_US = 1000, MOST_PUT_OFF = 256 };
 
 static struct {
     _Atomic uint32_t generation; /* in which a search was last prepared */
     _Atomic bool is_ready, is_wanted, is_pending, has_been_wanted, has_stopped;
+    _Atomic bool is_wanted_for_peak;
+    unsigned times_put_off;
     _Atomic uint32_t is_in_python; /* our thread is, or is about to be */
     bool is_walking;               /* under the GIL */
     bool has_tried;
@@ -42,6 +44,21 @@ static void walk(bool is_asked_for, uint64_t since_serial) {
     errno = saved_errno;
 }
 
+static void walk_for_peak(void) {
+    if (!atomic_exchange(&state.is_wanted_for_peak, false) || !state.is_ready || state.is_walking ||
+        state.has_stopped || state.generation != recorder_generation || !recorder_is_started())
+        return;
+    int saved_errno = errno;
+    struct turn turn = schedule_begin_for_peak();
+    state.is_walking = true;
+    walk_python_for_peak(turn.limit_ns);
+    state.is_walking = false;
+    schedule_end_for_peak(turn);
+    errno = saved_errno;
+}
+
+static void ask_main_thread(void);
+
 static int walk_if_wanted(void *unused) {
     (void)unused;
     state.is_pending = false;
@@ -51,6 +68,13 @@ static int walk_if_wanted(void *unused) {
         schedule_wake(LANGUAGE_PYTHON, 0);
     else if (state.is_wanted)
         walk(false, 0);
+    /* A peak in backward() brings us here as that returns, a few instructions too early to read the
+     * gradients. */
+    if (state.is_wanted_for_peak && state.is_ready && !state.has_stopped && autograd_is_running() &&
+        ++state.times_put_off % MOST_PUT_OFF)
+        ask_main_thread();
+    else
+        walk_for_peak();
     return 0;
 }
 
@@ -64,7 +88,7 @@ static void wait_for_backward(void) {
 }
 
 static void walk_with_gil(bool is_asked_for) {
-    if (!state.is_wanted && !(is_asked_for && state.generation == recorder_generation))
+    if (!state.is_wanted && !state.is_wanted_for_peak && !(is_asked_for && state.generation == recorder_generation))
         return;
     if (!is_asked_for)
         schedule_rest();
@@ -76,6 +100,7 @@ static void walk_with_gil(bool is_asked_for) {
         if (is_asked_for || state.is_wanted)
             walk(is_asked_for,
                  is_asked_for ? atomic_exchange(&ledger->control.walk_since_serial, 0) : 0);
+        walk_for_peak();
         py.PyGILState_Release(gil);
     }
     state.is_in_python = false;
@@ -110,8 +135,17 @@ static void ask_for_walk(void) {
     schedule_wake(LANGUAGE_PYTHON, 0);
 }
 
+static void ask_for_walk_at_peak(void) {
+    state.is_wanted_for_peak = true;
+    if ((syscall(SYS_gettid) == getpid() || thread_runs_backward()) && !state.runs_in_later_thread)
+        ask_main_thread();
+    else
+        schedule_wake(LANGUAGE_PYTHON, 0);
+}
+
 __attribute__((constructor)) static void add_searcher(void) {
     static const struct searcher searcher = {prepare, ask_for_walk, walk_with_gil};
+    schedule_add_for_peak(LANGUAGE_PYTHON, ask_for_walk_at_peak);
     schedule_add(LANGUAGE_PYTHON, &searcher);
 }
 

@@ -19,15 +19,23 @@ enum { FREE_SNAPSHOTS = 16, STACK_BYTES = 1 << 20, SHARE_OF_THE_RUN = 200, NS_PE
 enum { OVERDUE_FACTOR = 4, PAUSE_US = 1000 };
 #define OVERDUE_NS UINT64_C(30000000)
 
+/* The same for the searches that explain the peak, and the longest of those. */
+#define FREE_FOR_PEAK_NS UINT64_C(60000000)
+#define PEAK_PAUSE_NS UINT64_C(100000000)
+enum { LEAST_PEAK_FOR_ORDINARY_SEARCH = 256 << 20 };
+
 /* The longest search for a snapshot or a check. */
 #define ASKED_NS UINT64_C(3000000000)
 
 static const struct searcher *_Atomic searchers[LANGUAGE_COUNT];
+static void (*peak_searchers[LANGUAGE_COUNT])(void);
 
 static struct {
     _Atomic uint32_t generation, thread_generation;
     _Atomic uint32_t own_requests; /* the part of `walk.asked` that is not the reporter's */
     _Atomic bool is_woken[LANGUAGE_COUNT];
+    _Atomic uint64_t spent_for_peak_ns;
+    _Atomic bool has_searched_for_peak;
     _Atomic uint64_t spent_ns, largest_count[LANGUAGE_COUNT];
     _Atomic uint64_t due_count,
         searched_count;         /* of the largest pile: now, and at the last search */
@@ -79,6 +87,16 @@ void schedule_end(struct turn turn) {
     state.spent_ns += end - turn.start_ns;
     ledger->control.searching_ns += end - turn.start_ns;
     state.rested_ns = turn.is_asked_for ? 0 : end + turn.recent_ns + (end - turn.start_ns);
+}
+
+struct turn schedule_begin_for_peak(void) {
+    return (struct turn){.limit_ns = PEAK_PAUSE_NS, .start_ns = clock_exact()};
+}
+
+void schedule_end_for_peak(struct turn turn) {
+    uint64_t spent = clock_exact() - turn.start_ns;
+    state.spent_for_peak_ns += spent;
+    ledger->control.searching_ns += spent;
 }
 
 void schedule_wake(enum language language, uint64_t wait_ns) {
@@ -146,6 +164,8 @@ static void start_thread(void) {
 static void start_budget(void) {
     if (atomic_exchange(&state.generation, recorder_generation) == recorder_generation)
         return;
+    state.has_searched_for_peak = false;
+    state.spent_for_peak_ns = 0;
     state.rested_ns = state.spent_ns = state.due_count = state.searched_count = 0;
     for (enum language language = 0; language < LANGUAGE_COUNT; language++)
         state.largest_count[language] = 0;
@@ -161,6 +181,16 @@ static bool is_due(enum language language, uint64_t count) {
     return is_largest || can_afford();
 }
 
+static void search_for_peak(enum language language, uint64_t bytes) {
+    if (peak_searchers[language]) {
+        if (state.spent_for_peak_ns < FREE_FOR_PEAK_NS + clock_exact() / SHARE_OF_THE_RUN / 2)
+            peak_searchers[language]();
+    } else if (bytes >= LEAST_PEAK_FOR_ORDINARY_SEARCH && !state.spent_ns &&
+               !atomic_exchange(&state.has_searched_for_peak, true)) {
+        searchers[language]->on_due();
+    }
+}
+
 static void on_recorder_news(enum language language, enum walk_reason reason, uint64_t count) {
     const struct searcher *searcher = searchers[language];
     int saved_errno = errno;
@@ -168,7 +198,9 @@ static void on_recorder_news(enum language language, enum walk_reason reason, ui
         start_budget();
         if (searcher->on_our_thread)
             start_thread();
-        if (reason != WALK_NOT_YET && is_due(language, count)) {
+        if (reason == WALK_FOR_PEAK) {
+            search_for_peak(language, count);
+        } else if (reason != WALK_NOT_YET && is_due(language, count)) {
             state.has_new_floor |= reason == WALK_FOR_FLOOR;
             searcher->on_due();
         }
@@ -179,4 +211,8 @@ static void on_recorder_news(enum language language, enum walk_reason reason, ui
 void schedule_add(enum language language, const struct searcher *searcher) {
     searchers[language] = searcher;
     holders_listen(language, on_recorder_news);
+}
+
+void schedule_add_for_peak(enum language language, void (*on_peak)(void)) {
+    peak_searchers[language] = on_peak;
 }

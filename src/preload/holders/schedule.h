@@ -21,6 +21,10 @@ struct searcher {
 /* From now on it is told of the piles whose stacks are in that language. */
 void schedule_add(enum language language, const struct searcher *searcher);
 
+/* Like `on_due`, for a search that only explains the peak. In a language without one, a large
+ * program gets one ordinary search for that. */
+void schedule_add_for_peak(enum language language, void (*on_peak)(void));
+
 /* Has our thread call that language's `on_our_thread`, and waits for so long at most. */
 void schedule_wake(enum language language, uint64_t wait_ns);
 
@@ -36,6 +40,9 @@ struct turn {
     bool is_asked_for;
 };
 
-/* Every search lies between these two. */
+/* Every search lies between these two, or the next two. Those for the peak have a budget of their
+ * own, so that a pile's never waits for them. */
 struct turn schedule_begin(bool is_asked_for);
 void schedule_end(struct turn turn);
+struct turn schedule_begin_for_peak(void);
+void schedule_end_for_peak(struct turn turn);

@@ -126,7 +126,10 @@ static void add_local(const char *function, const char *name, py_ref value, void
     struct walk *walk = context;
     if (walk->enters_optimizers || !walk->is_in_optimizer)
         walk_add_start(walk, value,
-                       (struct start){.kind = START_LOCAL, .scope = function, .name = name});
+                       (struct start){.kind = START_LOCAL,
+                                      .scope = function,
+                                      .name = name,
+                                      .is_librarys = walk->takes_librarys_locals});
     walk->is_in_optimizer |=
         strcmp(name, "self") == 0 && type_known_as(value->type)->role == ROLE_OPTIMIZER;
 }
@@ -168,6 +171,7 @@ static void add_modules(struct walk *walk, bool of_user) {
 }
 
 static void add_locals(struct walk *walk, enum whose_code whose) {
+    walk->takes_librarys_locals = whose != CODE_OF_USER;
     locals_of_running_frames(whose, add_local, walk);
     walk_expand(walk);
 }
@@ -231,7 +235,9 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
     enter_optimizers(walk);
     if (walk->is_in_optimizer)
         add_locals(walk, CODE_OF_ANYONE);
-    if (finish_stage(walk, explains_all))
+    if (walk->is_for_peak)
+        walk_name_layers(walk);
+    if (finish_stage(walk, explains_all) || walk->is_for_peak)
         return true;
     walk->takes_samples = false;
     walk_newest_garbage(walk);
@@ -263,11 +269,20 @@ static bool has_left_one_to_guess(const struct walk *walk, bool explains_all) {
  */
 static bool needs_guesses;
 
-static bool walk_once(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
-    uint64_t start = clock_exact();
-    struct walk walk = {.blocks = holders_list_blocks(LANGUAGE_PYTHON, since_serial, limit_ns),
+static bool has_pooled_block(struct live_blocks blocks) {
+    for (size_t i = 0; i < blocks.count; i++)
+        if (blocks.items[i].is_pooled)
+            return true;
+    return false;
+}
+
+static bool walk_once(struct live_blocks blocks, bool explains_all, uint64_t since_serial,
+                      uint64_t start, uint64_t limit_ns) {
+    struct walk walk = {.blocks = blocks,
+                        .is_for_peak = blocks.is_for_peak,
                         .is_for_check = since_serial,
-                        .guesses = needs_guesses,
+                        .guesses =
+                            needs_guesses || (blocks.is_for_peak && !has_pooled_block(blocks)),
                         .takes_samples = true};
     walk.unexplained = walk.blocks.count;
     for (size_t i = 0; i < walk.blocks.count; i++)
@@ -286,7 +301,7 @@ static bool walk_once(bool explains_all, uint64_t since_serial, uint64_t limit_n
             close(walk.opaque.memory);
         enum walk_end end = since_serial ? WALK_EXHAUSTIVE : WALK_SATISFIED;
         holders_store(walk.blocks, is_complete ? end : WALK_STOPPED, labels_describe, &walk.labels);
-        needs_guesses |= has_left_one_to_guess(&walk, explains_all);
+        needs_guesses |= !walk.is_for_peak && has_left_one_to_guess(&walk, explains_all);
     }
     graph_free(&walk.autograd_nodes);
     graph_free(&walk.large);
@@ -298,12 +313,23 @@ static bool walk_once(bool explains_all, uint64_t since_serial, uint64_t limit_n
     return is_complete;
 }
 
+static bool list_and_walk(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
+    uint64_t start = clock_exact();
+    return walk_once(holders_list_blocks(LANGUAGE_PYTHON, since_serial, limit_ns), explains_all,
+                     since_serial, start, limit_ns);
+}
+
 bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns) {
     uint64_t start = clock_exact();
     bool has_guessed = needs_guesses;
-    bool is_complete = walk_once(explains_all, since_serial, limit_ns);
+    bool is_complete = list_and_walk(explains_all, since_serial, limit_ns);
     uint64_t spent = clock_exact() - start;
     if (needs_guesses && !has_guessed && spent < limit_ns / 2)
-        return walk_once(explains_all, since_serial, limit_ns - spent);
+        return list_and_walk(explains_all, since_serial, limit_ns - spent);
     return is_complete;
+}
+
+void walk_python_for_peak(uint64_t limit_ns) {
+    uint64_t start = clock_exact();
+    walk_once(holders_list_blocks_for_peak(LANGUAGE_PYTHON, limit_ns), true, 0, start, limit_ns);
 }

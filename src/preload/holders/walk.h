@@ -10,3 +10,7 @@
  * piles are explained, unless `explains_all`. With a `since_serial`, it looks everywhere for each
  * block that was made since. Returns whether it saw all that it wanted to within `limit_ns`. */
 bool walk_python(bool explains_all, uint64_t since_serial, uint64_t limit_ns);
+
+/* The same, only from the user's names and the running frames. It also names the timeline's layers
+ * and shapes. What it finds explains the peak, and has no part in a verdict. */
+void walk_python_for_peak(uint64_t limit_ns);

@@ -30,11 +30,13 @@ struct walk {
     /* A ring of the children that have been met, and are on their way into the cache. */
     struct node waiting[WALK_WAITING];
     uint32_t met, admitted;
+    bool is_for_peak;
     bool is_for_check; /* even one block without a holder matters */
     /* It also takes a block's address for the block, in an integer or in an object of a class that
      * we do not know. Such a guess gives way to an object that is known to own the block. */
     bool guesses;
     struct opaque_search opaque;
+    bool takes_librarys_locals;
     bool enters_optimizers;
     bool is_in_optimizer; /* the frames have come to a method of one */
     bool reads_autograd;  /* no backward() is changing graphs and gradients */
@@ -49,6 +51,7 @@ struct walk {
             START_LONE_GARBAGE
         } kind;
         const char *scope, *name;
+        bool is_librarys;
     } * starts; /* in order of their nodes */
     size_t start_count, start_capacity;
 };
@@ -76,3 +79,6 @@ void walk_claim_blocks(struct walk *walk);
 
 /* The same for what the autograd graphs of the tensors that have been claimed keep. */
 void walk_claim_graphs(struct walk *walk);
+
+/* Names the layers that have made the timeline's blocks. It must come before any claim. */
+void walk_name_layers(struct walk *walk);

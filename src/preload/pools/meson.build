@@ -12,6 +12,7 @@ library_sources += files(
   'pyopencl.c',
   'pytorch.c',
   'pytorch_autograd.c',
+  'pytorch_tensors.c',
   'rmm.c',
   'tensorflow.c',
   'throws.c',

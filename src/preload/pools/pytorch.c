@@ -5,7 +5,9 @@
 #include "preload/pools/blocks.h"
 #include "preload/pools/framework.h"
 #include "preload/pools/interposed.h"
+#include "preload/pools/pytorch_tensors.h"
 #include "preload/pools/vtables.h"
+#include "preload/record/timeline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,11 +39,14 @@ static bool is_watched(uint64_t device) {
 
 void pytorch_report_usage(void *block, int64_t bytes, size_t allocated, size_t reserved,
                           uint64_t device) {
-    if (is_watched(device) && bytes > 0)
+    if (is_watched(device) && bytes > 0) {
         pool_block_made(&device_pool, (uintptr_t)block, (uint64_t)bytes,
                         recorder_device(API_CUDA, (int8_t)(device >> 8)));
-    else if (is_watched(device))
+        if (atomic_load_explicit(&timeline_is_open, memory_order_relaxed))
+            pytorch_describe_block((uintptr_t)block, (uint64_t)bytes);
+    } else if (is_watched(device)) {
         pool_block_freed(&device_pool, (uintptr_t)block);
+    }
     __auto_type original = ORIGINAL(pytorch_report_usage, REPORT_USAGE);
     if (original)
         original(block, bytes, allocated, reserved, device);

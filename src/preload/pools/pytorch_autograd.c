@@ -86,6 +86,7 @@ static void lend_stack_of(const uint64_t *node) {
         origin->generation == recorder_generation && origin->number == node[number_word];
     struct call call;
     call_begin(&call, &api, 0);
+    record_backward_step(&call);
     record_lend_script_stack(&call, is_known ? origin->stack : 0);
     call_end(&call);
 }

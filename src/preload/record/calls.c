@@ -117,6 +117,17 @@ void record_lend_script_stack(struct call *call, ledger_ref stack) {
         call->thread->lent_script = stack;
 }
 
+void record_backward_step(struct call *call) {
+    if (call->thread && !call->thread->has_run_a_step) {
+        call->thread->has_run_a_step = true;
+        call->thread->runs_backward = !call->thread->is_main && !record_script_stack(call);
+    }
+}
+
+bool thread_runs_backward(void) {
+    return this_thread && this_thread->runs_backward;
+}
+
 ledger_ref call_api(struct call *call) {
     /* The first cudaMalloc also makes the context, which is not what the user asked for. */
     struct api *api =

@@ -65,12 +65,30 @@ void record_overhead(enum overhead overhead, int64_t change) {
     recorder_lock();
     ledger->overhead_bytes[overhead] += change;
     ledger->overheads_measured |= 1U << overhead;
+    if (ledger->live_bytes == ledger->peak_bytes && change > 0)
+        ledger_overheads(ledger, ledger->overheads_at_peak);
     recorder_unlock();
 }
 
 uint64_t record_live_bytes(void) {
     recorder_lock();
     uint64_t bytes = ledger->live_bytes;
+    recorder_unlock();
+    return bytes;
+}
+
+static void add_if_on_device(struct ledger_record *record, void *bytes) {
+    const struct ledger_site *site = ledger_at(record->site);
+    if (site->key.memory == MEMORY_DEVICE && !(site->key.flags & SITE_POOLED_BY_DRIVER))
+        *(uint64_t *)bytes += record->bytes;
+}
+
+uint64_t record_explained_bytes(void) {
+    uint64_t bytes = 0;
+    recorder_lock();
+    records_visit(add_if_on_device, &bytes);
+    for (int i = 0; i < OVERHEAD_COUNT; i++)
+        bytes += (uint64_t)ledger->overhead_bytes[i];
     recorder_unlock();
     return bytes;
 }

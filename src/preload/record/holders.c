@@ -1,6 +1,7 @@
 #include "preload/record/holders.h"
 
 #include "preload/base/arena.h"
+#include "preload/record/timeline.h"
 #include "preload/record/watch.h"
 #include "shared/pile.h"
 
@@ -22,7 +23,7 @@ void holders_listen(enum language language, holders_listener *listener) {
     listeners[language] = listener;
 }
 
-static enum language language_of(const struct ledger_site *site) {
+enum language holders_language_of(const struct ledger_site *site) {
     const struct ledger_script_stack *stack = ledger_at(site->key.trace.script);
     if (!site->key.trace.script || stack->entry.size == sizeof *stack)
         return LANGUAGE_NATIVE;
@@ -65,7 +66,7 @@ static bool is_power_of_two(uint64_t number) {
 
 OUT_OF_LINE void holders_note_birth(struct thread_state *thread, struct ledger_site *site) {
     uint64_t count = site->live_count;
-    enum language language = language_of(site);
+    enum language language = holders_language_of(site);
     if (!thread || !is_searched(site, language) ||
         (language == LANGUAGE_NATIVE && count < PILE_LEAST / 2))
         return;
@@ -86,9 +87,9 @@ OUT_OF_LINE void holders_note_birth(struct thread_state *thread, struct ledger_s
 /* Earlier walks saw mostly its temporaries, so this one counts for more than they did. */
 void holders_note_old_block(struct thread_state *thread, struct ledger_site *site) {
     if (++site->old_count >= PILE_LEAST / 2 && is_power_of_two(site->old_count) &&
-        site->lives.longest_replaced && thread && is_searched(site, language_of(site))) {
+        site->lives.longest_replaced && thread && is_searched(site, holders_language_of(site))) {
         thread->walk_count = 2 * site->lives.top_count;
-        language_to_announce = language_of(site);
+        language_to_announce = holders_language_of(site);
         announces_floor = true;
     }
 }
@@ -109,6 +110,12 @@ COLD void holders_announce(struct thread_state *thread, bool has_failed) {
     }
 }
 
+void holders_announce_peak(enum language language, uint64_t bytes) {
+    holders_listener *listener = listeners[language];
+    if (listener)
+        listener(language, WALK_FOR_PEAK, bytes);
+}
+
 struct listing {
     struct live_blocks blocks;
     size_t room;
@@ -119,7 +126,7 @@ static void add_block(struct ledger_record *record, void *context) {
     struct listing *listing = context;
     const struct ledger_site *site = ledger_at(record->site);
     enum language language = listing->blocks.language;
-    if (language_of(site) != language || site->segment_of || !record->references ||
+    if (holders_language_of(site) != language || site->segment_of || !record->references ||
         record->serial < listing->since_serial ||
         ledger_is_set_apart(site->key.flags, record->flags) ||
         (language == LANGUAGE_PYTHON && !record->bytes && !is_pile_without_size(site)) ||
@@ -216,7 +223,7 @@ static struct live_blocks list_blocks(struct listing listing, uint64_t limit_ns)
     listing.room = blocks->items ? most : 0;
     recorder_lock();
     records_visit_until(add_block, &listing, &to_list);
-    if (!blocks->is_at_exit && !listing.since_serial)
+    if (!blocks->is_at_exit && !blocks->is_for_peak && !listing.since_serial)
         drop_temporaries(blocks);
     recorder_unlock();
     if (!sort_by_address(blocks->items, blocks->count, &to_sort))
@@ -233,6 +240,11 @@ struct live_blocks holders_list_blocks(enum language language, uint64_t since_se
 
 struct live_blocks holders_list_blocks_at_exit(enum language language, uint64_t limit_ns) {
     return list_blocks((struct listing){.blocks = {.language = language, .is_at_exit = true}},
+                       limit_ns);
+}
+
+struct live_blocks holders_list_blocks_for_peak(enum language language, uint64_t limit_ns) {
+    return list_blocks((struct listing){.blocks = {.language = language, .is_for_peak = true}},
                        limit_ns);
 }
 
@@ -286,6 +298,28 @@ static bool is_overwritten(const struct ledger_site *site, const struct live_blo
            4 * site->tally.found <= site->tally.searched;
 }
 
+static void note_holder(const struct live_blocks *blocks, const struct live_block *block,
+                        struct ledger_note_key key, struct holder_words words, uint32_t walk) {
+    key.site = block->site;
+    struct ledger_note *note = block->holder ? note_add(&key, 0) : NULL;
+    if (!note)
+        return;
+    if (note->last_work != walk)
+        note->count = note->bytes = 0;
+    note->last_work = walk;
+    note->last_serial = recorder.serial;
+    note->bound = words.bound;
+    note->length = words.length;
+    note->language = (uint16_t)blocks->language;
+    note->lacks_types = words.lacks_types;
+    note->contents = (uint16_t)words.contents;
+    note->is_bare_handle = words.is_bare_handle;
+    note->is_librarys = words.is_librarys;
+    timeline_note_holder(block->start, note);
+    note->count++;
+    note->bytes += block->bytes;
+}
+
 static void store(const struct live_blocks *blocks, const struct live_block *block,
                   struct ledger_note_key key, struct holder_words words, enum walk_end end) {
     struct ledger_site *site = ledger_at(block->site);
@@ -306,29 +340,14 @@ static void store(const struct live_blocks *blocks, const struct live_block *blo
     site->was_searched_fully = end == WALK_EXHAUSTIVE;
     site->searched_count = site->tally.searched;
     site->found_count = site->tally.found;
-    key.site = block->site;
-    struct ledger_note *note = block->holder ? note_add(&key, 0) : NULL;
-    if (!note)
-        return;
-    if (note->last_work != walk)
-        note->count = note->bytes = 0;
-    note->last_work = walk;
-    note->last_serial = recorder.serial;
-    note->bound = words.bound;
-    note->length = words.length;
-    note->language = (uint16_t)blocks->language;
-    note->lacks_types = words.lacks_types;
-    note->contents = (uint16_t)words.contents;
-    note->is_bare_handle = words.is_bare_handle;
-    note->count++;
-    note->bytes += block->bytes;
+    note_holder(blocks, block, key, words, walk);
 }
 
 void holders_store(struct live_blocks blocks, enum walk_end end,
                    struct holder_words (*describe)(uint32_t holder, void *context), void *context) {
     uint32_t described = 0;
     struct holder_words words = {0};
-    struct ledger_note_key key = {.type = NOTE_KEPT_BY};
+    struct ledger_note_key key = {.type = blocks.is_for_peak ? NOTE_KEPT_AT_PEAK : NOTE_KEPT_BY};
     recorder_lock();
     uint32_t walk = ++walk_count;
     for (size_t i = 0; i < blocks.count; i++)
@@ -345,9 +364,12 @@ void holders_store(struct live_blocks blocks, enum walk_end end,
             described = block->holder;
         }
         recorder_lock();
-        store(&blocks, block, key, words, end);
+        if (blocks.is_for_peak)
+            note_holder(&blocks, block, key, words, walk);
+        else
+            store(&blocks, block, key, words, end);
         recorder_unlock();
     }
-    if (end == WALK_STOPPED)
+    if (end == WALK_STOPPED && !blocks.is_for_peak)
         record_notice(REMARK_WALK_CUT, NULL, 0);
 }

@@ -10,6 +10,7 @@ enum walk_reason {
     WALK_FOR_PILE,  /* one has appeared, or doubled */
     WALK_FOR_FLOOR, /* old blocks lie beneath the temporaries that earlier walks saw */
     WALK_FOR_FAILURE,
+    WALK_FOR_PEAK, /* the count is then of bytes */
 };
 
 /* Called in the allocating thread, outside the lock. `count` is the size of the pile. */
@@ -34,7 +35,7 @@ struct live_blocks {
     size_t count, mapped_bytes;
     enum language language;
     bool is_partial; /* there was no time for all */
-    bool is_at_exit;
+    bool is_at_exit, is_for_peak;
 };
 
 /* The handles of one language's sites, without pools' segments, and without the temporaries that
@@ -46,6 +47,8 @@ struct live_blocks holders_list_blocks(enum language language, uint64_t since_se
 
 /* All of them, for the last search. What that finds in variables is stored as held at exit. */
 struct live_blocks holders_list_blocks_at_exit(enum language language, uint64_t limit_ns);
+/* All of them, for a search whose results only explain the peak. */
+struct live_blocks holders_list_blocks_for_peak(enum language language, uint64_t limit_ns);
 void holders_free_blocks(struct live_blocks blocks);
 
 /* The block that holds this address, or has this handle; or NULL. */
@@ -59,6 +62,7 @@ struct holder_words {
     const char *path, *detail; /* as in NOTE_KEPT_BY */
     bool lacks_types;          /* debug information would have given more of the path */
     bool is_bare_handle;       /* writing over it releases nothing */
+    bool is_librarys;          /* its root is a local in a library's code */
     enum cause cause;
     enum contents contents;
     uint32_t bound, length; /* as in struct ledger_note */

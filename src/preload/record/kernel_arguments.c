@@ -2,6 +2,7 @@
 #include "preload/record/handles.h"
 #include "preload/record/page_filter.h"
 #include "preload/record/reading.h"
+#include "preload/record/timeline.h"
 #include "preload/record/watch.h"
 
 enum { ARGUMENT_SHIFT = 48 }; /* above any address */
@@ -53,6 +54,7 @@ static uint32_t recalled(uint64_t key) {
 void use_arguments_of(const void *kernel) {
     if (!use_is_wanted())
         return;
+    timeline_prepare_use();
     recorder_lock();
     for (unsigned index = recalled((uintptr_t)kernel); index-- > 0;) {
         ledger_ref ref = recalled(argument_key(kernel, index));

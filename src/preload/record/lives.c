@@ -12,7 +12,10 @@ OUT_OF_LINE static void reach_new_top(struct ledger_site *site,
         lives->first_work = record->born_work;
         lives->first_ns = record->born_ns;
         lives->ended_before = ended_thread_count;
+        lives->first_paused_ns = ledger->control.searching_ns;
+        lives->passes |= thread_runs_backward() ? MADE_IN_BACKWARD : 0;
     }
+    lives->top_paused_ns = ledger->control.searching_ns;
     if (this_thread && this_thread->number > lives->newest_thread) {
         lives->newest_thread = this_thread->number;
         lives->threads++;
@@ -102,9 +105,9 @@ void lives_note_death(struct ledger_record *record) {
         return;
     if (LIKELY(ledger_release_is_work(site->key.kind)))
         ledger->has_released = true;
-    struct ledger_lifetime life = UNLIKELY(record->flags)
-                                      ? use_note_death(record)
-                                      : lifetime_of(ledger, record, work_clock(ledger));
+    lives->passes |= this_thread->runs_backward ? ENDED_IN_BACKWARD : ENDED_ELSEWHERE;
+    struct ledger_lifetime life =
+        record->flags ? use_note_death(record) : lifetime_of(ledger, record, work_clock(ledger));
     if (life.died - life.born > lives->longest_life && life.died > life.born)
         lives->longest_life = life.died - life.born;
     if (UNLIKELY(record->flags & RECORD_OLD))

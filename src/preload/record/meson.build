@@ -25,6 +25,7 @@ library_sources += files(
   'sites.c',
   'tables.c',
   'threads.c',
+  'timeline.c',
   'use.c',
   'watch.c',
 )

@@ -3,6 +3,7 @@
 #include "preload/record/pools.h"
 
 #include "preload/record/handles.h"
+#include "preload/record/timeline.h"
 #include "preload/record/watch.h"
 #include "preload/store/intern.h"
 
@@ -59,6 +60,8 @@ static void make_segment(struct ledger_record *segment, ledger_ref total) {
     if (!site->segment_of)
         peak_watch_forget(segment->bytes);
     site->segment_of = total;
+    if (segment->flags & RECORD_IN_TIMELINE)
+        timeline_leave_out(segment);
     use_unwatch(segment);
 }
 
@@ -131,7 +134,9 @@ COLD void pools_keep_layout(void) {
     if (layout) {
         layout->count = 0;
         records_visit(add_extent, layout);
+        ledger_overheads(ledger, layout->overhead_bytes);
     }
+    timeline_note_failure();
 }
 
 /* A value has 32 bits, so a handle takes two. Objects are larger than two bytes. */

@@ -10,9 +10,25 @@ static void set_count(size_t count) {
     atomic_store_explicit(&block_count, count, memory_order_relaxed);
 }
 
-static void read_until(uint64_t command) {
+static uint64_t until_for_piles, until_at_least;
+
+static void store_end(void) {
+    uint64_t command = until_for_piles > until_at_least ? until_for_piles : until_at_least;
     if (ledger->reads_until != command)
         atomic_store_explicit(&ledger->reads_until, command, memory_order_relaxed);
+}
+
+static void read_until(uint64_t command) {
+    until_for_piles = command;
+    store_end();
+}
+
+void reading_go_on_until(uint64_t command) {
+    /* What is being made now has missed nothing. */
+    if (ledger->reads_until && !ledger_reads_use(ledger) && command > ledger->commands)
+        use_escapes_up_to(recorder.serial - 1, UNSEEN_UNWATCHED);
+    until_at_least = command;
+    store_end();
 }
 
 static uint64_t end_of_settling(void) {
@@ -26,8 +42,8 @@ void reading_add(struct ledger_record *record, uint64_t serial) {
         round_count++;
     }
     latest_birth = record->born_work;
-    bool has_started = ledger->reads_until;
-    if (has_started && !ledger_reads_use(ledger) && block_count > 1)
+    bool has_started = until_for_piles;
+    if (ledger->reads_until && !ledger_reads_use(ledger) && block_count > 1)
         use_escapes_up_to(newest_serial, UNSEEN_UNWATCHED);
     newest_serial = serial > newest_serial ? serial : newest_serial;
     if (round_count >= PILE_LEAST)
@@ -43,9 +59,9 @@ void reading_remove(struct ledger_record *record) {
         latest_birth = record->born_work == latest_birth ? UINT64_MAX : latest_birth;
     }
     record->flags &= ~RECORD_OPENS_ROUND;
-    if (ledger->reads_until && !block_count)
+    if (until_for_piles && !block_count)
         read_until(1);
-    else if (ledger->reads_until == UINT64_MAX && round_count < PILE_LEAST)
+    else if (until_for_piles == UINT64_MAX && round_count < PILE_LEAST)
         read_until(end_of_settling());
 }
 
@@ -55,6 +71,6 @@ bool reading_has_blocks(void) {
 
 void reading_forget(void) {
     latest_birth = UINT64_MAX;
-    round_count = newest_serial = 0;
+    round_count = newest_serial = until_for_piles = until_at_least = 0;
     set_count(0);
 }

@@ -22,5 +22,8 @@ static inline uint64_t settling_work(uint64_t born) {
 void reading_add(struct ledger_record *record, uint64_t serial);
 void reading_remove(struct ledger_record *record);
 
+/* Commands are read up to this one whatever is watched, until the next call says otherwise. */
+void reading_go_on_until(uint64_t command);
+
 bool reading_has_blocks(void);
 void reading_forget(void);

@@ -66,6 +66,7 @@ enum scope {
     SCOPE_OBJECTS_HANDLE,
     SCOPE_PART_OF_HANDLE,
     SCOPE_REPLAY_STEP,
+    SCOPE_TIMELINE,
 };
 
 struct key {
@@ -203,6 +204,11 @@ void thread_lasts_to_the_exit(void);
 ledger_ref record_script_stack(struct call *call);
 void record_lend_script_stack(struct call *call, ledger_ref stack);
 
+/* The calling thread is about to run a step of backward(). If it has no script stack, it is the
+ * framework's own thread for that. */
+void record_backward_step(struct call *call);
+bool thread_runs_backward(void);
+
 /* The driver's own figure changed by so much as this handle was made. The other figure is a
  * graph's: see `captured_bytes` in the ledger. */
 void record_driver_bytes(struct call *call, struct key key, int64_t bytes, uint64_t captured_bytes);
@@ -228,6 +234,8 @@ uint16_t recorder_device(enum gpu_api api, int ordinal);
 /* Only from within a call that is being recorded. */
 void record_overhead(enum overhead overhead, int64_t change);
 uint64_t record_live_bytes(void);
+/* What the driver's own figure is known to have in it. It looks at all sites' records. */
+uint64_t record_explained_bytes(void);
 
 /* For gpuleak.h. Each does nothing before the recorder has started, but a phase is remembered. */
 void record_phase(const char *name);

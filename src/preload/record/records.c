@@ -2,6 +2,7 @@
 #include "preload/base/arena.h"
 #include "preload/record/handles.h"
 #include "preload/record/state.h"
+#include "preload/record/timeline.h"
 
 enum { RECORDS_PER_CHUNK = 256, MAX_RETAINS_PER_HANDLE = 8 };
 
@@ -309,7 +310,9 @@ static bool create(struct call *call, const struct creation *creation, ledger_re
     fill(record, call, creation, parent, neighbour);
     *place = ledger_ref_of(record);
     publish(record, call, now);
-    journal_note_creation(call->thread, creation, *place);
+    if (record->bytes >= TIMELINE_LEAST_BYTES)
+        timeline_note_birth(record);
+    journal_note_creation(call->thread, creation, ledger_ref_of(record));
     return true;
 }
 
@@ -345,6 +348,8 @@ FLAT void record_create(struct call *call, const struct creation *creation) {
         count_dropped();
     if (UNLIKELY(call->thread->walk_count))
         holders_announce(call->thread, false);
+    if (creation->bytes >= TIMELINE_LEAST_BYTES)
+        timeline_search_if_due();
 }
 
 void record_retain(struct call *call, struct key key) {

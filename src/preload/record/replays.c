@@ -125,12 +125,14 @@ void replay_run(struct key replay) {
     if (head && work_clock(ledger) >= cells[head].due) {
         cells[head].due = use_next_due(cells[head].changed_work);
         use_escapes_up_to(cells[head].unread_serial, cells[head].reason);
+        is_in_replay = true;
         for (uint32_t index = cells[head].next; index; index = cells[index].next)
             for (uint32_t i = 0; i < cells[index].count; i++) {
                 note_use_at(cells[index].words[i]);
                 if (use_may_follow(cells[index].words[i]))
                     followed_look_up((struct key){cells[index].words[i], replay.scope});
             }
+        is_in_replay = false;
     }
     recorder_unlock();
 }

@@ -111,8 +111,12 @@ static inline void change_pool(const struct ledger_site *site, int64_t bytes, in
     struct ledger_header *header = ledger;
     add_event(ledger_at(site->total), bytes, count, now);
     header->block_bytes += (uint64_t)bytes;
-    if (UNLIKELY(header->block_bytes > header->block_peak_bytes)) {
+    if (UNLIKELY(header->block_bytes > header->block_peak_bytes))
         header->block_peak_bytes = header->block_bytes;
+    header->device_block_bytes += site->key.flags & SITE_ON_HOST ? 0 : (uint64_t)bytes;
+    if (header->device_block_bytes > header->device_block_peak_bytes) {
+        header->device_block_peak_bytes = header->device_block_bytes;
+        header->block_peak_ns = now;
         header->block_peak_epoch++;
     }
 }
@@ -128,6 +132,7 @@ static inline void change_driver(const struct ledger_site *site, int64_t bytes, 
         header->peak_bytes = header->live_bytes;
         header->peak_ns = now;
         header->peak_epoch++;
+        ledger_overheads(header, header->overheads_at_peak);
     }
 }
 
@@ -140,7 +145,7 @@ static inline uint64_t change(struct ledger_site *site, int64_t bytes, int64_t c
     header->events++;
 
     /* A site's first change since the peak saves what it held then. */
-    uint64_t epoch = site->total ? header->block_peak_epoch : header->peak_epoch;
+    uint64_t epoch = ledger_peak_epoch_of(header, site);
     if (UNLIKELY(site->peak_epoch != epoch)) {
         site->bytes_at_peak = site->live_bytes;
         site->count_at_peak = site->live_count;

@@ -30,7 +30,9 @@ struct thread_state {
     ledger_ref lent_script; /* for when it has no script stack of its own; or 0 */
     unsigned untimed_calls;
     bool is_main;
-    uint64_t walk_count; /* for holders_announce; 0 when there is nothing to say */
+    bool runs_backward, has_run_a_step;
+    struct ledger_trace use_trace; /* of its latest command, while the timeline is open */
+    uint64_t walk_count;           /* for holders_announce; 0 when there is nothing to say */
     size_t large_release_count;
     struct journal journal;
     struct thread_clock clock;
@@ -110,6 +112,7 @@ void lives_note_death(struct ledger_record *record);
  * has flags, and gives its life. */
 void use_note_birth(struct ledger_record *record, uint64_t serial, bool is_top);
 struct ledger_lifetime use_note_death(struct ledger_record *record);
+bool use_watch(struct ledger_record *record); /* whether its use will be seen */
 void use_unwatch(struct ledger_record *record);
 void use_forget(void);
 
@@ -125,6 +128,8 @@ void pools_forget(void);
 void holders_note_birth(struct thread_state *thread, struct ledger_site *site);
 void holders_note_old_block(struct thread_state *thread, struct ledger_site *site);
 void holders_announce(struct thread_state *thread, bool has_failed);
+void holders_announce_peak(enum language language, uint64_t bytes); /* likewise */
+enum language holders_language_of(const struct ledger_site *site);
 
 /* ended.c: the handles that were released last, to recognise a second release. Only ended_site may
  * be called without the lock; it gives 0 for a handle that is not remembered. */

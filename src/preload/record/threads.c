@@ -96,7 +96,7 @@ struct thread_state *thread_attach(void) {
     struct thread_state *thread = this_thread ? this_thread : new_state();
     if (thread) {
         thread->generation = recorder_generation;
-        thread->is_main = false;
+        thread->is_main = thread->runs_backward = thread->has_run_a_step = false;
         thread->number = ++thread_count;
         thread->entry = new_entry();
         thread->errno_address = &errno;

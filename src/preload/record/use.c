@@ -1,6 +1,7 @@
 /* Finds the watched blocks that a command names. */
 #include "preload/record/handles.h"
 #include "preload/record/page_filter.h"
+#include "preload/record/timeline.h"
 #include "preload/record/watch.h"
 
 void use_count_write(uint64_t handle) {
@@ -23,6 +24,7 @@ void note_use_at(uint64_t address) {
 }
 
 OUT_OF_LINE static void look_up_use(uint64_t address) {
+    timeline_prepare_use();
     recorder_lock();
     note_use_at(address);
     recorder_unlock();
@@ -67,6 +69,7 @@ void note_use_of_object(uint64_t handle) {
 }
 
 void use_object(uint64_t handle) {
+    timeline_prepare_use();
     recorder_lock();
     note_use_of_object(handle);
     recorder_unlock();

@@ -4,6 +4,7 @@
 #include "preload/record/handles.h"
 #include "preload/record/page_filter.h"
 #include "preload/record/reading.h"
+#include "preload/record/timeline.h"
 
 enum {
     /* A short program has all its blocks watched. */
@@ -20,6 +21,7 @@ static const uint64_t working_kinds = KIND_BIT(STREAM) | KIND_BIT(QUEUE) | KIND_
                                       KIND_BIT(LIBRARY) | KIND_BIT(GRAPH) | KIND_BIT(GRAPH_EXEC);
 
 struct range_tree watched_blocks;
+bool is_in_replay;
 
 struct range range_of(const struct ledger_record *record) {
     bool is_handle = api_traits[site_of_record(record)->key.gpu_api].has_buffer_handles &&
@@ -71,6 +73,13 @@ OUT_OF_LINE static void watch(struct ledger_record *record, uint64_t serial) {
         reading_add(record, serial);
         shares_note_watch(record);
     }
+}
+
+bool use_watch(struct ledger_record *record) {
+    if (!(record->flags & (RECORD_WATCHED | RECORD_SETTLED | RECORD_ESCAPED)) &&
+        is_named_by_commands(record))
+        watch(record, record->serial);
+    return record->flags & RECORD_WATCHED;
 }
 
 /* One long life at a site would keep all its later blocks young, so age also goes by the site's. */
@@ -155,6 +164,8 @@ void use_note_mapping(struct key physical, struct key range, uint64_t bytes) {
 OUT_OF_LINE struct ledger_lifetime use_note_death(struct ledger_record *record) {
     if (record->flags & (RECORD_SHARED | RECORD_COUNTED_AS_SHARED))
         shares_note_death(record);
+    if (record->flags & RECORD_IN_TIMELINE)
+        timeline_note_death(record);
     struct ledger_lifetime life = lifetime_of(ledger, record, work_clock(ledger));
     use_unwatch(record);
     if (record->flags & RECORD_HOST_WRITES)
@@ -170,7 +181,10 @@ void note_use_of(struct ledger_record *record) {
     if (work > record->born_work + lives->longest_reuse)
         lives->longest_reuse = work - record->born_work;
     lives->reuse_work = record->used_work = work;
-    if (work > settling_work(record->born_work)) {
+    bool settles = work > settling_work(record->born_work);
+    if (record->flags & RECORD_IN_TIMELINE)
+        timeline_note_use(record, settles || is_in_replay);
+    if (settles) {
         record->flags |= RECORD_SETTLED;
         use_unwatch(record);
     }
@@ -184,4 +198,5 @@ void use_forget(void) {
     followed_forget();
     shares_forget();
     replays_forget();
+    timeline_forget();
 }

@@ -26,6 +26,7 @@ static inline uint64_t use_next_due(uint64_t born) {
 extern struct range_tree watched_blocks;
 struct range range_of(const struct ledger_record *record);
 void note_use_of(struct ledger_record *record);
+extern bool is_in_replay; /* so the use stands for later ones too, which are not all noted */
 
 /* Virtual memory that is shared, or is a pool's, no longer goes by its address. */
 void use_forget_mapping(struct ledger_record *record);

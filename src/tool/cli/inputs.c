@@ -164,6 +164,8 @@ static struct report *load_json(const struct inputs *inputs, const char *path) {
     }
     if (inputs->mine)
         judge_as_mine(report, inputs->mine);
+    if (!report->judged.peak.part_count && !report->job.process_count)
+        judge_accounts(report);
     explain_notices(report);
     if (inputs->suppressions || inputs->mine || !report->judged.diagnosis.count)
         explain_diagnosis(report);

@@ -51,6 +51,7 @@ bool view_prepare(struct view *view, const struct invocation *invocation) {
     *view = (struct view){
         .path = path && strcmp(path, "-") != 0 ? path : NULL,
         .style.verbose = flag_value(invocation, "verbose") != NULL,
+        .style.peak = options.peak || flag_value(invocation, "peak"),
         .use_debuginfod = options.debuginfod || flag_value(invocation, "debuginfod"),
         .mine = flag_value(invocation, "mine") ? flag_value(invocation, "mine") : options.mine,
         .sysroot = flag_value(invocation, "sysroot"),

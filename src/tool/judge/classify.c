@@ -15,6 +15,9 @@ enum { MOST_OVERHEAD = 4 };
 /* Less than this is not worth a sentence, unless it leaks. */
 enum { LARGE_BYTES = 16 << 20, MANY_OBJECTS = 1000 };
 
+/* A smaller saving is not worth interrupting a correct program's user for. */
+enum { MUCH_IDLE_BYTES = 256 << 20 };
+
 /* Reporting an error may take a few kernels and copies. Going on takes more. */
 enum { LEAST_WORK_OF_A_SURVIVOR = 64 };
 
@@ -360,6 +363,15 @@ int64_t large_unexplained_part(const struct report *report) {
     size_t count = report->footprint.judged.part_count;
     int64_t bytes = sample && count ? report->footprint.judged.parts[count - 1].bytes : 0;
     return bytes >= large_unexplained_bytes && bytes > sample->bytes[GAUGE_DRIVER] / 2 ? bytes : 0;
+}
+
+bool peak_is_much_idle(const struct report *report) {
+    const struct account *peak = &report->judged.peak;
+    uint64_t bytes = peak->never_used_bytes;
+    for (size_t i = 0; i < peak->saving_count; i++)
+        bytes += peak->savings[i].is_never_used ? 0 : peak->savings[i].saved_bytes;
+    return peak->saving_count && bytes >= MUCH_IDLE_BYTES &&
+           bytes >= report->totals.judged.peak_in_use_bytes / 4;
 }
 
 static bool leaves_doubt(const struct report *report) {

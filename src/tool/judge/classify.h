@@ -28,3 +28,6 @@ int64_t large_unexplained_part(const struct report *report);
 
 /* Whether it is the user's, was live when the process called _exit, and has no known holder. */
 bool site_may_be_lost(const struct report *report, const struct site *site);
+
+/* Whether so much of the peak could go that the report says so unasked. */
+bool peak_is_much_idle(const struct report *report);

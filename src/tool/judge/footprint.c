@@ -3,6 +3,7 @@
 #include "tool/model/sites.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum { MOST_BUILDS = 64 };
 
@@ -128,13 +129,19 @@ void judge_footprint(struct report *report) {
         return;
     add_part(report, "tracked", tracked_on_devices(report, sample));
     for (int i = 0; i < OVERHEAD_COUNT; i++)
-        if (footprint->overheads[i] > 0)
+        if (footprint->overheads[i] > 0 && i != OVERHEAD_FIRST_LAUNCH)
             add_part(report, in_words(report, overhead_names[i]), footprint->overheads[i]);
     if (footprint->rounding_bytes > 0)
         add_part(report, "rounding", footprint->rounding_bytes);
     uint64_t rest = (uint64_t)sample->bytes[GAUGE_DRIVER];
     for (size_t i = 0; i < footprint->judged.part_count; i++)
         rest -= (uint64_t)footprint->judged.parts[i].bytes;
+    /* What was measured then includes the rounding up to then. */
+    int64_t code = MIN(footprint->overheads[OVERHEAD_FIRST_LAUNCH], (int64_t)rest);
+    if (code > 0) {
+        add_part(report, in_words(report, overhead_names[OVERHEAD_FIRST_LAUNCH]), code);
+        rest -= (uint64_t)code;
+    }
     int64_t late = released_too_late(report, sample);
     if (late > 0 && late <= (int64_t)rest) {
         add_part(report, "released at shutdown", late);

@@ -19,6 +19,7 @@ void judge(struct report *report) {
     find_holds(report);
     classify(report);
     quote_sources(report);
+    judge_accounts(report);
 }
 
 void judge_as_mine(struct report *report, const char *patterns) {

@@ -1,10 +1,13 @@
 reporter_sources += files(
+  'account.c',
+  'categories.c',
   'classify.c',
   'entries.c',
   'first_use.c',
   'footprint.c',
   'holds.c',
   'judge.c',
+  'large_blocks.c',
   'limits.c',
   'order.c',
   'owners.c',

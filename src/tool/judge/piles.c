@@ -86,9 +86,10 @@ static bool passes_through(const struct stack *stack, const struct frame *caller
     return false;
 }
 
-/* Whether another line of the user's began or ceased to allocate while the pile rose. The result of
- * the call before is no part of that, if it is released as this one returns. */
-static bool has_returned(const struct facts *facts, const struct frame *caller) {
+/* Whether another line of the user's began or ceased to allocate while the pile rose; or only one
+ * that `repeats`, and replaces its blocks. The result of the call before is no part of that, if it
+ * is released as this one returns. */
+static bool has_returned(const struct facts *facts, const struct frame *caller, bool repeats) {
     const struct report *report = facts->report;
     const struct lifetime *first = facts->pile->rise.blocks;
     while (first->died < facts->last.died)
@@ -100,6 +101,7 @@ static bool has_returned(const struct facts *facts, const struct frame *caller) 
         uint64_t work =
             site->lives.first_work > start ? site->lives.first_work : site->lives.last_work;
         if (work > start && work < facts->last.born && site->pool != NO_POOL &&
+            (!repeats || (site->lives.has_replaced && site->allocations >= PILE_LEAST)) &&
             innermost_user_frame(&site->stack) >= 0 && !passes_through(&site->stack, caller))
             return true;
     }
@@ -121,19 +123,21 @@ static const struct frame *call_around(const struct facts *facts) {
         call = strcmp(frame->function, function) == 0 ? frame : NULL;
         caller = !call && frame->is_user ? frame : caller;
     }
-    return call && !(caller && has_returned(facts, caller)) ? call : NULL;
+    return call && !(caller && has_returned(facts, caller, false)) ? call : NULL;
 }
 
 /* One model is made in one go, where many come with the work that each is for. */
 static bool is_one_model(const struct facts *facts) {
-    const char *const *calls = library_of_site(facts->lead)->set_up_calls;
-    const struct stack *stack = &facts->lead->stack;
-    bool is_model = is_kept_as(facts, CAUSE_PARAMETERS) || is_kept_as(facts, CAUSE_OPTIMIZER);
-    for (size_t i = 0; calls && i < stack->count && !stack->frames[i].is_user; i++)
-        is_model |=
-            matches_any(stack->frames[i].function, calls) && !is_kept_as(facts, CAUSE_CONTAINER);
+    const struct site *lead = facts->lead;
+    const struct library *library = library_of_site(lead);
+    bool is_model =
+        is_kept_as(facts, CAUSE_PARAMETERS) || is_kept_as(facts, CAUSE_OPTIMIZER) ||
+        (!is_kept_as(facts, CAUSE_CONTAINER) && (site_is_made_in(lead, library->weight_calls) ||
+                                                 site_is_made_in(lead, library->optimizer_calls)));
+    int line = innermost_user_frame(&lead->stack);
     return is_kept_as(facts, CAUSE_GRADIENTS) ||
-           (is_model && facts->span <= WORK_TO_INITIALISE * facts->size.count);
+           (is_model && facts->span <= WORK_TO_INITIALISE * facts->size.count &&
+            (line < 0 || !has_returned(facts, &lead->stack.frames[line], true)));
 }
 
 /* What the pile will be when its container is full; or 0 if that has no bound. */
@@ -155,24 +159,15 @@ static bool will_fit(const struct facts *facts) {
     return bytes_when_full(facts) && (!room || bytes_when_full(facts) <= (uint64_t)room);
 }
 
-/* Without the searches for holders that paused it. The report has only their sum over the run, but
- * one that fell within the rise left a gap there, far longer than the others. */
-static double seconds_of_making(const struct facts *facts) {
-    const struct lifetime *blocks = facts->pile->rise.blocks;
-    size_t count = facts->pile->rise.count;
-    double seconds = facts->last.time - facts->first.time, paused = 0;
-    for (size_t i = 1; i < count; i++) {
-        double gap = blocks[i].time - blocks[i - 1].time;
-        paused += gap > 2 * seconds / (double)count ? gap : 0;
-    }
-    return seconds - MIN(paused, facts->report->search_seconds);
-}
-
 /* A loop with no work between its blocks differs from a set-up only in going on. */
 static enum ground ground_without_work(const struct facts *facts) {
     const struct report *report = facts->report;
-    double seconds = seconds_of_making(facts);
-    bool is_recent = rise_is_recent(facts->first.time, facts->last.time, report->time);
+    const struct lives *lives = &facts->lead->lives;
+    /* Searches for holders are not the program's time. */
+    double seconds = MAX(facts->last.time - facts->first.time - lives->search_seconds, 0);
+    double since =
+        report->time - facts->last.time - (report->search_seconds - lives->search_seconds_before);
+    bool is_recent = rise_is_recent(0, seconds, seconds + MAX(since, 0));
     bool has_worked = report->work > facts->last.born;
     bool was_stopped = report->reason == REASON_EXIT || report->reason == REASON_ALLOCATION_FAILURE;
     if (facts->size.count >= PILE_LEAST && (facts->is_live || facts->lead->reclaimed.count) &&

@@ -10,10 +10,8 @@
 enum { LEAST_SPARE_BYTES = 64 << 20 };
 
 static uint64_t bytes_at(const struct history *history, double time) {
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < history->count && history->buckets[i].last <= time; i++)
-        bytes = history->buckets[i].last_bytes;
-    return bytes;
+    const struct bucket *bucket = bucket_before(history, time);
+    return bucket ? bucket->last_bytes : 0;
 }
 
 /* Whether a third of it came in the later half of the time for which the pool was busy. */

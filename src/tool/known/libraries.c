@@ -26,7 +26,7 @@ static const struct library libraries[] = {
     {"NCCL", ROLE_TOOLKIT, .paths = PATTERNS("^libnccl")},
     {"clFFT", ROLE_TOOLKIT, .paths = PATTERNS("^libclFFT")},
     {"TensorRT", ROLE_TOOLKIT, .paths = PATTERNS("^libnvinfer", "^libtensorrt_rtx"),
-     .functions = PATTERNS("^nvinfer1::"), .any_call_makes_handles = true},
+     .functions = PATTERNS("^nvinfer1::"), .any_call_makes_handles = true, .runs_models = true},
     {"PyTorch",
      ROLE_FRAMEWORK,
      .paths = PATTERNS("^libtorch.so", "^libtorch_c", "^libtorch_python", "^libtorch_nvshmem",
@@ -48,7 +48,11 @@ static const struct library libraries[] = {
      .graph_advice =
          "torch.compile records CUDA graphs for each size of input to the model that this line "
          "runs: pad the inputs to a few sizes, or compile it without mode=\"reduce-overhead\".",
-     .set_up_calls = PATTERNS("^_init_group$", "^_apply$"),
+     .weight_calls = PATTERNS("^_apply$"),
+     .optimizer_calls = PATTERNS("^_init_group$"),
+     .cache_files = PATTERNS("/transformers/cache_utils.py$"),
+     .workspace_calls = PATTERNS("CUDABlas", "at::cuda::getNewWorkspace", "at::cuda::setWorkspace"),
+     .cap_setting = "torch.cuda.set_per_process_memory_fraction",
      .binding_prefix = "torch::autograd::THPVariable_",
      .array_class = "Tensor",
      .methods =
@@ -64,8 +68,9 @@ static const struct library libraries[] = {
      .pool = PATTERNS("/cupy/cuda/memory.", "/cupy/cuda/pinned_memory."),
      .pool_advice = "Call cupy.cuda.set_allocator(None) first, to see the line of each array.",
      .reserve_advice = "Call cupy.get_default_memory_pool().free_all_blocks() between phases.",
-     .reports_failure = true, .block_noun = "array", .block_call = "a CuPy operation",
-     .package = "cupy", .block_advice = "To keep only a value, store x.get().",
+     .cap_setting = "CUPY_GPU_MEMORY_LIMIT, or the pool's set_limit", .reports_failure = true,
+     .block_noun = "array", .block_call = "a CuPy operation", .package = "cupy",
+     .block_advice = "To keep only a value, store x.get().",
      .cached_kinds = BIT(CONTEXT) | BIT(MODULE) | BIT(LIBRARY) | BIT(HANDLE) | BIT(EVENT)},
     {"XLA", ROLE_FRAMEWORK, .functions = PATTERNS("DeviceAddressVmmAllocator::"),
      .pool = PATTERNS("DeviceAddressVmmAllocator::"),
@@ -74,15 +79,16 @@ static const struct library libraries[] = {
      .paths = PATTERNS("-packages/jax/", "/jaxlib/", "/jax_plugins/", "-packages/jax_cuda"),
      .pool = PATTERNS("BFCAllocator"),
      .pool_advice = "Set XLA_PYTHON_CLIENT_ALLOCATOR=platform to see each array by itself.",
-     .reports_failure = true, .block_noun = "array", .block_call = "a JAX operation",
-     .package = "jax",
+     .cap_setting = "XLA_PYTHON_CLIENT_MEM_FRACTION", .reports_failure = true,
+     .block_noun = "array", .block_call = "a JAX operation", .package = "jax",
      .plumbing = PATTERNS("^_", "_op$", "^reraise_", "^cache_miss$", "^bind", "^process_",
                           "^apply_primitive$", "^op$"),
      .block_advice = "To keep only a value, store jax.device_get(x)."},
     {"TensorFlow", ROLE_FRAMEWORK, .paths = PATTERNS("^libtensorflow", "-packages/tensorflow/"),
      .pool = PATTERNS("BFCAllocator"),
      .pool_advice = "Set TF_GPU_ALLOCATOR=cuda_malloc to see each tensor by itself.",
-     .reports_failure = true, .block_noun = "tensor", .block_call = "a TensorFlow operation",
+     .cap_setting = "the device's memory_limit", .reports_failure = true, .block_noun = "tensor",
+     .block_call = "a TensorFlow operation",
      .block_advice = "To keep only a value, store x.numpy()."},
     {"ONNX Runtime", ROLE_FRAMEWORK, .paths = PATTERNS("^libonnxruntime", "-packages/onnxruntime/"),
      .functions = PATTERNS("^onnxruntime::", "^Ort::", "^ai.onnxruntime."),
@@ -90,8 +96,9 @@ static const struct library libraries[] = {
      .pool_advice = "Set the provider option arena_extend_strategy to kSameAsRequested, to see "
                     "each request that the arena cannot serve.",
      .reserve_advice = "Set the provider option arena_extend_strategy to kSameAsRequested.",
-     .reports_failure = true, .block_noun = "tensor", .block_call = "an ONNX Runtime session",
-     .package = "onnxruntime", .block_advice = "To keep only a value, store x.numpy()."},
+     .cap_setting = "the provider option gpu_mem_limit", .reports_failure = true,
+     .block_noun = "tensor", .block_call = "an ONNX Runtime session", .package = "onnxruntime",
+     .block_advice = "To keep only a value, store x.numpy()."},
     {"RMM", ROLE_BINDING,
      .paths = PATTERNS("^librmm.", "^librmm-", "-packages/rmm/", "/include/rmm/"),
      .functions = PATTERNS("^rmm::"),
@@ -99,7 +106,8 @@ static const struct library libraries[] = {
                       "stream_ordered_memory_resource"),
      .has_several_paths = true,
      .pool_advice = "Use a CudaMemoryResource in place of the pool, to see each buffer by itself.",
-     .reports_failure = true, .block_noun = "buffer", .block_call = "RMM's pool",
+     .cap_setting = "maximum_pool_size, or the arena's size", .reports_failure = true,
+     .block_noun = "buffer", .block_call = "RMM's pool",
      .cached_kinds = BIT(CONTEXT) | BIT(EVENT) | BIT(POOL)},
     {"Numba", ROLE_FRAMEWORK, .paths = PATTERNS("-packages/numba/", "/numba_cuda/")},
     {"CUB", ROLE_BINDING, .paths = PATTERNS("/cub/util_allocator.cuh"),
@@ -352,4 +360,11 @@ struct frame_facts facts_of_frame(const struct frame *frame) {
                         matches_any(name.text, facts.library->pool);
     }
     return facts;
+}
+
+bool site_is_made_in(const struct site *site, const char *const *patterns) {
+    for (size_t i = 0; patterns && i < site->stack.count && !site->stack.frames[i].is_user; i++)
+        if (matches_any(site->stack.frames[i].function, patterns))
+            return true;
+    return false;
 }

@@ -18,7 +18,8 @@ struct library {
     const char *const *functions; /* of its functions, for Java and for static linking */
     uint64_t cached_kinds;        /* of a binding, as bits */
     uint64_t bounded_kinds;       /* as bits: those of which it makes a fixed set, all at once */
-    bool any_call_makes_handles;  /* it exports no names for the calls that do */
+    bool runs_models;            /* what it makes is the user's data, and no workspace of its own */
+    bool any_call_makes_handles; /* it exports no names for the calls that do */
     bool releases_once; /* its objects refuse a second release, so none that fails is the user's */
 
     /* A part of the name of the file in which it records CUDA graphs by itself; and what to do when
@@ -32,6 +33,7 @@ struct library {
     const char
         *pool_advice; /* for when we cannot see into it: the setting that shows what is inside */
     const char *reserve_advice; /* for a reserve that is far more than is in use */
+    const char *cap_setting;    /* what limits its size */
     uint64_t pool_kinds;  /* as bits: what it keeps beside each block, which is never the user's */
     bool reports_failure; /* the recorder hears when the pool itself gives up */
     bool user_frees_blocks; /* a block that is live at exit was forgotten */
@@ -44,9 +46,12 @@ struct library {
     const char *package;         /* as Python code writes it */
     const char *layer_call;      /* a method that says more than the call that led to it */
     const char *const *plumbing; /* patterns of Python functions that say nothing */
-    const char *const
-        *set_up_calls;          /* of those that make one block for each of a model's parameters */
-    const char *binding_prefix; /* of the native functions behind Python's names */
+    /* Of those that make one block for each of a model's parameters: its weights, or an optimizer's
+     * state. */
+    const char *const *weight_calls, *const *optimizer_calls;
+    const char *const *cache_files;     /* of the files that make caches of keys and values */
+    const char *const *workspace_calls; /* of the functions that take a workspace from its pool */
+    const char *binding_prefix;         /* of the native functions behind Python's names */
     const char *array_class;
     const char *const *methods; /* patterns of the names that belong to that class */
 
@@ -88,6 +93,10 @@ struct frame_facts facts_of_frame(const struct frame *frame);
 /* For none, these give one whose name is "" and that has no traits. */
 const struct library *library_named(const char *name);
 const struct library *library_of_site(const struct site *site);
+
+/* Whether one of the frames inside the user's innermost has a function that matches. `patterns` may
+ * be NULL. */
+bool site_is_made_in(const struct site *site, const char *const *patterns);
 
 /* By its name without a namespace. A pool has the address of every block, and keeps none alive. */
 bool is_pool_class(const char *name);

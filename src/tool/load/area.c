@@ -88,6 +88,19 @@ static void append_sample(struct report *report, const struct stored_sample *sto
         sample->bytes[gauge] = figure_or_unknown(stored->bytes[gauge]);
 }
 
+static uint64_t figure_or_none(int64_t figure) {
+    return figure_or_unknown(figure) < 0 ? 0 : (uint64_t)figure;
+}
+
+static void read_driver_figures(const struct area *area, struct peak_facts *facts) {
+    facts->highest_bytes = figure_or_none(area->highest_bytes);
+    facts->highest_time = (double)figure_or_none(area->highest_ns) / 1e9;
+    for (int i = 0; i < OVERHEAD_COUNT; i++)
+        facts->overheads_at_highest[i] = (int64_t)figure_or_none(area->overheads_at_highest[i]);
+    facts->refused_bytes = figure_or_none(area->refused_bytes);
+    facts->refused_device_bytes = figure_or_none(area->refused_device_bytes);
+}
+
 void area_read(const struct area *area, struct report *report) {
     struct footprint *footprint = &report->footprint;
     struct slot slots[AREA_SAMPLES];
@@ -98,6 +111,7 @@ void area_read(const struct area *area, struct report *report) {
     if (count && footprint->samples[count - 1].time > report->time)
         report->time = footprint->samples[count - 1].time;
 
+    read_driver_figures(area, &report->peak_facts);
     report->pools_requested = area->pools_requested;
     if (area->has_limits) {
         footprint->container_limit_bytes = figure_or_unknown(area->limits.container_limit);

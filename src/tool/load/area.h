@@ -33,6 +33,9 @@ struct area {
     struct host_limits limits;
     uint64_t measured_devices; /* a bit for each of the header's devices */
     int64_t device_free_bytes[LEDGER_MAX_DEVICES];
+    /* As in struct peak_facts. */
+    int64_t highest_bytes, highest_ns, overheads_at_highest[OVERHEAD_COUNT];
+    int64_t refused_bytes, refused_device_bytes;
     struct stored_sample samples[AREA_SAMPLES]; /* in no order */
 };
 

@@ -65,6 +65,9 @@ void identify_sites(struct report *report) {
         if (reading.runtime_call && finding->pool == NO_POOL)
             finding->api = reading.runtime_call;
     }
+    for (size_t i = 0; i < report->peak_facts.span_count; i++)
+        if (report->peak_facts.spans[i].last_use.count)
+            read_stack(&reader, &report->peak_facts.spans[i].last_use);
     key_index_free(&reader.seen);
     gather_handles(report, handle_frames);
     merge_sites(report);

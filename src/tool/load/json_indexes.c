@@ -36,7 +36,23 @@ static const char *bad_index_of_site(const struct report *report, const struct s
     return NULL;
 }
 
+static bool has_sound_indexes(const struct report *report, const struct account *account) {
+    bool is_sound = is_none_or_within(account->finding, report->finding_count);
+    for (size_t i = 0; i < account->part_count; i++)
+        for (size_t j = 0; j < account->parts[i].item_count; j++)
+            is_sound &= is_none_or_within(account->parts[i].items[j].site, report->site_count);
+    for (size_t i = 0; i < account->largest_count; i++)
+        is_sound &= is_within(account->largest[i].site, report->site_count);
+    for (size_t i = 0; i < account->saving_count; i++)
+        is_sound &= is_within(account->savings[i].site, report->site_count);
+    return is_sound;
+}
+
 const char *json_check_indexes(struct report *report) {
+    if (!has_sound_indexes(report, &report->judged.peak))
+        return "peak has an index that leads to no site or finding";
+    if (!has_sound_indexes(report, &report->judged.failure))
+        return "out_of_memory has an index that leads to no site or finding";
     for (size_t i = 0; i < report->site_count; i++) {
         const char *problem = bad_index_of_site(report, &report->sites[i]);
         if (problem)

@@ -21,6 +21,11 @@ static void add_figures(struct site *sum, const struct site *part) {
     if (part->searched_count)
         sum->was_searched_fully =
             part->was_searched_fully && (sum->was_searched_fully || !sum->searched_count);
+    sum->made_in_backward |= part->made_in_backward;
+    sum->ended_in_backward |= part->ended_in_backward;
+    sum->ended_elsewhere |= part->ended_elsewhere;
+    if (part->longest_life > sum->longest_life)
+        sum->longest_life = part->longest_life;
     sum->held_at_exit += part->held_at_exit;
     sum->searched_count += part->searched_count;
     sum->allocated_bytes += part->allocated_bytes;
@@ -77,6 +82,7 @@ static void join_links(struct report *report, const int *members, size_t count, 
 static void join_holders(struct report *report, const int *members, size_t count,
                          struct site *sum) {
     JOIN(report, members, count, sum, holders, holder_count);
+    JOIN(report, members, count, sum, sightings, sighting_count);
 }
 
 static struct site merge_group(struct report *report, const int *members, size_t count) {

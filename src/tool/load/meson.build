@@ -19,5 +19,6 @@ reporter_sources += files(
   'reader_pools.c',
   'reader_records.c',
   'reader_stacks.c',
+  'reader_timeline.c',
   'stacks.c',
 )

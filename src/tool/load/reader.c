@@ -92,12 +92,12 @@ static void read_devices(struct reading *reading) {
             .free_bytes = UNKNOWN_BYTES,
         };
     }
-    for (int i = 0; i < OVERHEAD_COUNT; i++) {
-        uint64_t bytes = (uint64_t)header->overhead_bytes[i];
-        bytes -= i == OVERHEAD_POOL_RESERVE ? header->pooled_bytes : 0;
-        if ((header->overheads_measured >> i & 1) && bytes <= INT64_MAX)
-            report->footprint.overheads[i] = (int64_t)reading_figure(reading, bytes);
-    }
+    int64_t overheads[OVERHEAD_COUNT];
+    ledger_overheads(header, overheads);
+    for (int i = 0; i < OVERHEAD_COUNT; i++)
+        if ((header->overheads_measured >> i & 1) && overheads[i] >= 0)
+            report->footprint.overheads[i] =
+                (int64_t)reading_figure(reading, (uint64_t)overheads[i]);
 }
 
 static void read_phases(struct reading *reading) {
@@ -143,6 +143,10 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
                              ? (int64_t)reading_figure(reading, (uint64_t)entry->driver_bytes)
                              : 0;
     site->captured_bytes = reading_figure(reading, entry->captured_bytes);
+    site->made_in_backward = entry->lives.passes & MADE_IN_BACKWARD;
+    site->ended_in_backward = entry->lives.passes & ENDED_IN_BACKWARD;
+    site->ended_elsewhere = entry->lives.passes & ENDED_ELSEWHERE;
+    site->longest_life = reading_figure(reading, entry->lives.longest_life);
     site->made_by_runtime = entry->key.flags & SITE_RUNTIME;
     site->allocations = reading_figure(reading, entry->allocations);
     site->allocated_bytes = entry->allocated_bytes;
@@ -160,7 +164,7 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
 
     const struct ledger_header *header = reading->copy->header;
     bool has_changed_since_peak =
-        entry->peak_epoch == (entry->total ? header->block_peak_epoch : header->peak_epoch);
+        entry->peak_epoch == ledger_peak_epoch_of(header, entry);
     site->at_peak = (struct amount){
         reading_figure(reading, has_changed_since_peak ? entry->bytes_at_peak : entry->live_bytes),
         reading_figure(reading, has_changed_since_peak ? entry->count_at_peak : entry->live_count),
@@ -282,6 +286,8 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
     add_threads_pairs(&reading);
     read_records(&reading, options.since_serial);
     read_notes(&reading);
+    if (!report->since_mark)
+        read_peak_facts(&reading);
     reading_end_stacks(&reading);
     reconcile(report);
     admit_damage(&reading);

@@ -27,6 +27,7 @@ static const size_t smallest_sizes[LEDGER_TYPE_LIMIT] = {
     [LEDGER_PHASE] = sizeof(struct ledger_phase),
     [LEDGER_LAYOUT] = sizeof(struct ledger_layout),
     [LEDGER_LIFETIMES] = sizeof(struct ledger_lifetimes),
+    [LEDGER_TIMELINE] = sizeof(struct ledger_timeline),
     [LEDGER_SCRATCH] = sizeof(struct ledger_entry),
 };
 

@@ -3,7 +3,7 @@
 
 #include "tool/load/reader.h"
 
-enum { LEDGER_TYPE_LIMIT = LEDGER_LIFETIMES + 1, LEDGER_ENTRY_ALIGNMENT = 8 };
+enum { LEDGER_TYPE_LIMIT = LEDGER_TIMELINE + 1, LEDGER_ENTRY_ALIGNMENT = 8 };
 
 struct ledger_refs {
     ledger_ref *items; /* ascending */

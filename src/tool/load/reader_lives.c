@@ -64,6 +64,9 @@ static void read_lives_of(struct reading *reading, const struct ledger_site *ent
         .threads_ended = facts->threads_ended,
         .shared_count = facts->shared_count,
         .peer = MAX(facts->peer, 0),
+        .search_seconds =
+            seconds_of(MAX(facts->top_paused_ns, facts->first_paused_ns) - facts->first_paused_ns),
+        .search_seconds_before = seconds_of(facts->top_paused_ns),
     };
     uint64_t on_purpose = 0;
     for (size_t i = 0; i < records.count; i++)

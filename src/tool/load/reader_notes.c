@@ -65,6 +65,12 @@ static void unpack(struct report *report, struct holder *holder, const char *pac
     holder_spell(report, holder);
 }
 
+const char *reading_path(struct reading *reading, ledger_ref ref) {
+    struct holder holder = {.root = ROOT_GLOBAL};
+    unpack(reading->report, &holder, reading_string(reading, ref));
+    return holder.path;
+}
+
 /* A cycle without a name of its own starts at the holder's root. */
 static const char *spell_cycle(struct report *report, const char *root, const char *packed) {
     struct holder cycle = {.root = ROOT_CYCLE, .path = ""};
@@ -97,6 +103,13 @@ static void add_holder(struct reading *reading, const struct ledger_note *note) 
     };
     unpack(reading->report, &holder, reading_string(reading, note->key.text));
     holder.cycle = is_cycle ? spell_cycle(reading->report, holder.name, detail) : "";
+    site->sightings = report_grow(reading->report, site->sightings, site->sighting_count,
+                                  sizeof *site->sightings);
+    site->sightings[site->sighting_count++] =
+        (struct sighting){note->last_work, (uint64_t)((const char *)note - reading->copy->bytes),
+                          holder, note->is_librarys};
+    if (note->key.type == NOTE_KEPT_AT_PEAK)
+        return;
     if (holder_is_of_a_call(&holder) && note->last_serial < entry->lives.newest_serial &&
         holder.kept.count > site->lives.local_count) {
         site->lives.local_of = holder.local_of;
@@ -131,6 +144,7 @@ static void read_note(struct reading *reading, const struct ledger_note *note) {
         add_failure(reading, note, FINDING_FAILED_RELEASE);
         break;
     case NOTE_KEPT_BY:
+    case NOTE_KEPT_AT_PEAK:
         add_holder(reading, note);
         break;
     case NOTE_POOL_FAILURE:
@@ -148,6 +162,7 @@ static void read_note(struct reading *reading, const struct ledger_note *note) {
             reading->damaged++;
         break;
     case NOTE_CELL:   /* read with the stacks */
+    case NOTE_LAYER:  /* read with the timeline */
     case NOTE_RETAIN: /* reached from the records */
         break;
     default:

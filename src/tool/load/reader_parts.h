@@ -55,6 +55,11 @@ void list_unseen(struct report *report);
 
 void read_notes(struct reading *reading);
 
+/* The holder's path that is packed in a string of the ledger, as text. */
+const char *reading_path(struct reading *reading, ledger_ref ref);
+
+void read_peak_facts(struct reading *reading);
+
 /* The live records of one site, oldest first. */
 struct site_records {
     const struct ledger_record **items;

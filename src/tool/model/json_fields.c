@@ -204,6 +204,9 @@ static const struct field lives_fields[] = {
     {PLAIN("shared_count", shared_count,
            "Blocks that were exported; or mappings whose memory their exporter has freed.")},
     {PLAIN("peer", peer, "The process at the other end of those; 0 when unknown.")},
+    {SECONDS("search_seconds", search_seconds, "How long searches for holders paused its rise.")},
+    {SECONDS("search_seconds_before", search_seconds_before,
+             "How long they had paused the program by its last top.")},
     {LIST("blocks", items, count, lifetime_item, "What was live then, the oldest first.")},
     {0},
 };
@@ -414,6 +417,8 @@ static const struct field site_fields[] = {
     {NAME("memory", memory, memory_names, "Where it is. Totals count device, host and managed.")},
     {PLAIN("library", judged.library, "The pool, framework or library that made it.")},
     {PLAIN("advice", judged.advice, "What to do about it.")},
+    {NAME("category", judged.category, category_names, "What most of its memory is."),
+     .open = true},
     {NULLABLE("user_frame", judged.user_frame, "The line to fix: an index into frames.")},
     {NULLABLE("device", device, "Where most of its live bytes are: an index into devices.")},
     {PLAIN("phase", phase, "The phase in which it first allocated.")},
@@ -610,6 +615,94 @@ static const struct field job_fields[] = {
 };
 #undef HOLDER
 
+#define HOLDER struct account_item
+static const struct field item_fields[] = {
+    {NULLABLE("site", site, "The site with the most of it: an index into sites.")},
+    {PLAIN("holder", holder, "Its holder's path, or a library's name; or empty.")},
+    {PLAIN("bytes", held.bytes, "How much.")},
+    {PLAIN("count", held.count, "In how many blocks; 0 for a reserve.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct account_part
+static const struct field account_part_fields[] = {
+    {NAME("category", category, category_names, "What it is."), .open = true},
+    {PLAIN("bytes", bytes, "How much. Only what is unexplained can be negative.")},
+    {PLAIN("beside", is_beside, "The driver's figure leaves it out, and so does total_bytes.")},
+    {LIST("items", items, item_count, OBJECT_OF(item_fields),
+          "The 20 largest holders or lines of it.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct large_block
+static const struct field size_item = {.type = FIELD_UINT64};
+static const struct field large_block_fields[] = {
+    {PLAIN("site", site, "An index into sites."), .required = true},
+    {PLAIN("bytes", bytes, "The size of each.")},
+    {PLAIN("count", count, "How many were alike.")},
+    {NAME("category", category, category_names, "What they are."), .open = true},
+    {PLAIN("holder", holder, "Their holder's path; or empty.")},
+    {PLAIN("layer", layer, "The path of the module that made them; or empty.")},
+    {PLAIN("type", element_type, "Of a tensor's elements; or empty.")},
+    {LIST("shape", shape.items, shape.count, size_item, "Of a tensor.")},
+    {PLAIN("in_backward", is_made_in_backward, "The backward pass of its site's line made it.")},
+    {0},
+};
+#undef HOLDER
+
+#define HOLDER struct saving
+static const struct field saving_fields[] = {
+    {PLAIN("site", site, "An index into sites."), .required = true},
+    {PLAIN("holder", holder, "Its holder's path; or empty.")},
+    {NAME("category", category, category_names, "What it is."), .open = true},
+    {AMOUNT("idle", idle, "What was live without need.")},
+    {PLAIN("saved_bytes", saved_bytes, "By how much less would have been in use without it.")},
+    {PLAIN("never_used", is_never_used, "No kernel or copy named it after its making.")},
+    {PLAIN("used_in_backward", was_used_in_backward,
+           "Its last use was in the backward pass of that line.")},
+    {LIST("last_use", last_use.frames, last_use.count, frame_item,
+          "The stack of its last use, where that is known.")},
+    {0},
+};
+#undef HOLDER
+
+static bool is_of_failure(const void *account) {
+    return ((const struct account *)account)->finding >= 0;
+}
+
+#define HOLDER struct account
+static const struct field account_fields[] = {
+    {PLAIN("total_bytes", total_bytes, "The sum of the parts that are not beside it.")},
+    {SECONDS("time", time, "When the most was in use, or when that call first failed.")},
+    {PLAIN("drivers", is_drivers, "That is the driver's figure, and not only what was asked for.")},
+    {PLAIN("estimate", is_estimate, "No reading of that figure fell on the moment.")},
+    {LIST("parts", parts, part_count, OBJECT_OF(account_part_fields), "The largest first.")},
+    {LIST("largest", largest, largest_count, OBJECT_OF(large_block_fields),
+          "The user's largest blocks then.")},
+    {PLAIN("never_used_bytes", never_used_bytes, "At least so much was never used.")},
+    {PLAIN("past_use_bytes", past_use_bytes, "At least so much was past its last use.")},
+    {LIST("savings", savings, saving_count, OBJECT_OF(saving_fields),
+          "What could go, the best first. Each figure is for that change alone.")},
+    {NULLABLE("finding", finding, "The failure: an index into findings."),
+     .applies = is_of_failure},
+    {NAME("limit", limit, limit_names, "What refused the memory."), .open = true,
+     .applies = is_of_failure},
+    {NULLABLE("limit_bytes", limit_bytes, "Its size, or what the other processes had."),
+     .applies = is_of_failure},
+    {0},
+};
+#undef HOLDER
+
+static bool has_peak(const void *report) {
+    return ((const struct report *)report)->judged.peak.part_count;
+}
+
+static bool has_failure(const void *report) {
+    return is_of_failure(&((const struct report *)report)->judged.failure);
+}
+
 static bool is_merged(const void *report) {
     return ((const struct report *)report)->job.process_count > 0;
 }
@@ -650,6 +743,10 @@ const struct field report_fields[] = {
     {LIST("devices", devices, device_count, OBJECT_OF(device_fields), "The devices in use.")},
     {LIST("threads", threads, thread_count, OBJECT_OF(thread_fields), "Those with live handles.")},
     {LIST("phases", phases, phase_count, OBJECT_OF(phase_fields), "As the program named them.")},
+    {OBJECT("peak", judged.peak, account_fields, "What the memory was at its highest."),
+     .applies = has_peak},
+    {OBJECT("out_of_memory", judged.failure, account_fields, "What it was when it last ran out."),
+     .applies = has_failure},
     {OBJECT("footprint", footprint, footprint_fields, "The driver's and the host's figures.")},
     {0},
 };

@@ -47,6 +47,8 @@ struct lives lives_of_all(struct report *report, const int *members, size_t coun
         all.threads += part->threads;
         all.threads_ended = MAX(all.threads_ended, part->threads_ended);
         all.shared_count += part->shared_count;
+        all.search_seconds = fmax(all.search_seconds, part->search_seconds);
+        all.search_seconds_before = fmax(all.search_seconds_before, part->search_seconds_before);
         all.peer = MAX(all.peer, part->peer);
     }
     all.items = report_alloc(report, total, sizeof *all.items);

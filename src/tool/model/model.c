@@ -26,6 +26,8 @@ const char *const owner_names[] = {OWNERS(AS_NAME)};
 const char *const finding_names[] = {FINDING_TYPES(AS_NAME)};
 const char *const unseen_names[] = {UNSEEN_REASONS(AS_NAME)};
 const char *const gauge_names[] = {GAUGES(AS_NAME)};
+const char *const category_names[] = {CATEGORIES(AS_NAME)};
+const char *const limit_names[] = {LIMITS(AS_NAME)};
 
 /* Blocks start small, as some reports are only scratch space. */
 enum { ARENA_FIRST_BYTES = 8 * 1024, ARENA_BLOCK_BYTES = 256 * 1024, ARENA_ALIGNMENT = 16 };
@@ -89,6 +91,7 @@ struct site *report_add_site(struct report *report) {
     site->device = site->judged.user_frame = -1;
     site->pool = site->segment_of = NO_POOL;
     site->judged.goes_with = NO_SITE;
+    site->judged.category = CATEGORY_DATA;
     site->judged.trend = no_trend;
     return site;
 }
@@ -121,6 +124,7 @@ struct report *report_new(void) {
     struct report *report = memory_alloc(1, sizeof *report);
     report->number = 1;
     report->judged.unexplained_growth = GAUGE_COUNT;
+    report->judged.peak = report->judged.failure = no_account;
     report->process = (struct process){
         .host = "", .started = "", .rank = -1, .rank_count = -1, .exit_status = -1};
     struct footprint *footprint = &report->footprint;

@@ -14,14 +14,12 @@
 #include "shared/options.h"
 #include "shared/path.h"
 #include "shared/unseen.h"
+#include "tool/model/account.h"
+#include "tool/model/basics.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#define UNKNOWN_BYTES (-1)
-#define NO_SITE (-1)
-#define NO_POOL (-1)
 
 /* As in kinds.h, the quoted names are public. */
 #define REASONS(X)                              \
@@ -124,27 +122,6 @@ extern const char *const finding_names[FINDING_TYPE_COUNT];
 extern const char *const gauge_names[GAUGE_COUNT];
 extern const char *const unseen_names[UNSEEN_COUNT];
 
-struct frame {
-    const char *function; /* demangled */
-    const char *file;
-    const char *module; /* its path; "" for an interpreted frame */
-    uint64_t offset;    /* in the module's ELF file */
-    uint32_t line;      /* 0 when unknown */
-    enum language language;
-    bool inlined;               /* into the next frame */
-    bool in_program;            /* the module is the executable */
-    bool is_user;               /* the user's own code, not a library's */
-    const char *qualified_name; /* of a Python method, with its class; otherwise "" or NULL */
-    const char *cell_source;    /* all of a notebook's cell, or NULL. Not stored. */
-};
-
-/* Innermost first. Several stacks may share one array of frames. */
-struct stack {
-    struct frame *frames;
-    size_t count;
-    bool truncated;
-};
-
 /* What was live over a run of a site's own events: the values just after each. */
 struct bucket {
     double first, last;
@@ -221,10 +198,6 @@ struct trend {
     const char *evidence; /* the basis, as a sentence */
 };
 
-struct amount {
-    uint64_t bytes, count;
-};
-
 /* The life of one block, or of several that were much alike. Those three are on the work clock. */
 struct lifetime {
     struct amount size;
@@ -251,6 +224,8 @@ struct lives {
     uint64_t threads_ended;           /* of any threads, while those came */
     uint64_t shared_count; /* blocks that were exported; or mappings that their exporter freed */
     int peer;              /* the other process, or 0 */
+    double search_seconds; /* for which searches for holders held it up, while it rose */
+    double search_seconds_before; /* the same of all the run, up to its last top */
 };
 
 /* What a site has piled up. `top` is a fact, and the judge finds the rest. */
@@ -293,6 +268,14 @@ struct holder {
     enum contents contents;
     struct amount kept;
     uint32_t bound, length; /* of its container, if that has a bound */
+};
+
+/* What any one search saw of a site, also where a later one has replaced it. */
+struct sighting {
+    uint64_t search; /* their numbers rise */
+    uint64_t number; /* its own */
+    struct holder holder;
+    bool is_librarys; /* a local in a library's code, whose name would tell the user nothing */
 };
 
 /* A site's part in its pool at one moment. */
@@ -405,6 +388,7 @@ struct site_judgement {
     const char
         *owner_class; /* whose constructor makes these, and destructor releases them; or NULL */
     const char *advice;
+    enum category category;             /* of most of its memory */
     int64_t bytes_change, count_change; /* since the previous report, if there was one */
     struct site_spread spread;
 };
@@ -444,6 +428,11 @@ struct site {
     uint64_t searched_count; /* the blocks whose holders were looked for then; 0 if unknown */
     bool was_searched_fully; /* a block without a holder had none that a search can find */
     uint64_t held_at_exit;   /* the blocks that the search at exit found in variables */
+    /* From here to the history, they are not in a stored report. */
+    struct sighting *sightings;
+    size_t sighting_count;
+    bool made_in_backward, ended_in_backward, ended_elsewhere;
+    uint64_t longest_life; /* of the blocks that it has released, in work */
     struct history history;
     /* The oldest, the newest, and an even choice of those between, in order of birth. */
     struct survivor *survivors;
@@ -578,6 +567,7 @@ struct report_judgement {
     struct text_list unused_suppressions;
     struct text_list blind_spots, remarks; /* the notices, as sentences */
     struct text_list diagnosis;            /* the sentences that open the report */
+    struct account peak, failure;
 };
 
 struct report {
@@ -614,6 +604,7 @@ struct report {
     struct phase *phases;
     size_t phase_count;
     struct footprint footprint;
+    struct peak_facts peak_facts;
     struct notice *notices;
     size_t notice_count;
     struct text_list unseen; /* the libraries in whose memory a leak would be out of sight */
@@ -641,11 +632,6 @@ struct finding *report_add_finding(struct report *report, enum finding_type type
 void report_add_notice(struct report *report, enum notice_type type, const char *subject,
                        uint64_t number);
 void report_add_text(struct report *report, struct text_list *list, const char *text);
-
-static inline void amount_add(struct amount *sum, struct amount part) {
-    sum->bytes += part.bytes;
-    sum->count += part.count;
-}
 
 static inline bool report_has_ended(const struct report *report) {
     return report->reason == REASON_EXIT || report->reason == REASON_ABRUPT;

@@ -53,10 +53,19 @@ void redirect_sites(struct report *report, const int *destinations) {
         redirect(&report->findings[i].site, destinations);
         redirect(&report->findings[i].holder, destinations);
     }
+    for (size_t i = 0; i < report->peak_facts.span_count; i++)
+        redirect(&report->peak_facts.spans[i].site, destinations);
 }
 
 static uint64_t larger(uint64_t left, uint64_t right) {
     return left > right ? left : right;
+}
+
+const struct bucket *bucket_before(const struct history *history, double time) {
+    const struct bucket *last = NULL;
+    for (size_t i = 0; i < history->count && history->buckets[i].last <= time; i++)
+        last = &history->buckets[i];
+    return last;
 }
 
 struct amount history_greatest(const struct history *history) {

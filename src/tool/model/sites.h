@@ -27,7 +27,8 @@ static inline const int *group_members(const struct groups *groups, size_t group
 /* The history of the sum of some sites. */
 struct history merged_history(struct report *report, const int *members, size_t count);
 
-/* Points every hold, handover and finding that names site i at `destinations[i]`, or at NO_SITE. */
+/* Points every hold, handover, finding and span that names site i at `destinations[i]`, or at
+ * NO_SITE. */
 void redirect_sites(struct report *report, const int *destinations);
 
 /* Adds one pile to another, as if one site had made them both. */
@@ -74,6 +75,9 @@ bool site_is_growing(const struct site *site);
 
 /* Whether a library made it for Python code, so that releasing it is up to a Python object. */
 bool site_is_left_to_python(const struct site *site);
+
+/* The last that had ended by then; or NULL. */
+const struct bucket *bucket_before(const struct history *history, double time);
 
 struct amount history_greatest(const struct history *history);
 

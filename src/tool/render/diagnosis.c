@@ -3,6 +3,7 @@
 #include "tool/judge/entries.h"
 #include "tool/known/libraries.h"
 #include "tool/model/sites.h"
+#include "tool/render/account_words.h"
 #include "tool/render/circumstances.h"
 #include "tool/render/explain.h"
 #include "tool/render/leak_words.h"
@@ -40,6 +41,19 @@ static void say_limit(struct report *report, enum kind kind, const struct trend 
                                 format_duration(trend->seconds_to_limit).text));
 }
 
+/* A program that catches the error would otherwise never learn what caused it. */
+static void say_caught_failure(struct report *report, const struct entry *entry) {
+    const struct account *account = &report->judged.failure;
+    const struct finding *failure =
+        account->finding < 0 ? NULL : &report->findings[account->finding];
+    if (!failure || failure->judged.matters || failure->judged.suppressed ||
+        !entry->site->share_at_failure.held.bytes || entry->size.bytes < failure->bytes)
+        return;
+    go_on(report, report_format(report, "Memory ran out %s, and the program caught the error.",
+                                say_stack_place(report, &failure->stack)));
+    go_on(report, say_limit_hit(report));
+}
+
 static void say_leaks(struct report *report, struct entries entries, enum standing standing,
                       size_t *named) {
     for (size_t i = 0; i < entries.count && *named < MAX_LEAKS_NAMED; i++) {
@@ -53,6 +67,7 @@ static void say_leaks(struct report *report, struct entries entries, enum standi
             go_on(report, report_format(report, "That is %s.", excess));
         if ((*named)++)
             continue;
+        say_caught_failure(report, entry);
         if (entry->live.count)
             say_limit(report, entry->site->kind, &entry->trend);
         go_on(report, entry_advice(entry));
@@ -332,6 +347,8 @@ void explain_diagnosis(struct report *report) {
         say_pools(report);
     }
     say_large_piles(report, is_healthy);
+    if (peak_is_much_idle(report))
+        say(report, report_format(report, "Idle: %s", say_idle(report, report)));
     if (!is_healthy)
         return;
     if (report->reason != REASON_EXIT)

@@ -1,4 +1,5 @@
 reporter_sources += files(
+  'account_words.c',
   'annotations.c',
   'bulletins.c',
   'circumstances.c',
@@ -26,6 +27,7 @@ reporter_sources += files(
   'sarif.c',
   'site_place.c',
   'text.c',
+  'text_account.c',
   'text_chart.c',
   'text_footprint.c',
   'text_page.c',

@@ -2,38 +2,19 @@
 #include "tool/base/figures.h"
 #include "tool/known/libraries.h"
 #include "tool/model/sites.h"
+#include "tool/render/account_words.h"
 #include "tool/render/leak_words.h"
 #include "tool/render/wording.h"
 
 enum { MANY_STREAMS = 4 };
 
-/* What a pool has reserved is not held by the line that happened to ask for it. */
-static struct amount held_at_failure(const struct report *report, const struct site *site) {
-    bool is_frameworks_block = site->pool != NO_POOL && *site->judged.library;
-    if (site_is_seen_reserve(report, site) ||
-        !(memory_is_counted(site->memory) || is_frameworks_block))
-        return (struct amount){0};
-    return site->share_at_failure.held;
+/* The account is of one failure. */
+static bool is_accounted_for(const struct report *report, const struct finding *finding) {
+    return finding - report->findings == report->judged.failure.finding;
 }
 
-static const char *say_who_holds(struct report *report) {
-    const struct site *largest = NULL;
-    struct amount most = {0};
-    uint64_t total = 0;
-    for (size_t i = 0; i < report->site_count; i++) {
-        struct amount held = held_at_failure(report, &report->sites[i]);
-        total += held.bytes;
-        if (held.bytes > most.bytes) {
-            largest = &report->sites[i];
-            most = held;
-        }
-    }
-    if (!largest)
-        return "This process held no tracked memory: the request is too large, or others hold it.";
-    return report_format(report, "Of the %s in use, %s came from %s %s%s.",
-                         format_bytes(total).text, say_site_amount(report, largest, most),
-                         largest->api, say_place(report, largest),
-                         say_kept_by(report, largest, most));
+static const char *say_cause(struct report *report, const struct finding *finding) {
+    return is_accounted_for(report, finding) ? say_why_it_failed(report) : "";
 }
 
 static const struct site *site_that_pins_most(const struct report *report, int pool) {
@@ -73,11 +54,13 @@ static void explain_pool_failure(struct report *report, struct finding *finding,
         is_fragmented
             ? report_format(
                   report,
-                  "%s in use pins %s of segments. The blocks that pin the most were made %s.%s",
+                  "%s in use pins %s of segments. The blocks that pin the most were made %s.%s%s",
                   format_bytes(layout->in_use_bytes).text,
                   format_bytes(layout->occupied_bytes).text, say_place_and_source(report, pinning),
+                  say_after(report, " ",
+                            is_accounted_for(report, finding) ? say_limit_hit(report) : ""),
                   say_after(report, " ", reserve_advice(pool)))
-            : say_who_holds(report);
+            : say_cause(report, finding);
 }
 
 void explain_allocation_failure(struct report *report, struct finding *finding) {
@@ -93,7 +76,7 @@ void explain_allocation_failure(struct report *report, struct finding *finding) 
     finding->judged.message = report_format(report, "Out of memory: %s %s%s failed%s%s.",
                                             finding->api, say_stack_place(report, &finding->stack),
                                             request, times, say_error(report, finding));
-    finding->judged.advice = say_who_holds(report);
+    finding->judged.advice = say_cause(report, finding);
 }
 
 static const char *say_why_reserved(struct report *report, const struct pool *pool,

@@ -9,6 +9,7 @@
 struct text_style {
     bool colour;
     bool verbose; /* every site and every frame */
+    bool peak;    /* its account, even where nothing calls for it */
 };
 
 void render_text(FILE *out, const struct report *report, struct text_style style);

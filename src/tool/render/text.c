@@ -54,11 +54,35 @@ static void print_total_line(struct page *page) {
                   : "");
 }
 
-static bool starts_its_line(const char *sentence) {
-    return matches_any(sentence, PATTERNS("^Earlier", "^Still held"));
+/* A framework's figure is the one that the framework itself gives. */
+static const char *say_peak(struct page *page) {
+    const struct report *report = page->report;
+    const struct account *peak = &report->judged.peak;
+    const struct pool *main = NULL;
+    for (const struct pool *pool = report->pools; pool < report->pools + report->pool_count; pool++)
+        if (pool->is_seen && !pool->is_on_host && pool->peak_reserved_bytes &&
+            pool->peak_in_use_bytes > (main ? main->peak_in_use_bytes : 0))
+            main = pool;
+    struct figure own = format_bytes(main ? main->peak_in_use_bytes : report->totals.peak_bytes);
+    struct figure all = format_bytes(peak->total_bytes);
+    const char *text = report_format(
+        page->arena, "peak %s%s", own.text,
+        main ? report_format(page->arena, " in %s", say_pool(page->arena, main)) : "");
+    if (strcmp(own.text, all.text) == 0 || (!main && peak->total_bytes < report->totals.peak_bytes))
+        return text;
+    bool is_context = peak->part_count && peak->parts->category == CATEGORY_CONTEXT;
+    return report_format(page->arena, "%s, %s %s", text, all.text,
+                         is_context && !main ? "with the CUDA context" : "in all");
+}
+
+static bool needs_no_word(const char *sentence) {
+    return matches_any(sentence,
+                       PATTERNS("^Behind the peak", "^The driver counts", "^The host holds",
+                                "^The reserve of", "^The most is", "^Idle"));
 }
 
 static void print_clean_line(struct page *page) {
+    enum { COLUMNS = 120 };
     const struct report *report = page->report;
     const struct totals *totals = &report->totals;
     if (!report->site_count) {
@@ -66,28 +90,34 @@ static void print_clean_line(struct page *page) {
                   say_program(page));
         return;
     }
-    uint64_t in_use = totals->judged.peak_in_use_bytes;
-    page_text(page, INK_PLAIN, "gpuleak: %s in %s%s: %s allocation%s, peak %s%s.",
-              report->judged.is_in_doubt ? "nothing is known to leak" : "no leaks",
-              say_program(page), report->reason == REASON_ABRUPT ? ", which ended abruptly" : "",
-              format_count(totals->allocations).text, totals->allocations == 1 ? "" : "s",
-              format_bytes(in_use).text, in_use == totals->peak_bytes ? "" : " in use");
+    const char *verdict = report_format(
+        page->arena, "gpuleak: %s in %s%s: ",
+        report->judged.is_in_doubt ? "nothing is known to leak" : "no leaks", say_program(page),
+        report->reason == REASON_ABRUPT ? ", which ended abruptly" : "");
+    const char *count =
+        report_format(page->arena, "%s allocation%s, ", format_count(totals->allocations).text,
+                      totals->allocations == 1 ? "" : "s");
+    const char *rest = report_format(page->arena, "%s.", say_peak(page));
     if (totals->judged.suppressed.count)
-        page_text(page, INK_PLAIN, " Suppressed: %s.",
-                  say_objects(page->arena, totals->judged.suppressed));
-    const char *apart = say_apart(page, true);
-    if (*apart)
-        page_text(page, INK_PLAIN, " Still live: %s.", apart);
+        rest = report_format(page->arena, "%s Suppressed: %s.", rest,
+                             say_objects(page->arena, totals->judged.suppressed));
+    page_line(page, INK_PLAIN, "%s%s%s", verdict,
+              strlen(verdict) + strlen(count) + strlen(rest) <= COLUMNS ? count : "", rest);
     const struct text_list *said = &report->judged.diagnosis;
     for (size_t i = 1; i < said->count; i++)
-        if (!starts_its_line(said->items[i]))
-            page_text(page, INK_PLAIN, " %s", said->items[i]);
-    for (size_t i = 0; i < report->judged.remarks.count; i++)
-        page_text(page, INK_PLAIN, " Note: %s", report->judged.remarks.items[i]);
-    page_newline(page);
-    for (size_t i = 1; i < said->count; i++)
-        if (starts_its_line(said->items[i]))
+        if (!needs_no_word(said->items[i]))
             page_line(page, INK_PLAIN, "%s", said->items[i]);
+    for (size_t i = 0; i < report->judged.remarks.count; i++)
+        if (!starts_with(report->judged.remarks.items[i], "A search for holders"))
+            page_line(page, INK_PLAIN, "Note: %s", report->judged.remarks.items[i]);
+    if (report->judged.failure.part_count) {
+        const struct finding *failure = &report->findings[report->judged.failure.finding];
+        print_sentences(page, "",
+                        report_format(page->arena, "%s The program went on. %s",
+                                      failure->judged.message, failure->judged.advice),
+                        INK_PLAIN);
+    }
+    print_accounts(page, false);
 }
 
 static void print_unused_suppressions(struct page *page) {
@@ -105,24 +135,12 @@ static void print_notes(struct page *page) {
             "To see source lines, build with -g and do not strip, or install the debug info.");
 }
 
-/* Source text, between backquotes, may hold anything. */
-static const char *end_of_sentence(const char *text) {
-    for (bool is_quoted = false; *text; text++) {
-        is_quoted ^= *text == '`';
-        if (!is_quoted && starts_with(text, ". "))
-            return text;
-    }
-    return NULL;
-}
-
-/* The first sentence states the problem, and the others are set in under it. */
-static void print_problem(struct page *page, const char *text, enum ink ink) {
-    for (const char *indent = ""; *text; indent = "  ", ink = INK_PLAIN) {
-        const char *stop = end_of_sentence(text);
-        size_t length = stop ? (size_t)(stop - text) + 1 : strlen(text);
-        page_line(page, ink, "%s%s", indent, report_text(page->arena, text, length));
-        text += length + (stop != NULL);
-    }
+/* Where the peak is about what is live, the sites have told it. */
+static bool has_fallen_from_peak(const struct report *report) {
+    const struct totals *totals = &report->totals;
+    uint64_t peak = totals->judged.peak_in_use_bytes;
+    return peak - peak / 10 > (peak != totals->peak_bytes ? totals->by_memory[MEMORY_POOLED].bytes
+                                                          : totals->live_bytes);
 }
 
 static void print_whole(struct page *page) {
@@ -132,12 +150,15 @@ static void print_whole(struct page *page) {
     page_newline(page);
     bool is_wrong = report->judged.needs_attention;
     for (size_t i = 0; i < report->judged.diagnosis.count; i++)
-        print_problem(page, report->judged.diagnosis.items[i],
-                      !i && is_wrong ? INK_WARNING : INK_PLAIN);
+        print_sentences(page, "", report->judged.diagnosis.items[i],
+                        !i && is_wrong ? INK_WARNING : INK_PLAIN);
+    if (report->judged.failure.part_count)
+        print_accounts(page, false);
     print_entries(page);
     print_findings(page);
     print_changes(page);
-    print_peak(page);
+    if (!report->judged.failure.part_count)
+        print_accounts(page, has_fallen_from_peak(report));
     page_newline(page);
     print_totals(page);
     if (!report->since_mark)
@@ -148,7 +169,7 @@ static void print_whole(struct page *page) {
 void render_diagnosis(FILE *out, const struct report *report) {
     struct page page = {.out = out, .report = report, .arena = report_new()};
     for (size_t i = 0; i < report->judged.diagnosis.count; i++)
-        print_problem(&page, report->judged.diagnosis.items[i], INK_PLAIN);
+        print_sentences(&page, "", report->judged.diagnosis.items[i], INK_PLAIN);
     report_free(page.arena);
 }
 

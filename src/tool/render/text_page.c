@@ -1,6 +1,7 @@
 #include "tool/render/text_page.h"
 
 #include "tool/base/memory.h"
+#include "tool/model/names.h"
 #include "tool/base/terminal.h"
 
 #include <stdarg.h>
@@ -63,4 +64,23 @@ void print_total(struct page *page, const char *title, const char *text) {
         return;
     page_text(page, INK_FAINT, "%-11s", title);
     page_line(page, INK_PLAIN, "%s", text);
+}
+
+/* Source text, between backquotes, may hold anything. */
+static const char *end_of_sentence(const char *text) {
+    for (bool is_quoted = false; *text; text++) {
+        is_quoted ^= *text == '`';
+        if (!is_quoted && starts_with(text, ". "))
+            return text;
+    }
+    return NULL;
+}
+
+void print_sentences(struct page *page, const char *margin, const char *text, enum ink ink) {
+    for (const char *indent = ""; *text; indent = "  ", ink = INK_PLAIN) {
+        const char *stop = end_of_sentence(text);
+        size_t length = stop ? (size_t)(stop - text) + 1 : strlen(text);
+        page_line(page, ink, "%s%s%s", margin, indent, report_text(page->arena, text, length));
+        text += length + (stop != NULL);
+    }
 }

@@ -28,6 +28,9 @@ void page_heading(struct page *page, const char *title);
 /* Prints a sentence as a detail, unless it is empty or the diagnosis has said it. */
 void page_detail(struct page *page, const char *sentence);
 
+/* Gives each sentence a line. The first states the matter, and the others are set in under it. */
+void print_sentences(struct page *page, const char *margin, const char *text, enum ink ink);
+
 /* One row of the table that ends the report, unless `text` is empty. */
 void print_total(struct page *page, const char *title, const char *text);
 
@@ -45,10 +48,11 @@ const char *draw_chart(struct page *page, const struct entry *entry);
 void print_entries(struct page *page);
 void print_findings(struct page *page);
 
-/* text_totals.c. say_apart lists what is live and is no leak, such as "2 GiB in JAX's pool". */
-const char *say_apart(struct page *page, bool only_with_bytes);
+/* text_account.c. That of a failure is always printed. */
+void print_accounts(struct page *page, bool is_peak_wanted);
+
+/* text_totals.c */
 void print_changes(struct page *page);
-void print_peak(struct page *page);
 void print_totals(struct page *page);
 
 /* text_footprint.c */

@@ -1,4 +1,4 @@
-/* The sums at the end of the text report: changes, the peak, and who and where the rest is. */
+/* The sums at the end of the text report: changes, and who and where the rest is. */
 #include "tool/base/key_index.h"
 #include "tool/model/sites.h"
 
@@ -84,46 +84,6 @@ void print_changes(struct page *page) {
     print_rest(page, count);
 }
 
-static const char *say_phase_at(struct page *page, double time) {
-    const char *text = "";
-    for (size_t i = 0; i < page->report->phase_count; i++)
-        if (page->report->phases[i].start <= time)
-            text = page->report->phases[i].name;
-    return *text ? report_format(page->arena, ", in the phase \"%s\"", text) : "";
-}
-
-/* Where the peak is about what is live, the sites above have told it. */
-void print_peak(struct page *page) {
-    const struct report *report = page->report;
-    const struct totals *totals = &report->totals;
-    uint64_t peak = totals->judged.peak_in_use_bytes;
-    bool has_reserve = peak != totals->peak_bytes;
-    uint64_t live = has_reserve ? totals->by_memory[MEMORY_POOLED].bytes : totals->live_bytes;
-    if (!peak || report->since_mark || (peak - peak / 10 <= live && !page->style.verbose))
-        return;
-    struct weighed *rows = report_alloc(page->arena, report->site_count, sizeof *rows);
-    for (size_t i = 0; i < report->site_count; i++) {
-        const struct site *site = &report->sites[i];
-        bool counts = has_reserve && site->pool != NO_POOL ? *site->judged.library
-                                                           : memory_is_counted(site->memory);
-        rows[i] = (struct weighed){
-            {counts && !site_is_seen_reserve(report, site) ? site->at_peak.bytes : 0, 0}, i};
-    }
-    size_t count = rank(rows, report->site_count);
-    if (has_reserve)
-        page_heading(page,
-                     report_format(page->arena, "The peak in use was %s", format_bytes(peak).text));
-    else
-        page_heading(page, report_format(page->arena, "The peak was %s, after %s%s",
-                                         format_bytes(totals->peak_bytes).text,
-                                         format_duration(totals->peak_time).text,
-                                         say_phase_at(page, totals->peak_time)));
-    for (size_t i = 0; i < page_limit(page, count, MAX_ROWS); i++)
-        page_line(page, INK_PLAIN, "  %10s  %s", format_bytes(rows[i].weight.bytes).text,
-                  say_site(page, &report->sites[rows[i].index]));
-    print_rest(page, count);
-}
-
 static const char *say_owner(struct page *page, const struct site *site) {
     if (site->is_released)
         return "released, and held by commands";
@@ -142,7 +102,8 @@ static const char *say_size(struct page *page, struct amount amount) {
                         : say_objects(page->arena, amount);
 }
 
-const char *say_apart(struct page *page, bool only_with_bytes) {
+/* What is live and is no leak, such as "2 GiB in JAX's pool". */
+static const char *say_apart(struct page *page) {
     const struct report *report = page->report;
     uint64_t *keys = report_alloc(page->arena, report->site_count, sizeof *keys);
     for (size_t i = 0; i < report->site_count; i++) {
@@ -160,10 +121,9 @@ const char *say_apart(struct page *page, bool only_with_bytes) {
             amount_add(&sum, (struct amount){memory_is_counted(site->memory) ? site->live.bytes : 0,
                                              site->live.count});
         }
-        if (sum.bytes || !only_with_bytes)
-            list = say_next(page->arena, list,
-                            report_format(page->arena, "%s %s", say_size(page, sum),
-                                          say_owner(page, &report->sites[members[0]])));
+        list = say_next(page->arena, list,
+                        report_format(page->arena, "%s %s", say_size(page, sum),
+                                      say_owner(page, &report->sites[members[0]])));
     }
     struct amount kept = report->totals.judged.by_owner[OWNER_KEPT];
     if (kept.count)
@@ -254,7 +214,7 @@ static void print_threads(struct page *page) {
 
 void print_totals(struct page *page) {
     const struct totals *totals = &page->report->totals;
-    print_total(page, "Set apart", say_apart(page, false));
+    print_total(page, "Set apart", say_apart(page));
     if (!page->report->since_mark)
         print_pools(page);
     print_holders(page);

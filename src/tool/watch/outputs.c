@@ -48,6 +48,7 @@ struct output {
 struct outputs {
     struct program *program;
     struct output items[OUTPUT_COUNT];
+    bool shows_peak;
     char *stderr_path; /* the file that stands in for standard error, or NULL */
     unsigned keep;     /* of a series of files, beside the first; 0 for all */
     bool is_service;   /* it gets bulletins */
@@ -125,6 +126,7 @@ struct outputs *outputs_open(struct program *program, const struct options *opti
     outputs->program = program;
     outputs->keep = options->interval ? (unsigned)options->keep : 0;
     outputs->is_service = options->quiet;
+    outputs->shows_peak = options->peak;
     for (size_t i = 0; i < OUTPUT_TEXT && !options->outputs[OUTPUT_TEXT]; i++)
         outputs->is_service |= options->outputs[i] != NULL;
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
@@ -148,13 +150,14 @@ struct outputs *outputs_open(struct program *program, const struct options *opti
 }
 
 /* To memory first, so that the report is written in one piece, and locks are held briefly. */
-static struct text render(const struct format *format, const struct report *report, bool colour) {
+static struct text render(const struct format *format, const struct report *report,
+                          struct text_style style) {
     struct text text = {0};
     FILE *out = memory_stream(&text.bytes, &text.size);
     if (format->render)
         format->render(out, report);
     else
-        render_text(out, report, (struct text_style){.colour = colour});
+        render_text(out, report, style);
     fclose(out);
     return text;
 }
@@ -166,7 +169,9 @@ static int write_stream(struct outputs *outputs, const struct format *format, in
         return 0;
     struct text text = !format->render && delivery.is_routine && outputs->is_service
                            ? bulletins_for(&outputs->bulletins, report)
-                           : render(format, report, terminal_wants_colour(descriptor));
+                           : render(format, report,
+                                    (struct text_style){.colour = terminal_wants_colour(descriptor),
+                                                        .peak = outputs->shows_peak});
     program_may_wait(program, STREAM_PATIENCE + (int64_t)text.size * STREAM_PATIENCE_PER_BYTE);
     int error = text.size ? stream_write(descriptor, text, delivery.is_last) : 0;
     program_may_wait(program, FILE_PATIENCE);
@@ -188,13 +193,15 @@ static int write_special(struct outputs *outputs, const struct format *format, c
     return error;
 }
 
-static int write_file(struct program *program, struct output *output, const char *path,
+static int write_file(const struct outputs *outputs, struct output *output, const char *path,
                       const struct report *report, struct delivery delivery) {
+    const struct program *program = outputs->program;
     char *first = path_of(program, output, 1, NULL);
     report_file_claim(&output->file, first);
     free(first);
     uint32_t variant = output->file.memory->variant;
-    struct text text = render(output->format, report, false);
+    struct text text =
+        render(output->format, report, (struct text_style){.peak = outputs->shows_peak});
     int error = report_file_write(&output->file, path, text);
     free(text.bytes);
     if (!error && output->file.memory->variant != variant && !delivery.is_silent) {
@@ -226,7 +233,7 @@ static bool write_output(struct outputs *outputs, struct output *output,
         error = write_stream(outputs, output->format, output->stream, report, delivery);
     else if (is_special(path))
         error = write_special(outputs, output->format, path, report, delivery);
-    else if (!(error = write_file(program, output, path, report, delivery)))
+    else if (!(error = write_file(outputs, output, path, report, delivery)))
         rotate(outputs, output, path, report->number);
     if (error)
         complain_once(output, output->stream >= 0 ? output->pattern : path, error);

@@ -61,6 +61,8 @@ static struct report *make_report(struct reporter *reporter, struct order order)
     struct program *program = &reporter->program;
     reporter_begin_work(reporter);
     struct stored_sample sample = closing_sample(reporter, order.reason);
+    if (order.reason == REASON_ALLOCATION_FAILURE)
+        sampler_note_refusal(&reporter->sampler, &sample);
     const char *error = NULL;
     struct ledger_copy *copy = ledger_copy_take(program->ledger, &error);
     if (order.request)
@@ -90,7 +92,8 @@ static struct report *make_report(struct reporter *reporter, struct order order)
 }
 
 static bool is_silent(const struct reporter *reporter, const struct report *report) {
-    return reporter->options.quiet && !report->judged.needs_attention;
+    return reporter->options.quiet && !report->judged.needs_attention &&
+           !(reporter->options.peak && report_has_ended(report));
 }
 
 /* A pool that the driver has refused will empty its cache and try again. */

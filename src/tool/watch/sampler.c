@@ -57,7 +57,15 @@ static void store(struct sampler *sampler, const struct stored_sample *sample) {
     if (sampler->program->is_gone)
         return;
     pthread_mutex_lock(&sampler->lock);
-    area_add_sample(sampler->program->area, sample);
+    struct area *area = sampler->program->area;
+    area_add_sample(area, sample);
+    /* Of two that are equal, the recorder has had time to account for the later. */
+    if (sample->bytes[GAUGE_DRIVER] >= area->highest_bytes) {
+        if (sample->bytes[GAUGE_DRIVER] > area->highest_bytes)
+            area->highest_ns = (int64_t)sample->time_ns;
+        area->highest_bytes = sample->bytes[GAUGE_DRIVER];
+        ledger_overheads(sampler->program->header, area->overheads_at_highest);
+    }
     pthread_mutex_unlock(&sampler->lock);
     sampler->latest = now_ns();
     update_limits(sampler);
@@ -166,6 +174,24 @@ struct stored_sample sampler_take(struct sampler *sampler, int64_t patience) {
     struct stored_sample sample = measure(sampler);
     sample.bytes[GAUGE_DRIVER] = driver_bytes;
     return sample;
+}
+
+void sampler_note_refusal(struct sampler *sampler, const struct stored_sample *sample) {
+    const struct ledger_header *header = sampler->program->header;
+    struct area *area = sampler->program->area;
+    int64_t least_free = INT64_MAX;
+    pthread_mutex_lock(&sampler->lock);
+    area->refused_bytes = sample->bytes[GAUGE_DRIVER];
+    area->refused_device_bytes = 0;
+    for (size_t i = 0; i < header->device_count && i < LEDGER_MAX_DEVICES; i++) {
+        int64_t free_bytes = area->device_free_bytes[i];
+        if (area->measured_devices >> i & 1 && free_bytes >= 0 && free_bytes < least_free) {
+            least_free = free_bytes;
+            area->refused_device_bytes =
+                (int64_t)(header->devices[i].total_bytes - (uint64_t)free_bytes);
+        }
+    }
+    pthread_mutex_unlock(&sampler->lock);
 }
 
 void sampler_read(struct sampler *sampler, struct report *report) {

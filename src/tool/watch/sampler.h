@@ -31,3 +31,6 @@ struct stored_sample sampler_take(struct sampler *sampler, int64_t patience);
 
 /* As area_read. */
 void sampler_read(struct sampler *sampler, struct report *report);
+
+/* Keeps the figures of a sample that was taken as the driver refused memory. */
+void sampler_note_refusal(struct sampler *sampler, const struct stored_sample *sample);

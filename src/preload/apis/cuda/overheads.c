@@ -16,6 +16,9 @@ enum {
     /* Threads that queue for the driver all seem slow, and a poll joins their queue. */
     SHARED_POLL_NS = 2000000,
     DEFAULT_STACK_BYTES = 1024, /* part of what a context costs */
+    /* On an H200 the first kernel costs 92 to 140 MiB. Much more is something else's. */
+    MOST_FIRST_LAUNCH_BYTES = 256 << 20,
+    FIRST_LAUNCHES = 1024,
 };
 
 static struct {
@@ -36,6 +39,7 @@ static struct {
      * only an object that takes the count beyond where it has been is measured. */
     int live[OVERHEAD_COUNT], measured[OVERHEAD_COUNT];
     bool is_measuring;
+    uint64_t next_reading; /* the commands after which the first launches are measured again */
 } state;
 
 static struct lock state_lock;
@@ -227,6 +231,22 @@ static void poll_pools(struct call *call, struct cuda_place place) {
         set_figure(&state.graph_reserved[place.ordinal], OVERHEAD_POOL_RESERVE, (int64_t)bytes);
 }
 
+/* The driver loads code, and makes its buffers for that, in calls that we may not see. Nearly all
+ * of it comes with the first few kernels. */
+static void poll_first_launches(struct cuda_place place) {
+    struct account *account = account_of(place.context);
+    uint64_t commands = ledger->commands;
+    if (commands < state.next_reading || state.is_measuring || !ledger->stream_bits || !account ||
+        !account->bytes[OVERHEAD_CONTEXT])
+        return;
+    state.next_reading = commands < FIRST_LAUNCHES ? 4 * commands : UINT64_MAX;
+    int64_t *figure = &account->bytes[OVERHEAD_FIRST_LAUNCH];
+    int64_t driver_bytes = request_driver_bytes();
+    int64_t bytes = *figure + driver_bytes - (int64_t)record_explained_bytes();
+    if (driver_bytes >= 0 && bytes >= 0 && bytes <= MOST_FIRST_LAUNCH_BYTES)
+        set_figure(figure, OVERHEAD_FIRST_LAUNCH, bytes);
+}
+
 OUT_OF_LINE static void poll_now(struct call *call) {
     /* While one thread polls, the others do not queue up behind it. */
     if (cuda_any_capture() || atomic_exchange(&is_polling, true))
@@ -239,6 +259,7 @@ OUT_OF_LINE static void poll_now(struct call *call) {
         lock_state();
         poll_stacks(call, place);
         poll_pools(call, place);
+        poll_first_launches(place);
         lock_drop(&state_lock);
         (void)DRIVER(call, cuThreadExchangeStreamCaptureMode, &mode);
     }
