@@ -1,8 +1,11 @@
 #include "tool/render/html_data.h"
 
 #include "tool/base/key_index.h"
+#include "tool/model/sites.h"
+#include "tool/render/account_words.h"
 #include "tool/render/json_writer.h"
 #include "tool/render/site_place.h"
+#include "tool/render/wording.h"
 
 #include <sys/param.h>
 
@@ -27,6 +30,7 @@ static const char *const shown_of_site[] = {"api",
                                             "device",
                                             "suppressed",
                                             "standing",
+                                            "category",
                                             "leak",
                                             "leaked",
                                             "kept_by",
@@ -106,6 +110,23 @@ static void write_history(struct page *page, const struct site *site) {
     }
 }
 
+/* One site can fill several holders, and a search saw it at only one moment. So each is given the
+ * share that it had then. Where the report names one holder, what was not found is theirs too. */
+static void write_holder_shares(FILE *out, const struct site *site) {
+    struct amount held = site_held(site);
+    uint64_t sought = site_holder(site) ? held.count : MAX(held.count, site->searched_count);
+    for (size_t i = 0, written = 0; i < site->holder_count && held.count; i++) {
+        const struct holder *holder = &site->holders[i];
+        if (!holder_is_named(holder) || holder->cause == CAUSE_OVERWRITTEN)
+            continue;
+        double share = held.bytes ? (double)holder->kept.bytes / (double)held.bytes
+                                  : (double)holder->kept.count / (double)held.count;
+        fputs(written++ ? ",[" : "[", out);
+        json_write_text(out, holder->path);
+        fprintf(out, ",%.9g]", share * (double)held.count / (double)sought);
+    }
+}
+
 static void write_site(struct page *page, const struct site *site) {
     FILE *out = page->out;
     fputc('{', out);
@@ -118,6 +139,8 @@ static void write_site(struct page *page, const struct site *site) {
         fputs(written++ ? "," : "", out);
         json_write_text(out, site->survivors[i].label);
     }
+    fputs("],\"holder_shares\":[", out);
+    write_holder_shares(out, site);
     fputs("],\"frames\":[", out);
     for (size_t i = 0; i < site->stack.count; i++)
         fprintf(out, "%s%zu", i ? "," : "", index_of_frame(page, &site->stack.frames[i]));
@@ -137,6 +160,62 @@ static void write_frames(struct page *page) {
     }
 }
 
+static void write_listed(FILE *out, size_t index, const char *text) {
+    fputs(index ? "," : "", out);
+    json_write_text(out, text);
+}
+
+/* Of a model's parts, the text names only the holder. The page has room for the line too. */
+static void write_item_words(struct page *page, const struct account_part *part) {
+    for (size_t i = 0; i < part->item_count; i++) {
+        const struct account_item *item = &part->items[i];
+        bool lacks_place = item->site != NO_SITE && *item->holder && part->category < CATEGORY_DATA;
+        fputs(i ? ",[" : "[", page->out);
+        write_listed(page->out, 0, say_item(page->scratch, page->report, part->category, item));
+        write_listed(page->out, 1,
+                     lacks_place ? say_place(page->scratch, &page->report->sites[item->site]) : "");
+        fputc(']', page->out);
+    }
+}
+
+/* Each list is in the order of the account's own. */
+static void write_account_words(struct page *page, const struct account *account) {
+    FILE *out = page->out;
+    fputs("{\"items\":[", out);
+    for (size_t i = 0; i < account->part_count; i++) {
+        fputs(i ? ",[" : "[", out);
+        write_item_words(page, &account->parts[i]);
+        fputc(']', out);
+    }
+    fputs("],\"largest\":[", out);
+    for (size_t i = 0; i < account->largest_count; i++)
+        write_listed(out, i, say_large_block(page->scratch, page->report, &account->largest[i]));
+    fputs("],\"savings\":[", out);
+    for (size_t i = 0; i < account->saving_count; i++)
+        write_listed(out, i,
+                     say_saving(page->scratch, page->report, account, &account->savings[i]));
+    fputs("]}", out);
+}
+
+static void write_words(struct page *page) {
+    FILE *out = page->out;
+    fputs("{\"categories\":{", out);
+    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
+        fprintf(out, "%s\"%s\":", category ? "," : "", category_names[category]);
+        json_write_text(out, say_category(category));
+    }
+    fputs("},\"pools\":[", out);
+    for (size_t i = 0; i < page->report->pool_count; i++)
+        write_listed(out, i, say_pool(page->scratch, &page->report->pools[i]));
+    fputs("],\"idle\":", out);
+    json_write_text(out, say_idle(page->scratch, page->report));
+    fputs(",\"peak\":", out);
+    write_account_words(page, &page->report->judged.peak);
+    fputs(",\"out_of_memory\":", out);
+    write_account_words(page, &page->report->judged.failure);
+    fputc('}', out);
+}
+
 void html_write_data(FILE *out, const struct report *report) {
     const struct field *sites = field_named(report_fields, "sites");
     struct page page = {
@@ -152,7 +231,9 @@ void html_write_data(FILE *out, const struct report *report) {
         if (field != sites)
             write_member(out, field, report);
     }
-    fputs("\"sites\":[", out);
+    fputs("\"words\":", out);
+    write_words(&page);
+    fputs(",\"sites\":[", out);
     for (size_t i = 0; i < report->site_count; i++) {
         fputs(i ? ",\n" : "\n", out);
         write_site(&page, &report->sites[i]);

@@ -1,5 +1,6 @@
 /* What the page's script reads: the JSON report, made smaller. Each distinct frame is listed once,
- * a site has only the fields that the page shows, and a minor site has a coarser history. */
+ * a site has only the fields that the page shows, and a minor site has a coarser history. Under
+ * "words" is what the text report would say of the accounts, so that the two never differ. */
 #pragma once
 
 #include "tool/model/model.h"

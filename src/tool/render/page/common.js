@@ -34,9 +34,15 @@ const html = (tag, attributes, ...children) =>
   build(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const badge = (text, tone = text) => html("span", { class: `badge ${tone}` }, text);
+const badge = (text, tone = "") => html("span", { class: `badge ${tone}` }, text);
 const paragraph = (...content) => html("p", {}, content);
 const faint = (...content) => html("span", { class: "faint" }, content);
+
+// The report's sentences quote source between backticks. Any other backtick is part of a name.
+const prose = (text) =>
+  text
+    .split(/(?<=^|\s)`([^`]+)`(?=[\s.,;:]|$)/)
+    .map((piece, i) => (i % 2 ? html("code", { class: "quoted" }, piece) : piece));
 
 function showTip(event, ...lines) {
   const tip = fill(
@@ -65,7 +71,7 @@ const TIME_UNITS = [
 ];
 
 const unitFor = (value, units) => units.filter(([, size], i) => !i || size <= value).pop();
-const rounded = (value) => +value.toFixed(value < 100 ? 1 : 0);
+const rounded = (value) => +value.toFixed(Math.abs(value) < 100 ? 1 : 0);
 
 function inUnits(value, units) {
   const [name, size] = unitFor(Math.abs(value), units);
@@ -90,36 +96,3 @@ function formatRate(trend) {
   const [name, seconds] = periods.find(([, length]) => rate * length >= 1) || periods.pop();
   return `${format(rate * seconds)}/${name}`;
 }
-
-const isCounted = (site) => ["device", "host", "managed"].includes(site.memory);
-// A pool that is seen into shows as its blocks, and its reserve as a line above them.
-const isReserve = (site) => report.pools[site.segment_of]?.seen ?? false;
-const isInUse = (site) =>
-  isCounted(site) ? !isReserve(site) : report.pools[site.pool]?.peak_reserved_bytes > 0;
-const poolName = (pool) => `${pool.name}${pool.on_host ? ", pinned" : ""}`;
-const isGrowing = (site) =>
-  site.verdict === "growing" && ["piled-up", "growing"].includes(site.standing);
-
-for (const [index, site] of report.sites.entries()) {
-  site.index = index;
-  site.frames = site.frames.map((number) => report.frames[number]);
-  site.findings = [];
-  const firstNamed = site.frames.findIndex((frame) => frame.function);
-  site.mainFrame = site.user_frame ?? Math.max(0, firstNamed);
-  site.place = site.frames[site.mainFrame]?.place ?? "(no stack)";
-}
-for (const finding of report.findings) report.sites[finding.site]?.findings.push(finding);
-
-// The nearest caller, which tells apart the sites that one helper makes.
-function callerOf(site) {
-  const outer = site.frames.slice(site.mainFrame + 1);
-  return outer.find((frame) => frame.is_user || site.user_frame === null);
-}
-
-function siteName(site) {
-  const caller = callerOf(site);
-  return [site.place, caller && faint(` from ${caller.place}`)];
-}
-
-const siteLink = (site) =>
-  html("button", { class: "plain link", click: () => revealSite(site) }, siteName(site));

@@ -1,5 +1,7 @@
 // Stacks, findings, and all that is known of one site.
 
+const FINDINGS_SHOWN = 20;
+
 function frameSource(frame) {
   if (frame.file.startsWith("In [")) return `${frame.file}, line ${frame.line}`;
   if (frame.file) return frame.line ? `${frame.file}:${frame.line}` : frame.file;
@@ -38,18 +40,37 @@ function findingView(finding, withLink) {
     "div",
     { class: "finding" },
     paragraph(
+      withLink && site && alarmBadge(alarmOf(site)),
       badge(finding.type, finding.suppressed ? "" : "warn"),
       " ",
       finding.suppressed && [badge("suppressed"), " "],
-      finding.message,
+      prose(finding.message),
     ),
-    finding.advice && paragraph(finding.advice),
+    finding.advice && paragraph(prose(finding.advice)),
     paragraph(
       withLink && site && [faint("Made at "), siteLink(site), holder && ". "],
       holder && [faint("Held by "), siteLink(holder)],
     ),
     !holder && foldedStack(`The stack of ${finding.api || "the call"}`, finding),
   );
+}
+
+function showFindings() {
+  const { findings } = report;
+  const views = (some) =>
+    html(
+      "div",
+      {},
+      some.map((finding) => findingView(finding, true)),
+    );
+  const showRest = (event) =>
+    event.currentTarget.replaceWith(views(findings.slice(FINDINGS_SHOWN)));
+  byId("findings").hidden = !findings.length;
+  byId("findings").append(views(findings.slice(0, FINDINGS_SHOWN)));
+  if (findings.length > FINDINGS_SHOWN)
+    byId("findings").append(
+      html("button", { click: showRest }, `Show all ${formatCount(findings.length)}`),
+    );
 }
 
 function siteFacts(site) {
@@ -60,6 +81,7 @@ function siteFacts(site) {
       : `${formatBytes(smallest)} to ${formatBytes(largest)}`;
   return [
     counted(site.allocations, "allocation") + (largest ? ` of ${sizes}` : ""),
+    report.peak && largest && report.words.categories[site.category],
     site.library && `made by ${site.library}`,
     site.device !== null && `on ${report.devices[site.device].name}`,
     site.phase && `from the phase ${site.phase}`,
@@ -82,8 +104,8 @@ function siteDetails(site, width) {
         faint(`: ${formatBytes(bytes)} in ${counted(count, "block")} when last seen`),
       ),
     ),
-    site.evidence && paragraph(site.evidence),
-    site.advice && paragraph(html("b", {}, site.advice)),
+    site.evidence && paragraph(prose(site.evidence)),
+    site.advice && paragraph(html("b", {}, prose(site.advice))),
     paragraph(faint(siteFacts(site))),
     site.history.length > 0 && siteChart(site, width),
     site.findings.map((finding) => findingView(finding, false)),

@@ -2,6 +2,8 @@
 
 const FLAME_ROW = 22;
 const NARROWEST_SHARE = 0.003;
+// Of a stack with none of the user's frames, which can be a hundred deep.
+const LIBRARY_DEPTH = 6;
 
 const inUse = (site, bytes) => isInUse(site) && bytes;
 
@@ -12,13 +14,13 @@ const FLAME_MEASURES = [
     of: (site) => site.leak && site.leaked.bytes,
   },
   { name: "Leaked objects", format: formatCount, of: (site) => site.leak && site.leaked.count },
-  { name: "Live bytes", format: formatBytes, of: (site) => inUse(site, site.live_bytes) },
-  { name: "Live objects", format: formatCount, of: (site) => site.live_count },
   {
     name: "Bytes at the peak",
     format: formatBytes,
     of: (site) => inUse(site, site.at_peak.bytes),
   },
+  { name: "Live bytes", format: formatBytes, of: (site) => inUse(site, site.live_bytes) },
+  { name: "Live objects", format: formatCount, of: (site) => site.live_count },
   { name: "Bytes gained", format: formatBytes, of: (site) => inUse(site, site.bytes_change) },
   {
     name: "Bytes by holder",
@@ -45,6 +47,7 @@ const flameNode = (name, parent, frame) => ({
   parent,
   frame,
   value: 0,
+  leak: 0,
   growing: 0,
   children: new Map(),
 });
@@ -55,7 +58,10 @@ function flameTree(measure, withLibraries) {
     const value = measure.of(site);
     if (!(value > 0)) continue;
     const frames = site.frames.filter(
-      (frame) => withLibraries || frame.is_user || site.user_frame === null,
+      (frame, i) =>
+        withLibraries ||
+        frame.is_user ||
+        (site.user_frame === null && i < site.mainFrame + LIBRARY_DEPTH),
     );
     if (measure.top) frames.push(measure.top(site));
     let node = root;
@@ -65,7 +71,7 @@ function flameTree(measure, withLibraries) {
       if (!node.children.has(key)) node.children.set(key, flameNode(name, node, frame));
       node = node.children.get(key);
       node.value += value;
-      node.growing += isGrowing(site) ? value : 0;
+      if (alarmOf(site)) node[alarmOf(site)] += value;
     }
     node.site ??= site;
     root.value += value;
@@ -74,11 +80,12 @@ function flameTree(measure, withLibraries) {
 }
 
 function flameTone(node) {
-  if (node.growing > node.value / 2 && (node.site || node.frame.is_user)) return "growing";
+  const alarm = ["leak", "growing"].find((it) => node[it] > node.value / 2);
+  if (alarm && (node.site || node.frame.is_user)) return alarm;
   return node.frame?.is_user ? "user" : "";
 }
 
-function drawFlame(focus, measure, total) {
+function drawFlame(focus, measure, whole) {
   const boxes = [];
   let rows = 0;
   const addBox = (node, row, left, share) => {
@@ -88,13 +95,16 @@ function drawFlame(focus, measure, total) {
         event,
         html("b", {}, node.frame?.function || node.name),
         node.frame?.language && faint(frameSource(node.frame)),
-        `${figure}, ${rounded((100 * node.value) / total)}% of all`,
+        `${figure}, ${rounded((100 * node.value) / whole)}% of all`,
+        node.leak > 0 && `${measure.format(node.leak)} of it at sites that leak`,
         node.growing > 0 && `${measure.format(node.growing)} of it at growing sites`,
       );
     const choose = () => {
       hideTip();
-      if (node.site) revealSite(node.site);
-      else drawFlame(node, measure, total);
+      if (node.site) return revealSite(node.site);
+      drawFlame(node, measure, whole);
+      // The box that had the focus is gone. Its successor ends the trail from the root.
+      byId("flame").children[row].focus();
     };
     rows = Math.max(rows, row + 1);
     boxes.push(
@@ -135,10 +145,11 @@ function startFlame() {
     choice,
     FLAME_MEASURES.map(({ name }) => html("option", {}, name)),
   );
-  // The page opens on the first view that shows the worst site.
+  // The page opens on the first view that shows the worst site, if that is a leak.
+  const [worst] = report.sites;
   choice.selectedIndex = Math.max(
     0,
-    FLAME_MEASURES.findIndex((measure) => measure.of(report.sites[0]) > 0),
+    FLAME_MEASURES.findIndex((measure) => !worst.leak || measure.of(worst) > 0),
   );
   choice.onchange = libraries.onchange = () => {
     const measure = FLAME_MEASURES[choice.selectedIndex];

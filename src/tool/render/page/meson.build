@@ -2,8 +2,22 @@
 embed = find_program('embed.sh')
 page_parts = {
   'markup': files('page.html'),
-  'style': files('page.css'),
-  'script': files('common.js', 'chart.js', 'flame.js', 'details.js', 'table.js', 'main.js'),
+  'style': files('page.css', 'charts.css', 'account.css'),
+  'script': files(
+    'common.js',
+    'sites.js',
+    'history.js',
+    'series.js',
+    'plot.js',
+    'chart.js',
+    'account.js',
+    'flame.js',
+    'details.js',
+    'table.js',
+    'summary.js',
+    'footprint.js',
+    'main.js',
+  ),
 }
 foreach name, inputs : page_parts
   reporter_sources += custom_target('page-' + name,

@@ -1,7 +1,6 @@
 // The table of sites. Only a page of rows is ever in the document.
 
 const PAGE_ROWS = 50;
-const VERDICT_ORDER = ["undecided", "steady", "levelled", "growing"];
 
 const bytesOrNothing = (bytes) => (bytes ? formatBytes(bytes) : "");
 const bytesColumn = (title, key) => ({
@@ -41,12 +40,18 @@ function tagsOf(site) {
     findings.map((type) => [" ", badge(type, "warn")]),
     site.kept_by.length > 0 && faint(` ${keptShare(site)}kept by ${site.kept_by[0].path}`),
     site.owner !== "user" && [" ", badge(site.owner)],
-    site.suppressed && [" ", badge("suppressed")],
   ];
 }
 
 // A column's key is a number, which sorts largest first, or a string.
 const COLUMNS = [
+  {
+    title: "Verdict",
+    key: (site) => VERDICTS.indexOf(verdictOf(site)),
+    show: (site) => badge(verdictOf(site), alarmOf(site)),
+  },
+  report.sites.some((site) => site.leak && site.leaked.bytes) &&
+    bytesColumn("Leaked", (site) => (site.leak ? site.leaked.bytes : 0)),
   bytesColumn("Live", (site) => site.live_bytes),
   countColumn("Objects", (site) => site.live_count),
   report.has_previous && {
@@ -63,18 +68,18 @@ const COLUMNS = [
       ]
     : bytesColumn("At peak", (site) => site.at_peak.bytes),
   {
-    title: "Verdict",
-    key: (site) => VERDICT_ORDER.indexOf(site.verdict),
-    show: (site) => badge(site.verdict),
-  },
-  {
     title: "Growth",
     type: "number",
     key: (site) =>
       site.verdict === "growing" ? site.bytes_per_second || site.count_per_second / 2 ** 32 : 0,
     show: (site) => site.verdict === "growing" && formatRate(site),
   },
-  { title: "Call", key: (site) => site.api, show: (site) => [site.api, " ", faint(site.kind)] },
+  {
+    title: "Call",
+    type: "call",
+    key: (site) => site.api,
+    show: (site) => [site.api, " ", faint(site.kind)],
+  },
   {
     title: "Where",
     type: "wide",
@@ -98,14 +103,14 @@ function matches(site, word) {
   site.words ??= [
     site.api,
     site.kind,
-    site.verdict,
+    verdictOf(site),
+    report.peak ? report.words.categories[site.category] : "",
     site.owner,
     site.library,
     site.phase,
     ...site.labels,
     ...site.kept_by.map((holder) => holder.path),
     ...site.findings.map((finding) => finding.type),
-    site.suppressed ? "suppressed" : "",
   ]
     .join("\n")
     .toLowerCase();
@@ -117,6 +122,8 @@ function matches(site, word) {
 function toggleDetails(row, site) {
   const wasOpen = row.getAttribute("aria-expanded") === "true";
   row.setAttribute("aria-expanded", !wasOpen);
+  // On a narrow screen the table scrolls sideways, and the details should not.
+  const width = row.closest(".scrolls").clientWidth - 32;
   if (wasOpen) row.nextSibling.remove();
   else
     row.after(
@@ -126,7 +133,7 @@ function toggleDetails(row, site) {
         html(
           "td",
           { colspan: COLUMNS.length },
-          siteDetails(site, Math.min(720, row.clientWidth - 40)),
+          html("div", { style: `width:${width}px` }, siteDetails(site, Math.min(720, width))),
         ),
       ),
     );
