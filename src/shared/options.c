@@ -195,6 +195,8 @@ const struct option_spec option_specs[] = {
      FIELD(holders), parse_switch},
     {"GPULEAK_QUIET", "quiet", NULL, "print only when something is wrong", FIELD(quiet),
      parse_switch},
+    {"GPULEAK_VERBOSE", "verbose", NULL, "show every site and every frame", FIELD(verbose),
+     parse_switch},
     {"GPULEAK_PEAK", "peak", NULL, "always say what the peak was made of", FIELD(peak),
      parse_switch},
     {"GPULEAK_DEBUGINFOD", "debuginfod", NULL, "fetch missing debug info from DEBUGINFOD_URLS",

@@ -41,6 +41,7 @@ struct options {
     bool pools;
     bool holders;
     bool quiet;
+    bool verbose;
     bool peak;
     bool debuginfod;
     bool arguments;

@@ -2,6 +2,7 @@
 
 #include "shared/options.h"
 #include "tool/base/memory.h"
+#include "tool/base/pattern.h"
 #include "tool/base/stream.h"
 #include "tool/base/suggest.h"
 
@@ -36,7 +37,7 @@ int close_output(FILE *out, const char *name) {
 }
 
 static char letter_of(const struct option_spec *spec) {
-    return strcmp(spec->flag, "output") == 0 || strcmp(spec->flag, "quiet") == 0 ? *spec->flag : 0;
+    return matches_any(spec->flag, PATTERNS("^output$", "^quiet$", "^verbose$")) ? *spec->flag : 0;
 }
 
 static void gather_flags(struct invocation *invocation) {

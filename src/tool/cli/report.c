@@ -2,7 +2,7 @@
 #include "tool/cli/view.h"
 #include "tool/compare/merge.h"
 
-static const struct flag flags[] = {VIEW_FLAGS, SYSROOT_FLAG, {0}};
+static const struct flag flags[] = {VIEW_FLAGS, PEAK_FLAG, SYSROOT_FLAG, {0}};
 
 static void show_one(struct view *view, struct inputs *inputs) {
     struct report *report = inputs_load(inputs, 0);

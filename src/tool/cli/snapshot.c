@@ -6,6 +6,7 @@
 
 static const struct flag flags[] = {
     VIEW_FLAGS,
+    PEAK_FLAG,
     {.name = "since", .argument = "MARK", .help = "only what was made after this gpuleak_mark()"},
     {0},
 };

@@ -13,12 +13,14 @@
     {.name = "format", .letter = 'f', .argument = "FORMAT", .help = FORMAT_NAMES},                 \
     {.name = "output", .letter = 'o', .argument = "FILE",                                          \
      .help = "write here; .json, .html, .folded, .prom, .sarif or .xml sets the format"},          \
-    {.name = "peak", .help = "say what the peak was made of"}, \
     {.name = "verbose", .letter = 'v', .help = "show every site and every frame"},                 \
     {.name = "suppressions", .argument = "FILE", .help = "apply these in place of the run's own"}, \
     {.name = "mine", .argument = "PATTERN", .help = "a package or library that is your own code"}, \
     {.name = "debuginfod", .help = "fetch missing debug info from DEBUGINFOD_URLS"}
 /* clang-format on */
+
+#define PEAK_FLAG \
+    { .name = "peak", .help = "say what the peak was made of" }
 
 /* For the commands that read stored ledgers. */
 #define SYSROOT_FLAG \

@@ -48,7 +48,7 @@ struct output {
 struct outputs {
     struct program *program;
     struct output items[OUTPUT_COUNT];
-    bool shows_peak;
+    struct text_style style;
     char *stderr_path; /* the file that stands in for standard error, or NULL */
     unsigned keep;     /* of a series of files, beside the first; 0 for all */
     bool is_service;   /* it gets bulletins */
@@ -126,7 +126,7 @@ struct outputs *outputs_open(struct program *program, const struct options *opti
     outputs->program = program;
     outputs->keep = options->interval ? (unsigned)options->keep : 0;
     outputs->is_service = options->quiet;
-    outputs->shows_peak = options->peak;
+    outputs->style = (struct text_style){.verbose = options->verbose, .peak = options->peak};
     for (size_t i = 0; i < OUTPUT_TEXT && !options->outputs[OUTPUT_TEXT]; i++)
         outputs->is_service |= options->outputs[i] != NULL;
     for (size_t i = 0; i < OUTPUT_COUNT; i++) {
@@ -167,11 +167,11 @@ static int write_stream(struct outputs *outputs, const struct format *format, in
     struct program *program = outputs->program;
     if (!format->render && delivery.is_silent)
         return 0;
+    struct text_style style = outputs->style;
+    style.colour = terminal_wants_colour(descriptor);
     struct text text = !format->render && delivery.is_routine && outputs->is_service
                            ? bulletins_for(&outputs->bulletins, report)
-                           : render(format, report,
-                                    (struct text_style){.colour = terminal_wants_colour(descriptor),
-                                                        .peak = outputs->shows_peak});
+                           : render(format, report, style);
     program_may_wait(program, STREAM_PATIENCE + (int64_t)text.size * STREAM_PATIENCE_PER_BYTE);
     int error = text.size ? stream_write(descriptor, text, delivery.is_last) : 0;
     program_may_wait(program, FILE_PATIENCE);
@@ -200,8 +200,7 @@ static int write_file(const struct outputs *outputs, struct output *output, cons
     report_file_claim(&output->file, first);
     free(first);
     uint32_t variant = output->file.memory->variant;
-    struct text text =
-        render(output->format, report, (struct text_style){.peak = outputs->shows_peak});
+    struct text text = render(output->format, report, outputs->style);
     int error = report_file_write(&output->file, path, text);
     free(text.bytes);
     if (!error && output->file.memory->variant != variant && !delivery.is_silent) {

@@ -28,7 +28,7 @@ def test_what_a_library_keeps_for_good_is_no_leak(gpuleak, app, count):
     run = gpuleak.run(app, count, 0, GPULEAK_EXIT_CODE=3)
     assert run.status == 0
     assert len(run.stderr.splitlines()) == 1
-    assert "4 KiB kept by cuBLAS" in run.stderr
+    assert "4 KiB kept by cuBLAS" in gpuleak.cli("report", "-v", run.json_path).stdout
     assert run.report.site_at(APP, "handle")["allocations"] == count
 
 

@@ -143,7 +143,7 @@ def test_a_snapshot_says_what_changed_and_what_made_the_peak(gpuleak, program):
     assert re.search(r"Since the last report, .* ago: -7 MiB\n", second)
     assert re.search(rf"-8 MiB  -1 buffer from clCreateBuffer .* < {at('first')}", second)
     assert re.search(rf"\+1 MiB  \+1 buffer from clCreateBuffer .* < {at('second')}", second)
-    assert re.search(rf"The peak was 8 MiB.*\n +8 MiB  clCreateBuffer .* < {at('first')}", second)
+    assert re.search(rf"The peak was 8 MiB.*\n +8 MiB  your data: .* < {at('first')}", second)
     assert last.startswith("no leaks")
 
 

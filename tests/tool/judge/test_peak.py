@@ -65,6 +65,11 @@ def test_a_correct_program_gets_one_short_line(gpuleak):
     assert re.search(r"\nThe peak was 88 MiB, after .*\n +64 MiB  your data: clCreateBuffer", told)
 
 
+def test_the_rest_goes_under_verbose(gpuleak):
+    run = play(gpuleak, "m0:64 / m1:24 u1 u0 r1", GPULEAK_VERBOSE=1)
+    assert "\nThe peak was 88 MiB" in run.stderr and "\nHost  " in run.stderr
+
+
 def test_what_a_program_without_kernels_would_have_used_is_not_guessed(gpuleak):
     peak = play(gpuleak, "m0:300 /").report["peak"]
     assert (peak["never_used_bytes"], peak["savings"]) == (0, [])

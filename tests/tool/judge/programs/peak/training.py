@@ -80,6 +80,7 @@ model = Model().cuda()
 optimizer = torch.optim.Adam(model.parameters())
 batch = torch.ones(BATCH, LENGTH, WIDTH, device="cuda")
 labels = torch.zeros(BATCH * LENGTH, dtype=torch.long, device="cuda")
+activations = saved_for_backward()
 with profiled() as profile:
     for _ in range(8):
         logits = model(batch)
@@ -99,12 +100,10 @@ with profiled() as profile:
 sums = {
     "peak": torch.cuda.max_memory_allocated(),
     "reserved": torch.cuda.max_memory_reserved(),
+    "activations": activations,
     "weights": bytes_of(model.parameters()),
     "optimizer-state": bytes_of(it for state in optimizer.state.values() for it in state.values()),
 }
 if profile:
     sums["profiler"] = profilers_categories(profile)
-optimizer.state.clear()
-optimizer.zero_grad()
-sums["activations"] = saved_for_backward()
 print(json.dumps(sums))
