@@ -93,7 +93,9 @@ def test_running_into_a_memory_fraction(gpuleak):
 def test_an_error_that_was_caught_stands_beside_its_leak(gpuleak):
     report = run_case(gpuleak, "catches_the_error_of_a_leak").report
     assert report["diagnosis"][0].startswith("Leak: losses[*]")
-    assert "and the program caught the error. The limit was not the device" in report["diagnosis"][0]
+    assert (
+        "and the program caught the error. The limit was not the device" in report["diagnosis"][0]
+    )
     largest = report["out_of_memory"]["parts"][0]
     assert (largest["category"], largest["items"][0]["holder"]) == (
         "activations",

@@ -78,7 +78,11 @@ def test_what_a_program_without_kernels_would_have_used_is_not_guessed(gpuleak):
 def random_script(chance):
     """Each site's buffer is made, used up to twice and released, in any order among the sites."""
     waiting = [
-        [f"m{site}:{chance.randint(1, 12)}", *[f"u{site}"] * chance.randint(site == 0, 2), f"r{site}"]
+        [
+            f"m{site}:{chance.randint(1, 12)}",
+            *[f"u{site}"] * chance.randint(site == 0, 2),
+            f"r{site}",
+        ]
         for site in range(chance.randint(2, 6))
     ]
     steps = []
