@@ -40,18 +40,22 @@ OUT_OF_LINE static uint64_t key_by_code(struct python_reader *reader, const stru
     return key_fold(0, codes, places);
 }
 
-/* From 3.12 the address of a frame's instruction says all, as long as no code has ended. */
+/* From 3.11 the address of a frame's instruction tells its code too, as long as no code has ended.
+ * It is even, which leaves a bit for 3.11's mark of a call from C. */
 static uint64_t key_by_instruction(struct python_reader *reader, const struct python_layout *layout,
-                                   const char *frame, size_t most, uint32_t ended_codes) {
+                                   const char *frame, size_t most, uint32_t ended_codes,
+                                   bool has_shims) {
     size_t instruction = layout->frame_instruction;
     size_t previous = layout->frame_previous;
+    size_t is_entry = layout->frame_is_entry;
     uint64_t places = 0;
     size_t expected = reader->frame_count;
     size_t count = 0;
     for (; frame && count < most; count++) {
         /* The product does not wait for the last frame's. */
-        places = (places << 7 | places >> 57) +
-                 *(const uintptr_t *)(frame + instruction) * KEY_MULTIPLIER;
+        uintptr_t place = *(const uintptr_t *)(frame + instruction);
+        place += has_shims ? 0 : (uint8_t)frame[is_entry];
+        places = (places << 7 | places >> 57) + place * KEY_MULTIPLIER;
         frame = step_out(reader, frame + previous, expected - count);
     }
     reader->frame_count = count;
@@ -69,7 +73,9 @@ HOT uint64_t python_stack_key(struct python_reader *reader, int depth) {
     uint32_t ended_codes = python_code_ends();
     uint64_t key = 0;
     if (LIKELY(frame && has_shims && ended_codes < FEW_CODE_ENDS))
-        key = key_by_instruction(reader, python->layout, frame, most, ended_codes);
+        key = key_by_instruction(reader, python->layout, frame, most, ended_codes, true);
+    else if (frame && python->layout->minor == 11 && ended_codes < FEW_CODE_ENDS)
+        key = key_by_instruction(reader, python->layout, frame, most, ended_codes, false);
     else if (frame)
         key = key_by_code(reader, python, frame, most);
     python_leave(reader);
