@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import jobs
 import pools
 import pytorch
 import scale
@@ -21,6 +22,7 @@ from measure import CannotRun
 # Each part: the group that it belongs to, what runs it, and its rows.
 PARTS = [
     ("cuda", speed.cuda, speed.CUDA_ROWS),
+    ("jobs", jobs.run, jobs.ROWS),
     ("torch", pytorch.run, pytorch.ROWS),
     ("torch", scale.training_job, ["job"]),
     ("opencl", speed.opencl, speed.OPENCL_ROWS),
@@ -37,6 +39,7 @@ class Bench:
         self.tool = Gpuleak(arguments.build_dir.resolve(), folder)
         self.has_peer = not arguments.no_peer
         self.uses_stand_in = arguments.stand_in
+        self.copies, self.turns = arguments.copies, arguments.turns
 
     def bare(self, **variables):
         return self.tool.environment(preload=False, **variables)
@@ -61,7 +64,11 @@ def parse_arguments():
     parser.add_argument(
         "--stand-in", action="store_true", help="run the CUDA rows on the tests' stand-in driver"
     )
+    parser.add_argument("--copies", type=int, default=6, help="processes on each side of a job")
+    parser.add_argument("--turns", type=int, default=60, help="its length, in turns of about 0.2 s")
     arguments = parser.parse_args()
+    if arguments.copies < 2 or arguments.turns < 1:
+        parser.error("a whole job needs at least two copies and one turn")
     known = {name for group, _, rows in PARTS for name in [group, *rows]}
     for name in set(arguments.rows) - known:
         parser.error(f"no row or group is called {name}; --help lists them")

@@ -28,10 +28,14 @@ def switch_arguments(bench):
     return [helper, addresses["recorder_started"], addresses["options"]]
 
 
-def run(bench, names):
+def require_models():
     require_gpu()
     if not all(map(importlib.util.find_spec, ["torchvision", "transformers"])):
         raise CannotRun(f"needs torchvision and transformers in {sys.executable}")
+
+
+def run(bench, names):
+    require_models()
     command = [sys.executable, HERE / "torch_worker.py"]
     # A job has one model. A second, idle one would be watched for as long as it might be a pile.
     switched = (2, [*command, *switch_arguments(bench)], bench.watched())

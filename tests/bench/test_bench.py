@@ -17,6 +17,12 @@ def test_a_row_compares_bare_gpuleak_and_the_peer(gpuleak):
     assert compared == ["bare", "gpuleak", "peer"]
 
 
+def test_a_whole_job_needs_two_copies_for_its_interval(gpuleak):
+    run = bench(gpuleak, "--copies", 1, "jobs")
+    assert run.status == 2
+    assert "at least two copies" in run.stderr
+
+
 def test_an_unknown_row_is_named(gpuleak):
     run = bench(gpuleak, "bufer")
     assert run.status == 2

@@ -5,16 +5,15 @@ each step), or `history` for PyTorch's own recorder. With the arguments of switc
 in the first and the last.
 """
 
-import contextlib
 import ctypes
 import functools
-import os
 import sys
 import time
 from pathlib import Path
 
 import torch
 import torchvision
+from whole_job import pin_threads
 
 pile = []
 
@@ -91,15 +90,6 @@ def measure(work, number, mode, steps=2):
         pile.extend([kept] * (mode == "pile"))
     torch.cuda.synchronize()
     return (time.perf_counter_ns() - start) / steps / units
-
-
-def pin_threads():
-    """Cores differ, so every worker runs on the same two: for the forward and backward passes."""
-    cores = sorted(os.sched_getaffinity(0))[-2:]
-    for thread in Path("/proc/self/task").iterdir():
-        with contextlib.suppress(OSError):
-            is_main = int(thread.name) == os.getpid()
-            os.sched_setaffinity(int(thread.name), [cores[-1 if is_main else 0]])
 
 
 torch.ones(1, device="cuda", requires_grad=True).sum().backward()  # starts the backward thread
