@@ -49,7 +49,7 @@ static bool is_in_table(const struct ledger_record *record) {
 static bool is_found_by_commands(const struct ledger_record *record) {
     if (record->flags & RECORD_FOLLOWED)
         return use_may_follow(record->handle);
-    if (record->scope == SCOPE_OPENCL_OBJECT)
+    if (scope_has(record->scope, IS_FOUND_BY_HANDLE))
         return true;
     struct range own = range_of(record);
     FOR_EACH_RANGE (range, &watched_blocks, own.end - 1, own.end)

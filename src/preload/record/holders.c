@@ -130,13 +130,12 @@ static void add_block(struct ledger_record *record, void *context) {
         record->serial < listing->since_serial ||
         ledger_is_set_apart(site->key.flags, record->flags) ||
         (language == LANGUAGE_PYTHON && !record->bytes && !is_pile_without_size(site)) ||
-        record->scope == SCOPE_DESCRIPTOR || record->scope == SCOPE_CUDA_TEXTURE ||
-        record->scope == SCOPE_CUDA_SURFACE)
+        scope_has(record->scope, IS_SMALL_NUMBER))
         return;
     bool has_inside =
         (record->bytes && (site->key.kind == KIND_SVM || site->key.kind == KIND_USM)) ||
         (!api_traits[site->key.gpu_api].has_buffer_handles &&
-         (site->total || record->scope == SCOPE_CUDA_MEMORY));
+         (site->total || scope_has(record->scope, IS_ALLOCATED_ADDRESS)));
     struct range range = {.start = record->handle,
                           .end = record->handle + (has_inside ? record->bytes : 1)};
     /* An array has the address of virtual memory, where the code that made it has the handle. */

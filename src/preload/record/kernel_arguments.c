@@ -1,4 +1,4 @@
-/* An OpenCL kernel keeps its arguments from one launch to the next. */
+/* For kernels that keep their arguments from one launch to the next. */
 #include "preload/record/handles.h"
 #include "preload/record/page_filter.h"
 #include "preload/record/reading.h"
@@ -20,8 +20,8 @@ static void clear_argument(const void *kernel, unsigned index) {
 }
 
 /* Of blocks inside one another, the innermost: a use of it is a use of the others. */
-static ledger_ref record_of_argument(uint64_t value) {
-    const struct ledger_record *object = record_lookup((struct key){value, SCOPE_OPENCL_OBJECT});
+static ledger_ref record_of_argument(uint64_t value, enum scope objects) {
+    const struct ledger_record *object = record_lookup((struct key){value, objects});
     ledger_ref record = object ? ledger_ref_of(object) : 0;
     if (!object && page_filter_may_hold(value))
         FOR_EACH_RANGE (range, &watched_blocks, value, value + 1)
@@ -29,11 +29,11 @@ static ledger_ref record_of_argument(uint64_t value) {
     return record;
 }
 
-void use_set_argument(const void *kernel, unsigned index, uint64_t value) {
+void use_set_argument(const void *kernel, unsigned index, uint64_t value, enum scope objects) {
     if (!reading_has_blocks() || !may_record())
         return;
     recorder_lock();
-    ledger_ref record = record_of_argument(value);
+    ledger_ref record = record_of_argument(value, objects);
     uint32_t *count = record ? handles_insert((uintptr_t)kernel, SCOPE_KERNEL_ARGUMENT) : NULL;
     if (count && *count <= index)
         *count = index + 1;
@@ -51,7 +51,7 @@ static uint32_t recalled(uint64_t key) {
     return place ? *place : 0;
 }
 
-void use_arguments_of(const void *kernel) {
+void use_arguments_of(const void *kernel, enum scope objects) {
     if (!use_is_wanted())
         return;
     timeline_prepare_use();
@@ -60,7 +60,7 @@ void use_arguments_of(const void *kernel) {
         ledger_ref ref = recalled(argument_key(kernel, index));
         const struct ledger_record *record = ledger_at(ref);
         if (ref && record->serial)
-            note_use_of_object(record->handle);
+            note_use_of_object((struct key){record->handle, objects});
     }
     recorder_unlock();
 }

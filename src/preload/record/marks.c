@@ -101,9 +101,7 @@ static void add_if_newer(struct ledger_record *record, void *context) {
         ledger_is_set_apart(site->key.flags, record->flags))
         return;
     bool is_block = site->key.memory == MEMORY_POOLED;
-    bool has_address = is_block || record->scope == SCOPE_CUDA_MEMORY ||
-                       record->scope == SCOPE_CUDA_REGISTERED ||
-                       record->scope == SCOPE_OPENCL_POINTER;
+    bool has_address = is_block || scope_has(record->scope, IS_ADDRESS);
     tally->count++;
     *(is_block ? &tally->block_bytes : &tally->bytes) += record->bytes;
     tally->opaque_bytes += has_address ? 0 : record->bytes;

@@ -69,6 +69,26 @@ enum scope {
     SCOPE_TIMELINE,
 };
 
+#define SCOPE_BIT(name) (1 << SCOPE_##name)
+
+/* What the recorder may ask about a scope. Each is the set of the scopes whose handles are so. */
+enum scope_trait {
+    IS_ADDRESS = SCOPE_BIT(CUDA_MEMORY) | SCOPE_BIT(CUDA_REGISTERED) | SCOPE_BIT(OPENCL_POINTER),
+    /* The driver chose the address, so a pointer into the block is taken to hold it. */
+    IS_ALLOCATED_ADDRESS = SCOPE_BIT(CUDA_MEMORY),
+    /* Any integer in the program might equal it. */
+    IS_SMALL_NUMBER = SCOPE_BIT(DESCRIPTOR) | SCOPE_BIT(CUDA_TEXTURE) | SCOPE_BIT(CUDA_SURFACE),
+    /* Commands name it exactly, so the table of handles finds it, without a search by address. */
+    IS_FOUND_BY_HANDLE = SCOPE_BIT(OPENCL_OBJECT),
+    /* Another record has the same address, and outlives it. */
+    SHARES_ITS_ADDRESS = SCOPE_BIT(OPENCL_SVM_MAPPING),
+};
+
+/* A record's scope may also be its parent's place in the ledger, which has no traits. */
+static inline bool scope_has(uint32_t scope, enum scope_trait trait) {
+    return scope < SCOPE_POOL_BLOCK && trait >> scope & 1;
+}
+
 struct key {
     uint64_t handle;
     enum scope scope;

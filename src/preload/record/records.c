@@ -389,7 +389,7 @@ static inline struct released release(struct call *call, uint32_t *place, uint64
     /* A mapping shares its address with the block, and a pool's block with its segment, which live
      * on. */
     if (UNLIKELY(!site->total) && !scope_is_stacked(record->scope) &&
-        record->scope != SCOPE_OPENCL_SVM_MAPPING)
+        !scope_has(record->scope, SHARES_ITS_ADDRESS))
         ended_add(record->handle, record->site);
     if (!record->holders && memory_is_counted(site->key.memory))
         released.counted_bytes = record->bytes;

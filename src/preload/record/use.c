@@ -4,11 +4,11 @@
 #include "preload/record/timeline.h"
 #include "preload/record/watch.h"
 
-void use_count_write(uint64_t handle) {
+void use_count_write(struct key buffer) {
     if (!may_record())
         return;
     recorder_lock();
-    const uint32_t *place = handle ? handles_find(handle, SCOPE_OPENCL_OBJECT) : NULL;
+    const uint32_t *place = buffer.handle ? handles_find(buffer.handle, buffer.scope) : NULL;
     const struct ledger_record *record = place ? ledger_at(*place) : NULL;
     if (record && recorder.serial - record->serial >= PILE_LEAST)
         use_count_command();
@@ -58,20 +58,20 @@ static void note_buffer(struct ledger_record *record) {
     note_use_at(record->handle);
 }
 
-void note_use_of_object(uint64_t handle) {
-    struct ledger_record *record = record_lookup((struct key){handle, SCOPE_OPENCL_OBJECT});
+void note_use_of_object(struct key object) {
+    struct ledger_record *record = record_lookup(object);
     if (record)
         note_buffer(record);
     else
-        note_use_at(handle);
+        note_use_at(object.handle);
     if (record && record->parent)
         note_buffer(ledger_at(record->parent));
 }
 
-void use_object(uint64_t handle) {
+void use_object(struct key object) {
     timeline_prepare_use();
     recorder_lock();
-    note_use_of_object(handle);
+    note_use_of_object(object);
     recorder_unlock();
 }
 

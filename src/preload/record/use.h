@@ -31,7 +31,7 @@ static inline void use_count_command(void) {
 }
 
 /* Filling a buffer that has just been made is no work. Coming back to an older one is. */
-void use_count_write(uint64_t handle);
+void use_count_write(struct key buffer);
 
 static inline void use_count_stream(const void *stream) {
     uint64_t bit = UINT64_C(1) << hash_of_word((uintptr_t)stream, 6);
@@ -71,8 +71,8 @@ void use_address(uint64_t address);
 /* Takes each aligned word of a kernel's parameter for an address. */
 void use_words(const void *bytes, size_t size);
 
-/* An OpenCL memory object, and the one that it is a view of. */
-void use_object(uint64_t handle);
+/* A buffer that is named by its handle, and the one that it is a view of. */
+void use_object(struct key object);
 
 /* Virtual memory has been mapped. Commands name it by that address if it is mapped only once, and
  * whole at the start of a range. Further on in a range, a kernel may reach it from the start. */
@@ -93,7 +93,8 @@ bool use_may_escape(void); /* whether that is worth calling */
 void use_escapes_up_to(uint64_t serial, enum unseen_reason reason);
 
 /* An OpenCL kernel keeps its arguments from one launch to the next. Call these whether or not use
- * is wanted. `value` is a handle or a pointer, or 0 for anything else. */
-void use_set_argument(const void *kernel, unsigned index, uint64_t value);
-void use_arguments_of(const void *kernel);
+ * is wanted. `value` is a handle or a pointer, or 0 for anything else. Handles are looked up in
+ * `objects`. */
+void use_set_argument(const void *kernel, unsigned index, uint64_t value, enum scope objects);
+void use_arguments_of(const void *kernel, enum scope objects);
 void use_forget_arguments(const void *kernel);

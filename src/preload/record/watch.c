@@ -25,18 +25,13 @@ bool is_in_replay;
 
 struct range range_of(const struct ledger_record *record) {
     bool is_handle = api_traits[site_of_record(record)->key.gpu_api].has_buffer_handles &&
-                     record->scope != SCOPE_OPENCL_POINTER && record->scope != SCOPE_OWN_BLOCK;
+                     !scope_has(record->scope, IS_ADDRESS) && record->scope != SCOPE_OWN_BLOCK;
     uint64_t start = record->handle;
     if (record->flags & RECORD_MAPPED)
         start = (uint64_t)*handles_find(ledger_ref_of(record), SCOPE_MAPPED_AT) * RANGE_UNIT;
     return (struct range){.start = start,
                           .end = start + (is_handle ? 1 : record->bytes),
                           .record = ledger_ref_of(record)};
-}
-
-/* The table of handles finds these, so they need no place in the tree. */
-static bool is_found_by_handle(const struct ledger_record *record) {
-    return record->scope == SCOPE_OPENCL_OBJECT;
 }
 
 static bool add_range(const struct ledger_record *record) {
@@ -53,8 +48,7 @@ static bool is_named_by_commands(const struct ledger_record *record) {
         record->flags & RECORD_MAPPED)
         return true;
     return memory_is_counted(key->memory) &&
-           (record->scope == SCOPE_CUDA_MEMORY || record->scope == SCOPE_CUDA_REGISTERED ||
-            api_traits[key->gpu_api].has_buffer_handles);
+           (scope_has(record->scope, IS_ADDRESS) || api_traits[key->gpu_api].has_buffer_handles);
 }
 
 OUT_OF_LINE static void watch(struct ledger_record *record, uint64_t serial) {
@@ -67,7 +61,7 @@ OUT_OF_LINE static void watch(struct ledger_record *record, uint64_t serial) {
         followed_add(record);
     } else if (!is_named_by_commands(record)) {
         site->lives.unseen_reason = UNSEEN_KIND;
-    } else if (is_found_by_handle(record) || add_range(record)) {
+    } else if (scope_has(record->scope, IS_FOUND_BY_HANDLE) || add_range(record)) {
         record->flags |= RECORD_WATCHED;
         record->used_work = 0;
         reading_add(record, serial);
@@ -127,7 +121,7 @@ OUT_OF_LINE void use_unwatch(struct ledger_record *record) {
         return;
     }
     reading_remove(record);
-    if (is_found_by_handle(record))
+    if (scope_has(record->scope, IS_FOUND_BY_HANDLE))
         return;
     struct range range = range_of(record);
     range_tree_remove(&watched_blocks, range.start, range.record);

@@ -33,7 +33,7 @@ void use_forget_mapping(struct ledger_record *record);
 
 /* use.c */
 void note_use_at(uint64_t address);
-void note_use_of_object(uint64_t handle);
+void note_use_of_object(struct key object);
 
 /* tables.c. Pinned and managed memory, which the host can fill with addresses unseen. */
 void tables_add(struct ledger_record *record);

@@ -193,15 +193,15 @@ static void use_queue(cl_int result, cl_command_queue queue, cl_uint count,
     }                                                        \
     AFTER(forward, 0, ENQUEUED(result, result == CL_SUCCESS ? (queue) : NULL, event))
 
-#define NAMES(to, from)                \
-    if (use_is_wanted()) {             \
-        use_object((uintptr_t)(to));   \
-        use_object((uintptr_t)(from)); \
+#define NAMES(to, from)               \
+    if (use_is_wanted()) {            \
+        use_object(object_key(to));   \
+        use_object(object_key(from)); \
     }
 /* Writing to a block may only fill a new one, which is no work. */
-#define WRITES(forward, to, event)  \
-    use_count_write((uintptr_t)to); \
-    NAMES(to, NULL);                \
+#define WRITES(forward, to, event)   \
+    use_count_write(object_key(to)); \
+    NAMES(to, NULL);                 \
     ENQUEUES(forward, a1, event)
 #define READS(forward, to, from, event) \
     use_count_command();                \
@@ -210,20 +210,20 @@ static void use_queue(cl_int result, cl_command_queue queue, cl_uint count,
 #define COPIES_SVM(forward, event) \
     NAMES(a3, a4);                 \
     ENQUEUES(forward, a1, event)
-#define LAUNCHES(forward, event) \
-    use_count_command();         \
-    use_handle(object_key(a2));  \
-    use_arguments_of(a2);        \
+#define LAUNCHES(forward, event)               \
+    use_count_command();                       \
+    use_handle(object_key(a2));                \
+    use_arguments_of(a2, SCOPE_OPENCL_OBJECT); \
     ENQUEUES(forward, a1, event)
 /* What these commands use is not named when they are enqueued. */
 #define RUNS_UNSEEN(forward, queue, event)              \
     use_count_command();                                \
     use_escapes_up_to(recorder.serial, UNSEEN_COMMAND); \
     ENQUEUES(forward, queue, event)
-#define SETS_ARGUMENT(forward, value)    \
-    cl_int result = forward;             \
-    if (result == CL_SUCCESS)            \
-        use_set_argument(a1, a2, value); \
+#define SETS_ARGUMENT(forward, value)                         \
+    cl_int result = forward;                                  \
+    if (result == CL_SUCCESS)                                 \
+        use_set_argument(a1, a2, value, SCOPE_OPENCL_OBJECT); \
     return result
 #define NAMES_POINTERS(forward, unused)                             \
     cl_int result = forward;                                        \
