@@ -1,6 +1,10 @@
 /* One walk of Python's objects, from the names that the user knows to the blocks that they keep. It
  * runs no Python code, starts no collection, and leaves every reference count as it was. Its time
- * is linear in the references that it follows. */
+ * is linear in the references that it follows.
+ *
+ * It follows tp_traverse breadth first: from the main module and the running frames, then the
+ * garbage among the newest objects, other modules, and what no name leads to. Where known classes
+ * leave a pile unexplained, a second walk looks for addresses in integers and native objects. */
 #pragma once
 
 #include <stdbool.h>

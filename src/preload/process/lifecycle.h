@@ -1,4 +1,5 @@
-/* The recorder's own life: loading, the first GPU call, and fork. */
+/* The recorder's own life: loading, the first GPU call, and fork. A child starts its own ledger,
+ * and ignores releases of its parent's handles. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,8 @@
 /* Walks the calling thread's stack by the modules' call frame information. It needs no frame
  * pointers, takes no lock once a return address has been seen, and never reads memory that is not
- * mapped: where the information is missing or wrong, the stack just ends. */
+ * mapped: where the information is missing or wrong, the stack just ends.
+ *
+ * libunwind would export _Unwind_*, and does not tell which words of the stack it read. */
 #pragma once
 
 #include "preload/base/modules.h"
