@@ -53,3 +53,12 @@ static inline bool script_is_generated(const char *file, size_t length) {
     return (length && file[0] == '<' && !memmem(file, length, "frozen", strlen("frozen"))) ||
            memmem(file, length, "/ipykernel_", strlen("/ipykernel_"));
 }
+
+/* Whether it is that of Python's own library, or of a package that was installed. */
+static inline bool script_is_installed(const char *file, size_t length) {
+    static const char *const parts[] = {"-packages/", "/lib/python3", "/lib64/python3", "<frozen "};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        if (memmem(file, length, parts[i], strlen(parts[i])))
+            return true;
+    return false;
+}

@@ -1,6 +1,7 @@
 #include "preload/holders/locals.h"
 
 #include "preload/stacks/python.h"
+#include "shared/pile.h"
 
 #include <string.h>
 
@@ -76,10 +77,7 @@ static bool visit_running(void (*visit)(const char *frame, void *context), void 
 enum whose_code whose_code(const char *file) {
     if (strstr(file, "-packages/gpuleak/"))
         return CODE_OF_GPULEAK;
-    return strstr(file, "-packages/") || strstr(file, "/lib/python3") ||
-                   strstr(file, "/lib64/python3") || strstr(file, "<frozen ")
-               ? CODE_OF_LIBRARY
-               : CODE_OF_USER;
+    return script_is_installed(file, strlen(file)) ? CODE_OF_LIBRARY : CODE_OF_USER;
 }
 
 struct locals_visit {
@@ -137,7 +135,8 @@ void locals_of_frame(py_ref frame, local_visitor *visit, void *context) {
 
 static bool is_named(const struct python *python, const char *frame, const char *name) {
     const char *code = (const char *)untagged(pointer_at(frame, python->layout->frame_code));
-    if (!python_is_sound(python) || !code || pointer_at(code, PYTHON_OBJECT_TYPE) != python->code_type)
+    if (!python_is_sound(python) || !code ||
+        pointer_at(code, PYTHON_OBJECT_TYPE) != python->code_type)
         return false;
     const char *text = pointer_at(code, python->layout->code_name);
     return python_is_sound(python) && text[PYTHON_STRING_STATE] & PYTHON_STRING_IS_ASCII &&

@@ -4,6 +4,7 @@
 
 #include "preload/stacks/python_code.h"
 #include "preload/store/store.h"
+#include "shared/pile.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -240,6 +241,32 @@ static ledger_ref intern_frame(struct walk *walk, const struct frame *frame,
     return ref;
 }
 
+static bool is_users(struct walk *walk, const struct frame *frame, struct script_frames *frames) {
+    read_name(walk, frame->file, &frames->file);
+    return is_sound(walk) && !script_is_installed(frames->file.bytes, frames->file.size);
+}
+
+/* Returns whether there was room. */
+static bool put_frame(struct walk *walk, const struct frame *frame, struct script_frames *frames) {
+    python_code_watch(frame->code);
+    return (frames->frames[frames->count++] = intern_frame(walk, frame, frames)) != 0;
+}
+
+/* A library may call itself so deeply that no line of the user's would be left. The nearest then
+ * takes the last place. */
+COLD static bool reach_for_user(const struct python *python, struct script_frames *frames,
+                                int depth) {
+    struct walk walk = {.python = python, .next = python_top_frame(python)};
+    struct frame frame;
+    for (int count = 0; count < python_reach(depth) && walk_next(&walk, &frame); count++) {
+        if (!is_users(&walk, &frame, frames))
+            continue;
+        frames->count -= count >= depth;
+        return count < depth || put_frame(&walk, &frame, frames);
+    }
+    return true;
+}
+
 bool python_stack_append(struct python_reader *reader, struct script_frames *frames, int depth) {
     const struct python *python = python_enter(reader);
     if (!python)
@@ -247,13 +274,12 @@ bool python_stack_append(struct python_reader *reader, struct script_frames *fra
     struct walk walk = {.python = python, .next = python_top_frame(python)};
     struct frame frame;
     bool is_whole = true;
-    for (int count = 0; is_whole && count < depth && walk_next(&walk, &frame); count++) {
-        python_code_watch(frame.code);
-        ledger_ref ref = intern_frame(&walk, &frame, frames);
-        frames->frames[frames->count++] = ref;
-        is_whole = ref != 0;
+    for (int count = 0; is_whole && count < depth && walk_next(&walk, &frame); count++)
+        is_whole = put_frame(&walk, &frame, frames);
+    if (walk_next(&walk, &frame)) {
+        frames->truncated = true;
+        is_whole = is_whole && reach_for_user(python, frames, depth);
     }
-    frames->truncated |= walk_next(&walk, &frame);
     is_whole = is_whole && is_sound(&walk);
     python_leave(reader);
     return is_whole;

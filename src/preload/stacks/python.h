@@ -14,6 +14,12 @@ bool python_is_at(uintptr_t address);
 /* The layout of the interpreter that was found; NULL if there is none, or we do not know it. */
 const struct python_layout *python_known_layout(void);
 
+/* How many frames are looked through for one of the user's. A small depth is set to save time. */
+static inline int python_reach(int depth) {
+    enum { LEAST_DEPTH = 32, FACTOR = 8 };
+    return depth < LEAST_DEPTH ? depth : FACTOR * depth;
+}
+
 /* The key of the innermost `depth` frames, or 0 if there are none that can be read. Once they have
  * been appended, no other frames will have that key. */
 uint64_t python_stack_key(struct python_reader *reader, int depth);

@@ -69,7 +69,8 @@ HOT uint64_t python_stack_key(struct python_reader *reader, int depth) {
     const char *frame = python_top_frame(python);
     /* One more than is kept tells a stack that is cut. From 3.12 every other may be a shim. */
     bool has_shims = python->layout->minor >= 12;
-    size_t most = has_shims ? 2 * (size_t)depth + 3 : (size_t)depth + 1;
+    size_t reach = (size_t)python_reach(depth);
+    size_t most = has_shims ? 2 * reach + 3 : reach + 1;
     uint32_t ended_codes = python_code_ends();
     uint64_t key = 0;
     if (LIKELY(frame && has_shims && ended_codes < FEW_CODE_ENDS))

@@ -94,6 +94,14 @@ def test_a_cut_stack_keeps_its_innermost_python_frames(gpuleak, name, depth):
     assert functions == ["buffer", "leak", *["descend_through_c"] * (depth - 2)]
 
 
+@pytest.mark.parametrize("name", ["system", *CONDA])
+def test_a_librarys_recursion_does_not_crowd_out_the_users_line(gpuleak, name):
+    python_with(name, "pyopencl")
+    source = "python/deep_copy.py"
+    report = run_python(gpuleak, name, source).report
+    assert [report.site_at(source, it)["allocations"] for it in ("first", "second")] == [1, 1]
+
+
 def test_a_forked_child_has_lines_of_its_own(gpuleak):
     run = run_python(gpuleak, "system", LIVES, "forked", GPULEAK_JSON="%p.json")
     assert run.status == 0, run.stderr
