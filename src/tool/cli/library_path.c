@@ -3,6 +3,7 @@
 #include "tool/base/memory.h"
 #include "tool/base/stream.h"
 #include "tool/cli/install_paths.h"
+#include "tool/probe/executable.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -88,9 +89,13 @@ char *library_preload_name(const char *library) {
 
 char *library_to_preload(void) {
     char *library = library_find();
-    char *name = library ? library_preload_name(library) : NULL;
+    /* The loader would only warn, and a check of the program would then see nothing, and pass. */
+    bool is_whole = library && elf_has_dynamic_symbol(library, "dlsym");
+    char *name = is_whole ? library_preload_name(library) : NULL;
     if (!library)
         complain("cannot find " LIBRARY_NAME " beside this program, or under its prefix");
+    else if (!is_whole)
+        complain("%s is damaged, or cannot be read: install gpuleak again", library);
     else if (!name)
         complain("LD_PRELOAD cannot hold the path %s, and there is no temporary folder for a link",
                  library);

@@ -179,6 +179,15 @@ def test_a_missing_library_is_named(gpuleak):
     assert "cannot find libgpuleak.so" in run.stderr
 
 
+@pytest.mark.parametrize("size", [0, 4096])
+def test_a_library_that_was_cut_short_runs_nothing(gpuleak, size):
+    command = copy_of_gpuleak(gpuleak, gpuleak.folder / "bin", gpuleak.folder / "lib")
+    (gpuleak.folder / "lib" / "libgpuleak.so").write_bytes(gpuleak.library.read_bytes()[:size])
+    run = gpuleak.run(command, "run", "--exit-code", 9, "echo", "ran", preload=False)
+    assert (run.status, run.stdout) == (2, "")
+    assert "libgpuleak.so is damaged" in run.stderr
+
+
 def test_a_program_that_cannot_be_run_gives_the_shells_statuses(gpuleak):
     (gpuleak.folder / "data").touch()
     missing, forbidden = gpuleak.cli("run", "./missing"), gpuleak.cli("run", "./data")
