@@ -23,12 +23,15 @@ MISSED = {
     "healthy_cupy_dark_frames_per_exposure": "Leak",  # a cache whose old entries are never hit
     "healthy_cycles_freed_by_periodic_collection": "Leak",  # garbage
     "healthy_halving_search_drops_losers": "Leak",  # most of its models are never used again
+    "healthy_instant_replay_last_seconds": "Leak",  # its window doubles, and only just fills
     "leak_captioner_trims_text_but_not_cache": "Growing",  # each block replaces a smaller one
     "leak_cupy_waterfall_cut_on_wrong_axis": "Growing",  # the same
     "leak_cupy_memory_pool_for_each_scan": "The reserve",  # its pools count as one
     "leak_contrastive_queue_trim_not_assigned": "Growing",  # each block replaces a smaller one
     "leak_saliency_hooks_close_over_masks": "Growing",  # every pass reads them all
     "leak_wrapper_stacked_on_forward_per_request": "Growing",  # the same
+    "leak_overlap_keeps_whole_signal": "Growing",  # each block replaces a smaller one
+    "leak_self_loops_added_again": "Growing",  # the same
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"

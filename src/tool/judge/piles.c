@@ -231,6 +231,27 @@ static enum ground ground_without_use(const struct facts *facts) {
                                                                                    : USE_UNSEEN;
 }
 
+/* How many blocks that other lines had put in its container were released while it rose. */
+static uint64_t count_displaced(const struct facts *facts) {
+    const struct report *report = facts->report;
+    uint64_t container = holder_pile_key(facts->holder), count = 0;
+    for (const struct site *site = report->sites;
+         container && site < report->sites + report->site_count; site++) {
+        bool is_beside = false;
+        for (size_t i = 0; i < site->holder_count; i++)
+            is_beside |= holder_pile_key(&site->holders[i]) == container;
+        if (!is_beside || site->kind != facts->lead->kind || site == facts->lead ||
+            site->lives.last_work > facts->first.born)
+            continue;
+        for (const struct lifetime *life = site->lives.items;
+             life < site->lives.items + site->lives.count; life++)
+            if (!life->is_live && life->died > facts->lead->lives.first_work &&
+                life->died <= facts->last.born + 1 && life->died < report->work)
+                count += life->size.count;
+    }
+    return count;
+}
+
 /* The three questions. */
 static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
     enum shape shape = facts->pile->rise.shape;
@@ -270,6 +291,22 @@ static bool is_made_by_layers(const struct site *lead, const struct frame *call)
            (lead->pile.calls == 1 || (call && strcmp(call->function, layer_call) == 0));
 }
 
+/* What makes less of a pile that grows or leaks. */
+static enum ground ground_with_excuses(const struct facts *facts, enum ground ground,
+                                       bool is_one_call, bool is_small) {
+    uint64_t displaced = count_displaced(facts);
+    if (displaced >= PILE_LEAST && 2 * displaced > facts->size.count)
+        return displaced + PILE_LEAST > facts->size.count ? RECYCLES : TURNS_OVER;
+    if (is_one_call)
+        return facts->is_going && !is_small ? WITHIN_ONE_CALL : MADE_IN_ONE_GO;
+    if (will_fit(facts))
+        return facts->is_going ? BOUNDED : RECYCLES;
+    if (is_small && ground != STILL_READ)
+        return facts->is_going || ground == STILL_RISING ? SMALL : MADE_EARLY;
+    return ground >= NEVER_USED_AGAIN && began_after_the_walk(facts) ? HOLDER_NOT_YET_SOUGHT
+                                                                     : ground;
+}
+
 static enum ground ground_of(const struct facts *facts) {
     const struct site *lead = facts->lead;
     const struct report *report = facts->report;
@@ -292,15 +329,7 @@ static enum ground ground_of(const struct facts *facts) {
         return STILL_RISING;
     if (ground < STILL_READ || (ground >= NEVER_USED_AGAIN && is_lost))
         return ground;
-    bool is_small = is_few || has_few_bytes(facts);
-    if (is_one_call)
-        return facts->is_going && !is_small ? WITHIN_ONE_CALL : MADE_IN_ONE_GO;
-    if (will_fit(facts))
-        return facts->is_going ? BOUNDED : RECYCLES;
-    if (is_small && ground != STILL_READ)
-        return facts->is_going || ground == STILL_RISING ? SMALL : MADE_EARLY;
-    return ground >= NEVER_USED_AGAIN && began_after_the_walk(facts) ? HOLDER_NOT_YET_SOUGHT
-                                                                     : ground;
+    return ground_with_excuses(facts, ground, is_one_call, is_few || has_few_bytes(facts));
 }
 
 struct trend judge_pile(const struct report *report, const struct whole_pile *pile) {

@@ -19,5 +19,14 @@ def other_work():
         pass
 
 
+def numba_cuda():
+    import numpy
+
+    numpy.row_stack = numpy.vstack  # numba-cuda asks for this alias, which NumPy 2.5 dropped
+    from numba import cuda
+
+    return cuda
+
+
 def main(programs):
     programs[sys.argv[1]]()
