@@ -13,6 +13,7 @@ library_sources += files(
   'lives.c',
   'marks.c',
   'notes.c',
+  'padding.c',
   'page_filter.c',
   'peak_watch.c',
   'pools.c',

@@ -153,3 +153,9 @@ def test_a_sender_that_keeps_what_it_has_sent(cuda):
     _, receiver, sent, received = run_ranks(cuda, "sender_keeps", "fixed")
     assert sent.startswith("Growing") and f"They were exported to process {receiver}." in sent
     assert received.startswith("Growing") and "still read" in received
+
+
+def test_an_address_in_a_structs_padding_does_not_hide_a_last_use(cuda):
+    program = Program(cuda, "padding")
+    assert program.run("lingering").report["peak"]["past_use_bytes"] == 16 * MIB
+    assert program.run("lingering", "fixed").report["peak"]["past_use_bytes"] == 0

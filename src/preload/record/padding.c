@@ -1,0 +1,54 @@
+#include "preload/record/padding.h"
+
+#include "preload/record/page_filter.h"
+#include "preload/record/timeline.h"
+#include "preload/record/use.h"
+
+/* A larger struct is a list of tensors, whose slots are set in one launch and not in the next. */
+enum { MOST_WORDS = 256, PARAMETER_BITS = 10 };
+
+/* The words that have held something which is no address. A parameter that loses its place starts
+ * again with none. */
+static struct padding {
+    _Atomic uint64_t parameter;
+    _Atomic uint8_t is_padding[MOST_WORDS];
+} paddings[1 << PARAMETER_BITS];
+
+static struct padding *padding_of(uint64_t parameter) {
+    struct padding *padding = &paddings[hash_of_word(parameter, PARAMETER_BITS)];
+    if (atomic_exchange_explicit(&padding->parameter, parameter, memory_order_relaxed) != parameter)
+        for (size_t i = 0; i < MOST_WORDS; i++)
+            atomic_store_explicit(&padding->is_padding[i], false, memory_order_relaxed);
+    return padding;
+}
+
+static bool is_no_address(uint64_t word, const void *stack) {
+    enum { STACK_BITS = 20, ADDRESS_BITS = 48 };
+    bool is_on_stack = word - (uintptr_t)stack < UINT64_C(1) << STACK_BITS;
+    return word && (word <= UINT32_MAX || word >> ADDRESS_BITS || is_on_stack);
+}
+
+/* An `int` that was written over the lower half of an old address. */
+static bool is_half_written(uint64_t word) {
+    return (uint32_t)word <= UINT16_MAX;
+}
+
+void use_words_of_parameter(uint64_t parameter, const void *bytes, size_t size) {
+    size_t count = size / sizeof(uint64_t);
+    struct padding *padding = count > 1 && count <= MOST_WORDS ? padding_of(parameter) : NULL;
+    struct filter_bounds bounds = page_filter_bounds();
+    for (size_t i = 0; i < count; i++) {
+        uint64_t word = word_at(bytes, i);
+        if (padding && is_no_address(word, &bounds))
+            atomic_store_explicit(&padding->is_padding[i], true, memory_order_relaxed);
+        if (word - bounds.lowest >= bounds.span)
+            continue;
+        bool is_padding =
+            padding && atomic_load_explicit(&padding->is_padding[i], memory_order_relaxed);
+        timeline_doubt =
+            (struct doubt){.is_in_doubt = is_padding || (count > 1 && is_half_written(word)),
+                           .unless_start = is_padding ? 0 : word};
+        use_address(word);
+    }
+    timeline_doubt = (struct doubt){0};
+}
