@@ -1,4 +1,4 @@
-"""The account of the peak against the driver's figure, a model's own sums and PyTorch's profiler."""
+"""The account of the peak against the driver, a model's own sums and PyTorch's profiler."""
 
 import json
 import sys

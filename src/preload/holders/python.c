@@ -88,7 +88,8 @@ static void wait_for_backward(void) {
 }
 
 static void walk_with_gil(bool is_asked_for) {
-    if (!state.is_wanted && !state.is_wanted_for_peak && !(is_asked_for && state.generation == recorder_generation))
+    if (!state.is_wanted && !state.is_wanted_for_peak &&
+        !(is_asked_for && state.generation == recorder_generation))
         return;
     if (!is_asked_for)
         schedule_rest();

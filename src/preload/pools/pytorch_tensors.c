@@ -48,8 +48,10 @@ void pytorch_describe_block(uint64_t block, uint64_t bytes) {
     const int64_t *dimensions, size_t count, uint64_t a, uint64_t b, uint64_t c, uint64_t d, \
         uint64_t e
 #if defined(__x86_64__)
+/* NOLINTBEGIN(bugprone-macro-parentheses): they are declarations. */
 #define DECLARE(function, symbol) EXPORTED void *function(void *result, WORDS) __asm__(symbol)
 #define DEFINE(function) void *function(void *result, WORDS)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define FORWARD(original) (original)(result, dimensions, count, a, b, c, d, e)
 #else
 /* clang-format off */

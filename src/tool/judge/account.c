@@ -15,22 +15,28 @@ enum { MOST_ITEMS = 20 };
 /* The driver's figure is of whole pages, and may have been read a moment early. */
 enum { DRIVER_TOLERANCE = 50 };
 
+/* More is a damaged or made-up figure, and would overflow the sums. */
+static struct amount credible(struct amount held) {
+    return held.bytes >> 48 || held.count >> 32 ? (struct amount){0} : held;
+}
+
 /* What a site had at the moment. */
 typedef struct amount moment(const struct report *report, const struct site *site);
 
 static struct amount at_peak(const struct report *report, const struct site *site) {
     (void)report;
-    return site->at_peak;
+    return credible(site->at_peak);
 }
 
 static struct amount at_failure(const struct report *report, const struct site *site) {
     (void)report;
-    return site->share_at_failure.held;
+    return credible(site->share_at_failure.held);
 }
 
 static struct amount at_highest_reading(const struct report *report, const struct site *site) {
     const struct bucket *bucket = bucket_before(&site->history, report->peak_facts.highest_time);
-    return bucket ? (struct amount){bucket->last_bytes, bucket->last_count} : (struct amount){0};
+    return bucket ? credible((struct amount){bucket->last_bytes, bucket->last_count})
+                  : (struct amount){0};
 }
 
 struct books {

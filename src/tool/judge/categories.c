@@ -63,10 +63,11 @@ static enum category category_by_holder(const struct holder *holder) {
 }
 
 /* The variable through which one graph happened to be reached is not what keeps it. */
-static struct portion portion_of_holder(const struct site *site, const struct sighting *seen) {
+static struct portion portion_of_holder(const struct site *site, enum category by_making,
+                                        const struct sighting *seen) {
     const struct holder *holder = &seen->holder;
     enum category category = category_by_holder(holder);
-    category = category == CATEGORY_DATA ? category_by_making(site) : category;
+    category = category == CATEGORY_DATA ? by_making : category;
     bool is_passing = category == CATEGORY_ACTIVATIONS || category == CATEGORY_TEMPORARIES;
     bool is_named = holder_is_named(holder) && holder->cause != CAUSE_EXCEPTION &&
                     !seen->is_librarys &&
@@ -86,8 +87,8 @@ static bool is_brief(const struct report *report, const struct site *site) {
             site->longest_life < report->work / BRIEF_SHARE);
 }
 
-static struct portion portion_without_holder(const struct report *report, const struct site *site) {
-    enum category category = category_by_making(site);
+static struct portion portion_without_holder(const struct report *report, const struct site *site,
+                                             enum category category) {
     if (category == CATEGORY_DATA && site->ended_in_backward)
         category = CATEGORY_ACTIVATIONS;
     else if (category == CATEGORY_DATA && is_brief(report, site))
@@ -100,7 +101,7 @@ static struct portion portion_without_holder(const struct report *report, const 
 
 /* Two searches may have seen one block under two names, so only one counts: that which named the
  * most, and of those the latest. */
-static uint64_t best_search(const struct site *site, uint64_t bytes) {
+static uint64_t best_search(const struct site *site, enum category by_making, uint64_t bytes) {
     uint64_t best = 0, best_score = 0;
     const struct sighting *end = site->sightings + site->sighting_count;
     for (const struct sighting *one = site->sightings; one < end; one++) {
@@ -108,7 +109,7 @@ static uint64_t best_search(const struct site *site, uint64_t bytes) {
         for (const struct sighting *other = site->sightings; other < end; other++) {
             if (other->search != one->search)
                 continue;
-            struct portion portion = portion_of_holder(site, other);
+            struct portion portion = portion_of_holder(site, by_making, other);
             named += *portion.holder ? portion.held.bytes : 0;
             sorted += says_nothing(&portion) ? 0 : portion.held.bytes;
         }
@@ -126,11 +127,12 @@ static int largest_first(const void *left, const void *right) {
                         ((const struct portion *)right)->held.bytes);
 }
 
-static size_t held_portions(const struct site *site, uint64_t bytes, struct portion *portions) {
-    uint64_t search = best_search(site, bytes);
+static size_t held_portions(const struct site *site, enum category by_making, uint64_t bytes,
+                            struct portion *portions) {
+    uint64_t search = best_search(site, by_making, bytes);
     size_t count = 0;
     for (size_t i = 0; i < site->sighting_count; i++) {
-        struct portion portion = portion_of_holder(site, &site->sightings[i]);
+        struct portion portion = portion_of_holder(site, by_making, &site->sightings[i]);
         if (site->sightings[i].search != search || says_nothing(&portion))
             continue;
         size_t at = 0;
@@ -155,10 +157,11 @@ static enum category category_by_place(const struct report *report, const struct
 
 size_t portions_of(const struct report *report, const struct site *site, struct amount whole,
                    struct portion portions[MOST_PORTIONS]) {
-    struct portion rest = portion_without_holder(report, site);
+    enum category by_making = category_by_making(site);
+    struct portion rest = portion_without_holder(report, site, by_making);
     bool is_librarys = rest.category == CATEGORY_UNSEEN_POOL ||
                        (rest.category == CATEGORY_WORKSPACES && site->judged.owner != OWNER_USER);
-    size_t found = is_librarys ? 0 : held_portions(site, whole.bytes, portions);
+    size_t found = is_librarys ? 0 : held_portions(site, by_making, whole.bytes, portions);
     size_t count = 0;
     for (rest.held = whole; count < found && rest.held.bytes; count++) {
         struct amount *held = &portions[count].held;
@@ -193,15 +196,13 @@ const char *holder_of_span(const struct report *report, const struct span *span)
     return "";
 }
 
-struct portion portion_of_span(const struct report *report, const struct span *span) {
+struct portion portion_of_span(const struct report *report, const struct span *span,
+                               const struct portion *portions, size_t count) {
     const struct site *site = &report->sites[span->site];
     struct amount held = {span->bytes, 1};
     if (span->ended_in_backward)
         return (struct portion){
             site->made_in_backward ? CATEGORY_TEMPORARIES : CATEGORY_ACTIVATIONS, "", held};
-    struct portion portions[MOST_PORTIONS];
-    size_t count =
-        portions_of(report, site, site->pile.top.bytes ? site->pile.top : held, portions);
     size_t best = 0;
     for (size_t i = count; i-- > 0;)
         if (*portions[i].holder && span->bytes <= portions[i].held.bytes)
@@ -209,8 +210,7 @@ struct portion portion_of_span(const struct report *report, const struct span *s
     for (size_t i = 0; i < count; i++)
         if (*portions[i].holder && strcmp(portions[i].holder, holder_of_span(report, span)) == 0)
             best = i;
-    portions[best].held = held;
-    return portions[best];
+    return (struct portion){portions[best].category, portions[best].holder, held};
 }
 
 uint64_t key_of_portion(const struct site *site, const struct portion *portion) {

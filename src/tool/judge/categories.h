@@ -16,8 +16,9 @@ enum { MOST_PORTIONS = 16 };
 size_t portions_of(const struct report *report, const struct site *site, struct amount whole,
                    struct portion portions[MOST_PORTIONS]);
 
-/* The same of one large block, whose own release may say more than its site's. */
-struct portion portion_of_span(const struct report *report, const struct span *span);
+/* Which of its site's portions a large block is in, unless its own release says more. */
+struct portion portion_of_span(const struct report *report, const struct span *span,
+                               const struct portion *portions, size_t count);
 
 /* The path by which a search last found that very block; or "". */
 const char *holder_of_span(const struct report *report, const struct span *span);

@@ -242,6 +242,25 @@ static void list_savings(const struct timeline *timeline, struct account *accoun
     key_index_free(&groups);
 }
 
+static void sort_spans(struct timeline *timeline) {
+    struct report *report = timeline->report;
+    for (size_t i = 0; i < timeline->count; i++)
+        timeline->keys[i] =
+            timeline->spans[i].site == NO_SITE ? NO_GROUP : (uint64_t)timeline->spans[i].site + 1;
+    struct groups sites = group_by_key(report, timeline->keys, timeline->count);
+    for (size_t group = 0; group < sites.count; group++) {
+        const int *members = group_members(&sites, group);
+        const struct site *site = &report->sites[timeline->spans[*members].site];
+        struct portion portions[MOST_PORTIONS];
+        size_t count = portions_of(report, site, site->pile.top, portions);
+        for (const int *at = members; at < members + group_size(&sites, group); at++) {
+            timeline->portions[*at] =
+                portion_of_span(report, &timeline->spans[*at], portions, count);
+            timeline->keys[*at] = key_of_portion(site, &timeline->portions[*at]);
+        }
+    }
+}
+
 static bool has_run_out(const struct report *report) {
     for (size_t i = 0; i < report->finding_count; i++)
         if (report->findings[i].type == FINDING_ALLOCATION_FAILURE)
@@ -263,13 +282,7 @@ void find_large_blocks(struct report *report, struct account *account, bool at_f
     for (int of_pools = 0; of_pools < 2; of_pools++)
         timeline.moments[of_pools] =
             at_failure ? facts->failure_tick - 1 : tick_of_peak(&timeline, of_pools);
-    for (size_t i = 0; i < timeline.count; i++) {
-        const struct span *span = &timeline.spans[i];
-        if (span->site == NO_SITE)
-            continue;
-        timeline.portions[i] = portion_of_span(report, span);
-        timeline.keys[i] = key_of_portion(&report->sites[span->site], &timeline.portions[i]);
-    }
+    sort_spans(&timeline);
     list_largest(&timeline, account);
     /* A program that has run no kernel, or was cut short by a failure, has had no chance. */
     if (facts->commands >= PILE_LEAST && !report->judged.is_incomplete &&

@@ -163,8 +163,7 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
     site->history = ledger_read_history(reading->report, entry, past);
 
     const struct ledger_header *header = reading->copy->header;
-    bool has_changed_since_peak =
-        entry->peak_epoch == ledger_peak_epoch_of(header, entry);
+    bool has_changed_since_peak = entry->peak_epoch == ledger_peak_epoch_of(header, entry);
     site->at_peak = (struct amount){
         reading_figure(reading, has_changed_since_peak ? entry->bytes_at_peak : entry->live_bytes),
         reading_figure(reading, has_changed_since_peak ? entry->count_at_peak : entry->live_count),

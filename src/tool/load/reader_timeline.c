@@ -70,7 +70,7 @@ static struct span read_span(struct reading *reading, const struct ledger_span *
                              size_t count) {
     struct span span = {
         .site = entry->bytes ? reading_site(reading, entry->site) : NO_SITE,
-        .bytes = reading_figure(reading, entry->bytes),
+        .bytes = MIN(reading_figure(reading, entry->bytes), LEDGER_LARGEST_FIGURE / LEDGER_SPANS),
         .live_bytes = reading_figure(reading, entry->live_bytes),
         .block_bytes = reading_figure(reading, entry->block_bytes),
         .used = MIN(entry->used, count - 1),

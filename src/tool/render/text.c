@@ -143,6 +143,10 @@ static bool has_fallen_from_peak(const struct report *report) {
                                                           : totals->live_bytes);
 }
 
+static bool was_killed(const struct report *report) {
+    return report->reason == REASON_ABRUPT && report->process.exit_status < 0;
+}
+
 static void print_whole(struct page *page) {
     const struct report *report = page->report;
     page->source_root = find_source_root(page);
@@ -158,7 +162,7 @@ static void print_whole(struct page *page) {
     print_findings(page);
     print_changes(page);
     if (!report->judged.failure.part_count)
-        print_accounts(page, has_fallen_from_peak(report));
+        print_accounts(page, has_fallen_from_peak(report) || was_killed(report));
     page_newline(page);
     print_totals(page);
     if (!report->since_mark)

@@ -1,8 +1,8 @@
 #include "tool/render/text_page.h"
 
 #include "tool/base/memory.h"
-#include "tool/model/names.h"
 #include "tool/base/terminal.h"
+#include "tool/model/names.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

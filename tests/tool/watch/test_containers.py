@@ -183,6 +183,9 @@ def test_containers_memory_limit(gpuleak, puppet, controller, folder, files):
     command = with_own_mounts("mount --bind groups /sys/fs/cgroup", puppet, "leak=1000")
     footprint = gpuleak.run(*command).report["footprint"]
     assert (footprint["container_limit_bytes"], footprint["container_used_bytes"]) == (1 << 30, 3e6)
+    command = with_own_mounts("mount --bind groups /sys/fs/cgroup", puppet, "leak=1000", "fail=1")
+    account = gpuleak.run(*command, STANDIN_CUDA_JETSON=1).report["out_of_memory"]
+    assert (account["limit"], account["limit_bytes"]) == ("container", 1 << 30)
 
 
 def start_in_folder(gpuleak, *command, **variables):

@@ -60,10 +60,9 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     };
     ENTER_DEVICE(device);
     NEED(attribute < CU_DEVICE_ATTRIBUTE_MAX, INVALID_VALUE);
-    bool is_jetson = getenv("STANDIN_CUDA_JETSON");
-    *value = is_jetson && attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS
-                 ? 0
-                 : values[attribute];
+    bool is_opposite = attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS ||
+                       attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED;
+    *value = is_opposite && getenv("STANDIN_CUDA_JETSON") ? !values[attribute] : values[attribute];
     return CUDA_SUCCESS;
 }
 
