@@ -1,12 +1,12 @@
 /* ONNX Runtime's arenas, from 1.23 on. They are in its main library, which has no symbols, and so
  * their classes are known by the shape of their vtables. */
+#include "preload/base/lock.h"
 #include "preload/base/modules.h"
 #include "preload/pools/blocks.h"
 #include "preload/pools/framework.h"
 #include "preload/pools/throws.h"
 #include "preload/pools/vtables.h"
 
-#include <pthread.h>
 #include <string.h>
 
 enum {
@@ -45,17 +45,31 @@ static void *real(const struct arena *arena, int slot) {
     return copy->functions[slot];
 }
 
+/* Two calls of strcmp would be a thirtieth of a block's cost. */
 static struct pool *pool_of(const struct arena *arena) {
-    if (strcmp(arena->name, "Cuda") == 0)
-        return &device_pool;
-    return strcmp(arena->name, "CudaPinned") == 0 ? &host_pool : NULL;
+    const char *name = arena->name;
+    if (name[0] != 'C' || name[1] != 'u' || name[2] != 'd' || name[3] != 'a')
+        return NULL;
+    return !name[4] ? &device_pool : strcmp(name, "CudaPinned") == 0 ? &host_pool : NULL;
 }
 
 /* A chunk may be larger than was asked for, and only the change in the arena's own figure says by
  * how much. So calls of one arena take turns, as they do anyway under its own lock. */
-static pthread_mutex_t *lock_of(const struct arena *arena) {
-    static pthread_mutex_t locks[LOCK_COUNT];
+static struct lock *lock_of(const struct arena *arena) {
+    static struct lock locks[LOCK_COUNT];
     return &locks[((uintptr_t)arena * 0x9e3779b97f4a7c15 >> 32) % LOCK_COUNT];
+}
+
+/* A thread that has a lock counts as inside the recorder, but the arena's calls of the driver are
+ * to be recorded. */
+static void take_turn(const struct arena *arena) {
+    lock_take(lock_of(arena));
+    inside_recorder--;
+}
+
+static void end_turn(const struct arena *arena) {
+    inside_recorder++;
+    lock_drop(lock_of(arena));
 }
 
 static uint64_t bytes_in_use(struct arena *arena) {
@@ -79,35 +93,35 @@ static void run(void *context) {
 
 static void note_failure(void *context) {
     const struct request *request = context;
-    pthread_mutex_unlock(lock_of(request->arena));
+    end_turn(request->arena);
     pool_is_exhausted(pool_of(request->arena), request->bytes);
 }
 
-static void *serve(struct request request) {
-    struct pool *pool = pool_of(request.arena);
+HOT static void *serve(struct request *request) {
+    struct pool *pool = pool_of(request->arena);
     if (!pool) {
-        run(&request);
-        return request.block;
+        run(request);
+        return request->block;
     }
-    pthread_mutex_lock(lock_of(request.arena));
-    uint64_t before = bytes_in_use(request.arena);
-    run_watching_for_throw(run, note_failure, &request);
-    uint64_t bytes = bytes_in_use(request.arena) - before;
-    pthread_mutex_unlock(lock_of(request.arena));
-    pool_block_made(pool, (uintptr_t)request.block, bytes, 0);
-    return request.block;
+    take_turn(request->arena);
+    uint64_t before = bytes_in_use(request->arena);
+    run_watching_for_throw(run, note_failure, request);
+    uint64_t bytes = bytes_in_use(request->arena) - before;
+    end_turn(request->arena);
+    pool_block_made(pool, (uintptr_t)request->block, bytes, 0);
+    return request->block;
 }
 
 static void *allocate(struct arena *arena, size_t bytes) {
-    return serve((struct request){arena, ALLOCATE, .bytes = bytes});
+    return serve(&(struct request){arena, ALLOCATE, .bytes = bytes});
 }
 
 static void *allocate_on_stream(struct arena *arena, size_t bytes, void *stream) {
-    return serve((struct request){arena, ALLOCATE_ON_STREAM, bytes, .stream = stream});
+    return serve(&(struct request){arena, ALLOCATE_ON_STREAM, bytes, .stream = stream});
 }
 
 static void *reserve(struct arena *arena, size_t bytes) {
-    return serve((struct request){arena, RESERVE, .bytes = bytes});
+    return serve(&(struct request){arena, RESERVE, .bytes = bytes});
 }
 
 static void run_free(void *context) {
@@ -116,17 +130,17 @@ static void run_free(void *context) {
 }
 
 static void unlock(void *context) {
-    pthread_mutex_unlock(lock_of(((const struct request *)context)->arena));
+    end_turn(((const struct request *)context)->arena);
 }
 
-static void free_block(struct arena *arena, void *block) {
+HOT static void free_block(struct arena *arena, void *block) {
     struct request request = {arena, .block = block};
     if (!pool_of(arena)) {
         run_free(&request);
         return;
     }
     pool_block_freed(&device_pool, (uintptr_t)block);
-    pthread_mutex_lock(lock_of(arena));
+    take_turn(arena);
     run_watching_for_throw(run_free, unlock, &request);
     unlock(&request);
 }
