@@ -1,4 +1,7 @@
-/* TensorFlow's BFC allocators, from 2.11 on. Its library fills their vtables by symbol. */
+/* TensorFlow's BFC allocators, from 2.11 on. Its library fills their vtables by symbol.
+ *
+ * An operation runs enough code to empty the nearer caches, so what a hook costs goes by the pages
+ * and the functions that it touches, and hardly by its instructions. */
 #include "preload/base/elf_lookup.h"
 #include "preload/pools/blocks.h"
 #include "preload/pools/callers.h"
@@ -22,16 +25,18 @@ struct attributes {
     bool is_needed; /* otherwise it is scratch space, which the caller can do without */
 };
 
-static struct pool device_pool = DEVICE_POOL("TensorFlow", API_CUDA);
+READ_MOSTLY static struct pool device_pool = DEVICE_POOL("TensorFlow", API_CUDA);
 static struct pool host_pool = HOST_POOL("TensorFlow", API_CUDA);
 static struct api lending = {.name = "TFE_Execute"};
 
-static void *(*_Atomic real_allocate)(void *allocator, size_t alignment, size_t bytes,
-                                      const struct attributes *how);
-static void (*_Atomic real_deallocate)(void *allocator, void *block);
-static size_t (*_Atomic allocated_size)(const void *allocator, const void *block);
+READ_MOSTLY static void **_Atomic gpu_vtable;
+READ_MOSTLY static void *(*_Atomic real_allocate)(void *allocator, size_t alignment, size_t bytes,
+                                                  const struct attributes *how);
+READ_MOSTLY static void (*_Atomic real_deallocate)(void *allocator, void *block);
+READ_MOSTLY static size_t (*_Atomic allocated_size)(const void *allocator, const void *block);
 static int (*_Atomic memory_type)(const void *allocator);
-static void (*_Atomic real_execute)(void *operation, void *results, void *count, void *status);
+READ_MOSTLY static void (*_Atomic real_execute)(void *operation, void *results, void *count,
+                                                void *status);
 static void (*_Atomic real_run_session)(void *, void *, void *, void *, int, void *, void *, int,
                                         void *, int, void *, void *);
 
@@ -54,12 +59,12 @@ static void wait_for(void (*run)(void *), struct execution *execution) {
     stop_waiting(execution);
 }
 
-static void run_operation(void *context) {
+HOT static void run_operation(void *context) {
     void **p = ((struct execution *)context)->pointers;
     real_execute(p[0], p[1], p[2], p[3]);
 }
 
-static void execute(void *operation, void *results, void *count, void *status) {
+HOT static void execute(void *operation, void *results, void *count, void *status) {
     wait_for(run_operation, &(struct execution){.pointers = {operation, results, count, status}});
 }
 
@@ -86,12 +91,12 @@ static void borrow_stack(void) {
 }
 
 static struct pool *pool_of(const void *allocator) {
-    int type = memory_type(allocator);
+    int type = *(void **const *)allocator == gpu_vtable ? ON_DEVICE : memory_type(allocator);
     return type == ON_DEVICE ? &device_pool : type == PINNED ? &host_pool : NULL;
 }
 
-static void *allocate(void *allocator, size_t alignment, size_t bytes,
-                      const struct attributes *how) {
+HOT static void *allocate(void *allocator, size_t alignment, size_t bytes,
+                          const struct attributes *how) {
     struct pool *pool = pool_of(allocator);
     if (pool)
         borrow_stack();
@@ -103,7 +108,7 @@ static void *allocate(void *allocator, size_t alignment, size_t bytes,
     return block;
 }
 
-static void deallocate(void *allocator, void *block) {
+HOT static void deallocate(void *allocator, void *block) {
     if (pool_of(allocator))
         pool_block_freed(&device_pool, (uintptr_t)block);
     real_deallocate(allocator, block);
@@ -132,6 +137,7 @@ static void survey(void) {
     const void *library = is_done || !elf_find("cuInit") ? NULL : elf_find(GPU_VTABLE);
     if (!library || atomic_exchange(&is_done, true))
         return;
+    gpu_vtable = (void **)library + 2;
     real_allocate = elf_find_beside(library, ALLOCATE);
     real_deallocate = elf_find_beside(library, DEALLOCATE);
     allocated_size = elf_find_beside(library, ALLOCATED_SIZE);
