@@ -369,7 +369,8 @@ bool peak_is_much_idle(const struct report *report) {
     const struct account *peak = &report->judged.peak;
     uint64_t bytes = peak->never_used_bytes;
     for (size_t i = 0; i < peak->saving_count; i++)
-        bytes += peak->savings[i].is_never_used ? 0 : peak->savings[i].saved_bytes;
+        if (!peak->savings[i].is_never_used && !saving_is_hindsight(&peak->savings[i]))
+            bytes += peak->savings[i].saved_bytes;
     return peak->saving_count && bytes >= MUCH_IDLE_BYTES &&
            bytes >= report->totals.judged.peak_in_use_bytes / 4;
 }

@@ -117,6 +117,12 @@ struct saving {
     struct stack last_use; /* it may have no frames */
 };
 
+/* Of many blocks, as in a cache, only hindsight may tell which use was the last. */
+static inline bool saving_is_hindsight(const struct saving *saving) {
+    return !saving->is_never_used && saving->idle.count > 1 &&
+           saving->category != CATEGORY_GRADIENTS;
+}
+
 struct account {
     uint64_t total_bytes; /* 0 where there is no account */
     double time;

@@ -126,6 +126,12 @@ const char *say_saving(struct report *arena, const struct report *report,
             ? report_format(arena, "%s (%s, %s)", path, idle.text, say_making(arena, site))
             : report_format(arena, "%s %s%s", idle.text, site->pool == NO_POOL ? "from " : "",
                             say_making(arena, site));
+    if (saving_is_hindsight(saving))
+        return report_format(
+            arena,
+            "%s is in %s blocks that were not used again. Releasing each after its "
+            "last use would lower the peak by %s.",
+            subject, format_count(saving->idle.count).text, saved.text);
     if (saving->is_never_used)
         return report_format(
             arena, "%s %s. Making it only when it is needed would lower the peak by %s.", subject,

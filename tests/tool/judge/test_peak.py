@@ -118,6 +118,13 @@ def test_a_python_variable_that_outlives_its_use(gpuleak):
     assert figures[0] - figures[1] == before["peak"]["savings"][0]["saved_bytes"]
 
 
+def test_many_blocks_that_were_not_used_again_are_told_only_when_asked(gpuleak):
+    run = gpuleak.run(sys.executable, source_path("peak/stages.py"), "--tiles")
+    assert len(run.stderr.splitlines()) == 1
+    told = gpuleak.cli("report", "--peak", run.json_path).stdout
+    assert "  tiles[*] (320 MiB) is in 4 blocks that were not used again.\n" in told
+
+
 def train(gpuleak, release, *changes, **variables):
     program = source_path(TRAINING)
     variables.update(environment_for(gpuleak, release), PYTHONWARNINGS="ignore")

@@ -1,4 +1,4 @@
-"""Usage: stages.py [--delete]. A frame outlives its use, through the stage that makes the peak."""
+"""Usage: stages.py [--delete|--tiles]. A frame outlives its use, through the next stage."""
 
 import sys
 
@@ -16,6 +16,9 @@ def make(mebibytes):
 
 
 table = make(8)
+tiles = [make(80) for _ in range(4) if "--tiles" in sys.argv]
+for index in range(len(tiles)):
+    touch(queue, (1,), None, tiles[index].data).wait()
 for _ in range(20):
     frame = make(32)
     touch(queue, (1,), None, frame.data).wait()  # @last-use
