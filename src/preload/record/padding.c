@@ -28,11 +28,6 @@ static bool is_no_address(uint64_t word, const void *stack) {
     return word && (word <= UINT32_MAX || word >> ADDRESS_BITS || is_on_stack);
 }
 
-/* An `int` that was written over the lower half of an old address. */
-static bool is_half_written(uint64_t word) {
-    return (uint32_t)word <= UINT16_MAX;
-}
-
 void use_words_of_parameter(uint64_t parameter, const void *bytes, size_t size) {
     size_t count = size / sizeof(uint64_t);
     struct padding *padding = count > 1 && count <= MOST_WORDS ? padding_of(parameter) : NULL;
@@ -43,12 +38,9 @@ void use_words_of_parameter(uint64_t parameter, const void *bytes, size_t size) 
             atomic_store_explicit(&padding->is_padding[i], true, memory_order_relaxed);
         if (word - bounds.lowest >= bounds.span)
             continue;
-        bool is_padding =
+        timeline_doubts_use =
             padding && atomic_load_explicit(&padding->is_padding[i], memory_order_relaxed);
-        timeline_doubt =
-            (struct doubt){.is_in_doubt = is_padding || (count > 1 && is_half_written(word)),
-                           .unless_start = is_padding ? 0 : word};
-        use_address(word);
+        (count == 1 ? use_address : use_word_of_struct)(word);
     }
-    timeline_doubt = (struct doubt){0};
+    timeline_doubts_use = false;
 }

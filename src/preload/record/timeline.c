@@ -16,7 +16,7 @@ enum {
 };
 
 _Atomic bool timeline_is_open;
-THREAD_LOCAL struct doubt timeline_doubt;
+THREAD_LOCAL bool timeline_doubts_use;
 
 static struct {
     uint64_t live_mark, block_mark; /* the last peaks that were much higher */
@@ -223,7 +223,7 @@ void timeline_note_use(const struct ledger_record *record, bool is_for_good) {
     struct ledger_span *span = span_of(record);
     const struct thread_state *thread = this_thread;
     bool is_open = check_if_open();
-    if (timeline_doubt.is_in_doubt && timeline_doubt.unless_start != record->handle && !is_for_good)
+    if (timeline_doubts_use && !is_for_good)
         return;
     if (work_clock(ledger) > record->born_work) {
         stop_waiting_for(span);

@@ -26,12 +26,8 @@ void timeline_reshape(uint64_t address, struct shape shape);
 size_t timeline_list_layers(uint64_t layers[LEDGER_SPANS]);
 void timeline_name_layer(uint64_t layer, const char *packed_path);
 
-/* While it is set, the thread's uses do not count, but for that of a block at `unless_start`. */
-struct doubt {
-    bool is_in_doubt;
-    uint64_t unless_start;
-};
-extern THREAD_LOCAL struct doubt timeline_doubt;
+/* While it is set, the thread's uses do not count here. */
+extern THREAD_LOCAL bool timeline_doubts_use;
 
 /* For after a large block has been recorded. */
 void timeline_search_if_due(void);

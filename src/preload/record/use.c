@@ -44,11 +44,31 @@ void use_lasted_until_now(uint64_t address) {
     recorder_unlock();
 }
 
+/* It is most likely an `int` over the lower half of an old address, in a part of a struct that
+ * nothing has set. Then it falls, launch after launch, in the block that lies across a multiple of
+ * 4 GiB. For a block that starts there, it may well be real. */
+COLD static void look_up_round_address(uint64_t address) {
+    bool may_be_real = false;
+    recorder_lock();
+    FOR_EACH_RANGE (range, &watched_blocks, address, address + 1)
+        may_be_real |= range.start >> 32 == address >> 32;
+    recorder_unlock();
+    if (may_be_real)
+        look_up_use(address);
+}
+
+void use_word_of_struct(uint64_t word) {
+    if ((uint32_t)word > UINT16_MAX)
+        use_address(word);
+    else if (page_filter_may_hold(word))
+        look_up_round_address(word);
+}
+
 void use_words(const void *bytes, size_t size) {
     struct filter_bounds bounds = page_filter_bounds();
     for (size_t i = 0; i < size / sizeof(uint64_t); i++)
         if (word_at(bytes, i) - bounds.lowest < bounds.span)
-            use_address(word_at(bytes, i));
+            (size == sizeof(uint64_t) ? use_address : use_word_of_struct)(word_at(bytes, i));
 }
 
 /* A pool's block has the handle of its buffer. */

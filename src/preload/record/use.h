@@ -67,6 +67,7 @@ static inline bool use_is_wanted(void) {
 }
 
 void use_address(uint64_t address);
+void use_word_of_struct(uint64_t word);
 
 /* Takes each aligned word of a kernel's parameter for an address. */
 void use_words(const void *bytes, size_t size);

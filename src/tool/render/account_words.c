@@ -106,8 +106,11 @@ static const char *say_last_use(struct report *arena, const struct saving *savin
 const char *say_saving(struct report *arena, const struct report *report,
                        const struct account *account, const struct saving *saving) {
     const struct site *site = &report->sites[saving->site];
-    struct figure idle = format_bytes(saving->idle.bytes),
-                  saved = format_bytes(saving->saved_bytes);
+    struct figure idle = format_bytes(saving->idle.bytes);
+    /* A stray address in a kernel's arguments can make one of its lives look longer. */
+    const char *saved =
+        report_format(arena, "%s%s", saving->saved_bytes < saving->idle.bytes ? "at least " : "",
+                      format_bytes(saving->saved_bytes).text);
     const char *path = say_path(arena, saving->category, saving->holder);
     const char *place = say_last_use(arena, saving);
     if (account->finding >= 0)
@@ -118,7 +121,7 @@ const char *say_saving(struct report *arena, const struct report *report,
                              "The gradients%s (%s) are last used%s, but live through the peak. "
                              "Calling zero_grad() right after that would lower it by %s.",
                              say_after(arena, " of ", path), idle.text, *place ? place : " earlier",
-                             saved.text);
+                             saved);
     const char *subject =
         *saving->holder && (saving->category != CATEGORY_DATA || !saving->is_never_used)
             ? report_format(arena, "%s (%s)", path, idle.text)
@@ -131,16 +134,16 @@ const char *say_saving(struct report *arena, const struct report *report,
             arena,
             "%s is in %s blocks that were not used again. Releasing each after its "
             "last use would lower the peak by %s.",
-            subject, format_count(saving->idle.count).text, saved.text);
+            subject, format_count(saving->idle.count).text, saved);
     if (saving->is_never_used)
         return report_format(
             arena, "%s %s. Making it only when it is needed would lower the peak by %s.", subject,
-            report_has_ended(report) ? "is never used" : "has not been used", saved.text);
+            report_has_ended(report) ? "is never used" : "has not been used", saved);
     return report_format(
         arena,
         "%s is last used%s, but lives through the peak. %s it there would lower the peak by %s.",
         subject, *place ? place : " earlier", site->pool != NO_POOL ? "Deleting" : "Releasing",
-        saved.text);
+        saved);
 }
 
 const char *say_idle(struct report *arena, const struct report *report) {

@@ -53,19 +53,24 @@ static void update_limits(struct sampler *sampler) {
     sampler->latest_limits = now_ns();
 }
 
+static void keep_if_highest(struct sampler *sampler, int64_t driver_bytes) {
+    struct program *program = sampler->program;
+    pthread_mutex_lock(&sampler->lock);
+    if (!program->is_gone && driver_bytes > program->area->highest_bytes)
+        program->area->highest_ns = (int64_t)program_time(program);
+    /* Of two that are equal, the recorder has had time to account for the later. */
+    if (!program->is_gone && driver_bytes >= program->area->highest_bytes) {
+        program->area->highest_bytes = driver_bytes;
+        ledger_overheads(program->header, program->area->overheads_at_highest);
+    }
+    pthread_mutex_unlock(&sampler->lock);
+}
+
 static void store(struct sampler *sampler, const struct stored_sample *sample) {
     if (sampler->program->is_gone)
         return;
     pthread_mutex_lock(&sampler->lock);
-    struct area *area = sampler->program->area;
-    area_add_sample(area, sample);
-    /* Of two that are equal, the recorder has had time to account for the later. */
-    if (sample->bytes[GAUGE_DRIVER] >= area->highest_bytes) {
-        if (sample->bytes[GAUGE_DRIVER] > area->highest_bytes)
-            area->highest_ns = (int64_t)sample->time_ns;
-        area->highest_bytes = sample->bytes[GAUGE_DRIVER];
-        ledger_overheads(sampler->program->header, area->overheads_at_highest);
-    }
+    area_add_sample(sampler->program->area, sample);
     pthread_mutex_unlock(&sampler->lock);
     sampler->latest = now_ns();
     update_limits(sampler);
@@ -94,6 +99,7 @@ static void *sample_with_driver(void *argument) {
         int64_t began = now_ns();
         measure_devices(sampler);
         int64_t bytes = nvml_process_bytes(program->header, program->first.pid, false);
+        keep_if_highest(sampler, bytes);
         int64_t rest = ns_max((now_ns() - began) * DRIVER_REST_FACTOR, SHORTEST_DRIVER_PERIOD);
         struct stored_sample sample = measure(sampler);
         sample.bytes[GAUGE_DRIVER] = bytes;
@@ -124,7 +130,8 @@ static void *sample_host(void *argument) {
 }
 
 static void *answer_driver_requests(void *argument) {
-    struct program *program = argument;
+    struct sampler *sampler = argument;
+    struct program *program = sampler->program;
     struct ledger_request *request = &program->control->driver;
     while (!program->is_gone) {
         uint32_t asked = request->asked;
@@ -132,6 +139,7 @@ static void *answer_driver_requests(void *argument) {
             /* The recorder asks only around calls that make or need a context. */
             int64_t bytes = nvml_process_bytes(program->header, program->first.pid, true);
             program->control->driver_bytes = bytes == UNKNOWN_BYTES ? UINT64_MAX : (uint64_t)bytes;
+            keep_if_highest(sampler, bytes);
             word_store_and_wake(&request->answered, asked);
         }
         word_wait(&request->asked, asked, 60 * SECOND);
@@ -149,7 +157,7 @@ void sampler_start(struct sampler *sampler, struct program *program) {
         program->first.pid > 0 && clock_getcpuclockid(program->first.pid, &sampler->cpu_clock) == 0;
     sampler->started = now_ns();
     pthread_mutex_init(&sampler->lock, NULL);
-    thread_start(answer_driver_requests, program);
+    thread_start(answer_driver_requests, sampler);
     thread_start(sample_host, sampler);
 }
 

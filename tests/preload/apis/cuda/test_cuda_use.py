@@ -155,7 +155,9 @@ def test_a_sender_that_keeps_what_it_has_sent(cuda):
     assert received.startswith("Growing") and "still read" in received
 
 
-def test_an_address_in_a_structs_padding_does_not_hide_a_last_use(cuda):
+@pytest.mark.parametrize(("scenario", "size"), [("lingering", 16), ("half_written", 4100)])
+def test_an_address_in_a_structs_padding_does_not_hide_a_last_use(cuda, scenario, size):
     program = Program(cuda, "padding")
-    assert program.run("lingering").report["peak"]["past_use_bytes"] == 16 * MIB
-    assert program.run("lingering", "fixed").report["peak"]["past_use_bytes"] == 0
+    runs = program.run(scenario), program.run(scenario, "fixed")
+    stray, real = (run.report["peak"]["past_use_bytes"] for run in runs)
+    assert stray - real == size * MIB

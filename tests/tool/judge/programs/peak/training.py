@@ -28,7 +28,7 @@ class Model(nn.Module):
     def __init__(self):
         super().__init__()
         self.blocks = nn.ModuleList(Block() for _ in range(12))
-        self.lm_head = nn.Linear(WIDTH, WORDS)
+        self.lm_head = nn.Linear(WIDTH, WORDS, bias=False)
 
     def forward(self, x):
         for block in self.blocks:

@@ -25,4 +25,20 @@ static void lingering(void) {
     finish();
 }
 
-RUN_SCENARIOS(SCENARIO(lingering))
+/* The frame lies across a multiple of 4 GiB, and a later launch has an address of it with a small
+ * number in the lower half. Once `fixed`, that is an ordinary address. */
+static void half_written(void) {
+    start();
+    CUdeviceptr frame = 0;
+    CUdeviceptr result = 0;
+    OK(cuMemAlloc(&frame, 4100 * MIB));
+    launch(frame);
+    OK(cuMemAlloc(&result, 512 * MIB));
+    launch(result);
+    launch((frame | UINT32_MAX) + (is_fixed ? MIB : 2));
+    OK(cuMemFree(result));
+    OK(cuMemFree(frame));
+    finish();
+}
+
+RUN_SCENARIOS(SCENARIO(lingering), SCENARIO(half_written))
