@@ -158,6 +158,6 @@ def test_a_sender_that_keeps_what_it_has_sent(cuda):
 @pytest.mark.parametrize(("scenario", "size"), [("lingering", 16), ("half_written", 4100)])
 def test_an_address_in_a_structs_padding_does_not_hide_a_last_use(cuda, scenario, size):
     program = Program(cuda, "padding")
-    runs = program.run(scenario), program.run(scenario, "fixed")
-    stray, real = (run.report["peak"]["past_use_bytes"] for run in runs)
+    stray = program.run(scenario).report["peak"]["past_use_bytes"]
+    real = program.run(scenario, "fixed").report["peak"]["past_use_bytes"]
     assert stray - real == size * MIB
