@@ -7,7 +7,6 @@
 #include "preload/pools/interposed.h"
 #include "preload/pools/pytorch_tensors.h"
 #include "preload/pools/vtables.h"
-#include "preload/record/timeline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +41,7 @@ void pytorch_report_usage(void *block, int64_t bytes, size_t allocated, size_t r
     if (is_watched(device) && bytes > 0) {
         pool_block_made(&device_pool, (uintptr_t)block, (uint64_t)bytes,
                         recorder_device(API_CUDA, (int8_t)(device >> 8)));
-        if (atomic_load_explicit(&timeline_is_open, memory_order_relaxed))
+        if (bytes >= LEAST_DESCRIBED_BYTES)
             pytorch_describe_block((uintptr_t)block, (uint64_t)bytes);
     } else if (is_watched(device)) {
         pool_block_freed(&device_pool, (uintptr_t)block);

@@ -5,7 +5,6 @@
 
 #include "preload/holders/locals.h"
 #include "preload/pools/interposed.h"
-#include "preload/record/timeline.h"
 
 /* at::detail::empty_generic and empty_strided_generic */
 #define EMPTY                                                                                    \
@@ -15,7 +14,7 @@
     "_ZN2at6detail21empty_strided_genericEN3c108ArrayRefIlEES3_PNS1_9AllocatorENS1_14Dispatch" \
     "KeySetENS1_10ScalarTypeE"
 
-enum { CUDA_KEY = 2, LARGEST_ELEMENT = 16 };
+enum { CUDA_KEY = 2 };
 
 /* A copy, since an exception leaves no chance to take a pointer back. */
 static THREAD_LOCAL struct {
@@ -23,20 +22,28 @@ static THREAD_LOCAL struct {
     uint8_t count, element_type;
 } coming;
 
-static void expect(const int64_t *dimensions, size_t count, uint64_t keys, uint64_t type) {
-    coming.count = keys & CUDA_KEY && count <= LEDGER_MOST_DIMENSIONS ? (uint8_t)count : 0;
+static uint64_t product(const int64_t *dimensions, size_t count) {
+    uint64_t elements = 1;
+    for (size_t i = 0; i < count; i++)
+        elements *= (uint64_t)dimensions[i];
+    return elements;
+}
+
+static inline void expect(const int64_t *dimensions, size_t count, uint64_t keys, uint64_t type) {
+    if (!(keys & CUDA_KEY) || product(dimensions, count) < LEAST_DESCRIBED_BYTES)
+        return;
+    coming.count = count <= LEDGER_MOST_DIMENSIONS ? (uint8_t)count : 0;
     coming.element_type = (uint8_t)(type + 1);
     for (size_t i = 0; i < coming.count; i++)
         coming.dimensions[i] = dimensions[i];
 }
 
-void pytorch_describe_block(uint64_t block, uint64_t bytes) {
-    uint64_t elements = 1;
-    for (size_t i = 0; i < coming.count; i++)
-        elements *= (uint64_t)coming.dimensions[i];
-    /* A tensor that is made empty gets no block, and one that is resized does not come this way. */
+OUT_OF_LINE void pytorch_describe_block(uint64_t block, uint64_t bytes) {
+    uint64_t elements = product(coming.dimensions, coming.count);
+    /* A tensor that is resized does not come this way. */
     bool is_its = elements <= bytes && elements >= bytes / LARGEST_ELEMENT / 2;
-    if (bytes >= TIMELINE_LEAST_BYTES)
+    if (bytes >= TIMELINE_LEAST_BYTES &&
+        atomic_load_explicit(&timeline_is_open, memory_order_relaxed))
         timeline_describe(block, (struct shape){coming.dimensions, is_its ? coming.count : 0},
                           is_its ? coming.element_type : 0, receiver_of_running("forward"));
     coming.count = 0;
@@ -72,12 +79,12 @@ void *call_with_result(WORDS, void *result, void *function);
 DECLARE(pytorch_empty, EMPTY);
 DECLARE(pytorch_empty_strided, EMPTY_STRIDED);
 
-DEFINE(pytorch_empty) {
+HOT DEFINE(pytorch_empty) {
     expect(dimensions, count, b, c);
     return FORWARD(ORIGINAL(pytorch_empty, EMPTY));
 }
 
-DEFINE(pytorch_empty_strided) {
+HOT DEFINE(pytorch_empty_strided) {
     expect(dimensions, count, d, e);
     return FORWARD(ORIGINAL(pytorch_empty_strided, EMPTY_STRIDED));
 }

@@ -15,7 +15,7 @@ enum {
     LEAST_SEARCHED_BYTES = 16 << 20,
 };
 
-_Atomic bool timeline_is_open;
+READ_MOSTLY _Atomic bool timeline_is_open;
 THREAD_LOCAL bool timeline_doubts_use;
 
 static struct {
