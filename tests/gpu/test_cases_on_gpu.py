@@ -55,7 +55,7 @@ def test_small_inference_leaks_nothing_and_shows_where_its_memory_is(gpuleak):
     assert growing(report) == []
     pinned = sum(site["live_bytes"] for site in report["sites"] if site["kind"] == "pinned")
     assert 0 < pinned < 16 * MIB
-    assert "context" in run.stderr
+    assert report["peak"]["parts"][0]["category"] == "context"
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,18 @@ static int64_t released_too_late(const struct report *report, const struct sampl
     return released > 2 * fall && released > 0 ? (int64_t)(released - (fall > 0 ? fall : 0)) : 0;
 }
 
+/* The same goes for a context. If the figure has not fallen from its highest, the driver has kept
+ * whatever of its own was there then. */
+static int64_t overheads_kept(const struct report *report, const struct sample *last) {
+    const struct peak_facts *facts = &report->peak_facts;
+    int64_t bytes = 0;
+    if (!report_has_ended(report) || (uint64_t)last->bytes[GAUGE_DRIVER] != facts->highest_bytes)
+        return 0;
+    for (int i = 0; i < OVERHEAD_COUNT; i++)
+        bytes += MAX(facts->overheads_at_peak[i] - MAX(report->footprint.overheads[i], 0), 0);
+    return bytes;
+}
+
 void judge_footprint(struct report *report) {
     struct footprint *footprint = &report->footprint;
     for (int gauge = 0; gauge < GAUGE_COUNT; gauge++)
@@ -143,7 +155,9 @@ void judge_footprint(struct report *report) {
         rest -= (uint64_t)code;
     }
     int64_t late = released_too_late(report, sample);
-    if (late > 0 && late <= (int64_t)rest) {
+    late = late <= (int64_t)rest ? late : 0;
+    late += MIN(overheads_kept(report, sample), MAX((int64_t)rest - late, 0));
+    if (late > 0) {
         add_part(report, "released at shutdown", late);
         rest -= (uint64_t)late;
     }

@@ -45,6 +45,14 @@ static const char *say_path(struct report *arena, enum category category, const 
                : path;
 }
 
+/* A cycle's path alone would read like a variable's. */
+static const char *say_keeper(struct report *arena, const struct site *site, const char *path) {
+    const struct holder *holder = site_holder(site);
+    return holder && holder->root == ROOT_CYCLE && strcmp(holder->path, path) == 0
+               ? say_holder(arena, holder)
+               : path;
+}
+
 /* One line of a framework's user makes blocks through many of its calls. */
 static const char *say_making(struct report *arena, const struct site *site) {
     const char *place = say_callers(arena, site);
@@ -65,7 +73,8 @@ const char *say_item(struct report *arena, const struct report *report, enum cat
     const char *making = say_making(arena, &report->sites[item->site]);
     if (!*item->holder)
         return making;
-    const char *path = say_path(arena, category, item->holder);
+    const char *path =
+        say_path(arena, category, say_keeper(arena, &report->sites[item->site], item->holder));
     return category >= CATEGORY_DATA && category <= CATEGORY_MANAGED
                ? report_format(arena, "%s, %s", path, making)
                : path;
@@ -195,7 +204,9 @@ static const char *say_largest_item(struct report *report, const struct account 
     return report_format(
         report, "Of the %s in use, %s came from %s %s%s.", format_bytes(in_use).text,
         say_site_amount(report, site, item->held), site->api, say_place(report, site),
-        best->category <= CATEGORY_MANAGED ? say_after(report, ", kept by ", item->holder) : "");
+        best->category <= CATEGORY_MANAGED
+            ? say_after(report, ", kept by ", say_keeper(report, site, item->holder))
+            : "");
 }
 
 const char *say_limit_hit(struct report *report) {

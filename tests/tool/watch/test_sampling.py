@@ -105,6 +105,21 @@ def test_figure_that_the_driver_does_not_know_is_unknown(gpuleak, size):
     assert set(driver_figures(gpuleak.finish(process).report)) == {None}
 
 
+def test_the_peak_is_the_drivers_highest_figure_and_not_its_last(gpuleak):
+    nvml = Nvml(gpuleak)
+    words = f"leak={64 * MIB}", "pause", "release", "pause"
+    process = reach_pause(gpuleak.start(on_cuda(gpuleak), *words, **nvml.variables))
+    nvml.list((process.pid, 300 * MIB))
+    once_sampled(gpuleak, process.pid, lambda report: 300 * MIB in driver_figures(report))
+    nvml.list((process.pid, 236 * MIB))
+    go_on(process)
+    once_sampled(gpuleak, process.pid, lambda report: 236 * MIB in driver_figures(report))
+    peak = gpuleak.finish(process).report["peak"]
+    assert (peak["total_bytes"], peak["drivers"], peak["estimate"]) == (300 * MIB, True, False)
+    parts = [(part["category"], part["bytes"] // MIB) for part in peak["parts"]]
+    assert parts == [("data", 64), ("unexplained", 236)]
+
+
 def test_container_whose_driver_gives_the_hosts_pids(gpuleak):
     nvml = Nvml(gpuleak)
     nvml.list((7001, 300 * MIB), (7002, 900 * MIB))
