@@ -19,13 +19,11 @@ def other_work():
         pass
 
 
-def numba_cuda():
+def numpy_for_numba():
     import numpy
 
     numpy.row_stack = numpy.vstack  # numba-cuda asks for this alias, which NumPy 2.5 dropped
-    from numba import cuda
-
-    return cuda
+    return numpy
 
 
 def main(programs):

@@ -3,7 +3,7 @@
 import collections
 import random
 
-from pace import MIB, main, numba_cuda, other_work, pace
+from pace import MIB, main, numpy_for_numba, other_work, pace
 
 
 def leak_tape_kept_between_windows():
@@ -92,8 +92,8 @@ def leak_overlap_keeps_whole_signal():
 
 def leak_lookup_revives_closed_bins():
     """A status check reads a closed interval from a defaultdict, which makes it anew for good."""
-    import numpy as np
-    cuda = numba_cuda()
+    np = numpy_for_numba()
+    from numba import cuda
 
     def new_histogram():
         return cuda.to_device(np.zeros(MIB // 8, np.int32))  # @leak_lookup_revives_closed_bins
@@ -215,8 +215,8 @@ def healthy_welch_segments_of_growing_files():
 
 def healthy_viterbi_pointers_until_traceback():
     """A decoder keeps every step's back pointers, and reads them all when it traces the path."""
-    import numpy as np
-    cuda = numba_cuda()
+    np = numpy_for_numba()
+    from numba import cuda
 
     @cuda.jit
     def advance(old, new, back):
