@@ -25,7 +25,7 @@ MISSED = {
     "healthy_halving_search_drops_losers": "Leak",  # most of its models are never used again
     "healthy_instant_replay_last_seconds": "Leak",  # its window doubles, and only just fills
     "healthy_cleanup_deferred_during_burst": "Leak",  # Numba is told to put off its releases
-    "leak_ergas_called_per_tile": "Leak at gpu_models.py:141",  # the metric keeps a copy, made there
+    "leak_ergas_called_per_tile": "Leak at gpu_models.py:141",  # the metric's copy is made there
     "leak_captioner_trims_text_but_not_cache": "Growing",  # each block replaces a smaller one
     "leak_cupy_waterfall_cut_on_wrong_axis": "Growing",  # the same
     "leak_cupy_memory_pool_for_each_scan": "The reserve",  # its pools count as one

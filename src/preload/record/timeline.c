@@ -223,7 +223,8 @@ void timeline_note_use(const struct ledger_record *record, bool is_for_good) {
     struct ledger_span *span = span_of(record);
     const struct thread_state *thread = this_thread;
     bool is_open = check_if_open();
-    if (timeline_doubts_use && !is_for_good)
+    /* A block with no other use may well have this one. */
+    if (timeline_doubts_use && !is_for_good && span->flags & SPAN_USED)
         return;
     if (work_clock(ledger) > record->born_work) {
         stop_waiting_for(span);
