@@ -1,4 +1,5 @@
 /* Names the paths to the objects that stand for blocks, and gives each block its holder. */
+#include "preload/base/arena.h"
 #include "preload/holders/autograd.h"
 #include "preload/holders/locals.h"
 #include "preload/holders/numpy.h"
@@ -308,9 +309,9 @@ void walk_claim_graphs(struct walk *walk) {
 }
 
 void walk_name_layers(struct walk *walk) {
-    static uint64_t layers[LEDGER_SPANS]; /* under the GIL */
+    uint64_t *layers = pages_resize(NULL, 0, LEDGER_SPANS * sizeof *layers);
     struct graph named = {0};
-    size_t count = timeline_list_layers(layers);
+    size_t count = layers ? timeline_list_layers(layers) : 0;
     for (size_t i = 0; i < count && !deadline_has_passed(&walk->to_claim); i++) {
         py_ref layer = (py_ref)(uintptr_t)layers[i];
         uint32_t index = graph_find(&walk->graph, layer);
@@ -323,4 +324,5 @@ void walk_name_layers(struct walk *walk) {
             timeline_name_layer(layers[i], labels_describe(label, &walk->labels).path);
     }
     graph_free(&named);
+    pages_free(layers, LEDGER_SPANS * sizeof *layers);
 }

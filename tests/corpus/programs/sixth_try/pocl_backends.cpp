@@ -150,7 +150,7 @@ static void leak_offline_output_share() {
 static void leak_queue_only_finished() {
     cl_device_id device = engine->device();
     auto serve = [device] {
-        auto queue = clCreateCommandQueue(context, device, 0, 0); // @leak_queue_only_finished
+        auto *queue = clCreateCommandQueue(context, device, 0, 0); // @leak_queue_only_finished
         cl::Buffer body(engine->context, RW, 64 * KIB);
         load(body(), queue);
         check(clFinish(queue));
@@ -416,4 +416,5 @@ int main(int argc, char **argv) {
     PROGRAM(healthy_plug_ins_scanned_in_own_contexts);
     PROGRAM(healthy_table_versions_outlived_by_readers);
     PROGRAM(healthy_light_maps_baked_then_packed);
+    engine = nullptr;
 }
