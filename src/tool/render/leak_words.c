@@ -70,6 +70,12 @@ static const char *advise_on_handles(struct report *report, const struct site *s
                          call);
 }
 
+/* Many blocks under a path of names alone: a step of it repeats. */
+static bool is_chain(const struct holder *holder) {
+    return holder->cause == CAUSE_CONTAINER && !holder_has_step(holder, STEP_ITEM) &&
+           holder_plain_steps(holder) == holder->step_count;
+}
+
 const char *advise_on_holder(struct report *report, const struct site *site,
                              const struct holder *holder) {
     if (holder->cause == CAUSE_GLOBAL)
@@ -90,6 +96,9 @@ const char *advise_on_holder(struct report *report, const struct site *site,
     bool is_in_container = holder->cause == CAUSE_CONTAINER || holder->cause == CAUSE_DICT;
     if (is_in_container && holder->contents)
         return remedies_by_contents[holder->contents];
+    if (is_chain(holder))
+        return "Each one refers to another, so the first keeps them all: cut the link to those "
+               "that are done with.";
     const char *value = is_in_container ? library_of_site(site)->block_advice : NULL;
     return report_format(report, "%s%s", remedies[holder->cause],
                          say_after(report, " ", value ? value : ""));

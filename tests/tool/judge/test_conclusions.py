@@ -24,6 +24,7 @@ def decode(queue, count):
 PILES = {
     "appended": ("leak", "Leak: kept[*]", "1 MiB in each of 32 calls"),
     "comprehension": ("leak", "Leak", "32 MiB in 32 buffers"),
+    "chained": ("leak", "Leak: top.below.pixels", "cut the link to those that are done with"),
     "bounded_too_high": ("leak", "Leak: kept[*]", "100,000,000 entries it would not fit"),
     "small": ("growing", "Growing: kept[*]", "128 KiB in 32 buffers"),
     "read_each_round": ("growing", "Growing: kept[*]", "still read"),

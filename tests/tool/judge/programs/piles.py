@@ -108,6 +108,18 @@ def beside_a_leak():
     pause()
 
 
+class Layer:
+    def __init__(self, below):
+        self.below, self.pixels = below, block()
+
+
+def chained():
+    top = None
+    for _ in range(32):
+        top = Layer(top)
+    pause()
+
+
 def released():
     kept = fill([])
     del kept
