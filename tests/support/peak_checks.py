@@ -48,6 +48,7 @@ def check_cap(run):
     assert run.status == 1
     account = run.report["out_of_memory"]
     assert account["limit"] == "cap"
-    assert parts_of(account)["weights"] == pytest.approx(28 * MIB, abs=MIB)
+    assert parts_of(account)["weights"] == pytest.approx(int(run.stdout), abs=MIB)
+    assert "Growing" not in run.stderr
     assert "the cap on PyTorch's pool (torch.cuda.set_per_process_memory_fraction)" in run.stderr
     assert "When memory ran out, it had" in run.stderr

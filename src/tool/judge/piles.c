@@ -116,6 +116,10 @@ static const struct frame *call_around(const struct facts *facts) {
         4 * lead->lives.local_count >= lead->pile.kept.count ? lead->lives.local_of : "";
     if (!*function && facts->holder && holder_is_of_a_call(facts->holder))
         function = facts->holder->local_of;
+    /* So few blocks start no search while the call runs. */
+    if (!*function && facts->pile->rise.shape == SHAPE_FEW_ROUNDS &&
+        (!facts->holder || is_kept_as(facts, CAUSE_AUTOGRAD)) && library_of_site(lead)->layer_call)
+        function = library_of_site(lead)->layer_call;
     const struct frame *call = NULL;
     const struct frame *caller = NULL;
     for (size_t i = lead->stack.count; *function && !call && i-- > 0;) {

@@ -12,6 +12,7 @@ from torch import nn
 
 CHANGES = set(sys.argv[1:])
 WORDS, WIDTH, BATCH, LENGTH = 4000, 256, 32, 64
+DEPTH = 6 if "shallow" in CHANGES else 12
 
 
 class Block(nn.Module):
@@ -27,7 +28,7 @@ class Block(nn.Module):
 class Model(nn.Module):
     def __init__(self):
         super().__init__()
-        self.blocks = nn.ModuleList(Block() for _ in range(12))
+        self.blocks = nn.ModuleList(Block() for _ in range(DEPTH))
         self.lm_head = nn.Linear(WIDTH, WORDS, bias=False)
 
     def forward(self, x):
@@ -77,6 +78,8 @@ def profilers_categories(profile):
 if "cap" in CHANGES:
     torch.cuda.set_per_process_memory_fraction((200 << 20) / torch.cuda.mem_get_info()[1])
 model = Model().cuda()
+if "cap" in CHANGES:
+    print(bytes_of(model.parameters()))
 optimizer = torch.optim.Adam(model.parameters())
 batch = torch.ones(BATCH, LENGTH, WIDTH, device="cuda")
 labels = torch.zeros(BATCH * LENGTH, dtype=torch.long, device="cuda")
