@@ -67,7 +67,7 @@ static void add_item(struct books *books, uint64_t key, int site, struct portion
 static void add_rounding(struct books *books, const struct site *site, struct amount held,
                          uint64_t *small_bytes) {
     uint64_t page = api_traits[site->gpu_api].page_bytes;
-    if (!page || site->memory != MEMORY_DEVICE || strstr(site->api, "Async") || !held.count)
+    if (!page || site->memory != MEMORY_DEVICE || site->is_pooled_by_driver || !held.count)
         return;
     uint64_t each = held.bytes / held.count;
     if (each <= page / 2 || site->smallest_bytes != site->largest_bytes)

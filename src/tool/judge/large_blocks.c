@@ -263,8 +263,9 @@ static void sort_spans(struct timeline *timeline) {
 
 static bool has_run_out(const struct report *report) {
     for (size_t i = 0; i < report->finding_count; i++)
-        if (report->findings[i].type == FINDING_ALLOCATION_FAILURE)
-            return report->peak_facts.failure_tick || report->findings[i].judged.matters;
+        if (report->findings[i].type == FINDING_ALLOCATION_FAILURE &&
+            (report->peak_facts.failure_tick || report->findings[i].judged.matters))
+            return true;
     return false;
 }
 

@@ -143,6 +143,7 @@ static void read_site(struct reading *reading, const struct ledger_site *entry, 
                              ? (int64_t)reading_figure(reading, (uint64_t)entry->driver_bytes)
                              : 0;
     site->captured_bytes = reading_figure(reading, entry->captured_bytes);
+    site->is_pooled_by_driver = entry->key.flags & SITE_POOLED_BY_DRIVER;
     site->made_in_backward = entry->lives.passes & MADE_IN_BACKWARD;
     site->ended_in_backward = entry->lives.passes & ENDED_IN_BACKWARD;
     site->ended_elsewhere = entry->lives.passes & ENDED_ELSEWHERE;

@@ -431,6 +431,7 @@ struct site {
     /* From here to the history, they are not in a stored report. */
     struct sighting *sightings;
     size_t sighting_count;
+    bool is_pooled_by_driver; /* stream-ordered or graph memory */
     bool made_in_backward, ended_in_backward, ended_elsewhere;
     uint64_t longest_life; /* of the blocks that it has released, in work */
     struct history history;

@@ -8,8 +8,7 @@
 #include <string.h>
 
 /* An interpreter is known by its script. */
-static const char *say_program(struct page *page) {
-    const struct process *process = &page->report->process;
+static const char *name_of_program(const struct process *process) {
     const char *name = process->command_count ? base_name(process->command[0]) : "the program";
     bool is_python = starts_with(name, "python");
     for (size_t i = 1; is_python && i < process->command_count; i++) {
@@ -19,10 +18,19 @@ static const char *say_program(struct page *page) {
         if (argument[0] != '-')
             name = base_name(argument);
     }
+    return name;
+}
+
+static const char *say_process(struct page *page, const char *name) {
+    const struct process *process = &page->report->process;
     if (process->rank >= 0)
         return report_format(page->arena, "%s (rank %d, pid %d)", name, process->rank,
                              process->pid);
     return report_format(page->arena, "%s (pid %d)", name, process->pid);
+}
+
+static const char *say_program(struct page *page) {
+    return say_process(page, name_of_program(&page->report->process));
 }
 
 static const char *say_occasion(struct page *page) {
@@ -81,28 +89,43 @@ static bool needs_no_word(const char *sentence) {
                                 "^The reserve of", "^The most is", "^Idle"));
 }
 
-static void print_clean_line(struct page *page) {
-    enum { COLUMNS = 120 };
+/* To fit, it leaves out the count, and then the end of the program's name. */
+static const char *say_no_leaks(struct page *page) {
+    enum { COLUMNS = 120, SHORTEST_NAME = 8 };
     const struct report *report = page->report;
-    const struct totals *totals = &report->totals;
+    const char *name = name_of_program(&report->process);
+    const char *count = report_format(page->arena, "%s allocation%s, ",
+                                      format_count(report->totals.allocations).text,
+                                      report->totals.allocations == 1 ? "" : "s");
+    for (size_t length = strlen(name);;) {
+        const char *shown =
+            report_format(page->arena, "%.*s%s", (int)length, name, name[length] ? "..." : "");
+        const char *line = report_format(
+            page->arena, "gpuleak: %s in %s%s: %s%s.",
+            report->judged.is_in_doubt ? "nothing is known to leak" : "no leaks",
+            say_process(page, shown),
+            report->reason == REASON_ABRUPT ? ", which ended abruptly" : "", count, say_peak(page));
+        if (strlen(line) <= COLUMNS || (!*count && length <= SHORTEST_NAME))
+            return line;
+        length -= !*count;
+        while (length && (name[length] & 0xc0) == 0x80) /* inside a character */
+            length--;
+        count = "";
+    }
+}
+
+static void print_clean_line(struct page *page) {
+    const struct report *report = page->report;
     if (!report->site_count) {
         page_line(page, INK_PLAIN, "gpuleak: nothing was checked in %s: it made no GPU object.",
                   say_program(page));
         return;
     }
-    const char *verdict = report_format(
-        page->arena, "gpuleak: %s in %s%s: ",
-        report->judged.is_in_doubt ? "nothing is known to leak" : "no leaks", say_program(page),
-        report->reason == REASON_ABRUPT ? ", which ended abruptly" : "");
-    const char *count =
-        report_format(page->arena, "%s allocation%s, ", format_count(totals->allocations).text,
-                      totals->allocations == 1 ? "" : "s");
-    const char *rest = report_format(page->arena, "%s.", say_peak(page));
-    if (totals->judged.suppressed.count)
-        rest = report_format(page->arena, "%s Suppressed: %s.", rest,
-                             say_objects(page->arena, totals->judged.suppressed));
-    page_line(page, INK_PLAIN, "%s%s%s", verdict,
-              strlen(verdict) + strlen(count) + strlen(rest) <= COLUMNS ? count : "", rest);
+    struct amount suppressed = report->totals.judged.suppressed;
+    page_line(page, INK_PLAIN, "%s%s", say_no_leaks(page),
+              suppressed.count ? report_format(page->arena, " Suppressed: %s.",
+                                               say_objects(page->arena, suppressed))
+                               : "");
     const struct text_list *said = &report->judged.diagnosis;
     for (size_t i = 1; i < said->count; i++)
         if (!needs_no_word(said->items[i]))

@@ -65,6 +65,14 @@ def test_a_correct_program_gets_one_short_line(gpuleak):
     assert re.search(r"\nThe peak was 88 MiB, after .*\n +64 MiB  your data: clCreateBuffer", told)
 
 
+def test_a_long_name_is_cut_to_fit_that_line(gpuleak):
+    program = gpuleak.folder / ("\u00e9" * 100)
+    program.symlink_to(gpuleak.compile(LIVES, "-lOpenCL"))
+    [line] = gpuleak.run(program, "/", "m0:24", "u0", "r0").stderr.splitlines()
+    assert re.fullmatch(r"gpuleak: no leaks in \u00e9+\.\.\. \(pid \d+\): peak 24 MiB\.", line)
+    assert len(line) <= 120
+
+
 def test_the_rest_goes_under_verbose(gpuleak):
     run = play(gpuleak, "m0:64 / m1:24 u1 u0 r1", GPULEAK_VERBOSE=1)
     assert "\nThe peak was 88 MiB" in run.stderr and "\nHost  " in run.stderr
@@ -137,5 +145,6 @@ def test_a_training_step_in_the_models_own_terms(gpuleak, release):
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release and release.name)
-def test_running_into_a_memory_fraction(gpuleak, release):
-    check_cap(train(gpuleak, release, "cap"))
+@pytest.mark.parametrize("layers", ["deep", "shallow"])
+def test_running_into_a_memory_fraction(gpuleak, release, layers):
+    check_cap(train(gpuleak, release, "cap", layers))
