@@ -6,6 +6,7 @@
  */
 #include "opencl_setup.h"
 
+#include <sched.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -42,9 +43,14 @@ static void use(int site) {
     CL_OK(clFinish(cl.queue));
 }
 
+/* PoCL's thread may still hold a finished kernel's buffer, which would then count for the peak. */
 static void release(int site) {
-    if (buffers[site])
-        CL_OK(clReleaseMemObject(buffers[site]));
+    if (!buffers[site])
+        return;
+    for (cl_uint count = 2; count > 1; sched_yield())
+        CL_OK(
+            clGetMemObjectInfo(buffers[site], CL_MEM_REFERENCE_COUNT, sizeof count, &count, NULL));
+    CL_OK(clReleaseMemObject(buffers[site]));
     buffers[site] = NULL;
 }
 
