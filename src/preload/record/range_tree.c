@@ -7,15 +7,30 @@
 
 enum side { LOWER, HIGHER };
 
+/* An address with its top bit flipped, which as a signed number keeps its order. A search leaves
+ * what it passed on the stack, where a true address would get into the unset parts of the next
+ * kernel's arguments, and make that block look used. */
+typedef int64_t position;
+
+static position position_of(uint64_t address) {
+    return (position)(address ^ (uint64_t)INT64_MIN);
+}
+
+static uint64_t address_at(position place) {
+    return (uint64_t)place ^ (uint64_t)INT64_MIN;
+}
+
 struct range_node {
-    struct range range;
+    position start, end;
+    position last_end; /* of this range and all below it */
     struct range_node *sides[2];
-    uint64_t last_end; /* of this range and all below it */
+    ledger_ref record;
+    uint32_t tag;
     uint64_t priority;
 };
 
-static bool comes_before(const struct range *range, uint64_t start, ledger_ref record) {
-    return range->start != start ? range->start < start : range->record < record;
+static bool comes_before(const struct range_node *node, position start, ledger_ref record) {
+    return node->start != start ? node->start < start : node->record < record;
 }
 
 static uint64_t next_priority(void) {
@@ -25,7 +40,7 @@ static uint64_t next_priority(void) {
 }
 
 static struct range_node *updated(struct range_node *node) {
-    node->last_end = node->range.end;
+    node->last_end = node->end;
     for (enum side side = LOWER; side <= HIGHER; side++)
         if (node->sides[side] && node->sides[side]->last_end > node->last_end)
             node->last_end = node->sides[side]->last_end;
@@ -37,7 +52,7 @@ static struct range_node *updated(struct range_node *node) {
 static struct range_node *with(struct range_node *top, struct range_node *node) {
     if (!top)
         return updated(node);
-    enum side side = comes_before(&top->range, node->range.start, node->range.record);
+    enum side side = comes_before(top, node->start, node->record);
     struct range_node *child = top->sides[side] = with(top->sides[side], node);
     if (child->priority <= top->priority)
         return updated(top);
@@ -57,12 +72,12 @@ static struct range_node *joined(struct range_node *lower, struct range_node *hi
     return updated(higher);
 }
 
-static struct range_node *without(struct range_tree *tree, struct range_node *top, uint64_t start,
+static struct range_node *without(struct range_tree *tree, struct range_node *top, position start,
                                   ledger_ref record) {
     if (!top)
         return NULL;
-    if (top->range.record != record) {
-        enum side side = comes_before(&top->range, start, record);
+    if (top->record != record) {
+        enum side side = comes_before(top, start, record);
         top->sides[side] = without(tree, top->sides[side], start, record);
         return updated(top);
     }
@@ -72,16 +87,17 @@ static struct range_node *without(struct range_tree *tree, struct range_node *to
     return rest;
 }
 
-static const struct range *first_in(const struct range_node *node, const struct range *after,
-                                    uint64_t start, uint64_t end) {
-    for (; node && node->last_end > start; node = node->sides[HIGHER]) {
-        if (!comes_before(after, node->range.start, node->range.record))
-            continue;
-        const struct range *found = first_in(node->sides[LOWER], after, start, end);
-        if (found || node->range.start >= end)
-            return found;
-        if (node->range.end > start)
-            return &node->range;
+static const struct range_node *first_in(const struct range_node *node,
+                                         const struct range_node *after, position start,
+                                         position end) {
+    while (node && node->last_end > start) {
+        bool is_too_high = node->start >= end;
+        if (!is_too_high && comes_before(after, node->start, node->record)) {
+            const struct range_node *found = first_in(node->sides[LOWER], after, start, end);
+            if (found || node->end > start)
+                return found ? found : node;
+        }
+        node = node->sides[is_too_high ? LOWER : HIGHER];
     }
     return NULL;
 }
@@ -93,17 +109,23 @@ bool range_tree_add(struct range_tree *tree, struct range range) {
     if (!node)
         return false;
     tree->free_nodes = node->sides[LOWER];
-    *node = (struct range_node){.range = range, .priority = next_priority()};
+    *node =
+        (struct range_node){position_of(range.start), position_of(range.end),
+                            .record = range.record, .tag = range.tag, .priority = next_priority()};
     tree->root = with(tree->root, node);
     return true;
 }
 
 void range_tree_remove(struct range_tree *tree, uint64_t start, ledger_ref record) {
-    tree->root = without(tree, tree->root, start, record);
+    tree->root = without(tree, tree->root, position_of(start), record);
 }
 
 struct range range_tree_next(const struct range_tree *tree, struct range after, uint64_t start,
                              uint64_t end) {
-    const struct range *found = first_in(tree->root, &after, start, end);
-    return found ? *found : NO_RANGE;
+    const struct range_node last = {position_of(after.start), .record = after.record};
+    const struct range_node *found =
+        first_in(tree->root, &last, position_of(start), position_of(end));
+    return found ? (struct range){address_at(found->start), address_at(found->end), found->record,
+                                  found->tag}
+                 : NO_RANGE;
 }

@@ -161,3 +161,9 @@ def test_an_address_in_a_structs_padding_does_not_hide_a_last_use(cuda, scenario
     stray = program.run(scenario).report["peak"]["past_use_bytes"]
     real = program.run(scenario, "fixed").report["peak"]["past_use_bytes"]
     assert stray - real == size * MIB
+
+
+def test_gpuleak_leaves_no_old_address_for_a_kernels_unset_struct(cuda):
+    program = Program(cuda, "padding")
+    pile = program.run("left_on_the_stack").report.site_at(program.source, "kept")["pile"]
+    assert (pile["kept"]["count"], pile["unused"]["count"]) == (600, 600)

@@ -41,4 +41,38 @@ static void half_written(void) {
     finish();
 }
 
-RUN_SCENARIOS(SCENARIO(lingering), SCENARIO(half_written))
+enum { UNSET_WORDS = 384, KEPT = 600 };
+static const char large_code[] =
+    ".version 8.0\n.target sm_75\n.address_size 64\n"
+    ".visible .entry sizes_8_3072(.param .u64 pointer, .param .align 8 .b8 rest[3072]) { ret; }\n";
+static CUfunction large_kernel;
+
+/* The struct is whatever earlier calls have left on the stack. */
+__attribute__((noinline)) static void launch_unset(CUdeviceptr address) {
+    uint64_t unset[UNSET_WORDS];
+    __asm__ volatile("" : "=m"(unset));
+    OK(cuLaunchKernel(large_kernel, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&address, unset},
+                      NULL));
+}
+
+/* One line makes a temporary and a block that is kept, and none is used after its round. */
+static void left_on_the_stack(void) {
+    start();
+    CUmodule module = NULL;
+    OK(cuModuleLoadData(&module, large_code));
+    OK(cuModuleGetFunction(&large_kernel, module, "sizes_8_3072"));
+    for (int i = 0; i < 2 * KEPT; i++) {
+        CUdeviceptr block = 0;
+        OK(cuMemAlloc(&block, MIB)); /* @kept */
+        launch(block);
+        launch(scratch);
+        launch_unset(block);
+        if (i % 2)
+            OK(cuMemFree(block));
+    }
+    OK(cuCtxSynchronize());
+    OK(cuModuleUnload(module));
+    finish();
+}
+
+RUN_SCENARIOS(SCENARIO(lingering), SCENARIO(half_written), SCENARIO(left_on_the_stack))
