@@ -12,10 +12,11 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MOST_PAUSES = 300, PAUSE_US = 1000, MOST_PUT_OFF = 256 };
+enum { MOST_PAUSES = 300, PAUSE_US = 1000, MOST_PUT_OFF = 256, WIPED_BYTES = 16 << 10 };
 
 static struct {
     _Atomic uint32_t generation; /* in which a search was last prepared */
@@ -30,8 +31,20 @@ static struct {
 
 static void get_ready(void);
 
+/* A walk handles the address of every block. Any that it left on the stack could get into the unset
+ * parts of a kernel's arguments, and make that block look used. */
+OUT_OF_LINE static void wipe_stack(void) {
+    char used[WIPED_BYTES];
+    memset(used, 0, sizeof used);
+    __asm__ volatile("" : : "m"(used));
+}
+
+static bool may_walk(void) {
+    return state.is_ready && !state.is_walking && !state.has_stopped && recorder_is_started();
+}
+
 static void walk(bool is_asked_for, uint64_t since_serial) {
-    if (!state.is_ready || state.is_walking || state.has_stopped || !recorder_is_started())
+    if (!may_walk())
         return;
     int saved_errno = errno;
     struct turn turn = schedule_begin(is_asked_for);
@@ -45,8 +58,8 @@ static void walk(bool is_asked_for, uint64_t since_serial) {
 }
 
 static void walk_for_peak(void) {
-    if (!atomic_exchange(&state.is_wanted_for_peak, false) || !state.is_ready || state.is_walking ||
-        state.has_stopped || state.generation != recorder_generation || !recorder_is_started())
+    if (!atomic_exchange(&state.is_wanted_for_peak, false) || !may_walk() ||
+        state.generation != recorder_generation)
         return;
     int saved_errno = errno;
     struct turn turn = schedule_begin_for_peak();
@@ -75,6 +88,7 @@ static int walk_if_wanted(void *unused) {
         ask_main_thread();
     else
         walk_for_peak();
+    wipe_stack();
     return 0;
 }
 
