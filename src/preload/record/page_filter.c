@@ -8,40 +8,58 @@
 enum { SLOTS = 1 << 17, MOST_PAGES = 32 /* of a range, but at the coarsest level */ };
 
 /* A pool packs small blocks closely, so a range is counted at the finest level that suits it. There
- * are enough slots that a long pile of those leaves most of them free. */
-static const int page_bits[] = {9, 15, 21};
-static uint32_t ranges_in_page[COUNT_OF(page_bits)][SLOTS];
+ * are enough slots that a long pile of those leaves most of them free. The fine levels are far from
+ * the processor, so a small table of coarse pages tells where they have anything. */
+enum level { FINE, MEDIUM, COARSE, HAS_FINER, LEVELS };
+enum { FINER_SLOTS = 1 << 13, ALL_SLOTS = HAS_FINER * SLOTS + FINER_SLOTS };
+static const int page_bits[LEVELS] = {9, 15, 21, 21};
+
+static uint32_t ranges_in_page[ALL_SLOTS];
 
 /* A bit for each count that is not 0. Only these are read without the lock. */
-static _Atomic uint64_t taken[COUNT_OF(page_bits)][SLOTS / 64];
+static _Atomic uint64_t taken[ALL_SLOTS / 64];
 READ_MOSTLY static _Atomic uint64_t lowest = UINT64_MAX, highest;
+
+static size_t slots_of(enum level level) {
+    return level == HAS_FINER ? FINER_SLOTS : SLOTS;
+}
+
+static size_t slot_of(enum level level, uint64_t page) {
+    return (size_t)level * SLOTS + (page & (slots_of(level) - 1));
+}
+
+static void count_pages(enum level level, uint64_t start, uint64_t end, int change) {
+    uint64_t first = start >> page_bits[level];
+    uint64_t last = (end - 1) >> page_bits[level];
+    for (uint64_t page = first; page <= last && page - first < slots_of(level); page++) {
+        size_t slot = slot_of(level, page);
+        uint32_t count = ranges_in_page[slot] += (uint32_t)change;
+        _Atomic uint64_t *word = &taken[slot / 64];
+        uint64_t bit = UINT64_C(1) << slot % 64;
+        atomic_store_explicit(word, count ? *word | bit : *word & ~bit, memory_order_relaxed);
+    }
+}
 
 void page_filter_count(uint64_t start, uint64_t end, int change) {
     if (start < lowest)
         atomic_store_explicit(&lowest, start, memory_order_relaxed);
     if (end > highest)
         atomic_store_explicit(&highest, end, memory_order_relaxed);
-    size_t level = 0;
-    while (level + 1 < COUNT_OF(page_bits) && (end - start) >> page_bits[level] > MOST_PAGES)
+    enum level level = FINE;
+    while (level < COARSE && (end - start) >> page_bits[level] > MOST_PAGES)
         level++;
-    uint64_t first = start >> page_bits[level];
-    uint64_t last = (end - 1) >> page_bits[level];
-    for (uint64_t page = first; page <= last && page - first < SLOTS; page++) {
-        uint32_t count = ranges_in_page[level][page % SLOTS] += (uint32_t)change;
-        _Atomic uint64_t *word = &taken[level][page % SLOTS / 64];
-        uint64_t bit = UINT64_C(1) << page % 64;
-        atomic_store_explicit(word, count ? *word | bit : *word & ~bit, memory_order_relaxed);
-    }
+    count_pages(level, start, end, change);
+    if (level < COARSE)
+        count_pages(HAS_FINER, start, end, change);
 }
 
 /* Most pages of the counts have never been touched, and stay so. */
 void page_filter_forget(void) {
-    for (size_t level = 0; level < COUNT_OF(page_bits); level++)
-        for (size_t word = 0; word < SLOTS / 64; word++)
-            if (taken[level][word]) {
-                memset(&ranges_in_page[level][word * 64], 0, 64 * sizeof **ranges_in_page);
-                taken[level][word] = 0;
-            }
+    for (size_t word = 0; word < COUNT_OF(taken); word++)
+        if (taken[word]) {
+            memset(&ranges_in_page[word * 64], 0, 64 * sizeof *ranges_in_page);
+            taken[word] = 0;
+        }
 }
 
 struct filter_bounds page_filter_bounds(void) {
@@ -49,16 +67,14 @@ struct filter_bounds page_filter_bounds(void) {
     return (struct filter_bounds){low, atomic_load_explicit(&highest, memory_order_relaxed) - low};
 }
 
+static bool is_taken(enum level level, uint64_t address) {
+    size_t slot = slot_of(level, address >> page_bits[level]);
+    return atomic_load_explicit(&taken[slot / 64], memory_order_relaxed) >> slot % 64 & 1;
+}
+
 bool page_filter_may_hold(uint64_t address) {
     struct filter_bounds bounds = page_filter_bounds();
-    if (address - bounds.lowest >= bounds.span)
-        return false;
-    uint64_t bits = 0;
-#pragma GCC unroll 4
-    for (size_t level = 0; level < COUNT_OF(page_bits); level++) {
-        uint64_t page = address >> page_bits[level];
-        bits |= atomic_load_explicit(&taken[level][page % SLOTS / 64], memory_order_relaxed) >>
-                page % 64;
-    }
-    return bits & 1;
+    return address - bounds.lowest < bounds.span &&
+           (is_taken(COARSE, address) || (is_taken(HAS_FINER, address) &&
+                                          (is_taken(FINE, address) || is_taken(MEDIUM, address))));
 }

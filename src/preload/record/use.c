@@ -1,8 +1,11 @@
 /* Finds the watched blocks that a command names. */
 #include "preload/record/handles.h"
+#include "preload/record/padding.h"
 #include "preload/record/page_filter.h"
 #include "preload/record/timeline.h"
 #include "preload/record/watch.h"
+
+#include <sys/param.h>
 
 void use_count_write(struct key buffer) {
     if (!may_record())
@@ -44,31 +47,50 @@ void use_lasted_until_now(uint64_t address) {
     recorder_unlock();
 }
 
-/* It is most likely an `int` over the lower half of an old address, in a part of a struct that
- * nothing has set. Then it falls, launch after launch, in the block that lies across a multiple of
- * 4 GiB. For a block that starts there, it may well be real. */
-COLD static void look_up_round_address(uint64_t address) {
+/* A small lower half is most likely an `int` over the lower half of an old address, in a part of a
+ * struct that nothing has set. Then it falls, launch after launch, in the block that lies across a
+ * multiple of 4 GiB. For a block that starts there, it may well be real. */
+static bool is_half_written(uint64_t address) {
+    if ((uint32_t)address > UINT16_MAX)
+        return false;
     bool may_be_real = false;
     recorder_lock();
     FOR_EACH_RANGE (range, &watched_blocks, address, address + 1)
         may_be_real |= range.start >> 32 == address >> 32;
     recorder_unlock();
-    if (may_be_real)
-        look_up_use(address);
+    return !may_be_real;
 }
 
-void use_word_of_struct(uint64_t word) {
-    if ((uint32_t)word > UINT16_MAX)
-        use_address(word);
-    else if (page_filter_may_hold(word))
-        look_up_round_address(word);
-}
-
-void use_words(const void *bytes, size_t size) {
+/* A bit for each of up to 64 words. Which of a struct's are addresses is no branch to predict. */
+static uint64_t words_in_bounds(const void *bytes, size_t first, size_t count) {
     struct filter_bounds bounds = page_filter_bounds();
-    for (size_t i = 0; i < size / sizeof(uint64_t); i++)
-        if (word_at(bytes, i) - bounds.lowest < bounds.span)
-            (size == sizeof(uint64_t) ? use_address : use_word_of_struct)(word_at(bytes, i));
+    uint64_t bits = 0;
+#pragma GCC unroll 4
+    while (count--)
+        bits = 2 * bits + (word_at(bytes, first + count) - bounds.lowest < bounds.span);
+    return bits;
+}
+
+void use_words(const void *bytes, size_t size, uint64_t parameter) {
+    size_t total = size / sizeof(uint64_t);
+    if (total == 1) {
+        use_address(word_at(bytes, 0));
+        return;
+    }
+    for (size_t first = 0; first < total; first += 64) {
+        size_t count = MIN(total - first, 64);
+        uint64_t padding = parameter && total <= MOST_PADDED_WORDS
+                               ? padding_among(parameter, bytes, first, count)
+                               : 0;
+        for (uint64_t bits = words_in_bounds(bytes, first, count); bits; bits &= bits - 1) {
+            uint64_t word = word_at(bytes, first + (size_t)__builtin_ctzll(bits));
+            if (!page_filter_may_hold(word) || is_half_written(word))
+                continue;
+            timeline_doubts_use = padding & bits & -bits;
+            look_up_use(word);
+            timeline_doubts_use = false;
+        }
+    }
 }
 
 /* A pool's block has the handle of its buffer. */

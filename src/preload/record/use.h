@@ -67,10 +67,11 @@ static inline bool use_is_wanted(void) {
 }
 
 void use_address(uint64_t address);
-void use_word_of_struct(uint64_t word);
 
-/* Takes each aligned word of a kernel's parameter for an address. */
-void use_words(const void *bytes, size_t size);
+/* Takes each aligned word of a kernel's parameter for an address. `parameter` is the same
+ * number for each launch of one kernel's parameter, and another for any other; or 0, if the
+ * timeline need not know which words are padding. */
+void use_words(const void *bytes, size_t size, uint64_t parameter);
 
 /* A buffer that is named by its handle, and the one that it is a view of. */
 void use_object(struct key object);

@@ -64,5 +64,5 @@ void cuda_ran_list(const void *real, CUstream stream, const void *list, size_t s
     use_count_command();
     cuda_works_on(real, stream);
     if (use_is_wanted())
-        use_words(list, size);
+        use_words(list, size, 0);
 }

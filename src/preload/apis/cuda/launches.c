@@ -1,6 +1,5 @@
 #include "preload/apis/cuda/launches.h"
 
-#include "preload/record/padding.h"
 #include "preload/record/timeline.h"
 
 OUT_OF_LINE static void read_buffer(void **extra, argument_reader *read, void *context) {
@@ -24,23 +23,15 @@ bool cuda_read_arguments(const void *real, const cuda_launch *launch, argument_r
     return true;
 }
 
-static void use_argument(const void *bytes, size_t size, void *unused) {
-    (void)unused;
-    use_words(bytes, size);
-}
-
-static void use_for_timeline(const void *bytes, size_t size, void *parameter) {
-    use_words_of_parameter((*(uint64_t *)parameter)++, bytes, size);
-}
-
-OUT_OF_LINE static bool read_for_timeline(const void *real, const cuda_launch *launch) {
-    uint64_t parameter = (uint64_t)(uintptr_t)launch->func * MOST_PARAMETERS;
-    return cuda_read_arguments(real, launch, use_for_timeline, &parameter);
+static void use_argument(const void *bytes, size_t size, void *context) {
+    uint64_t *parameter = context;
+    use_words(bytes, size, *parameter ? ++*parameter : 0);
 }
 
 HOT void cuda_launched_kernel(const void *real, const cuda_launch *launch) {
-    if (!(atomic_load_explicit(&timeline_is_open, memory_order_relaxed)
-              ? read_for_timeline(real, launch)
-              : cuda_read_arguments(real, launch, use_argument, NULL)))
+    uint64_t parameter = atomic_load_explicit(&timeline_is_open, memory_order_relaxed)
+                             ? (uint64_t)(uintptr_t)launch->func * MOST_PARAMETERS
+                             : 0;
+    if (!cuda_read_arguments(real, launch, use_argument, &parameter))
         use_escapes_up_to(recorder.serial, UNSEEN_PARAMETERS);
 }
