@@ -10,8 +10,9 @@ if library == "pycuda":
     import pycuda.tools
 
     make = pycuda.tools.DeviceMemoryPool().allocate
-elif library == "tensorflow":
+elif library.startswith("tensorflow"):
     import tensorflow as tf
+    import tensorflow_api
     from tensorflow.python import pywrap_tfe
     from tensorflow.python.eager import context
 
@@ -20,9 +21,11 @@ elif library == "tensorflow":
     tf.config.set_logical_device_configuration(gpu, [tf.config.LogicalDeviceConfiguration(256)])
     shape, eager = tf.constant([250]), context.context()
 
-    def make(_):
+    def operate(_):
         # This is what tf.raw_ops.Empty comes to, without the Python around it.
         pywrap_tfe.TFE_Py_FastPathExecute(eager, "Empty", None, shape, "dtype", tf.float32)
+
+    make = operate if library == "tensorflow-operation" else tensorflow_api.block_maker()
 else:
     from onnxruntime_api import Block as make
 
