@@ -37,6 +37,12 @@ enum {
     MANY_NODES = 1 << 14, /* more than the nearer caches hold */
 };
 
+/* The table has each handle's complement. It moves old entries about, and an address that this left
+ * on the stack could get into a kernel's unset arguments, and make that block look used. */
+static uint64_t disguised(uint64_t handle) {
+    return ~handle;
+}
+
 static struct node *shards[1 << SHARD_BITS];
 static struct node *free_nodes;
 static size_t node_count;
@@ -179,6 +185,7 @@ static struct recent *recent_in(struct set *set, uint64_t handle, uint32_t scope
 }
 
 uint32_t *handles_find(uint64_t handle, uint32_t scope) {
+    handle = disguised(handle);
     struct set *set = set_of(handle, scope);
     struct recent *recent = recent_in(set, handle, scope);
     if (UNLIKELY(!recent))
@@ -206,6 +213,7 @@ OUT_OF_LINE static uint32_t *insert_into(struct set *set, uint64_t handle, uint3
 }
 
 uint32_t *handles_insert(uint64_t handle, uint32_t scope) {
+    handle = disguised(handle);
     struct set *set = set_of(handle, scope);
     struct recent *recent = recent_in(set, handle, scope);
     return UNLIKELY(!recent) ? insert_into(set, handle, scope) : &recent->value;
@@ -225,11 +233,11 @@ void handles_remove(uint32_t *value) {
 }
 
 void handles_prefetch(uint64_t handle, uint32_t scope) {
-    prefetch_to_write(set_of(handle, scope));
+    prefetch_to_write(set_of(disguised(handle), scope));
 }
 
 uint32_t handles_guess(uint64_t handle) {
-    const struct node *node = guess_at(hash_of(handle, 0));
+    const struct node *node = guess_at(hash_of(disguised(handle), 0));
     return node ? node->value : 0;
 }
 
@@ -237,11 +245,11 @@ void handles_visit(void (*visit)(uint64_t handle, uint32_t scope, uint32_t value
     for (const struct set *set = sets; set < sets + COUNT_OF(sets); set++)
         for (const struct recent *way = set->ways; way < set->ways + WAYS; way++)
             if (way->value)
-                visit(way->handle, way->scope, way->value);
+                visit(disguised(way->handle), way->scope, way->value);
     for (size_t i = 0; i < COUNT_OF(shards); i++)
         for (const struct node *node = shards[i]; node; node = node->hh.next)
             if (node->value)
-                visit(node->handle, node->scope, node->value);
+                visit(disguised(node->handle), node->scope, node->value);
 }
 
 void handles_forget(void) {
