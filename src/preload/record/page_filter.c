@@ -8,24 +8,31 @@
 enum { SLOTS = 1 << 17, MOST_PAGES = 32 /* of a range, but at the coarsest level */ };
 
 /* A pool packs small blocks closely, so a range is counted at the finest level that suits it. There
- * are enough slots that a long pile of those leaves most of them free. The fine levels are far from
- * the processor, so a small table of coarse pages tells where they have anything. */
-enum level { FINE, MEDIUM, COARSE, HAS_FINER, LEVELS };
-enum { FINER_SLOTS = 1 << 13, ALL_SLOTS = HAS_FINER * SLOTS + FINER_SLOTS };
+ * are enough slots that a long pile of those leaves most of them free. Each page of memory that a
+ * launch reads costs it a miss, so every range is also counted in a small table that is read first.
+ */
+enum level { FINE, MEDIUM, COARSE, FIRST, LEVELS };
+enum { FIRST_SLOTS = 1 << 13 };
 static const int page_bits[LEVELS] = {9, 15, 21, 21};
 
-static uint32_t ranges_in_page[ALL_SLOTS];
+static uint32_t ranges_in_page[FIRST * SLOTS + FIRST_SLOTS];
 
 /* A bit for each count that is not 0. Only these are read without the lock. */
-static _Atomic uint64_t taken[ALL_SLOTS / 64];
-READ_MOSTLY static _Atomic uint64_t lowest = UINT64_MAX, highest;
+static _Atomic uint64_t taken[FIRST * SLOTS / 64];
+READ_MOSTLY static _Atomic uint64_t taken_first[FIRST_SLOTS / 64];
+READ_MOSTLY static _Atomic uint64_t lowest = UINT64_MAX, highest, additions;
 
 static size_t slots_of(enum level level) {
-    return level == HAS_FINER ? FINER_SLOTS : SLOTS;
+    return level == FIRST ? FIRST_SLOTS : SLOTS;
 }
 
 static size_t slot_of(enum level level, uint64_t page) {
     return (size_t)level * SLOTS + (page & (slots_of(level) - 1));
+}
+
+static _Atomic uint64_t *bits_around(size_t slot) {
+    return slot / 64 < COUNT_OF(taken) ? &taken[slot / 64]
+                                       : &taken_first[slot / 64 - COUNT_OF(taken)];
 }
 
 static void count_pages(enum level level, uint64_t start, uint64_t end, int change) {
@@ -34,7 +41,7 @@ static void count_pages(enum level level, uint64_t start, uint64_t end, int chan
     for (uint64_t page = first; page <= last && page - first < slots_of(level); page++) {
         size_t slot = slot_of(level, page);
         uint32_t count = ranges_in_page[slot] += (uint32_t)change;
-        _Atomic uint64_t *word = &taken[slot / 64];
+        _Atomic uint64_t *word = bits_around(slot);
         uint64_t bit = UINT64_C(1) << slot % 64;
         atomic_store_explicit(word, count ? *word | bit : *word & ~bit, memory_order_relaxed);
     }
@@ -45,21 +52,25 @@ void page_filter_count(uint64_t start, uint64_t end, int change) {
         atomic_store_explicit(&lowest, start, memory_order_relaxed);
     if (end > highest)
         atomic_store_explicit(&highest, end, memory_order_relaxed);
+    atomic_store_explicit(&additions, additions + (change > 0), memory_order_relaxed);
     enum level level = FINE;
     while (level < COARSE && (end - start) >> page_bits[level] > MOST_PAGES)
         level++;
     count_pages(level, start, end, change);
-    if (level < COARSE)
-        count_pages(HAS_FINER, start, end, change);
+    count_pages(FIRST, start, end, change);
 }
 
 /* Most pages of the counts have never been touched, and stay so. */
 void page_filter_forget(void) {
-    for (size_t word = 0; word < COUNT_OF(taken); word++)
-        if (taken[word]) {
-            memset(&ranges_in_page[word * 64], 0, 64 * sizeof *ranges_in_page);
-            taken[word] = 0;
+    for (size_t slot = 0; slot < COUNT_OF(ranges_in_page); slot += 64)
+        if (*bits_around(slot)) {
+            memset(&ranges_in_page[slot], 0, 64 * sizeof *ranges_in_page);
+            *bits_around(slot) = 0;
         }
+}
+
+uint64_t page_filter_additions(void) {
+    return atomic_load_explicit(&additions, memory_order_relaxed);
 }
 
 struct filter_bounds page_filter_bounds(void) {
@@ -69,12 +80,11 @@ struct filter_bounds page_filter_bounds(void) {
 
 static bool is_taken(enum level level, uint64_t address) {
     size_t slot = slot_of(level, address >> page_bits[level]);
-    return atomic_load_explicit(&taken[slot / 64], memory_order_relaxed) >> slot % 64 & 1;
+    return atomic_load_explicit(bits_around(slot), memory_order_relaxed) >> slot % 64 & 1;
 }
 
 bool page_filter_may_hold(uint64_t address) {
     struct filter_bounds bounds = page_filter_bounds();
-    return address - bounds.lowest < bounds.span &&
-           (is_taken(COARSE, address) || (is_taken(HAS_FINER, address) &&
-                                          (is_taken(FINE, address) || is_taken(MEDIUM, address))));
+    return address - bounds.lowest < bounds.span && is_taken(FIRST, address) &&
+           (is_taken(COARSE, address) || is_taken(MEDIUM, address) || is_taken(FINE, address));
 }

@@ -9,6 +9,9 @@
 void page_filter_count(uint64_t start, uint64_t end, int change);
 void page_filter_forget(void);
 
+/* How many ranges have ever been added. */
+uint64_t page_filter_additions(void);
+
 /* Every range lies within these. Test a run of words against them first. */
 struct filter_bounds {
     uint64_t lowest, span;

@@ -94,10 +94,9 @@ static bool is_due(uint64_t address, const struct ledger_record *memory) {
     return true;
 }
 
-void tables_look_at(uint64_t address) {
-    struct range range = range_tree_next(&host_writes, NO_RANGE, address, address + 1);
+static void look_into(struct range range, uint64_t address) {
     const struct ledger_record *memory = ledger_at(range.record);
-    if (!range.record || address % sizeof(uint64_t) || !is_due(address, memory))
+    if (address % sizeof(uint64_t) || !is_due(address, memory))
         return;
     if (site_of_record(memory)->key.memory == MEMORY_MANAGED) {
         /* What was made before a whole pile, and is still named, may be that pile's table. */
@@ -113,6 +112,13 @@ void tables_look_at(uint64_t address) {
         managed_looks++;
     }
     read_table((const void *)address, range.end - address, escape);
+}
+
+bool tables_look_at(uint64_t address) {
+    struct range range = range_tree_next(&host_writes, NO_RANGE, address, address + 1);
+    if (range.record)
+        look_into(range, address);
+    return range.record;
 }
 
 void tables_forget(void) {

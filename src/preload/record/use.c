@@ -4,6 +4,7 @@
 #include "preload/record/page_filter.h"
 #include "preload/record/timeline.h"
 #include "preload/record/watch.h"
+#include "preload/stacks/key_cache.h"
 
 #include <sys/param.h>
 
@@ -18,18 +19,39 @@ void use_count_write(struct key buffer) {
     recorder_unlock();
 }
 
-void note_use_at(uint64_t address) {
+uint64_t note_use_at(uint64_t address) {
+    uint64_t due = UINT64_MAX;
     if (!page_filter_may_hold(address))
-        return;
-    FOR_EACH_RANGE (range, &watched_blocks, address, address + 1)
-        note_use_of(ledger_at(range.record));
-    tables_look_at(address);
+        return due;
+    FOR_EACH_RANGE (range, &watched_blocks, address, address + 1) {
+        struct ledger_record *record = ledger_at(range.record);
+        note_use_of(record);
+        due = MIN(due, use_next_due(record->born_work));
+    }
+    return tables_look_at(address) || timeline_is_open ? 0 : due;
+}
+
+/* A loop names the same few addresses in launch after launch. `check` is the address XOR `due`, so
+ * that an entry which is read as it is written matches nothing. */
+enum { ANSWER_BITS = 6 };
+READ_MOSTLY static struct answer { _Atomic uint64_t check, due; } answers[1 << ANSWER_BITS];
+
+static uint64_t key_of_answer(uint64_t address) {
+    return address + page_filter_additions() * KEY_MULTIPLIER;
 }
 
 OUT_OF_LINE static void look_up_use(uint64_t address) {
+    struct answer *answer = &answers[hash_of_word(address, ANSWER_BITS)];
+    uint64_t due = atomic_load_explicit(&answer->due, memory_order_relaxed);
+    if ((atomic_load_explicit(&answer->check, memory_order_relaxed) ^ due) ==
+            key_of_answer(address) &&
+        work_clock(ledger) < due)
+        return;
     timeline_prepare_use();
     recorder_lock();
-    note_use_at(address);
+    due = note_use_at(address);
+    atomic_store_explicit(&answer->due, due, memory_order_relaxed);
+    atomic_store_explicit(&answer->check, key_of_answer(address) ^ due, memory_order_relaxed);
     recorder_unlock();
 }
 

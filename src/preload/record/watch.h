@@ -31,14 +31,14 @@ extern bool is_in_replay; /* so the use stands for later ones too, which are not
 /* Virtual memory that is shared, or is a pool's, no longer goes by its address. */
 void use_forget_mapping(struct ledger_record *record);
 
-/* use.c */
-void note_use_at(uint64_t address);
+/* use.c. The first returns the work up to which another use there would tell nothing new. */
+uint64_t note_use_at(uint64_t address);
 void note_use_of_object(struct key object);
 
 /* tables.c. Pinned and managed memory, which the host can fill with addresses unseen. */
 void tables_add(struct ledger_record *record);
 void tables_remove(struct ledger_record *record);
-void tables_look_at(uint64_t address); /* for when a command names it */
+bool tables_look_at(uint64_t address); /* for when a command names it; whether it is such memory */
 void tables_forget(void);
 
 /* followed.c. Handles without a size. */
