@@ -22,7 +22,7 @@ enum { EVENTS_BEFORE_GAPS = 256, GAP_DIVISOR = 8 };
 
 /* What the entries say, less what they are made of: all 0. */
 struct balance {
-    uint64_t site_counts, site_bytes, pool_counts, pool_bytes, thread_records, holders;
+    uint64_t site_counts, site_bytes, pool_counts, pool_bytes, thread_records, holders, spans;
     uint64_t live_bytes, pooled_bytes, block_bytes;
 };
 
@@ -66,6 +66,7 @@ static void add_record(struct balance *balance, const struct ledger_record *reco
     balance->site_counts -= weight(record->site);
     balance->site_bytes -= weight(record->site) * record->bytes;
     balance->thread_records -= weight(record->thread);
+    balance->spans -= record->flags & RECORD_IN_TIMELINE ? weight(ledger_ref_of(record)) : 0;
     balance->holders += weight(ledger_ref_of(record)) * record->holders - weight(record->parent);
 }
 
@@ -85,11 +86,19 @@ static void add_site(struct balance *balance, const struct ledger_site *site) {
     balance->live_bytes -= memory_is_counted(site->key.memory) ? site->live_bytes : 0;
 }
 
+static void add_timeline(struct balance *balance, const struct ledger_timeline *timeline) {
+    for (const struct ledger_span *span = timeline->spans; span < timeline->spans + timeline->count;
+         span++)
+        balance->spans += span->bytes && span->died == SPAN_IS_LIVE ? weight(span->record) : 0;
+}
+
 static void add_entry(struct balance *balance, const struct ledger_entry *entry) {
     const struct ledger_records *chunk = (const void *)entry;
     const struct ledger_thread *thread = (const void *)entry;
     if (entry->type == LEDGER_SITE)
         add_site(balance, (const void *)entry);
+    else if (entry->type == LEDGER_TIMELINE)
+        add_timeline(balance, (const void *)entry);
     else if (entry->type == LEDGER_THREAD)
         balance->thread_records += weight(ledger_ref_of(thread)) * thread->records;
     else if (entry->type == LEDGER_RECORDS)
@@ -120,6 +129,7 @@ static void audit(void) {
     require(!balance.pool_counts && !balance.pool_bytes, "a pool's total");
     require(!balance.live_bytes && !balance.pooled_bytes && !balance.block_bytes, "the totals");
     require(!balance.thread_records, "a thread's records");
+    require(!balance.spans, "the timeline");
     require(!balance.holders, "what keeps a handle alive");
     require(ledger->live_bytes + journals_room() <= ledger->peak_bytes &&
                 ledger->block_bytes <= ledger->block_peak_bytes,

@@ -124,7 +124,8 @@ static void take_out(struct ledger_record *record) {
 }
 
 static void add_if_missing(struct ledger_record *record, void *newest) {
-    if (record != newest && !(record->flags & RECORD_IN_TIMELINE) && belongs(record))
+    if (ledger_ref_of(record) != ledger_ref_of(newest) && !(record->flags & RECORD_IN_TIMELINE) &&
+        belongs(record))
         add(record);
 }
 

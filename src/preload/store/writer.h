@@ -12,7 +12,8 @@
  *
  * Only what is in use is mapped, since mlockall and `ulimit -v` count all that is. When the ledger
  * outgrows its view it gets another, twice the size. The older views stay, and show the same pages,
- * so a pointer to an entry is good for ever. */
+ * so a pointer to an entry is good for ever. But two pointers to one entry may differ: compare
+ * their ledger_ref_of. */
 extern struct ledger_header *_Atomic ledger;
 extern _Atomic size_t ledger_view_size; /* stored after `ledger` */
 

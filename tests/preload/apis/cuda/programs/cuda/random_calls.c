@@ -5,7 +5,7 @@
 
 #define PAGE (2 * MIB)
 
-enum { SLOTS = 12, DEVICES = 2, STEPS = 3000 };
+enum { SLOTS = 12, DEVICES = 2, STEPS = 3000, LONG_WORK = 33000 };
 
 static CUdeviceptr blocks[SLOTS], range;
 static CUmemGenericAllocationHandle physical[SLOTS];
@@ -37,8 +37,9 @@ static void end_a_context(void) {
     use_any_context();
 }
 
-static void call_on_blocks(CUdeviceptr *block) {
-    size_t bytes = 1 + below(5000);
+/* Some are ever larger, so that peak follows peak. */
+static void call_on_blocks(CUdeviceptr *block, int step) {
+    size_t bytes = (1 + (size_t)below(5000)) * (below(8) ? 1 : 16 * (size_t)step + 1);
     int choice = below(5);
     if (choice == 0)
         cuMemAlloc(block, bytes);
@@ -87,12 +88,14 @@ static void at_random(void) {
     OK(cuMemAddressReserve(&range, SLOTS * PAGE, 0, 0, 0));
     for (int step = 0; step < STEPS; step++) {
         int choice = below(100);
+        for (int i = 0; step % (STEPS / 6) == 0 && i < LONG_WORK; i++)
+            cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
         if (choice < 1)
             end_a_context();
         else if (choice < 10)
             use_any_context();
         else if (choice < 55)
-            call_on_blocks(&blocks[below(SLOTS)]);
+            call_on_blocks(&blocks[below(SLOTS)], step);
         else
             call_on_pages(&physical[below(SLOTS)], range + below(SLOTS) * PAGE);
     }
