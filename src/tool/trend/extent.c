@@ -57,15 +57,20 @@ static void add_young(struct rise *pile, struct rise even, struct rise young, ui
             added->size = (struct amount){added->size.bytes / added->size.count * room, room};
 }
 
-/* A cache at the same line has entries that it has never evicted, because they are in use. */
+/* A cache at the same line has entries that it has never evicted, because they are in use. A block
+ * that is like the idle ones is one of them: a stray address can make any look used. */
 static struct rise without_used(struct report *report, struct rise rise, uint64_t now) {
-    struct rise idle = {.shape = rise.shape,
-                        .blocks = report_alloc(report, rise.count, sizeof *rise.blocks),
-                        .count = 0};
-    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++)
-        if (!was_used_again(block, rise.blocks->born, now))
-            idle.blocks[idle.count++] = *block;
-    return idle.count ? idle : rise;
+    struct lifetime *blocks = report_alloc(report, rise.count, sizeof *blocks);
+    struct rise idle = {.blocks = blocks}, kept = idle;
+    for (size_t i = 0; i < rise.count; i++)
+        if (!was_used_again(&rise.blocks[i], rise.blocks->born, now))
+            blocks[idle.count++] = rise.blocks[i];
+    struct spread sizes = sizes_of(idle.count ? idle : rise);
+    for (size_t i = 0; i < rise.count; i++)
+        if (!was_used_again(&rise.blocks[i], rise.blocks->born, now) ||
+            is_like(&rise.blocks[i], sizes))
+            blocks[kept.count++] = rise.blocks[i];
+    return kept.count ? kept : rise;
 }
 
 struct rise extent_of_pile(struct report *report, const struct lives *lives, struct rise old,

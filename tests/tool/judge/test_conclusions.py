@@ -25,6 +25,7 @@ PILES = {
     "appended": ("leak", "Leak: kept[*]", "1 MiB in each of 32 calls"),
     "comprehension": ("leak", "Leak", "32 MiB in 32 buffers"),
     "chained": ("leak", "Leak: top.below.pixels", "cut the link to those that are done with"),
+    "one_read_again": ("leak", "Leak: kept[*]", "32 buffers, of which 31 were never used again"),
     "bounded_too_high": ("leak", "Leak: kept[*]", "100,000,000 entries it would not fit"),
     "small": ("growing", "Growing: kept[*]", "128 KiB in 32 buffers"),
     "read_each_round": ("growing", "Growing: kept[*]", "still read"),

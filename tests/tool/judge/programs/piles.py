@@ -108,6 +108,18 @@ def beside_a_leak():
     pause()
 
 
+def one_read_again():
+    """The line also makes temporaries, and one of its old blocks is read in every round."""
+    kept = []
+    for step in range(32):
+        for is_temporary in (True, False):
+            kept.append(block())
+            if is_temporary:
+                kept.pop()
+        read(kept[min(step, 4)])
+    pause()
+
+
 class Layer:
     def __init__(self, below):
         self.below, self.pixels = below, block()
