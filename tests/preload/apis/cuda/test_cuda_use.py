@@ -163,7 +163,7 @@ def test_an_address_in_a_structs_padding_does_not_hide_a_last_use(cuda, scenario
     assert stray - real == size * MIB
 
 
-@pytest.mark.no_asan  # that build's checker of the accounts visits every block
+@pytest.mark.no_asan("that build's checker of the accounts visits every block")
 def test_gpuleak_leaves_no_old_address_for_a_kernels_unset_struct(cuda):
     program = Program(cuda, "padding")
     pile = program.run("left_on_the_stack").report.site_at(program.source, "kept")["pile"]
