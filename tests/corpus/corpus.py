@@ -34,6 +34,8 @@ MISSED = {
     "leak_wrapper_stacked_on_forward_per_request": "Growing",  # the same
     "leak_overlap_keeps_whole_signal": "Growing",  # each block replaces a smaller one
     "leak_self_loops_added_again": "Growing",  # the same
+    "leak_keyword_spotter_never_trims_audio": "Growing",  # the same
+    "leak_segmentation_precision_metric_never_reset": "Growing",  # it is read in every epoch
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"
