@@ -38,17 +38,18 @@ def run(bench, names):
     require_models()
     command = [sys.executable, HERE / "torch_worker.py"]
     # A job has one model. A second, idle one would be watched for as long as it might be a pile.
-    switched = (2, [*command, *switch_arguments(bench)], bench.watched())
+    switched = (1, [*command, *switch_arguments(bench)], bench.watched())
     with workers_of(
         {**dict.fromkeys(names, switched), **with_sanitizer(bench, command)}
     ) as workers:
         for name in names:
-            plain, piling = workers[name]
+            [worker] = workers[name]
             request, title, target = ROWS[name]
+            # The pile comes last, since it stays.
             pairs = {
-                "gpuleak": alternate(plain, request, ["bare", "gpuleak"], ROUNDS),
-                "with a pile": alternate(piling, request, ["bare", "pile"], ROUNDS),
-                "torch's history": alternate(plain, request, ["bare", "history"], HISTORY_ROUNDS),
+                "gpuleak": alternate(worker, request, ["bare", "gpuleak"], ROUNDS),
+                "torch's history": alternate(worker, request, ["bare", "history"], HISTORY_ROUNDS),
+                "with a pile": alternate(worker, request, ["bare", "pile"], ROUNDS),
             }
             for peer in workers.get("peer", []):
                 pairs["peer"] = [(peer.ask(f"{request} bare"), pairs["gpuleak"][0][1])]
