@@ -193,7 +193,7 @@ def leak_jax_ensemble_filter_cached_on_method():
         def __init__(self, members):
             self.members = members
 
-        @functools.cache
+        @functools.cache  # noqa: B019
         def spread(self):
             return float(self.members.std(0).mean())
 

@@ -336,7 +336,8 @@ static void healthy_sonar_pipeline_with_back_pressure() {
 
 struct Effect {
     virtual float apply(cl_mem signal) = 0;
-    virtual void shutdown() {}
+    virtual void shutdown() {
+    }
     virtual ~Effect() = default;
 };
 
@@ -356,7 +357,10 @@ static void leak_echo_cleanup_overrides_nothing() {
             launch(add, n, signal, tail, 0.3f);
             return first_value(signal);
         }
-        void shutDown() { clReleaseMemObject(tail); }
+        // NOLINTNEXTLINE(bugprone-virtual-near-miss,readability-make-member-function-const)
+        void shutDown() {
+            clReleaseMemObject(tail);
+        }
     };
     cl_kernel add = kernel_named("add");
     cl_mem signal = scratch(n);
@@ -393,7 +397,8 @@ static void healthy_particle_spray_regrows_its_buffers() {
                 spare = scratch(capacity);
             }
             std::vector<float> born = samples(burst, frame);
-            check(clEnqueueWriteBuffer(queue, speed, 1, 4 * count, 4 * burst, &born[0], 0, 0, 0));
+            check(
+                clEnqueueWriteBuffer(queue, speed, 1, 4 * count, 4 * burst, born.data(), 0, 0, 0));
             count += burst;
         }
         launch(smooth, count, speed, spare);
@@ -420,7 +425,9 @@ static void leak_lazy_kernel_made_every_call() {
                 scale = clCreateKernel(program, "scale", 0); /* @leak_lazy_kernel_made_every_call */
             launch(scale, count, readings, 3.6f);
         }
-        ~Converter() { clReleaseKernel(scale); }
+        ~Converter() {
+            clReleaseKernel(scale);
+        }
     } converter;
     cl_mem readings = scratch(n);
     float total = 0;

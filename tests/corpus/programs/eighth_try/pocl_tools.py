@@ -266,7 +266,7 @@ def leak_irrigation_layers_in_default_argument():
     _, queue = open_queue()
     rng = np.random.default_rng(9)
 
-    def load_layers(rasters, layers=[]):
+    def load_layers(rasters, layers=[]):  # noqa: B006
         for raster, weight in rasters:
             raw = cla.to_device(queue, raster)
             layers.append(raw * np.float32(weight))  # @leak_irrigation_layers_in_default_argument
