@@ -89,6 +89,9 @@ def cuda(bench, names):
     else:
         variants.update(with_sanitizer(bench, [host, bare]))
     with workers_of(variants) as workers:
+        # A process has its first 16,384 blocks watched for use, which is not the lasting cost.
+        for worker in workers["bare first"] + workers["bare second"]:
+            alternate(worker, "async 20000", "01", 0)
         for name in names:
             request, title, target = CUDA_ROWS[name]
             pairs = {"gpuleak": []}

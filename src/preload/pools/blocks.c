@@ -20,7 +20,7 @@ COLD static enum scope take_scope(struct pool *pool) {
 
 static enum scope scope_of(struct pool *pool) {
     enum scope scope = __atomic_load_n(&pool->scope, __ATOMIC_RELAXED);
-    return LIKELY(scope) ? scope : take_scope(pool);
+    return scope ? scope : take_scope(pool);
 }
 
 HOT void pool_block_made(struct pool *pool, uint64_t block, uint64_t bytes, uint16_t device) {

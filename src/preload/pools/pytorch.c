@@ -33,7 +33,7 @@ EXPORTED void pytorch_set_host_allocator(uint64_t device_type, void **allocator,
                                          uint64_t priority) __asm__(SET_HOST_ALLOCATOR);
 
 static bool is_watched(uint64_t device) {
-    return LIKELY((uint8_t)device == TORCH_CUDA && startup_options()->pools);
+    return (uint8_t)device == TORCH_CUDA && startup_options()->pools;
 }
 
 void pytorch_report_usage(void *block, int64_t bytes, size_t allocated, size_t reserved,

@@ -18,8 +18,7 @@
     "11InputBufferERKS2_INS0_10ReadyQueueEE"
 #define NODE_TYPE "_ZTIN5torch8autograd4NodeE"
 
-/* Nodes are made in the order of their numbers, and mostly evaluated in the reverse. */
-enum { REMEMBERED_NODES = 1 << 15, NODES_AHEAD = 4 };
+enum { REMEMBERED_NODES = 1 << 15 };
 
 EXPORTED uint64_t pytorch_next_number(void) __asm__(NEXT_NUMBER);
 EXPORTED void pytorch_evaluate(void *engine, void *task, const uint64_t *node, void *inputs,
@@ -47,7 +46,6 @@ HOT uint64_t pytorch_next_number(void) {
     struct call call;
     call_begin(&call, &api, 0);
     struct node_origin *origin = &origins[number % REMEMBERED_NODES];
-    prefetch_to_write(&origins[(number + NODES_AHEAD) % REMEMBERED_NODES]);
     ledger_ref stack = record_script_stack(&call);
     bool is_shared = origin->generation == recorder_generation && origin->number == number &&
                      origin->thread != call.thread && origin->stack != stack;
@@ -81,7 +79,6 @@ static void lend_stack_of(const uint64_t *node) {
     if (number_word < 0 || node[number_word] == UINT64_MAX)
         return;
     const struct node_origin *origin = &origins[node[number_word] % REMEMBERED_NODES];
-    __builtin_prefetch(&origins[(node[number_word] - NODES_AHEAD) % REMEMBERED_NODES]);
     bool is_known =
         origin->generation == recorder_generation && origin->number == node[number_word];
     struct call call;
