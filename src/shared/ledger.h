@@ -394,6 +394,7 @@ enum ledger_span_flag {
     SPAN_IN_EARLIER_PEAK = 16,
     SPAN_HELD_WHILE_IDLE = 32, /* its holder was seen after its last use */
     SPAN_SHAPED_BY_VIEW = 64,  /* its shape is as the program sees it, and not as it was made */
+    SPAN_LIVE_AT_FAILURE = 128,
 };
 
 /* A large block's life, in ticks. A tick is the index of a span, and lasts from the birth of that

@@ -45,3 +45,9 @@ def test_a_search_after_a_rise_does_not_make_it_look_like_a_set_up(gpuleak):
     """Recorded on PoCL: the rise took 123 ms, and a search that followed it 69 ms."""
     said = judged_again(gpuleak, RECORDED / "search_after_the_rise.json.xz")["diagnosis"]
     assert said[0].startswith("Growing: listeners[*]"), said
+
+
+def test_blocks_that_stray_addresses_named_count_with_their_leak(gpuleak):
+    """Each of 30 requests keeps the keys and values of 12 layers."""
+    said = judged_again(gpuleak, RECORDED / "outside" / "leak_generate_sessions.json.xz")
+    assert "144 MiB in 720 tensors" in said["diagnosis"][0]

@@ -265,8 +265,15 @@ void timeline_note_holder(uint64_t address, const struct ledger_note *note) {
 }
 
 void timeline_note_failure(void) {
-    if (ledger->timeline)
-        timeline()->failure_tick = check_if_open() ? timeline()->count : 0;
+    if (!ledger->timeline)
+        return;
+    timeline()->failure_tick = check_if_open() ? timeline()->count : 0;
+    /* Of those that die in this tick, some have done so already. */
+    for (struct ledger_span *span = timeline()->spans; span < timeline()->spans + timeline()->count;
+         span++) {
+        span->flags &= ~SPAN_LIVE_AT_FAILURE;
+        span->flags |= span->died == SPAN_IS_LIVE ? SPAN_LIVE_AT_FAILURE : 0;
+    }
 }
 
 void timeline_forget(void) {

@@ -52,7 +52,8 @@ static bool is_live_then(const struct timeline *timeline, size_t index) {
         site_is_seen_reserve(timeline->report, &timeline->report->sites[span->site]))
         return false;
     size_t moment = timeline->moments[is_pooled(timeline, span)];
-    return index <= moment && moment <= span->died;
+    return timeline->at_failure ? span->was_live_at_failure
+                                : index <= moment && moment <= span->died;
 }
 
 static const struct span *best_shaped(const struct timeline *timeline, const struct span *span) {

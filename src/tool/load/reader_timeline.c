@@ -84,6 +84,7 @@ static struct span read_span(struct reading *reading, const struct ledger_span *
         .holder = entry->holder,
         .was_held_while_idle = entry->flags & SPAN_HELD_WHILE_IDLE,
         .was_in_earlier_peak = entry->flags & SPAN_IN_EARLIER_PEAK,
+        .was_live_at_failure = entry->flags & SPAN_LIVE_AT_FAILURE,
         .element_type = element_type_of(entry),
         .shape.count = MIN(entry->dimension_count, LEDGER_MOST_DIMENSIONS),
     };

@@ -60,7 +60,7 @@ struct span {
     uint64_t holder;          /* the number of its sighting; or 0 */
     bool was_held_while_idle; /* by that */
     struct dimensions shape;
-    bool is_shaped_by_view, was_in_earlier_peak;
+    bool is_shaped_by_view, was_live_at_failure, was_in_earlier_peak;
 };
 
 /* The facts of an account, beside the sites'. They are not in a stored report. */

@@ -173,3 +173,8 @@ def test_gpuleak_leaves_no_old_address_for_a_kernels_unset_struct(cuda):
 def test_each_later_peak_starts_the_timeline_again(cuda):
     peak = Program(cuda, "peaks").run("one_after_another").report["peak"]
     assert [(it["bytes"], it["count"]) for it in peak["largest"]] == [(128 * MIB, 1), (MIB, 1)]
+
+
+def test_a_block_that_was_released_just_before_a_failure_is_no_part_of_it(gpuleak, cuda):
+    run = gpuleak.run(Program(cuda, "peaks").path, "released_before_the_failure")
+    assert [it["bytes"] for it in run.report["out_of_memory"]["largest"]] == [16 * MIB, MIB]
