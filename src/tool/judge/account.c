@@ -205,6 +205,20 @@ static bool is_near(int64_t bytes, uint64_t driver_bytes) {
     return bytes - bytes / DRIVER_TOLERANCE <= (int64_t)driver_bytes;
 }
 
+/* The recorder books what a call cost only after the reading that showed it. If no lower reading
+ * has followed, what it has booked since is part of the highest. */
+static void find_overheads_at_highest(const struct report *report, int64_t tracked,
+                                      int64_t overheads[OVERHEAD_COUNT]) {
+    const struct peak_facts *facts = &report->peak_facts;
+    const struct sample *last = latest_sample(report, GAUGE_DRIVER);
+    for (int i = 0; i < OVERHEAD_COUNT; i++)
+        overheads[i] = MAX(report->footprint.overheads[i], facts->overheads_at_highest[i]);
+    if ((last && last->time > facts->highest_time &&
+         (uint64_t)last->bytes[GAUGE_DRIVER] < facts->highest_bytes) ||
+        !is_near(tracked + sum_of(overheads), facts->highest_bytes))
+        memcpy(overheads, facts->overheads_at_highest, sizeof facts->overheads_at_highest);
+}
+
 /* The driver's figure is sampled, so it can miss a brief peak. It can also be highest when there
  * are more contexts, graphs or modules, and fewer blocks. */
 static void account_for_peak(struct report *report, struct account *account) {
@@ -212,15 +226,17 @@ static void account_for_peak(struct report *report, struct account *account) {
     struct books books = {.report = report};
     add_sites(&books, at_peak);
     int64_t tracked = sum_on_devices(&books);
-    int64_t own = sum_of(facts->overheads_at_peak), sampled = sum_of(facts->overheads_at_highest);
+    int64_t at_highest[OVERHEAD_COUNT];
+    find_overheads_at_highest(report, tracked, at_highest);
+    int64_t own = sum_of(facts->overheads_at_peak), sampled = sum_of(at_highest);
     account->time = facts->block_peak_time &&
                             report->totals.judged.peak_in_use_bytes != report->totals.peak_bytes
                         ? facts->block_peak_time
                         : report->totals.peak_time;
     account->is_drivers = facts->highest_bytes || facts->overheads_at_peak[OVERHEAD_CONTEXT];
     account->is_estimate = account->is_drivers && !is_near(tracked + own, facts->highest_bytes);
-    const int64_t *overheads = account->is_estimate || own > sampled ? facts->overheads_at_peak
-                                                                     : facts->overheads_at_highest;
+    const int64_t *overheads =
+        account->is_estimate || own > sampled ? facts->overheads_at_peak : at_highest;
     if (account->is_drivers && !account->is_estimate &&
         !is_near(tracked + sum_of(overheads), facts->highest_bytes)) {
         close_books(&books, &(struct account){0});

@@ -17,6 +17,7 @@ from puppet import (
     reach_pause,
     snapshot,
 )
+from standin import StandIn
 
 MIB = 1 << 20
 
@@ -103,6 +104,13 @@ def test_figure_that_the_driver_does_not_know_is_unknown(gpuleak, size):
     nvml.list((process.pid, size))
     once_sampled(gpuleak, process.pid, has_free_bytes)
     assert set(driver_figures(gpuleak.finish(process).report)) == {None}
+
+
+def test_a_context_that_made_the_last_reading_is_named_in_the_peak(gpuleak):
+    program = StandIn(gpuleak).compile("brief_context.c", link="driver")
+    run = gpuleak.finish(gpuleak.start(program, **Nvml(gpuleak).variables))
+    largest = run.report["peak"]["parts"][0]
+    assert (largest["category"], largest["bytes"]) == ("context", 500 * MIB)
 
 
 def test_the_peak_is_the_drivers_highest_figure_and_not_its_last(gpuleak):
