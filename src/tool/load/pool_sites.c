@@ -17,8 +17,10 @@ static const char *name_in_package(struct report *report, const struct library *
 
 static const char *name_of_binding(struct report *report, const struct library *library,
                                    const struct frame *frame) {
+    if (!library->binding_prefix || !strstr(frame->function, library->binding_prefix))
+        return NULL;
     struct short_name name = short_function_name(frame);
-    if (!library->binding_prefix || !starts_with(name.text, library->binding_prefix))
+    if (!starts_with(name.text, library->binding_prefix))
         return NULL;
     const char *call = name.text + strlen(library->binding_prefix);
     bool is_method = matches_any(call, library->methods);

@@ -21,7 +21,8 @@ static const char *after_brackets(const char *text) {
     do {
         depth += strchr("<([", *text) != NULL;
         depth -= strchr(">)]", *text) != NULL;
-    } while (*++text && depth > 0);
+        text += 1 + (depth > 0 ? strcspn(text + 1, "<([>)]") : 0);
+    } while (*text && depth > 0);
     return text;
 }
 
@@ -29,6 +30,8 @@ static const char *after_brackets(const char *text) {
 static size_t literal_length(const char *text) {
     static const char *const literals[] = {"(anonymous namespace)", "operator()", "operator[]",
                                            "operator "};
+    if (*text != '(' && *text != 'o')
+        return 1;
     for (size_t i = 0; i < sizeof literals / sizeof *literals; i++)
         if (starts_with(text, literals[i]))
             return strlen(literals[i]);
