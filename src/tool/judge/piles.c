@@ -108,6 +108,21 @@ static bool has_returned(const struct facts *facts, const struct frame *caller, 
     return false;
 }
 
+/* Memory ran out after the rise, and no search for the peak saw the blocks in a container. */
+static bool may_be_a_failed_pass(const struct facts *facts) {
+    const struct report *report = facts->report;
+    for (size_t i = 0; i < facts->lead->sighting_count; i++) {
+        enum cause cause = facts->lead->sightings[i].holder.cause;
+        if (cause == CAUSE_CONTAINER || cause == CAUSE_DICT)
+            return false;
+    }
+    for (const struct finding *it = report->findings; it < report->findings + report->finding_count;
+         it++)
+        if (it->type == FINDING_ALLOCATION_FAILURE && it->seconds >= facts->last.time)
+            return true;
+    return false;
+}
+
 /* The frame of the one call within which the pile rose, and whose own variables kept it; or NULL.
  */
 static const struct frame *call_around(const struct facts *facts) {
@@ -117,7 +132,7 @@ static const struct frame *call_around(const struct facts *facts) {
     if (!*function && facts->holder && holder_is_of_a_call(facts->holder))
         function = facts->holder->local_of;
     /* So few blocks start no search while the call runs. */
-    if (!*function && facts->pile->rise.shape == SHAPE_FEW_ROUNDS &&
+    if (!*function && facts->pile->rise.shape == SHAPE_FEW_ROUNDS && may_be_a_failed_pass(facts) &&
         (!facts->holder || is_kept_as(facts, CAUSE_AUTOGRAD)) && library_of_site(lead)->layer_call)
         function = library_of_site(lead)->layer_call;
     const struct frame *call = NULL;

@@ -148,3 +148,11 @@ def test_a_training_step_in_the_models_own_terms(gpuleak, release):
 @pytest.mark.parametrize("layers", ["deep", "shallow"])
 def test_running_into_a_memory_fraction(gpuleak, release, layers):
     check_cap(train(gpuleak, release, "cap", layers))
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release and release.name)
+@pytest.mark.parametrize("ending", [[], ["run-out"]], ids=["exit", "run-out"])
+def test_outputs_of_a_few_steps_are_no_single_forward_pass(gpuleak, release, ending):
+    program = source_path("peak/few_steps.py")
+    run = gpuleak.run(sys.executable, program, *ending, **environment_for(gpuleak, release))
+    assert re.search(r"\nGrowing.*384 MiB in 6 tensors", run.stderr), run.stderr
