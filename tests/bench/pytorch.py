@@ -2,11 +2,12 @@
 gpuleak switched on and off, and each turn is set against the bare one of the same round."""
 
 import importlib.util
+import statistics
 import subprocess
 import sys
 
 from harness import ROOT
-from measure import CannotRun, alternate, show_paired, workers_of
+from measure import CannotRun, alternate, interval, show_paired, workers_of
 from speed import HERE, require_gpu, with_sanitizer
 
 ROWS = {
@@ -15,7 +16,7 @@ ROWS = {
     "llama": ("llama 4", "A small Llama decoding one token", "1.03x"),
     "block": ("blocks 20", "A pool block with 20 Python frames", "+300 ns"),
 }
-ROUNDS, HISTORY_ROUNDS = 600, 40
+ROUNDS, HISTORY_ROUNDS, READING_ROUNDS = 600, 40, 2000
 
 
 def switch_arguments(bench):
@@ -25,13 +26,19 @@ def switch_arguments(bench):
     if "recorder_started" not in addresses:
         raise CannotRun("needs a library that is not stripped")
     helper = bench.tool.compile(HERE / "switch.c", "-shared", "-fPIC", f"-I{ROOT / 'src'}")
-    return [helper, addresses["recorder_started"], addresses["options"]]
+    return [helper, addresses["recorder_started"], addresses["options"], addresses["ledger"]]
 
 
 def require_models():
     require_gpu()
     if not all(map(importlib.util.find_spec, ["torchvision", "transformers"])):
         raise CannotRun(f"needs torchvision and transformers in {sys.executable}")
+
+
+def show_reading(worker, request):
+    ratios = [worker.ask(f"{request} reading") for _ in range(READING_ROUNDS)]
+    middle, (low, high) = statistics.median(ratios), interval(ratios)
+    print(f"  a pile, against none  (target: 1.01x)  {middle:9.4f}x  {low:.4f}-{high:.4f}")
 
 
 def run(bench, names):
@@ -54,3 +61,4 @@ def run(bench, names):
             for peer in workers.get("peer", []):
                 pairs["peer"] = [(peer.ask(f"{request} bare"), pairs["gpuleak"][0][1])]
             show_paired(title, target, pairs)
+            show_reading(worker, request)

@@ -1,14 +1,16 @@
-"""Usage: torch_worker.py [SWITCH STARTED OPTIONS]. A worker as in worker.h, for PyTorch.
+"""Usage: torch_worker.py [SWITCH STARTED OPTIONS LEDGER]. A worker as in worker.h, for PyTorch.
 
 A request is `WORK NUMBER MODE`. The mode is `bare`, `gpuleak`, `pile` (which also keeps a tensor in
 each step), or `history` for PyTorch's own recorder. With the arguments of switch.c, gpuleak is off
-in the first and the last.
+in the first and the last. The mode `reading` answers with what a pile makes a step cost, as a ratio.
 """
 
 import ctypes
 import functools
+import random
 import sys
 import time
+import types
 from pathlib import Path
 
 import torch
@@ -66,8 +68,13 @@ def blocks(frames):
 def switch():
     maps = Path("/proc/self/maps").read_text().splitlines()
     bias = next(int(line.split("-")[0], 16) for line in maps if "libgpuleak.so" in line)
-    addresses = map(ctypes.c_void_p, [bias, *map(int, sys.argv[2:])])
-    return functools.partial(ctypes.CDLL(sys.argv[1]).switch_recording, *addresses)
+    bias, started, options, ledger = map(ctypes.c_void_p, [bias, *map(int, sys.argv[2:])])
+    library = ctypes.CDLL(sys.argv[1])
+    library.stop_reading.restype = ctypes.c_bool
+    return types.SimpleNamespace(
+        record=functools.partial(library.switch_recording, bias, started, options),
+        stop_reading=functools.partial(library.stop_reading, bias, ledger),
+    )
 
 
 def switch_to(mode):
@@ -75,12 +82,35 @@ def switch_to(mode):
         "all" if mode == "history" else None, max_entries=100_000
     )
     if len(sys.argv) > 1:
-        switch()(mode in ("gpuleak", "pile"))
+        switch().record(mode in ("gpuleak", "pile", "reading"))
+
+
+def cost_of_reading(step):
+    """Two single steps in a row, which a busy host slows alike. One adds to the pile, and in the
+    other no launch is read, as in a job without one."""
+    times = {}
+    while len(times) < 2:
+        times = {}
+        for keeps in random.sample([True, False], 2):
+            switch().stop_reading()
+            start = time.perf_counter_ns()
+            if keeps:
+                pile.append(torch.ones(256, device="cuda"))
+            else:
+                torch.ones(256, device="cuda")
+            step()
+            torch.cuda.synchronize()
+            elapsed = time.perf_counter_ns() - start
+            if switch().stop_reading() == keeps:
+                times[keeps] = elapsed
+    return times[True] / times[False]
 
 
 def measure(work, number, mode, steps=2):
     switch_to(mode)
     step, units = globals()[work](int(number))
+    if mode == "reading":
+        return cost_of_reading(step)
     for index in range(1 + steps):
         if index == 1:
             torch.cuda.synchronize()

@@ -13,7 +13,8 @@ static bool is_no_address(uint64_t word, uintptr_t stack) {
            (word - stack < UINT64_C(1) << STACK_BITS);
 }
 
-uint64_t padding_among(uint64_t parameter, const void *bytes, size_t first, size_t count) {
+OUT_OF_LINE uint64_t padding_among(uint64_t parameter, const void *bytes, size_t first,
+                                   size_t count) {
     uint64_t key = parameter * MOST_PADDED_WORDS + first;
     struct padding *padding = &paddings[hash_of_word(key, PLACE_BITS)];
     uint64_t bits = 0;

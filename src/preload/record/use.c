@@ -4,7 +4,6 @@
 #include "preload/record/page_filter.h"
 #include "preload/record/timeline.h"
 #include "preload/record/watch.h"
-#include "preload/stacks/key_cache.h"
 
 #include <sys/param.h>
 
@@ -28,30 +27,15 @@ uint64_t note_use_at(uint64_t address) {
         note_use_of(record);
         due = MIN(due, use_next_due(record->born_work));
     }
-    return tables_look_at(address) || timeline_is_open ? 0 : due;
-}
-
-/* A loop names the same few addresses in launch after launch. `check` is the address XOR `due`, so
- * that an entry which is read as it is written matches nothing. */
-enum { ANSWER_BITS = 6 };
-READ_MOSTLY static struct answer { _Atomic uint64_t check, due; } answers[1 << ANSWER_BITS];
-
-static uint64_t key_of_answer(uint64_t address) {
-    return address + page_filter_additions() * KEY_MULTIPLIER;
+    return tables_look_at(address) ? 0 : due;
 }
 
 OUT_OF_LINE static void look_up_use(uint64_t address) {
-    struct answer *answer = &answers[hash_of_word(address, ANSWER_BITS)];
-    uint64_t due = atomic_load_explicit(&answer->due, memory_order_relaxed);
-    if ((atomic_load_explicit(&answer->check, memory_order_relaxed) ^ due) ==
-            key_of_answer(address) &&
-        work_clock(ledger) < due)
+    if (page_filter_is_muted(address, work_clock(ledger)) && !timeline_is_open)
         return;
     timeline_prepare_use();
     recorder_lock();
-    due = note_use_at(address);
-    atomic_store_explicit(&answer->due, due, memory_order_relaxed);
-    atomic_store_explicit(&answer->check, key_of_answer(address) ^ due, memory_order_relaxed);
+    page_filter_mute(address, note_use_at(address));
     recorder_unlock();
 }
 
@@ -83,14 +67,12 @@ static bool is_half_written(uint64_t address) {
     return !may_be_real;
 }
 
-/* A bit for each of up to 64 words. Which of a struct's are addresses is no branch to predict. */
-static uint64_t words_in_bounds(const void *bytes, size_t first, size_t count) {
-    struct filter_bounds bounds = page_filter_bounds();
-    uint64_t bits = 0;
-#pragma GCC unroll 4
-    while (count--)
-        bits = 2 * bits + (word_at(bytes, first + count) - bounds.lowest < bounds.span);
-    return bits;
+OUT_OF_LINE static void use_word_of_struct(uint64_t word, bool is_padding) {
+    if (is_half_written(word))
+        return;
+    timeline_doubts_use = is_padding;
+    look_up_use(word);
+    timeline_doubts_use = false;
 }
 
 void use_words(const void *bytes, size_t size, uint64_t parameter) {
@@ -104,13 +86,11 @@ void use_words(const void *bytes, size_t size, uint64_t parameter) {
         uint64_t padding = parameter && total <= MOST_PADDED_WORDS
                                ? padding_among(parameter, bytes, first, count)
                                : 0;
-        for (uint64_t bits = words_in_bounds(bytes, first, count); bits; bits &= bits - 1) {
+        uint64_t bits = page_filter_near((const char *)bytes + first * sizeof bits, count);
+        for (; bits; bits &= bits - 1) {
             uint64_t word = word_at(bytes, first + (size_t)__builtin_ctzll(bits));
-            if (!page_filter_may_hold(word) || is_half_written(word))
-                continue;
-            timeline_doubts_use = padding & bits & -bits;
-            look_up_use(word);
-            timeline_doubts_use = false;
+            if (page_filter_may_hold(word))
+                use_word_of_struct(word, padding & bits & -bits);
         }
     }
 }
