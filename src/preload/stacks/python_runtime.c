@@ -111,12 +111,16 @@ static bool is_being_read(void) {
     return reader;
 }
 
+/* A reader sets its flag without a fence, which would be a tenth of a block's cost. So a shutdown
+ * first gives that store a millisecond to be seen. */
 static void free_arena_after_readers(void *context, void *memory, size_t size) {
+    static _Atomic bool has_waited;
     const struct runtime *runtime = atomic_load(&guarded);
-    if (!runtime->python.is_initialized()) {
-        atomic_thread_fence(memory_order_seq_cst);
-        for (int waited = 0; is_being_read() && waited < SHUTDOWN_WAIT_MS; waited++)
-            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+    bool is_ending = !runtime->python.is_initialized();
+    bool is_first = !atomic_exchange(&has_waited, is_ending);
+    if (is_ending) {
+        for (int waited = 0; (is_first || is_being_read()) && waited < SHUTDOWN_WAIT_MS; waited++)
+            is_first &= nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL) != 0;
         python_code_end_all();
     }
     runtime->free_arena(context, memory, size);
@@ -174,7 +178,8 @@ const struct python *python_enter(struct python_reader *reader) {
     struct runtime *runtime = atomic_load_explicit(&current, memory_order_acquire);
     if (!runtime || ((!runtime->is_guarded || !reader->is_listed) && !prepare(runtime, reader)))
         return NULL;
-    atomic_store(&reader->is_reading, true);
+    atomic_store_explicit(&reader->is_reading, true, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
     if (runtime->python.is_initialized())
         return &runtime->python;
     python_leave(reader);
