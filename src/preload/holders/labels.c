@@ -18,7 +18,7 @@ enum {
 
 static void append(struct label *label, enum step_type step, const char *name) {
     /* The links of a chain, such as .next.next.next, are folded too. */
-    if (step == STEP_MEMBER && path_ends_with(label->path, step, name)) {
+    if ((step == STEP_MEMBER || step == STEP_OBJECT) && path_ends_with(label->path, step, name)) {
         label->is_folded = true;
         label->cause = label->cause == CAUSE_VARIABLE ? CAUSE_CONTAINER : label->cause;
     } else if (!path_add(label->path, sizeof label->path, step, name)) {

@@ -130,12 +130,15 @@ static void merge_holders(struct site *site) {
     for (size_t i = 0; i < site->holder_count; i++) {
         struct holder holder = site->holders[i];
         size_t known = paths.count;
-        size_t at =
-            key_index_add(&paths, key_with_holder(holder.cause, &holder, holder.step_count));
+        /* The first link of a chain has the path of the rest, but looks like a plain variable. */
+        enum cause cause = holder.cause == CAUSE_VARIABLE ? CAUSE_CONTAINER : holder.cause;
+        size_t at = key_index_add(&paths, key_with_holder(cause, &holder, holder.step_count));
         if (at == known)
             site->holders[at] = holder;
         else
             amount_add(&site->holders[at].kept, holder.kept);
+        if (holder.cause == CAUSE_CONTAINER)
+            site->holders[at].cause = CAUSE_CONTAINER;
     }
     site->holder_count = paths.count;
     key_index_free(&paths);

@@ -59,6 +59,14 @@ const struct holder *site_holder(const struct site *site) {
     return 2 * site->holders->kept.count >= count ? site->holders : NULL;
 }
 
+const struct holder *site_largest_holder(const struct site *site) {
+    bool is_spread = site->holder_count > 1 && holder_is_named(&site->holders[0]) &&
+                     site->holders->kept.count > 1 && site->holders->cause != CAUSE_OVERWRITTEN &&
+                     holder_is_named(&site->holders[1]) &&
+                     2 * site_held(site).count >= site->searched_count;
+    return is_spread ? site->holders : site_holder(site);
+}
+
 const struct holder *site_overwritten_holder(const struct site *site) {
     for (size_t i = 0; !site_holder(site) && i < site->holder_count; i++)
         if (site->holders[i].cause == CAUSE_OVERWRITTEN)

@@ -19,6 +19,9 @@ extern const struct spelling root_spellings[ROOT_COUNT], step_spellings[STEP_COU
 /* The holder of at least half of the blocks that were searched for; or NULL. */
 const struct holder *site_holder(const struct site *site);
 
+/* The same; or else the largest of several named ones that have so many between them. */
+const struct holder *site_largest_holder(const struct site *site);
+
 /* Whether it has no name, and was seen only while the pile was small: it may have been a call that
  * was still running. */
 bool holder_is_outdated(const struct site *site, const struct holder *holder);

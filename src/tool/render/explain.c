@@ -40,8 +40,8 @@ static const char *advice_for(struct report *report, const struct site *site) {
         return "";
     if (passes_through(site, library->cached_library))
         return library->cache_advice;
-    if (site_holder(site) && !site->retain_count)
-        return advise_on_holder(report, site, site_holder(site));
+    if (site_largest_holder(site) && !site->retain_count)
+        return advise_on_holder(report, site, site_largest_holder(site));
     const struct site *blamed = site_to_blame(report, site);
     if (blamed != site)
         return report_format(report, "It is held by the %s made %s. %s",

@@ -299,12 +299,16 @@ static const char *describe_cause(struct report *report, const struct entry *ent
                          say_state(report, entry));
 }
 
-/* What is known of a leak that nothing keeps; or "". */
+/* What is known of a leak that no one holder keeps; or "". */
 static const char *say_lost(struct report *report, const struct entry *entry) {
     const struct site *site = entry->site;
     const struct holder *overwritten = site_overwritten_holder(site);
     if (entry->standing > STANDING_GROWING || site_holder(site))
         return "";
+    if (site_largest_holder(site))
+        return report_format(report, "Several holders keep them, such as %s and %s.",
+                             say_holder(report, &site->holders[0]),
+                             say_holder(report, &site->holders[1]));
     if (overwritten)
         return report_format(report, "Only the newest is still in %s: each new one overwrites it.",
                              say_holder(report, overwritten));

@@ -46,6 +46,18 @@ def test_a_leak_opens_with_its_holder(gpuleak, name, way):
     assert "hunter" not in str([site.get("kept_by") for site in run.report["sites"]])
 
 
+def test_a_chain_of_one_class_is_one_holder(gpuleak):
+    first = run_on(gpuleak, "system", PROGRAM, "behind_an_unread_iterator").report["diagnosis"][0]
+    assert first.startswith("Leak: recorded <_tee> <_tee_dataobject> (a local of"), first
+
+
+def test_a_pile_that_is_spread_over_holders_opens_with_the_largest(gpuleak):
+    report = run_on(gpuleak, "system", PROGRAM, "in_three_lists").report
+    assert "256 KiB in 64 buffers" in report["diagnosis"][0]
+    assert "Several holders keep them, such as red[*] (a local of" in report["diagnosis"][0]
+    assert report["sites"][0]["advice"].startswith("Take each one out")
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("name", PYTHONS)
 def test_every_path_leads_to_its_block(gpuleak, name, seed):

@@ -3,6 +3,7 @@
 import collections
 import functools
 import gc
+import itertools
 import os
 import signal
 import sys
@@ -142,6 +143,19 @@ def beside_hostile_objects():
         hostile = Hostile()
         hostile.data = block()
         results.append({hostile: None})
+
+
+def behind_an_unread_iterator():
+    """A tee is a chain of cells, with 57 items in each."""
+    shown, recorded = itertools.tee(block() for _ in range(130))
+    collections.deque(shown, maxlen=0)
+    return recorded
+
+
+def in_three_lists():
+    red, green, blue = [], [], []
+    for number in range(4 * COUNT):
+        (red, red, red, green, green, blue, blue, red, green, blue)[number % 10].append(block())
 
 
 def until_killed():
