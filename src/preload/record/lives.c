@@ -11,16 +11,11 @@ OUT_OF_LINE static void reach_new_top(struct ledger_site *site,
     if (!lives->top_count) {
         lives->first_work = record->born_work;
         lives->first_ns = record->born_ns;
-        lives->ended_before = ended_thread_count;
         lives->first_paused_ns = ledger->control.searching_ns;
         lives->passes |= thread_runs_backward() ? MADE_IN_BACKWARD : 0;
     }
     lives->top_paused_ns = ledger->control.searching_ns;
-    if (this_thread && this_thread->number > lives->newest_thread) {
-        lives->newest_thread = this_thread->number;
-        lives->threads++;
-        lives->threads_ended = ended_thread_count - lives->ended_before;
-    }
+    threads_note_top(lives);
     lives->top_count = site->live_count > lives->top_count ? site->live_count : lives->top_count;
     lives->top_bytes = site->live_bytes > lives->top_bytes ? site->live_bytes : lives->top_bytes;
     site_note_top(site);

@@ -57,7 +57,7 @@ ledger_ref call_api(struct call *call);
 
 /* threads.c */
 extern THREAD_LOCAL struct thread_state *this_thread;
-extern uint32_t ended_thread_count; /* under the lock */
+void threads_note_top(struct ledger_lives *lives); /* for before its top is raised */
 void threads_prepare(void);
 struct thread_state *thread_attach(void);  /* NULL without memory */
 void thread_lost_record(ledger_ref entry); /* under the lock */

@@ -12,9 +12,7 @@
 
 THREAD_LOCAL struct thread_state *this_thread;
 
-uint32_t ended_thread_count;
-
-static uint32_t thread_count;
+static uint32_t thread_count, ended_thread_count;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 static struct thread_state *free_states;
@@ -117,4 +115,14 @@ struct thread_state *thread_attach(void) {
 void threads_forget(void) {
     free_states = NULL;
     free_entries = 0;
+}
+
+void threads_note_top(struct ledger_lives *lives) {
+    if (!lives->top_count)
+        lives->ended_before = ended_thread_count;
+    if (this_thread && this_thread->number > lives->newest_thread) {
+        lives->newest_thread = this_thread->number;
+        lives->threads++;
+        lives->threads_ended = ended_thread_count - lives->ended_before;
+    }
 }

@@ -2,7 +2,6 @@
 
 #include "shared/pile.h"
 #include "tool/known/libraries.h"
-#include "tool/model/lives.h"
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
 #include "tool/trend/climb.h"
@@ -27,7 +26,10 @@ struct facts {
     const struct site *lead;
     const struct holder *holder; /* of the lead, or NULL */
     struct lifetime first, last;
+    enum shape shape;
     struct amount size;
+    uint64_t weight;     /* of handles without a size; the driver's pages say little of code */
+    uint64_t full_bytes; /* of its container, if that has a bound */
     uint64_t span;       /* of the rise, in work */
     uint64_t work_since; /* most of it was released */
     bool is_live;        /* most of it */
@@ -47,14 +49,15 @@ struct trend trend_of_ground(enum ground ground) {
                                  : ground >= STILL_READ     ? CONCLUSION_GROWING
                                  : conclusions[ground]      ? conclusions[ground]
                                                             : CONCLUSION_SET_UP;
-    bool is_steady = conclusion <= CONCLUSION_SET_UP;
-    return (struct trend){.verdict = conclusion >= CONCLUSION_GROWING ? VERDICT_GROWING
-                                     : is_steady                      ? VERDICT_STEADY
-                                                                      : VERDICT_LEVELLED,
-                          .conclusion = conclusion,
-                          .limit = "",
-                          .evidence = "",
-                          .basis.ground = ground};
+    enum verdict verdict = conclusion >= CONCLUSION_GROWING ? VERDICT_GROWING
+                           : conclusion > CONCLUSION_SET_UP ? VERDICT_LEVELLED
+                                                            : VERDICT_STEADY;
+    return (struct trend){verdict, conclusion, .limit = "", .evidence = "", .basis.ground = ground};
+}
+
+static bool is_code(const struct site *site) {
+    return site->kind == KIND_PROGRAM || site->kind == KIND_KERNEL || site->kind == KIND_MODULE ||
+           site->kind == KIND_LIBRARY;
 }
 
 bool site_makes_a_fixed_set(const struct site *site) {
@@ -64,26 +67,8 @@ bool site_makes_a_fixed_set(const struct site *site) {
     return library_of_site(site)->bounded_kinds & kind_bit(site->kind);
 }
 
-static bool is_code(const struct site *site) {
-    return site->kind == KIND_PROGRAM || site->kind == KIND_KERNEL || site->kind == KIND_MODULE ||
-           site->kind == KIND_LIBRARY;
-}
-
-/* The driver's figure moves in whole pages, which says little of a few modules. */
-static bool is_heavy(const struct facts *facts) {
-    return facts->pile->rise.shape == SHAPE_PILES_UP && !is_code(facts->lead) &&
-           site_weight(facts->lead) >= MAX(facts->report->min_leak, 1);
-}
-
 static bool is_kept_as(const struct facts *facts, enum cause cause) {
     return facts->holder && facts->holder->cause == cause;
-}
-
-static bool passes_through(const struct stack *stack, const struct frame *caller) {
-    for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
-        if (frame->line == caller->line && strcmp(frame->file, caller->file) == 0)
-            return true;
-    return false;
 }
 
 /* Whether another line of the user's began or ceased to allocate while the pile rose; or only one
@@ -94,15 +79,15 @@ static bool has_returned(const struct facts *facts, const struct frame *caller, 
     const struct lifetime *first = facts->pile->rise.blocks;
     while (first->died < facts->last.died)
         first++;
-    uint64_t start = shape_replaces_blocks(facts->pile->rise.shape) ? facts->last.born - facts->span
-                                                                    : first->born;
+    uint64_t start =
+        shape_replaces_blocks(facts->shape) ? facts->last.born - facts->span : first->born;
     for (const struct site *site = report->sites; site < report->sites + report->site_count;
          site++) {
         uint64_t work =
             site->lives.first_work > start ? site->lives.first_work : site->lives.last_work;
         if (work > start && work < facts->last.born && site->pool != NO_POOL &&
             (!repeats || (site->lives.has_replaced && site->allocations >= PILE_LEAST)) &&
-            innermost_user_frame(&site->stack) >= 0 && !passes_through(&site->stack, caller))
+            innermost_user_frame(&site->stack) >= 0 && !stack_has_line_of(&site->stack, caller))
             return true;
     }
     return false;
@@ -111,11 +96,10 @@ static bool has_returned(const struct facts *facts, const struct frame *caller, 
 /* Memory ran out after the rise, and no search for the peak saw the blocks in a container. */
 static bool may_be_a_failed_pass(const struct facts *facts) {
     const struct report *report = facts->report;
-    for (size_t i = 0; i < facts->lead->sighting_count; i++) {
-        enum cause cause = facts->lead->sightings[i].holder.cause;
-        if (cause == CAUSE_CONTAINER || cause == CAUSE_DICT)
+    const struct sighting *seen = facts->lead->sightings;
+    for (size_t i = 0; i < facts->lead->sighting_count; i++)
+        if (seen[i].holder.cause == CAUSE_CONTAINER || seen[i].holder.cause == CAUSE_DICT)
             return false;
-    }
     for (const struct finding *it = report->findings; it < report->findings + report->finding_count;
          it++)
         if (it->type == FINDING_ALLOCATION_FAILURE && it->seconds >= facts->last.time)
@@ -123,8 +107,7 @@ static bool may_be_a_failed_pass(const struct facts *facts) {
     return false;
 }
 
-/* The frame of the one call within which the pile rose, and whose own variables kept it; or NULL.
- */
+/* The frame of the one call in which the pile rose, and whose variables kept it; or NULL. */
 static const struct frame *call_around(const struct facts *facts) {
     const struct site *lead = facts->lead;
     const char *function =
@@ -132,11 +115,10 @@ static const struct frame *call_around(const struct facts *facts) {
     if (!*function && facts->holder && holder_is_of_a_call(facts->holder))
         function = facts->holder->local_of;
     /* So few blocks start no search while the call runs. */
-    if (!*function && facts->pile->rise.shape == SHAPE_FEW_ROUNDS && may_be_a_failed_pass(facts) &&
+    if (!*function && facts->shape == SHAPE_FEW_ROUNDS && may_be_a_failed_pass(facts) &&
         (!facts->holder || is_kept_as(facts, CAUSE_AUTOGRAD)) && library_of_site(lead)->layer_call)
         function = library_of_site(lead)->layer_call;
-    const struct frame *call = NULL;
-    const struct frame *caller = NULL;
+    const struct frame *call = NULL, *caller = NULL;
     for (size_t i = lead->stack.count; *function && !call && i-- > 0;) {
         const struct frame *frame = &lead->stack.frames[i];
         call = strcmp(frame->function, function) == 0 ? frame : NULL;
@@ -175,7 +157,7 @@ static bool will_fit(const struct facts *facts) {
     int64_t room = 0;
     for (size_t i = 0; i < report->device_count; i++)
         room = MAX(room, report->devices[i].total_bytes);
-    return bytes_when_full(facts) && (!room || bytes_when_full(facts) <= (uint64_t)room);
+    return facts->full_bytes && (!room || facts->full_bytes <= (uint64_t)room);
 }
 
 /* A loop with no work between its blocks differs from a set-up only in going on. */
@@ -196,15 +178,9 @@ static enum ground ground_without_work(const struct facts *facts) {
                     block_seconds * (double)facts->size.count +
                     (is_recent ? 0 : byte_seconds * (double)facts->size.bytes);
     bool is_slow = facts->size.count >= PILE_LEAST && !has_worked && seconds >= making;
-    bool has_rounds = facts->pile->rise.shape == SHAPE_FEW_ROUNDS && facts->is_going &&
-                      MAX(facts->size.bytes, is_code(facts->lead) ? 0 : site_weight(facts->lead)) >=
-                          4 * report->min_leak;
+    bool has_rounds = facts->shape == SHAPE_FEW_ROUNDS && facts->is_going &&
+                      MAX(facts->size.bytes, facts->weight) >= 4 * report->min_leak;
     return is_slow || has_rounds ? TOO_FEW_ROUNDS : MADE_IN_ONE_GO;
-}
-
-/* Code and graphs are prepared in case they are needed. */
-static bool is_prepared(const struct site *site) {
-    return is_code(site) || site->kind == KIND_GRAPH || site->kind == KIND_GRAPH_EXEC;
 }
 
 /* The user's code can also ask a framework for an event or a stream. */
@@ -229,16 +205,17 @@ static bool serves_prepared_graphs(const struct facts *facts) {
     return false;
 }
 
-/* Nothing shows that it is used. That speaks against it unless some use could not have been seen.
- */
+/* Nothing shows that it is used. That speaks against it, if any use would have been seen. */
 static enum ground ground_without_use(const struct facts *facts) {
     const struct site *lead = facts->lead;
     bool is_stale = facts->use == USE_STALE;
     bool is_early = facts->span < facts->report->work / SET_UP_SHARE;
+    /* Code and graphs are prepared in case they are needed. */
+    bool is_prepared = is_code(lead) || lead->kind == KIND_GRAPH || lead->kind == KIND_GRAPH_EXEC;
     if (!facts->is_going && !is_stale)
         return is_early ? MADE_EARLY : STOPPED_UNSEEN;
     if (!facts->is_going &&
-        (facts->size.bytes ? serves_prepared_graphs(facts) : is_early || is_prepared(lead)))
+        (facts->size.bytes ? serves_prepared_graphs(facts) : is_early || is_prepared))
         return MADE_EARLY;
     if (is_librarys_own(lead) &&
         !(facts->report->reason == REASON_EXIT && facts->is_live && facts->is_going))
@@ -273,7 +250,7 @@ static uint64_t count_displaced(const struct facts *facts) {
 
 /* The three questions. */
 static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
-    enum shape shape = facts->pile->rise.shape;
+    enum shape shape = facts->shape;
     if (is_kept_as(facts, CAUSE_GARBAGE) && facts->holder->kept.count >= PILE_LEAST)
         return ONLY_GARBAGE;
     bool is_view = is_kept_as(facts, CAUSE_VIEW) && shape == SHAPE_PILES_UP;
@@ -293,26 +270,10 @@ static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
     return is_view ? ONLY_VIEWS : ground_without_use(facts);
 }
 
-static bool began_after_the_walk(const struct facts *facts) {
-    const struct report *report = facts->report;
-    return report->reason == REASON_SNAPSHOT && !report->since_mark && report->walk_time > 0 &&
-           facts->first.time > report->walk_time && facts->lead->pool != NO_POOL;
-}
-
-static bool has_few_bytes(const struct facts *facts) {
-    return facts->size.bytes && facts->size.bytes < facts->report->min_leak &&
-           (facts->lead->kind != KIND_HANDLE || facts->size.count < LEAST_HANDLES);
-}
-
-static bool is_made_by_layers(const struct site *lead, const struct frame *call) {
-    const char *layer_call = library_of_site(lead)->layer_call;
-    return layer_call && lead->pile.kept.count <= MOST_LAYERS &&
-           (lead->pile.calls == 1 || (call && strcmp(call->function, layer_call) == 0));
-}
-
 /* What makes less of a pile that grows or leaks. */
 static enum ground ground_with_excuses(const struct facts *facts, enum ground ground,
                                        bool is_one_call, bool is_small) {
+    const struct report *report = facts->report;
     uint64_t displaced = count_displaced(facts);
     if (displaced >= PILE_LEAST && 2 * displaced > facts->size.count)
         return displaced + PILE_LEAST > facts->size.count ? RECYCLES : TURNS_OVER;
@@ -322,20 +283,25 @@ static enum ground ground_with_excuses(const struct facts *facts, enum ground gr
         return facts->is_going ? BOUNDED : RECYCLES;
     if (is_small && ground != STILL_READ)
         return facts->is_going || ground == STILL_RISING ? SMALL : MADE_EARLY;
-    return ground >= NEVER_USED_AGAIN && began_after_the_walk(facts) ? HOLDER_NOT_YET_SOUGHT
-                                                                     : ground;
+    bool is_unsought = report->reason == REASON_SNAPSHOT && !report->since_mark &&
+                       report->walk_time > 0 && facts->first.time > report->walk_time &&
+                       facts->lead->pool != NO_POOL;
+    return ground >= NEVER_USED_AGAIN && is_unsought ? HOLDER_NOT_YET_SOUGHT : ground;
 }
 
 static enum ground ground_of(const struct facts *facts) {
     const struct site *lead = facts->lead;
     const struct report *report = facts->report;
     const struct frame *call = call_around(facts);
-    bool is_few = !facts->size.bytes && facts->size.count < LEAST_HANDLES && !is_heavy(facts);
+    bool is_heavy = facts->shape == SHAPE_PILES_UP && facts->weight >= MAX(report->min_leak, 1);
+    bool is_few = !facts->size.bytes && facts->size.count < LEAST_HANDLES && !is_heavy;
     if (site_makes_a_fixed_set(lead) || (is_few && lead->judged.owner != OWNER_USER))
         return FIXED_SET;
     if (is_one_model(facts))
         return PART_OF_MODEL;
-    if (is_made_by_layers(lead, call))
+    const char *layer_call = library_of_site(lead)->layer_call;
+    if (layer_call && lead->pile.kept.count <= MOST_LAYERS &&
+        (lead->pile.calls == 1 || (call && strcmp(call->function, layer_call) == 0)))
         return MADE_BY_LAYERS;
 
     bool is_one_call =
@@ -348,7 +314,9 @@ static enum ground ground_of(const struct facts *facts) {
         return STILL_RISING;
     if (ground < STILL_READ || (ground >= NEVER_USED_AGAIN && is_lost))
         return ground;
-    return ground_with_excuses(facts, ground, is_one_call, is_few || has_few_bytes(facts));
+    bool is_light = facts->size.bytes && facts->size.bytes < report->min_leak &&
+                    (lead->kind != KIND_HANDLE || facts->size.count < LEAST_HANDLES);
+    return ground_with_excuses(facts, ground, is_one_call, is_few || is_light);
 }
 
 struct trend judge_pile(const struct report *report, const struct whole_pile *pile) {
@@ -358,15 +326,15 @@ struct trend judge_pile(const struct report *report, const struct whole_pile *pi
                           pile,
                           pile->lead,
                           site_holder(pile->lead),
-                          blocks[0],
-                          blocks[count - 1],
-                          .size = lifetimes_sum(blocks, count)};
-    uint64_t live = 0;
-    for (size_t i = 0; i < count; i++)
-        live += blocks[i].is_live ? blocks[i].size.count : 0;
-    facts.is_live = 2 * live > facts.size.count;
+                          .first = blocks[0],
+                          .last = blocks[count - 1]};
+    facts.shape = pile->rise.shape;
+    facts.size = lifetimes_sum(blocks, count);
+    facts.weight = is_code(pile->lead) ? 0 : site_weight(pile->lead);
+    facts.full_bytes = bytes_when_full(&facts);
+    facts.is_live = 2 * count_live(blocks, count) > facts.size.count;
     uint64_t since =
-        shape_replaces_blocks(pile->rise.shape) ? pile->lead->pile.first_work : facts.first.born;
+        shape_replaces_blocks(facts.shape) ? facts.lead->pile.first_work : blocks->born;
     uint64_t end = MAX(facts.last.born, pile->lead->lives.last_work);
     facts.span = facts.last.born - MIN(since, facts.last.born);
     facts.work_since = report->work - MIN(report->work, blocks[count / 2].died);
@@ -380,6 +348,6 @@ struct trend judge_pile(const struct report *report, const struct whole_pile *pi
     struct trend trend = trend_of_ground(
         is_gone && ground >= STILL_READ && ground < NEVER_USED_AGAIN ? OVER : ground);
     trend.verdict = is_gone ? MIN(trend.verdict, VERDICT_LEVELLED) : trend.verdict;
-    trend.basis.full_bytes = bytes_when_full(&facts);
+    trend.basis.full_bytes = facts.full_bytes;
     return trend;
 }

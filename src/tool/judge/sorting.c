@@ -5,8 +5,6 @@
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
 
-#include <string.h>
-
 /* A program's text bounds how many callers a line can have, so it takes more of them than this to
  * be one pile and no set-up. */
 enum { LEAST_CALLERS_OF_A_LINE = 32 };
@@ -25,21 +23,13 @@ static uint64_t key_of_callers(const struct site *site) {
     return key;
 }
 
-/* The same for all stacks of the same code: it leaves out generated code, such as a notebook's
- * cells, and how often a function calls itself. */
+/* The same, but without generated code, such as a notebook's cells, or the depth of a recursion. */
 static uint64_t key_of_code(const struct site *site) {
-    struct key_index seen = {0};
     uint64_t key = key_of_kind(site);
-    for (size_t i = 0; i < site->stack.count; i++) {
-        const struct frame *frame = &site->stack.frames[i];
-        if (i && *frame->function && strcmp(frame->function, frame[-1].function) == 0)
-            continue;
-        size_t known = seen.count;
-        if (frame->is_user && !frame_is_generated(frame) &&
-            key_index_add(&seen, key_with_frame(0, frame)) == known)
-            key += key_with_frame(0, frame);
-    }
-    key_index_free(&seen);
+    const struct frame *frames = site->stack.frames;
+    for (size_t i = 0; i < site->stack.count; i++)
+        if (frames[i].is_user && !frame_is_generated(&frames[i]) && !stack_recurs(&site->stack, i))
+            key = key_with_frame(key, &frames[i]);
     return key;
 }
 
@@ -49,8 +39,8 @@ static uint64_t key_of_holder(const struct site *site) {
 }
 
 static uint64_t key_of_container(const struct site *site) {
-    return site_holder(site) && holder_is_a_container(site_holder(site)) ? key_of_holder(site)
-                                                                         : NO_GROUP;
+    const struct holder *holder = site_holder(site);
+    return holder && holder_is_a_container(holder) ? key_of_holder(site) : NO_GROUP;
 }
 
 static uint64_t key_of_line(const struct site *site) {
@@ -89,9 +79,7 @@ static void join_parts(struct sorting *sorting, const int *members, size_t count
         key_index_add(&callers, sorting->callers[members[i]]);
     }
     for (size_t i = 0; i < part_count && callers.count >= least_callers; i++) {
-        const struct lives *own = &report->sites[parts[i]].lives;
-        sorting->rises[parts[i]] =
-            (struct rise){.shape = SHAPE_PILES_UP, .blocks = own->items, .count = own->count};
+        sorting->rises[parts[i]] = all_blocks(&report->sites[parts[i]].lives, SHAPE_PILES_UP);
         sorting->piles[parts[i]] = key_with_number(0, (uint64_t)parts[0]);
     }
     key_index_free(&callers);
@@ -127,8 +115,7 @@ static void join_alike(struct sorting *sorting) {
         uint64_t holder = key_of_holder(site);
         if (holder && may_be_a_part(sorting, i) &&
             key_index_has(&rising, holder + sorting->callers[i]))
-            *rise = (struct rise){
-                .shape = SHAPE_PILES_UP, .blocks = site->lives.items, .count = site->lives.count};
+            *rise = all_blocks(&site->lives, SHAPE_PILES_UP);
         bool is_alone = rise->shape < SHAPE_SWELLS || innermost_user_frame(&site->stack) < 0;
         if (rise->shape != SHAPE_FLAT && !sorting->piles[i])
             sorting->piles[i] = key_with_number(holder && rise->shape > SHAPE_FELL_BACK ? holder
@@ -141,6 +128,8 @@ static void join_alike(struct sorting *sorting) {
 
 /* Garbage is a pile whether or not the collector has caught up with it now and then. */
 static struct rise rise_of_site(struct report *report, const struct site *site) {
+    if (site_is_seen_reserve(report, site))
+        return all_blocks(&site->lives, SHAPE_FLAT);
     struct rise rise = rise_of(report, &site->lives, &site->history);
     const struct holder *holder = site_holder(site);
     if (rise.shape == SHAPE_PILES_UP || !holder || holder->cause != CAUSE_GARBAGE ||
@@ -158,11 +147,8 @@ struct sorting sort_into_piles(struct report *report) {
                               report_alloc(report, count, sizeof *sorting.piles),
                               report_alloc(report, count, sizeof *sorting.callers)};
     for (size_t i = 0; i < count; i++) {
-        const struct site *site = &report->sites[i];
-        struct rise flat = {
-            .shape = SHAPE_FLAT, .blocks = site->lives.items, .count = site->lives.count};
-        sorting.callers[i] = key_of_callers(site);
-        sorting.rises[i] = site_is_seen_reserve(report, site) ? flat : rise_of_site(report, site);
+        sorting.callers[i] = key_of_callers(&report->sites[i]);
+        sorting.rises[i] = rise_of_site(report, &report->sites[i]);
     }
     find_spread_piles(&sorting, key_of_code, PILE_LEAST);
     find_spread_piles(&sorting, key_of_container, PILE_LEAST);

@@ -189,3 +189,16 @@ struct history history_merge(struct report *report, const struct history *parts,
     }
     return merged;
 }
+
+struct history history_until(struct history row, double time) {
+    while (row.count && row.buckets[row.count - 1].last > time)
+        row.count--;
+    return row;
+}
+
+uint64_t history_events(struct history row) {
+    uint64_t events = 0;
+    for (size_t i = 0; i < row.count; i++)
+        events += row.buckets[i].events;
+    return events;
+}

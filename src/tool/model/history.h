@@ -9,3 +9,7 @@ struct history history_in_one_row(struct report *report, const struct history *h
 /* The history of the sum of `count` histories. Its last values are exact. Its minima and maxima
  * are estimates where buckets of several events overlap in time. */
 struct history history_merge(struct report *report, const struct history *parts, size_t count);
+
+/* These two are for a history in one row. The first leaves out the buckets that end later. */
+struct history history_until(struct history row, double time);
+uint64_t history_events(struct history row);

@@ -29,6 +29,20 @@ struct amount lifetimes_sum(const struct lifetime *items, size_t count) {
     return sum;
 }
 
+uint64_t count_live(const struct lifetime *blocks, size_t count) {
+    uint64_t live = 0;
+    for (size_t i = 0; i < count; i++)
+        live += blocks[i].is_live ? blocks[i].size.count : 0;
+    return live;
+}
+
+uint64_t count_rounds(const struct lifetime *blocks, size_t count) {
+    uint64_t rounds = 0;
+    for (size_t i = 0; i < count; i++)
+        rounds += !i || blocks[i].born != blocks[i - 1].born;
+    return rounds;
+}
+
 struct lives lives_of_all(struct report *report, const int *members, size_t count) {
     struct lives all = {.first_work = UINT64_MAX, .local_of = ""};
     size_t total = 0;

@@ -5,6 +5,10 @@
 
 void lifetimes_sort(struct lifetime *items, size_t count);
 struct amount lifetimes_sum(const struct lifetime *items, size_t count);
+uint64_t count_live(const struct lifetime *blocks, size_t count);
+
+/* At how many readings of the work clock these were born. */
+uint64_t count_rounds(const struct lifetime *blocks, size_t count);
 
 /* The lives of these sites, as if one had made all their blocks. */
 struct lives lives_of_all(struct report *report, const int *members, size_t count);

@@ -119,6 +119,21 @@ int innermost_user_frame(const struct stack *stack) {
     return found;
 }
 
+bool stack_has_line_of(const struct stack *stack, const struct frame *caller) {
+    for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
+        if (frame->line == caller->line && strcmp(frame->file, caller->file) == 0)
+            return true;
+    return false;
+}
+
+bool stack_recurs(const struct stack *stack, size_t index) {
+    const struct frame *frame = &stack->frames[index];
+    bool recurs = index && *frame->function && strcmp(frame->function, frame[-1].function) == 0;
+    for (const struct frame *inner = stack->frames; !recurs && inner < frame; inner++)
+        recurs = inner->line == frame->line && key_with_frame(0, inner) == key_with_frame(0, frame);
+    return recurs;
+}
+
 uint64_t key_with_frame(uint64_t key, const struct frame *frame) {
     key = key_with_text(key, frame->function);
     if (frame->line)

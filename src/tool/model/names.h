@@ -34,6 +34,11 @@ bool starts_with(const char *text, const char *prefix);
 /* The innermost of the user's frames that has a line, or else the innermost of them, or else -1. */
 int innermost_user_frame(const struct stack *stack);
 
+bool stack_has_line_of(const struct stack *stack, const struct frame *caller);
+
+/* Whether that frame calls its own function, or a frame further in is at the same place. */
+bool stack_recurs(const struct stack *stack, size_t index);
+
 /* Adds a frame, or a stack, to a key (see key_index.h) as a reader would tell it from others: by
  * its function, file and line, and only for want of those by its address. */
 uint64_t key_with_frame(uint64_t key, const struct frame *frame);

@@ -82,16 +82,14 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
     if (lives->has_replaced && !is_used)
         even = without_used(report, even, now);
     struct spread sizes = sizes_of(even);
-    struct rise pile = {.shape = SHAPE_PILES_UP,
-                        .blocks = report_alloc(report, lives->count, sizeof *old.blocks),
-                        .count = 0};
+    struct rise pile = {SHAPE_PILES_UP, .is_slowing = old.is_slowing};
+    pile.blocks = report_alloc(report, lives->count, sizeof *old.blocks);
     for (size_t i = 0; i < start; i++)
         if ((use_of_block(&old.blocks[i], now) == USE_AGAIN) == is_used &&
             is_like(&old.blocks[i], sizes))
             pile.blocks[pile.count++] = old.blocks[i];
     memcpy(pile.blocks + pile.count, even.blocks, even.count * sizeof *even.blocks);
     pile.count += even.count;
-    pile.is_slowing = old.is_slowing;
     add_young(&pile, even, young, now);
     return pile;
 }

@@ -2,17 +2,12 @@
 
 #include "shared/pile.h"
 #include "tool/model/history.h"
-#include "tool/model/lives.h"
 #include "tool/model/sites.h"
 #include "tool/trend/extent.h"
 
 #include <sys/param.h>
 
-enum {
-    SLICES = 8,
-
-    FEWEST_ROUNDS = 3,
-};
+enum { SLICES = 8, FEWEST_ROUNDS = 3 };
 
 enum use use_of_block(const struct lifetime *block, uint64_t end) {
     if (2 * block->used > block->born + end)
@@ -38,13 +33,6 @@ enum use use_of_pile(const struct lifetime *blocks, size_t count, uint64_t end) 
                : USE_UNKNOWN;
 }
 
-uint64_t count_rounds(const struct lifetime *blocks, size_t count) {
-    uint64_t rounds = 0;
-    for (size_t i = 0; i < count; i++)
-        rounds += !i || blocks[i].born != blocks[i - 1].born;
-    return rounds;
-}
-
 /* `floors` are those at the ends of the slices. */
 static bool keeps_rising(const uint64_t floors[SLICES + 1]) {
     for (size_t i = 2; i <= SLICES; i++)
@@ -58,8 +46,7 @@ static bool keeps_rising(const uint64_t floors[SLICES + 1]) {
  * even in a short stretch. */
 static size_t start_of_rise(struct rise old, uint64_t end) {
     for (size_t first = 0; count_rounds(old.blocks + first, old.count - first) >= PILE_LEAST;) {
-        uint64_t from = old.blocks[first].born;
-        uint64_t span = end - from;
+        uint64_t from = old.blocks[first].born, span = end - from;
         uint64_t floors[SLICES + 1] = {floor_at(old, from + span / SET_UP_SHARE)};
         for (size_t i = 1; i <= SLICES; i++)
             floors[i] = floor_at(old, from + span * i / SLICES);
@@ -97,24 +84,17 @@ static struct rise pile_of_old_blocks(struct report *report, const struct lives 
                                       uint64_t longest) {
     if (lives->has_replaced && longest >= lives->last_work)
         return (struct rise){.shape = SHAPE_FLAT};
-    struct rise all = {.blocks = lives->items, .count = lives->count};
     uint64_t end = lives->last_work - (lives->has_replaced ? longest + 1 : 0);
-    struct rise old = {.shape = SHAPE_PILES_UP, .blocks = all.blocks, .count = born_by(all, end)};
+    struct rise old = all_blocks(lives, SHAPE_PILES_UP);
+    old.count = born_by(old, end);
     size_t start = start_of_rise(old, end);
     old.is_slowing = start == old.count;
     /* Where nothing was ever released, every block counts, however they came. */
     if (!lives->has_replaced && count_rounds(old.blocks, old.count) >= PILE_LEAST)
         start = 0;
-
     start = start_after_data(lives, old, start, end);
     return start < old.count ? extent_of_pile(report, lives, old, start)
                              : (struct rise){.shape = SHAPE_FLAT};
-}
-
-static struct history history_until(struct history row, double time) {
-    while (row.count && row.buckets[row.count - 1].last > time)
-        row.count--;
-    return row;
 }
 
 /* A block that is released just before a larger one takes its place never raises the floor. */
@@ -128,9 +108,7 @@ static uint64_t floor_of(const struct bucket *bucket, enum measure measure) {
 
 /* How far the floor rose over the last `events` of a history, if it kept rising; or 0. */
 static uint64_t gain_over(struct history row, enum measure measure, uint64_t events) {
-    uint64_t floors[SLICES + 1];
-    uint64_t lowest = UINT64_MAX;
-    uint64_t passed = 0;
+    uint64_t floors[SLICES + 1], lowest = UINT64_MAX, passed = 0;
     for (size_t slice = SLICES + 1; slice-- > 0;) {
         while (row.count && passed * (SLICES + 1) < events * (SLICES + 1 - slice)) {
             const struct bucket *bucket = &row.buckets[--row.count];
@@ -145,20 +123,16 @@ static uint64_t gain_over(struct history row, enum measure measure, uint64_t eve
 /* A history's clock is its own events. The rise must take at least half of those until the time
  * `until`, or the last of several epochs would be one. */
 static uint64_t gain_of_floor(struct history row, enum measure measure, double until) {
-    uint64_t events = 0;
-    uint64_t rising = 0;
-    uint64_t lowest = UINT64_MAX;
+    uint64_t events = 0, rising = 0, lowest = UINT64_MAX;
     row = history_until(row, until);
     for (size_t i = row.count; i-- > 0;) {
         events += row.buckets[i].events;
         rising = floor_of(&row.buckets[i], measure) < lowest ? events : rising;
         lowest = MIN(lowest, floor_of(&row.buckets[i], measure));
     }
-    if (!row.count)
-        return 0;
     uint64_t gain = gain_over(row, measure, MAX(rising, events / 2));
     uint64_t late = gain ? 0 : gain_over(row, measure, events / 2);
-    return late > floor_of(&row.buckets[row.count - 1], measure) / SLICES ? late : gain;
+    return late && late > floor_of(&row.buckets[row.count - 1], measure) / SLICES ? late : gain;
 }
 
 bool floor_of_bytes_rises(struct report *report, const struct history *history) {
@@ -172,8 +146,7 @@ bool floor_of_bytes_rises(struct report *report, const struct history *history) 
 /* Whether more events followed its time above half of its top than the whole rise and fall took. */
 static struct rise fall_of(struct report *report, struct history row) {
     struct amount top = history_greatest(&row);
-    uint64_t while_high = 0;
-    uint64_t since = 0;
+    uint64_t while_high = 0, since = 0;
     for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++) {
         since += bucket->events;
         if (bucket->max_count > top.count / 2) {
@@ -199,11 +172,8 @@ static bool is_backlog(struct history row, const struct lives *lives) {
 
 /* Whether its last third went well above all that came before, in count or in bytes. */
 static bool has_new_top(struct history row, const struct lives *lives) {
-    uint64_t events = 0;
     row = history_until(row, lives->last);
-    for (size_t i = 0; i < row.count; i++)
-        events += row.buckets[i].events;
-    for (uint64_t passed = 0; row.count && 3 * passed < events;)
+    for (uint64_t passed = 0, events = history_events(row); row.count && 3 * passed < events;)
         passed += row.buckets[--row.count].events;
     struct amount before = history_greatest(&row);
     struct amount now = lifetimes_sum(lives->items, lives->count);
@@ -213,7 +183,7 @@ static bool has_new_top(struct history row, const struct lives *lives) {
 
 struct rise rise_of(struct report *report, const struct lives *lives,
                     const struct history *history) {
-    struct rise all = {.shape = SHAPE_FLAT, .blocks = lives->items, .count = lives->count};
+    struct rise all = all_blocks(lives, SHAPE_FLAT);
     if (!lives->count)
         return all;
     struct history row = history_in_one_row(report, history);
@@ -229,8 +199,7 @@ struct rise rise_of(struct report *report, const struct lives *lives,
         uint64_t longest = MIN(lives->longest_replaced, (lives->last_work - all.blocks->born) / 4);
         if (!is_backlog(row, lives))
             pile = pile_of_old_blocks(report, lives, longest);
-        /* A container that copies its items as it grows releases the old ones after the last copy.
-         */
+        /* A container that copies its items as it grows releases the old ones last. */
         while (all.count > 1 && !all.blocks->is_live && all.blocks->died <= lives->last_work + 1 &&
                all.blocks->died < all.blocks[all.count - 1].died)
             all = from_block(all, 1);
@@ -240,10 +209,10 @@ struct rise rise_of(struct report *report, const struct lives *lives,
                           lives->last) < MAX(report->min_leak, 1))
             return fall_of(report, row);
         all.shape = SHAPE_SWELLS;
+    } else if (count_rounds(all.blocks, all.count) >= FEWEST_ROUNDS) {
+        all.shape = SHAPE_FEW_ROUNDS;
     } else if (lifetimes_sum(all.blocks, all.count).count >= PILE_LEAST) {
         all.shape = SHAPE_IN_ONE_GO;
     }
-    if (!lives->has_replaced && count_rounds(all.blocks, all.count) >= FEWEST_ROUNDS)
-        all.shape = SHAPE_FEW_ROUNDS;
     return pile.count ? pile : all;
 }

@@ -31,9 +31,6 @@ struct rise rise_of(struct report *report, const struct lives *lives,
 /* Whether the least bytes that were live kept rising, over most of this history. */
 bool floor_of_bytes_rises(struct report *report, const struct history *history);
 
-/* At how many readings of the work clock these were born. */
-uint64_t count_rounds(const struct lifetime *blocks, size_t count);
-
 enum use { USE_UNKNOWN, USE_STALE, USE_AGAIN };
 
 /* The third question, of one block and of a pile. `end` is when the rise ended. */
@@ -58,6 +55,10 @@ static inline size_t born_by(struct rise old, uint64_t work) {
 
 static inline uint64_t floor_at(struct rise old, uint64_t work) {
     return lifetimes_sum(old.blocks, born_by(old, work)).count;
+}
+
+static inline struct rise all_blocks(const struct lives *lives, enum shape shape) {
+    return (struct rise){shape, .blocks = lives->items, .count = lives->count};
 }
 
 static inline struct rise from_block(struct rise rise, size_t first) {
