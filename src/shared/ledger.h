@@ -18,7 +18,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "gpuleak" /* eight bytes with its NUL */
-#define LEDGER_VERSION 7
+#define LEDGER_VERSION 8
 
 /* A ledger is FOLDER/HOST-PID-START.ledger, where START is the process's `started_ns`, and FOLDER
  * is GPULEAK_LEDGER_DIR or else gpuleak-UID under /dev/shm, $TMPDIR or /tmp. Where none can be
@@ -197,6 +197,8 @@ struct ledger_lives {
     int32_t peer;
     ledger_ref more_ended; /* those after the first */
     uint32_t ended_shift;  /* each of them is of up to 2 to this power of blocks */
+    /* The work clock when gc.collect() last released a block, and the same at the birth before. */
+    uint64_t collected_work, earlier_collected_work;
     /* The control's `searching_ns` at its first and its latest top. */
     uint64_t first_paused_ns, top_paused_ns;
 

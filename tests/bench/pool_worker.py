@@ -3,7 +3,7 @@
 import sys
 import time
 
-BLOCKS = 200
+BLOCKS = 1000
 library = sys.argv[1]
 if library == "pycuda":
     import pycuda.autoinit
@@ -31,6 +31,9 @@ else:
 
 print("= 0", flush=True)
 for _ in sys.stdin:
+    # The other workers have had the caches. PyTorch's row also begins with an untimed step.
+    for _ in range(BLOCKS // 10):
+        make(1000)
     start = time.thread_time_ns()
     for _ in range(BLOCKS):
         make(1000)

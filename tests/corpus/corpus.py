@@ -21,7 +21,6 @@ MISSED = {
     "leak_wait_list_only_grows": "Growing",  # every launch waits for them all
     "leak_torchmetrics_state_never_reset": "Growing",  # it is read in every epoch
     "healthy_cupy_dark_frames_per_exposure": "Leak",  # a cache whose old entries are never hit
-    "healthy_cycles_freed_by_periodic_collection": "Leak",  # garbage
     "healthy_halving_search_drops_losers": "Leak",  # most of its models are never used again
     "healthy_instant_replay_last_seconds": "Leak",  # its window doubles, and only just fills
     "healthy_cleanup_deferred_during_burst": "Leak",  # Numba is told to put off its releases

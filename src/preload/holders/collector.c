@@ -1,8 +1,12 @@
 #include "preload/holders/collector.h"
 
+#include "preload/holders/types.h"
+#include "preload/record/holders.h"
+#include "preload/stacks/python.h"
 #include "preload/stacks/python_layout.h"
 
 #include <limits.h>
+#include <string.h>
 
 struct links {
     uintptr_t next, previous;
@@ -35,6 +39,35 @@ bool collector_find(void) {
         if (follow(follow(generations[i].head.next)->previous) != &generations[i].head)
             generations = NULL;
     return generations;
+}
+
+typedef py_ref fast_function(py_ref self, const py_ref *arguments, ssize_t count, py_ref names);
+enum { FAST_WITH_KEYWORDS = 0x82 };
+
+static fast_function *real_collect;
+
+static py_ref collect(py_ref self, const py_ref *arguments, ssize_t count, py_ref names) {
+    holders_count_collection(1);
+    py_ref result = real_collect(self, arguments, count, names);
+    holders_count_collection(-1);
+    return result;
+}
+
+/* The function is given another definition, since the program may have it under any name. */
+void collector_watch_calls(void) {
+    static struct py_method watched;
+    py_ref globals = real_collect ? NULL : py_globals(py_module("gc"));
+    py_ref function = globals ? py.PyDict_GetItemString(globals, "collect") : NULL;
+    if (!function || strcmp(function->type->name, "builtin_function_or_method") != 0)
+        return;
+    struct py_method **definition = (struct py_method **)(function + 1);
+    watched = **definition;
+    if (watched.flags != FAST_WITH_KEYWORDS || strcmp(watched.name, "collect") != 0 ||
+        !python_is_at((uintptr_t)watched.function))
+        return;
+    real_collect = (void *)watched.function;
+    watched.function = (void *)collect;
+    *definition = &watched;
 }
 
 int collector_pause(void) {

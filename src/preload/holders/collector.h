@@ -10,6 +10,10 @@
  * them, and then nothing else here may be used. */
 bool collector_find(void);
 
+/* From now on, what the program's own calls of gc.collect() release is marked so. It does nothing
+ * until the program has imported that module. */
+void collector_watch_calls(void);
+
 /* Until collector_resume is given the result, allocating starts no collection, and does not bring
  * the next one any nearer. */
 int collector_pause(void);

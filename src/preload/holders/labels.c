@@ -254,12 +254,15 @@ static void follow_local(const char *function, const char *name, py_ref value, v
 static bool follow_role(struct label *label, py_ref parent, py_ref child) {
     enum role role = type_known_as(parent->type)->role;
     label->is_in_array |= role == ROLE_ARRAY;
-    if ((role == ROLE_LRU_CACHE || role == ROLE_COLLECTION) && !label->is_folded) {
+    /* Any number of bounded containers have no bound. But each device has just one queue. */
+    if (((role == ROLE_LRU_CACHE || role == ROLE_COLLECTION) && !label->is_folded) ||
+        role == ROLE_RELEASE_QUEUE) {
         uint32_t length = 0;
         label->bound = type_bound(parent, &length);
         label->length = length;
     }
-    label->is_closed |= role >= ROLE_ARRAY || role == ROLE_LRU_CACHE || role == ROLE_COMPILED;
+    label->is_closed |= role >= ROLE_ARRAY || role == ROLE_LRU_CACHE || role == ROLE_COMPILED ||
+                        role == ROLE_RELEASE_QUEUE;
     if (role == ROLE_MODEL && !label->model_length) {
         label->model_length = (uint8_t)strlen(label->path);
         label->model_is_folded = label->is_folded;

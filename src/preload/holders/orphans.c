@@ -114,6 +114,15 @@ static void walk_garbage(struct walk *walk, const struct graph *orphans) {
         }
 }
 
+/* Classes are of a kind if they have one name, and functions if they have one code. The result is
+ * only an address to compare. */
+static py_ref kind_of(py_ref object) {
+    if (py_is_type(object))
+        return (py_ref)((struct py_type *)object)->name;
+    return type_known_as(object->type)->role == ROLE_FUNCTION ? py.PyFunction_GetCode(object)
+                                                              : &object->type->head;
+}
+
 /* Whatever a function leaves in a cycle is garbage once it returns. That piles up only where there
  * are several of a kind. */
 static void excuse_lone_garbage(struct walk *walk) {
@@ -123,7 +132,7 @@ static void excuse_lone_garbage(struct walk *walk) {
              start++) {
             if (start->kind != START_GARBAGE || start->node < walk->first_garbage)
                 continue;
-            py_ref type = &walk->graph.nodes[start->node].object->type->head;
+            py_ref type = kind_of(walk->graph.nodes[start->node].object);
             graph_add(&types, type, 0);
             uint32_t index = graph_find(&types, type);
             if (pass == 0)

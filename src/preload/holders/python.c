@@ -50,6 +50,7 @@ static void walk(bool is_asked_for, uint64_t since_serial) {
     struct turn turn = schedule_begin(is_asked_for);
     state.is_walking = true;
     state.is_wanted = false;
+    collector_watch_calls();
     bool is_complete = walk_python(is_asked_for, since_serial, turn.limit_ns);
     ledger->control.walked_since_serial = is_complete ? since_serial : 0;
     state.is_walking = false;

@@ -147,6 +147,7 @@ static const struct row {
     {"jax", "ArrayImpl", ROLE_BLOCK, of_jax_array},
     {"jax", "PjitFunction", ROLE_COMPILED, NULL},
     {"numba", "DeviceNDArrayBase", ROLE_ARRAY, NULL},
+    {"numba", "_PendingDeallocs", ROLE_RELEASE_QUEUE, NULL},
     {"pyopencl", "Array", ROLE_ARRAY, NULL},
     {"pyopencl", "MemoryObjectHolder", ROLE_BLOCK, of_opencl_memory},
     {"cv2", "UMat", ROLE_BLOCK, of_umat},
@@ -226,8 +227,21 @@ const uint64_t *type_ctypes_words(py_ref object, size_t *count) {
     return data->words;
 }
 
+/* A class that is written in Python has its figures among its own attributes. */
+static uint64_t own_number(py_ref object, const char *name) {
+    py_ref dict = py.PyObject_GenericGetDict(object, NULL);
+    py_ref value = dict ? py.PyDict_GetItemString(dict, name) : NULL;
+    uint64_t number = value && strcmp(value->type->name, "int") == 0 ? py_number(value) : 0;
+    py.Py_DecRef(dict);
+    py.PyErr_Clear();
+    return number;
+}
+
 /* Where functools keeps them, in words: only Python code could ask. */
 enum { LRU_DICT_WORD = 9, LRU_MAXSIZE_WORD = 12 };
+
+/* Numba empties its queue when it has more, unless it has been told to put that off. */
+enum { MOST_QUEUED_RELEASES = 10 };
 
 uint32_t type_bound(py_ref container, uint32_t *length) {
     struct known_type known = *type_known_as(container->type);
@@ -239,19 +253,11 @@ uint32_t type_bound(py_ref container, uint32_t *length) {
     } else if (known.role == ROLE_COLLECTION) {
         bound = (int64_t)take_number(type_get(&known, container, "maxlen"));
         *length = bound ? (uint32_t)words[PYTHON_OBJECT_LENGTH / sizeof *words] : 0;
+    } else if (known.role == ROLE_RELEASE_QUEUE && !own_number(container, "_disable_count")) {
+        bound = *length = MOST_QUEUED_RELEASES;
     }
     *length = bound > 0 ? *length : 0;
     return bound <= 0 ? 0 : bound < UINT32_MAX ? (uint32_t)bound : UINT32_MAX;
-}
-
-/* An array that is written in Python, as PyOpenCL's is, has its size among its own attributes. */
-static uint64_t own_number(py_ref object, const char *name) {
-    py_ref dict = py.PyObject_GenericGetDict(object, NULL);
-    py_ref value = dict ? py.PyDict_GetItemString(dict, name) : NULL;
-    uint64_t number = value && strcmp(value->type->name, "int") == 0 ? py_number(value) : 0;
-    py.Py_DecRef(dict);
-    py.PyErr_Clear();
-    return number;
 }
 
 uint64_t type_shown_bytes(py_ref array) {

@@ -13,7 +13,8 @@ enum role {
     ROLE_GENERATOR,
     ROLE_CELL,
     ROLE_LRU_CACHE,
-    ROLE_COLLECTION, /* a set or a deque */
+    ROLE_COLLECTION,    /* a set or a deque */
+    ROLE_RELEASE_QUEUE, /* Numba's, of what the program has let go of */
     ROLE_NUMPY,
     ROLE_MODEL,
     ROLE_OPTIMIZER,
@@ -71,7 +72,7 @@ const char *type_name(const struct py_type *type);
 py_ref type_get(const struct known_type *known, py_ref object, const char *name);
 py_ref type_call(const struct known_type *known, py_ref object, const char *name);
 
-/* The most items that a deque or an lru_cache may have, and how many it has; 0 for no bound. */
+/* The most items that a deque, a cache or a queue may have, and how many it has; 0 for no bound. */
 uint32_t type_bound(py_ref container, uint32_t *length);
 
 /* The bytes that an array of CuPy's or JAX's shows of its block; 0 for anything else. */

@@ -2,10 +2,11 @@
  */
 #include "preload/pools/blocks.h"
 #include "preload/pools/framework.h"
+#include "preload/record/use.h"
 
 static struct pool pool = DEVICE_POOL("PyOpenCL", API_OPENCL);
 static struct py_type *block_type;
-static void (*real_dealloc)(py_ref);
+static void (*real_dealloc)(py_ref), (*real_dealloc_event)(py_ref);
 
 /* By the time that an object goes, it can no longer be asked for its buffer. */
 static void end_block(py_ref object) {
@@ -35,7 +36,19 @@ static void dealloc_block(py_ref block) {
     real_dealloc(block);
 }
 
+/* The event of a copy waits for itself as it goes, to keep the host's array until then. */
+static void dealloc_copy_event(py_ref event) {
+    use_ignored_waits++;
+    real_dealloc_event(event);
+    use_ignored_waits--;
+}
+
 static bool hook(py_ref module) {
+    struct py_type *event_type = extension_type(module, "NannyEvent");
+    if (event_type) {
+        real_dealloc_event = event_type->dealloc;
+        event_type->dealloc = dealloc_copy_event;
+    }
     static struct py_method releasing = PYTHON_FUNCTION("release", release);
     static struct py_method allocating[] = {PYTHON_FUNCTION("allocate", allocate),
                                             PYTHON_FUNCTION("__call__", allocate)};

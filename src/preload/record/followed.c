@@ -4,6 +4,7 @@
 #include "preload/record/watch.h"
 
 _Atomic uint64_t followed_bits[(1 << FOLLOWED_BITS) / 64];
+THREAD_LOCAL unsigned use_ignored_waits;
 
 /* Where a slot has only one handle, `sum` is that handle. */
 static struct slot {
@@ -93,7 +94,7 @@ void followed_look_up(struct key key) {
 
 OUT_OF_LINE void use_followed_handle(struct key key) {
     const struct slot *slot = &slots[hash_of_word(key.handle, FOLLOWED_BITS)];
-    if (!may_record() ||
+    if (!may_record() || use_ignored_waits ||
         (slot->count == 1 && (slot->sum != key.handle || work_clock(ledger) < slot->due)))
         return;
     recorder_lock();

@@ -19,6 +19,18 @@ static _Atomic uint32_t announced_generation[LANGUAGE_COUNT];
 static THREAD_LOCAL enum language language_to_announce;
 static THREAD_LOCAL bool announces_floor;
 
+THREAD_LOCAL int holders_asked_collections;
+
+void holders_count_collection(int change) {
+    holders_asked_collections += change;
+}
+
+COLD void holders_note_collection(struct ledger_lives *lives) {
+    if (lives->last_work > lives->collected_work)
+        lives->earlier_collected_work = lives->collected_work;
+    lives->collected_work = work_clock(ledger);
+}
+
 void holders_listen(enum language language, holders_listener *listener) {
     listeners[language] = listener;
 }

@@ -78,3 +78,6 @@ enum walk_end {
  * gone, and where a walk that was stopped found less. */
 void holders_store(struct live_blocks blocks, enum walk_end end,
                    struct holder_words (*describe)(uint32_t holder, void *context), void *context);
+
+/* For before and after a collection of garbage that the program has asked for, in its thread. */
+void holders_count_collection(int change);

@@ -105,6 +105,8 @@ void lives_note_death(struct ledger_record *record) {
         record->flags ? use_note_death(record) : lifetime_of(ledger, record, work_clock(ledger));
     if (life.died - life.born > lives->longest_life && life.died > life.born)
         lives->longest_life = life.died - life.born;
+    if (UNLIKELY(holders_asked_collections))
+        holders_note_collection(lives);
     if (UNLIKELY(record->flags & RECORD_OLD))
         site->old_count--;
     if (UNLIKELY(record->flags & RECORD_KEPT))

@@ -134,16 +134,13 @@ uint64_t page_filter_near(const void *words, size_t count) {
     return bits;
 }
 
-static uint64_t is_taken(enum level level, uint64_t address) {
+static bool is_taken(enum level level, uint64_t address) {
     size_t slot = slot_of(level, address >> page_bits[level]);
     return atomic_load_explicit(bits_around(slot), memory_order_relaxed) >> slot % 64 & 1;
 }
 
-/* Nor is this. An address that fails the first test goes on as 0, whose bits are in the cache. */
 bool page_filter_may_hold(uint64_t address) {
     struct filter_bounds bounds = page_filter_bounds();
-    uint64_t passes = (address - bounds.lowest < bounds.span) & is_taken(FIRST, address);
-    address &= -passes;
-    return passes &
-           (is_taken(COARSE, address) | is_taken(MEDIUM, address) | is_taken(FINE, address));
+    return address - bounds.lowest < bounds.span && is_taken(FIRST, address) &&
+           (is_taken(COARSE, address) || is_taken(MEDIUM, address) || is_taken(FINE, address));
 }

@@ -123,7 +123,11 @@ void pool_find_segment(struct thread_state *thread, const struct ledger_record *
 void pools_keep_layout(void);
 void pools_forget(void);
 
-/* holders.c. The first is under the lock, for a new top and whenever the site's allocations have
+/* holders.c. While the thread runs a collection that the program asked for, each death is noted. */
+extern THREAD_LOCAL int holders_asked_collections;
+void holders_note_collection(struct ledger_lives *lives);
+
+/* Also there. The first is under the lock, for a new top and whenever the site's allocations have
  * doubled. The last follows once the lock is dropped. */
 void holders_note_birth(struct thread_state *thread, struct ledger_site *site);
 void holders_note_old_block(struct thread_state *thread, struct ledger_site *site);

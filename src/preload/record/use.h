@@ -56,6 +56,9 @@ static inline void use_handle(struct key key) {
         use_followed_handle(key);
 }
 
+/* While it is above 0, this thread uses no handle: it only clears up. */
+extern THREAD_LOCAL unsigned use_ignored_waits;
+
 /* From now on a use of `part`, such as a function, is one of `whole`, which may itself be a part.
  */
 void use_note_part(const void *part, struct key whole);

@@ -251,7 +251,7 @@ static uint64_t count_displaced(const struct facts *facts) {
 /* The three questions. */
 static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
     enum shape shape = facts->shape;
-    if (is_kept_as(facts, CAUSE_GARBAGE) && facts->holder->kept.count >= PILE_LEAST)
+    if (site_is_left_to_the_collector(facts->lead))
         return ONLY_GARBAGE;
     bool is_view = is_kept_as(facts, CAUSE_VIEW) && shape == SHAPE_PILES_UP;
     bool is_used = facts->use == USE_AGAIN && !is_view && !shape_replaces_blocks(shape);

@@ -131,9 +131,7 @@ static struct rise rise_of_site(struct report *report, const struct site *site) 
     if (site_is_seen_reserve(report, site))
         return all_blocks(&site->lives, SHAPE_FLAT);
     struct rise rise = rise_of(report, &site->lives, &site->history);
-    const struct holder *holder = site_holder(site);
-    if (rise.shape == SHAPE_PILES_UP || !holder || holder->cause != CAUSE_GARBAGE ||
-        holder->kept.count < PILE_LEAST)
+    if (rise.shape == SHAPE_PILES_UP || !site_is_left_to_the_collector(site))
         return rise;
     struct lifetime *garbage = report_alloc(report, 1, sizeof *garbage);
     *garbage = (struct lifetime){site->pile.top, site->lives.last, site->lives.last_work,

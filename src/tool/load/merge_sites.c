@@ -164,6 +164,20 @@ static void join_parts_of_items(struct report *report, struct site *site) {
     merge_holders(site);
 }
 
+/* Items with cycles of their own turn into garbage when their container goes, as a local does at
+ * the end. It is the container that made them pile up. A search at each doubling has seen about
+ * half of them there. */
+static void prefer_container_to_garbage(struct site *site) {
+    for (size_t i = 0; i < site->sighting_count && site->holder_count; i++) {
+        const struct holder *seen = &site->sightings[i].holder;
+        if (site->holders->cause == CAUSE_GARBAGE && seen->cause != CAUSE_GARBAGE &&
+            holder_is_a_container(seen) && 3 * seen->kept.count > site->pile.top.count) {
+            site->holders[0] = *seen;
+            site->holder_count = 1;
+        }
+    }
+}
+
 static void merge_retains(struct site *site) {
     struct key_index stacks = {0};
     for (size_t i = 0; i < site->retain_count; i++) {
@@ -225,6 +239,7 @@ void merge_sites(struct report *report) {
         merge_retains(&report->sites[i]);
         merge_holders(&report->sites[i]);
         join_parts_of_items(report, &report->sites[i]);
+        prefer_container_to_garbage(&report->sites[i]);
     }
     merge_findings(report);
 }

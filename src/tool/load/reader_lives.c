@@ -58,6 +58,9 @@ static void read_lives_of(struct reading *reading, const struct ledger_site *ent
         .longest_reuse =
             reading_figure(reading, facts->last_work >= facts->reuse_work ? facts->longest_reuse
                                                                           : facts->earlier_reuse),
+        .collected_work = reading_figure(reading, facts->last_work > facts->collected_work
+                                                      ? facts->collected_work
+                                                      : facts->earlier_collected_work),
         .local_of = "",
         .unseen_reason = unseen_reason_of(reading, entry),
         .threads = facts->threads,

@@ -1,5 +1,6 @@
 #include "tool/model/holders.h"
 
+#include "shared/pile.h"
 #include "tool/base/key_index.h"
 
 #include <stdio.h>
@@ -65,6 +66,15 @@ const struct holder *site_largest_holder(const struct site *site) {
                      holder_is_named(&site->holders[1]) &&
                      2 * site_held(site).count >= site->searched_count;
     return is_spread ? site->holders : site_holder(site);
+}
+
+bool site_is_left_to_the_collector(const struct site *site) {
+    const struct holder *holder = site_holder(site);
+    /* A call in its first quarter may be a part of the set-up. */
+    bool is_collected =
+        4 * site->lives.collected_work > 3 * site->lives.first_work + site->lives.last_work;
+    return holder && holder->cause == CAUSE_GARBAGE && holder->kept.count >= PILE_LEAST &&
+           !is_collected;
 }
 
 const struct holder *site_overwritten_holder(const struct site *site) {

@@ -22,6 +22,9 @@ const struct holder *site_holder(const struct site *site);
 /* The same; or else the largest of several named ones that have so many between them. */
 const struct holder *site_largest_holder(const struct site *site);
 
+/* Whether enough blocks for a pile wait for a collector that the program does not run itself. */
+bool site_is_left_to_the_collector(const struct site *site);
+
 /* Whether it has no name, and was seen only while the pile was small: it may have been a call that
  * was still running. */
 bool holder_is_outdated(const struct site *site, const struct holder *holder);

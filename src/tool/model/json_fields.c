@@ -193,6 +193,8 @@ static const struct field lives_fields[] = {
     {PLAIN("last_work", last_work, "The work clock then.")},
     {PLAIN("first_work", first_work, "The work clock when it made its first.")},
     {PLAIN("has_replaced", has_replaced, "It had released others before.")},
+    {PLAIN("collected_work", collected_work,
+           "When gc.collect() last released one of those; or 0.")},
     {PLAIN("longest_replaced", longest_replaced, "The longest life of those, in work.")},
     {PLAIN("longest_reuse", longest_reuse, "The greatest age at which a block had been used.")},
     {PLAIN("local_of", local_of, "The function whose own variables had kept the most blocks.")},

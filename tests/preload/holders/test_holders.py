@@ -17,6 +17,8 @@ KEEPERS = {
     "in_default_argument": ("remember <default argument of remember()>[*]", "default-argument"),
     "in_tracebacks": ("results[*] <traceback> <attempt()>.features", "exception"),
     "in_garbage": ("Trainer.weights", "garbage-cycle"),
+    "as_cycles_in_a_list": ("trainers[*].weights", "container"),
+    "in_numbas_queue_for_good": ("results[*]", "container"),
     "in_another_thread": ("backlog[*]", "container"),
     "beside_hostile_objects": ("results[*][*].data", "container"),
     "from_many_cells": ("results[*]", "container"),
@@ -44,6 +46,22 @@ def test_a_leak_opens_with_its_holder(gpuleak, name, way):
         first.startswith("Leak: ") and keeper["path"] in first and "64 KiB in 16 buffers" in first
     )
     assert "hunter" not in str([site.get("kept_by") for site in run.report["sites"]])
+
+
+@pytest.mark.parametrize("name", PYTHONS)
+def test_garbage_is_no_leak_while_the_program_collects_it(gpuleak, name):
+    assert "no leaks" in run_on(gpuleak, name, PROGRAM, "collected_by_hand").stderr
+    said = run_on(gpuleak, name, PROGRAM, "collected_only_at_first").report["diagnosis"]
+    assert said[0].startswith("Leak: garbage that waits for the collector"), said
+
+
+def test_one_class_that_is_left_in_its_cycle_is_no_leak(gpuleak):
+    assert "no leaks" in run_on(gpuleak, "system", PROGRAM, "in_a_class_of_a_call").stderr
+
+
+def test_numbas_queue_of_releases_has_a_bound(gpuleak):
+    site = run_on(gpuleak, "system", PROGRAM, "in_numbas_queue").report["sites"][0]
+    assert (site["leak"], site["conclusion"], site["kept_by"][0]["bound"]) == (False, "growing", 10)
 
 
 def test_a_chain_of_one_class_is_one_holder(gpuleak):

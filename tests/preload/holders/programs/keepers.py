@@ -158,6 +158,60 @@ def in_three_lists():
         (red, red, red, green, green, blue, blue, red, green, blue)[number % 10].append(block())
 
 
+def as_cycles_in_a_list():
+    """They are garbage by the time that the program ends."""
+    gc.disable()
+    trainers = []
+    for _ in range(COUNT):
+        trainers.append(Trainer())
+        trainers[-1].itself, trainers[-1].weights = trainers[-1], block()
+
+
+def collected_by_hand(until=12 * COUNT):
+    gc.disable()
+    for number in range(1, 12 * COUNT):
+        trainer = Trainer()
+        trainer.itself, trainer.weights = trainer, block()
+        if number % (2 * COUNT) == 0 and number <= until:
+            gc.collect()
+
+
+def collected_only_at_first():
+    collected_by_hand(until=2 * COUNT)
+
+
+def in_a_class_of_a_call():
+    """A class is always in a cycle. These blocks are in use until its function returns."""
+    gc.disable()
+    for name in "ABC":
+        type(name, (), {})
+
+    class Model:
+        weights = tuple(block() for _ in range(COUNT))
+
+    for weight in Model.weights * 4:
+        cl.enqueue_copy(queue, bytearray(4), weight)
+
+
+class _PendingDeallocs:
+    """Like Numba's, which has what the program has let go of."""
+
+    __module__ = "numba.cuda.cudadrv.driver"
+
+    def __init__(self, disable_count):
+        self._cons, self._disable_count = collections.deque(), disable_count
+
+
+def in_numbas_queue(count=10, disable_count=0):
+    results.append(_PendingDeallocs(disable_count))
+    for _ in range(count):
+        results[0]._cons.append((print, block(), 4096))
+
+
+def in_numbas_queue_for_good():
+    in_numbas_queue(COUNT, disable_count=1)
+
+
 def until_killed():
     in_global()
     os.kill(os.getpid(), signal.SIGKILL)
