@@ -64,7 +64,7 @@ bool site_makes_a_fixed_set(const struct site *site) {
     if (site->judged.owner == OWNER_RUNTIME)
         return site->made_by_runtime || site->is_released || site->kind == KIND_MODULE ||
                site->kind == KIND_LIBRARY;
-    return library_of_site(site)->bounded_kinds & kind_bit(site->kind);
+    return site_is_bounded_by_library(site);
 }
 
 static bool is_kept_as(const struct facts *facts, enum cause cause) {

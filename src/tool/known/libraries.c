@@ -140,7 +140,7 @@ static const struct library libraries[] = {
      .pool_advice = "Pass the pool's ImmediateAllocator in place of the MemoryPool, to see each "
                     "buffer by itself.",
      .reserve_advice = "Call the pool's free_held() between phases.", .block_noun = "buffer",
-     .block_call = "a MemoryPool",
+     .block_call = "a MemoryPool", .array_file = "pyopencl/array.py",
      .cached_kinds = BIT(CONTEXT) | BIT(QUEUE) | BIT(PROGRAM) | BIT(KERNEL)},
     {"PyCUDA", ROLE_BINDING, .paths = PATTERNS("-packages/pycuda/", "/pycuda/_driver."),
      .pool = PATTERNS("pycuda::memory_pool", "_pool_allocate$", "pooled_allocation",
@@ -367,4 +367,13 @@ bool site_is_made_in(const struct site *site, const char *const *patterns) {
         if (matches_any(site->stack.frames[i].function, patterns))
             return true;
     return false;
+}
+
+bool site_is_bounded_by_library(const struct site *site) {
+    const struct library *library = library_of_site(site);
+    const char *file = site->kind == KIND_EVENT ? library->array_file : NULL;
+    for (size_t i = 0; file && i < site->stack.count && !site->stack.frames[i].is_user; i++)
+        if (strstr(site->stack.frames[i].file, file))
+            return true;
+    return library->bounded_kinds & kind_bit(site->kind);
 }

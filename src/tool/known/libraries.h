@@ -27,6 +27,7 @@ struct library {
     const char *graph_recorder, *graph_advice;
 
     const char *stream_file; /* a part of the name of that with its classes of streams and events */
+    const char *array_file;  /* the same of its arrays, if each keeps a few events of its own */
 
     /* Its pool. */
     const char *const *pool; /* patterns of the paths and functions through which it grows */
@@ -93,6 +94,9 @@ struct frame_facts facts_of_frame(const struct frame *frame);
 /* For none, these give one whose name is "" and that has no traits. */
 const struct library *library_named(const char *name);
 const struct library *library_of_site(const struct site *site);
+
+/* Whether its library keeps only so many of these: in all, or for each array. */
+bool site_is_bounded_by_library(const struct site *site);
 
 /* Whether one of the frames inside the user's innermost has a function that matches. `patterns` may
  * be NULL. */

@@ -174,6 +174,7 @@ static void prefer_container_to_garbage(struct site *site) {
             holder_is_a_container(seen) && 3 * seen->kept.count > site->pile.top.count) {
             site->holders[0] = *seen;
             site->holder_count = 1;
+            site->searched_count = seen->kept.count;
         }
     }
 }
