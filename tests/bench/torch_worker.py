@@ -2,7 +2,7 @@
 
 A request is `WORK NUMBER MODE`. The mode is `bare`, `gpuleak`, `pile` (which also keeps a tensor in
 each step), or `history` for PyTorch's own recorder. With the arguments of switch.c, gpuleak is off
-in the first and the last. The mode `reading` answers with what a pile makes a step cost, as a ratio.
+in the first and the last. The mode `reading` answers with the ratio that a pile costs a step.
 """
 
 import ctypes

@@ -97,6 +97,7 @@ static const char *say_no_leaks(struct page *page) {
     const char *count = report_format(page->arena, "%s allocation%s, ",
                                       format_count(report->totals.allocations).text,
                                       report->totals.allocations == 1 ? "" : "s");
+    const char *peak = say_peak(page);
     for (size_t length = strlen(name);;) {
         const char *shown =
             report_format(page->arena, "%.*s%s", (int)length, name, name[length] ? "..." : "");
@@ -104,7 +105,7 @@ static const char *say_no_leaks(struct page *page) {
             page->arena, "gpuleak: %s in %s%s: %s%s.",
             report->judged.is_in_doubt ? "nothing is known to leak" : "no leaks",
             say_process(page, shown),
-            report->reason == REASON_ABRUPT ? ", which ended abruptly" : "", count, say_peak(page));
+            report->reason == REASON_ABRUPT ? ", which ended abruptly" : "", count, peak);
         if (strlen(line) <= COLUMNS || (!*count && length <= SHORTEST_NAME))
             return line;
         length -= !*count;
