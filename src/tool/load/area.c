@@ -150,3 +150,15 @@ void samples_end_with(struct report *report, struct stored_sample sample) {
     if (time > report->time)
         report->time = time;
 }
+
+void samples_end_at_death(struct report *report) {
+    const struct sample *samples = report->footprint.samples;
+    size_t count = report->footprint.sample_count, dead = count;
+    while (dead && samples[dead - 1].bytes[GAUGE_RESIDENT] == UNKNOWN_BYTES)
+        dead--;
+    /* A program that outlives its first thread shows no memory either, but goes on allocating. */
+    if (dead && dead < count && samples[dead].events == samples[count - 1].events) {
+        report->footprint.sample_count = dead + 1;
+        report->time = samples[dead].time;
+    }
+}

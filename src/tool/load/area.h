@@ -60,3 +60,7 @@ struct stored_sample sample_at_exit(const struct ledger_header *header);
 /* After area_read: makes this sample the report's last, and its time the report's, unless events
  * came later. */
 void samples_end_with(struct report *report, struct stored_sample sample);
+
+/* Ends the samples and the report's time where a killed program was first seen without memory. Its
+ * driver may take seconds more to let go, which must not read as idle time. */
+void samples_end_at_death(struct report *report);

@@ -25,6 +25,7 @@ struct report *ledger_report(int descriptor, struct symbols *symbols, struct rea
         report->time = age > report->time ? age : report->time;
     } else {
         report->reason = REASON_ABRUPT;
+        samples_end_at_death(report);
     }
     ledger_copy_free(copy);
     judge(report);

@@ -80,6 +80,8 @@ static struct report *make_report(struct reporter *reporter, struct order order)
     sampler_read(&reporter->sampler, report);
     report->time = last_event;
     samples_end_with(report, sample);
+    if (order.reason == REASON_ABRUPT)
+        samples_end_at_death(report);
     report->reason = order.reason;
     report->number = area_report_count(program->area) + 1;
     program->area->report_count = report->number;

@@ -42,6 +42,12 @@ def test_a_hoard_with_no_gpu_work_between_is_neither_cleared_nor_failed(gpuleak,
     assert "no leaks" not in run.stderr
 
 
+def test_a_slow_death_is_no_pause_in_a_hoard(gpuleak, shapes):
+    report = gpuleak.run(shapes, "hoard_then_die_slowly").report
+    site = report.site_at("growth_shapes.c", "keep")
+    assert (report["reason"], site["conclusion"]) == ("abrupt", "leak")
+
+
 @pytest.mark.parametrize("shape", VERDICTS)
 def test_the_verdict_at_exit(gpuleak, shapes, shape):
     report = gpuleak.run(shapes, shape).report

@@ -1,7 +1,10 @@
 /* Usage: growth_shapes SHAPE [wait]
  * Allocates in one of the shapes that verdicts tell apart. With `wait` it pauses before it ends. */
+#define _GNU_SOURCE
 #include "opencl_setup.h"
 
+#include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -131,6 +134,22 @@ static void hoard_without_work(void) {
     release_down_to(0);
 }
 
+static int linger(void *unused) {
+    (void)unused;
+    return (int)sleep(2);
+}
+
+/* A child that shares its memory keeps that mapped, as a driver does while it cleans up. */
+static void hoard_then_die_slowly(void) {
+    static _Alignas(16) char stack[1 << 16];
+    for (int step = 0; step < STEPS; step++) {
+        keep(BYTES);
+        usleep(10000);
+    }
+    REQUIRE(clone(linger, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL) > 0);
+    raise(SIGKILL);
+}
+
 static void freed_at_shutdown(void) {
     leak();
     release_down_to(0);
@@ -205,6 +224,7 @@ static const struct {
     SHAPE(enlarged_buffer),
     SHAPE(freed_at_shutdown),
     SHAPE(hoard_without_work),
+    SHAPE(hoard_then_die_slowly),
     SHAPE(weights_then_compute),
     SHAPE(weights_then_idle),
     SHAPE(weights_then_requests),
