@@ -23,7 +23,8 @@ MISSED = {
     "healthy_cupy_dark_frames_per_exposure": "Leak",  # a cache whose old entries are never hit
     "healthy_halving_search_drops_losers": "Leak",  # most of its models are never used again
     "healthy_instant_replay_last_seconds": "Leak",  # its window doubles, and only just fills
-    "healthy_cleanup_deferred_during_burst": "Leak",  # Numba is told to put off its releases
+    "healthy_cleanup_deferred_during_burst": "Leak",  # Numba's releases are put off to the end
+    "healthy_option_batches_with_deferred_frees": "Leak",  # the same
     "leak_ergas_called_per_tile": "Leak at gpu_models.py:141",  # the metric's copy is made there
     "leak_captioner_trims_text_but_not_cache": "Growing",  # each block replaces a smaller one
     "leak_cupy_waterfall_cut_on_wrong_axis": "Growing",  # the same
@@ -34,6 +35,7 @@ MISSED = {
     "leak_overlap_keeps_whole_signal": "Growing",  # each block replaces a smaller one
     "leak_self_loops_added_again": "Growing",  # the same
     "leak_keyword_spotter_never_trims_audio": "Growing",  # the same
+    "leak_seismometer_buffer_never_consumed": "Growing",  # the same
     "leak_segmentation_precision_metric_never_reset": "Growing",  # it is read in every epoch
 }
 

@@ -59,17 +59,12 @@ static void add_young(struct rise *pile, struct rise even, struct rise young, ui
 
 /* A cache at the same line has entries that it has never evicted, because they are in use. A block
  * that is like the idle ones is one of them: a stray address can make any look used. */
-static struct rise without_used(struct report *report, struct rise rise, uint64_t now) {
-    struct lifetime *blocks = report_alloc(report, rise.count, sizeof *blocks);
-    struct rise idle = {.blocks = blocks}, kept = idle;
-    for (size_t i = 0; i < rise.count; i++)
-        if (!was_used_again(&rise.blocks[i], rise.blocks->born, now))
-            blocks[idle.count++] = rise.blocks[i];
-    struct spread sizes = sizes_of(idle.count ? idle : rise);
-    for (size_t i = 0; i < rise.count; i++)
-        if (!was_used_again(&rise.blocks[i], rise.blocks->born, now) ||
-            is_like(&rise.blocks[i], sizes))
-            blocks[kept.count++] = rise.blocks[i];
+static struct rise idle_or_like(struct report *report, struct rise rise, uint64_t now,
+                                struct spread sizes) {
+    struct rise kept = {.blocks = report_alloc(report, rise.count, sizeof *rise.blocks)};
+    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++)
+        if (!was_used_again(block, rise.blocks->born, now) || is_like(block, sizes))
+            kept.blocks[kept.count++] = *block;
     return kept.count ? kept : rise;
 }
 
@@ -79,8 +74,9 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
     struct rise young = {.blocks = old.blocks + old.count, .count = lives->count - old.count};
     struct rise even = from_block(old, start);
     bool is_used = use_of_pile(even.blocks, even.count, now) == USE_AGAIN;
+    struct rise idle = idle_or_like(report, even, now, (struct spread){.min = UINT64_MAX});
     if (lives->has_replaced && !is_used)
-        even = without_used(report, even, now);
+        even = idle_or_like(report, even, now, sizes_of(idle));
     struct spread sizes = sizes_of(even);
     struct rise pile = {SHAPE_PILES_UP, .is_slowing = old.is_slowing};
     pile.blocks = report_alloc(report, lives->count, sizeof *old.blocks);

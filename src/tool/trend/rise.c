@@ -3,6 +3,7 @@
 #include "shared/pile.h"
 #include "tool/model/history.h"
 #include "tool/model/sites.h"
+#include "tool/trend/climb.h"
 #include "tool/trend/extent.h"
 
 #include <sys/param.h>
@@ -42,25 +43,28 @@ static bool keeps_rising(const uint64_t floors[SLICES + 1]) {
 }
 
 /* The first of the blocks with which the floor kept rising until `end`; or their count. A rise that
- * begins late must be as steep as all that came before, or long and steady: any slow filling looks
- * even in a short stretch. */
+ * begins late must be as steep as all that came before, since a short stretch always looks even. */
 static size_t start_of_rise(struct rise old, uint64_t end) {
+    uint64_t set_up_end = old.blocks->born + (end - old.blocks->born) / SET_UP_SHARE;
     for (size_t first = 0; count_rounds(old.blocks + first, old.count - first) >= PILE_LEAST;) {
         uint64_t from = old.blocks[first].born, span = end - from;
         uint64_t floors[SLICES + 1] = {floor_at(old, from + span / SET_UP_SHARE)};
         for (size_t i = 1; i <= SLICES; i++)
             floors[i] = floor_at(old, from + span * i / SLICES);
-        uint64_t set_up = MIN(from, old.blocks->born + (end - old.blocks->born) / SET_UP_SHARE);
+        uint64_t set_up = MIN(from, set_up_end);
         double before = (double)(floor_at(old, from) - floor_at(old, set_up));
         double gain = (double)(floors[SLICES] - floor_at(old, from));
-        bool is_steep = gain * (double)(from - set_up) >= before * (double)span;
-        bool is_steady = 3 * span >= end - old.blocks->born && gain >= 2 * PILE_LEAST &&
-                         floors[SLICES] - floors[SLICES / 2] >= floors[SLICES / 2] - floors[0];
-        if (keeps_rising(floors) && (is_steep || is_steady))
+        if (keeps_rising(floors) && gain * (double)(from - set_up) >= before * (double)span)
             return first;
         first = born_by(old, from + span / 2);
     }
-    return old.count;
+    /* A cache slows down because it has hits. Blocks that nothing uses again may come unevenly. */
+    struct rise rest = from_block(old, born_by(old, set_up_end));
+    bool is_idle =
+        count_rounds(rest.blocks, rest.count) >= PILE_LEAST &&
+        rise_is_recent((double)set_up_end, (double)rest.blocks[rest.count - 1].born, (double)end) &&
+        use_of_pile(old.blocks, old.count, end) == USE_STALE;
+    return old.count - (is_idle ? rest.count : 0);
 }
 
 /* Data may have come first, and be in use while the same line leaks. */

@@ -1,5 +1,7 @@
 """Mixed workloads at one line get the true answer, whatever their circumstances."""
 
+import random
+
 import pytest
 from cases import snapshot
 from commands import paused
@@ -45,6 +47,31 @@ def test_the_answer_is_the_truth(gpuleak, seed, leaks):
         truth = ("leak", count, size) if leaks else "healthy"
         for report in reports_of(gpuleak, workload, is_killed=(seed + number) % 2):
             assert answer(report) == truth, (circumstances, report["reason"])
+
+
+class KeepsSome(Workload):
+    """Each of 300 requests makes a block, and `self.leaks` numbers those that keep it."""
+
+    def write(self):
+        for number in range(300):
+            block = self.make(512 * KIB)
+            self.release([self.make() for _ in range(self.circumstances.temporaries)])
+            self.release([] if number in self.leaks else [block])
+        self.step("p")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_leak_on_a_path_that_is_taken_ever_less_often(gpuleak, seed):
+    choose = random.Random(seed)
+    failed = {*choose.sample(range(150), 24), *choose.sample(range(150, 280), 8), 280}
+    workload = KeepsSome(seed, failed, CIRCUMSTANCES[seed % 2])
+    for report in reports_of(gpuleak, workload, is_killed=seed % 3):
+        assert answer(report) == ("leak", 33, 33 * 512 * KIB)
+
+
+def test_the_first_results_may_be_kept_as_examples(gpuleak):
+    for report in reports_of(gpuleak, KeepsSome(0, range(100), Circumstances()), is_killed=False):
+        assert answer(report) == "healthy"
 
 
 class LateLeak(Workload):
