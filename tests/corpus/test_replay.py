@@ -47,6 +47,12 @@ def test_a_search_after_a_rise_does_not_make_it_look_like_a_set_up(gpuleak):
     assert said[0].startswith("Growing: listeners[*]"), said
 
 
+def test_a_last_block_that_may_be_a_healthy_one_makes_an_uneven_size_inexact(gpuleak):
+    """34 uploads failed, and the program ended with one that did not."""
+    said = judged_again(gpuleak, RECORDED / "leak_failed_upscales_keep_tracebacks.json.xz")
+    assert "about 78.5 MiB in 35 tensors" in said["diagnosis"][0]
+
+
 def test_blocks_that_stray_addresses_named_count_with_their_leak(gpuleak):
     """Each of 30 requests keeps the keys and values of 12 layers."""
     said = judged_again(gpuleak, RECORDED / "outside" / "leak_generate_sessions.json.xz")
