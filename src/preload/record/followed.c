@@ -3,6 +3,8 @@
 #include "preload/record/handles.h"
 #include "preload/record/watch.h"
 
+#include <sys/param.h>
+
 _Atomic uint64_t followed_bits[(1 << FOLLOWED_BITS) / 64];
 THREAD_LOCAL unsigned use_ignored_waits;
 
@@ -88,8 +90,10 @@ void followed_look_up(struct key key) {
     else
         note_use_with_parents(record);
     struct slot *slot = &slots[hash_of_word(key.handle, FOLLOWED_BITS)];
+    /* Markers and waits do not move the work clock, and a second use at one reading is no news. */
+    uint64_t due = MAX(use_next_due(record->born_work), work_clock(ledger) + 1);
     if (slot->count == 1 && slot->sum == key.handle)
-        atomic_store_explicit(&slot->due, use_next_due(record->born_work), memory_order_relaxed);
+        atomic_store_explicit(&slot->due, due, memory_order_relaxed);
 }
 
 OUT_OF_LINE void use_followed_handle(struct key key) {
