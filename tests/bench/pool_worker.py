@@ -10,6 +10,22 @@ if library == "pycuda":
     import pycuda.tools
 
     make = pycuda.tools.DeviceMemoryPool().allocate
+elif library == "rmm":
+    import ctypes
+
+    import rmm
+
+    # RMM's own runtime does not work over the stand-in driver, so its reserve is made here.
+    driver, primary, reserve = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
+    assert driver.cuInit(0) == driver.cuDevicePrimaryCtxRetain(ctypes.byref(primary), 0) == 0
+    assert driver.cuCtxSetCurrent(primary) == 0
+    assert driver.cuMemAlloc_v2(ctypes.byref(reserve), ctypes.c_size_t(1 << 20)) == 0
+    upstream = rmm.mr.CallbackMemoryResource(lambda *_: reserve.value, lambda *_: None)
+    pool = rmm.mr.PoolMemoryResource(upstream, 1 << 20, 1 << 20)
+
+    def make(size):
+        pool.deallocate(pool.allocate(size), size)
+
 elif library.startswith("tensorflow"):
     import tensorflow as tf
     import tensorflow_api
