@@ -322,12 +322,9 @@ static enum ground ground_of(const struct facts *facts) {
 struct trend judge_pile(const struct report *report, const struct whole_pile *pile) {
     const struct lifetime *blocks = pile->rise.blocks;
     size_t count = pile->rise.count;
-    struct facts facts = {report,
-                          pile,
-                          pile->lead,
-                          site_holder(pile->lead),
-                          .first = blocks[0],
-                          .last = blocks[count - 1]};
+    struct facts facts = {report, pile, pile->lead, .holder = site_holder(pile->lead)};
+    facts.first = blocks[0];
+    facts.last = blocks[count - 1];
     facts.shape = pile->rise.shape;
     facts.size = lifetimes_sum(blocks, count);
     facts.weight = is_code(pile->lead) ? 0 : site_weight(pile->lead);

@@ -20,8 +20,8 @@ static const char *const sentences[GROUND_COUNT] = {
                     "still, it needs a limit."),
     [WITHIN_ONE_CALL] = ("They lie within one call of a library. It is a leak only if the results "
                          "of many calls are kept."),
-    [TOO_FEW_ROUNDS] = ("There was too little work between them to tell a leak from a set-up. A "
-                        "longer run would settle it."),
+    [TOO_FEW_ROUNDS] = ("They came in too few steps of work to tell a leak from a set-up. A longer "
+                        "run would settle it."),
     [LIBRARYS_OWN] = "A library makes these for its own work, and may release them later.",
     [HOLDER_NOT_YET_SOUGHT] =
         "It may be a set-up that is under way. A snapshot finds its holder, and settles it.",

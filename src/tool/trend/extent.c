@@ -51,7 +51,8 @@ static void add_young(struct rise *pile, struct rise even, struct rise young, ui
     uint64_t room = lifetimes_sum(added, count).count;
     bool are_many = (double)room > due + 4 * wobble * (1 + (double)(now - newest.born) / span);
     bool is_brief = count && added[count - 1].died <= added[count - 1].born + longest;
-    pile->is_estimate = wobble > 1.0 / LEAST_SHARE && (are_many || (is_brief && !newest.is_live));
+    bool is_uneven = wobble > 1.0 / LEAST_SHARE || pile->shape == SHAPE_FEW_ROUNDS;
+    pile->is_estimate = is_uneven && (are_many || (is_brief && !newest.is_live));
     room = are_many ? (uint64_t)fmin(due + fmin(wobble, 0.5), (double)room) : room;
     for (; room; room -= added++->size.count, pile->count++)
         if (added->size.count > room)
@@ -79,7 +80,7 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
     if (lives->has_replaced && !is_used)
         even = idle_or_like(report, even, now, sizes_of(idle));
     struct spread sizes = sizes_of(even);
-    struct rise pile = {SHAPE_PILES_UP, .is_slowing = old.is_slowing};
+    struct rise pile = {old.shape, .is_slowing = old.is_slowing};
     pile.blocks = report_alloc(report, lives->count, sizeof *old.blocks);
     for (size_t i = 0; i < start; i++)
         if ((use_of_block(&old.blocks[i], now) == USE_AGAIN) == is_used &&

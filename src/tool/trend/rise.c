@@ -58,13 +58,13 @@ static size_t start_of_rise(struct rise old, uint64_t end) {
             return first;
         first = born_by(old, from + span / 2);
     }
-    /* A cache slows down because it has hits. Blocks that nothing uses again may come unevenly. */
-    struct rise rest = from_block(old, born_by(old, set_up_end));
-    bool is_idle =
-        count_rounds(rest.blocks, rest.count) >= PILE_LEAST &&
-        rise_is_recent((double)set_up_end, (double)rest.blocks[rest.count - 1].born, (double)end) &&
-        use_of_pile(old.blocks, old.count, end) == USE_STALE;
-    return old.count - (is_idle ? rest.count : 0);
+    /* Only hits slow a cache. Stale blocks may come unevenly, so a pause of two gaps is none. */
+    size_t first = born_by(old, set_up_end);
+    uint64_t rounds = count_rounds(old.blocks + first, old.count - first);
+    if (rounds < FEWEST_ROUNDS || use_of_pile(old.blocks, old.count, end) != USE_STALE)
+        return old.count;
+    uint64_t span = (old.blocks[old.count - 1].born - set_up_end) * (rounds + 2) / rounds;
+    return rise_is_recent(0, (double)span, (double)(end - set_up_end)) ? first : old.count;
 }
 
 /* Data may have come first, and be in use while the same line leaks. */
@@ -94,11 +94,12 @@ static struct rise pile_of_old_blocks(struct report *report, const struct lives 
     size_t start = start_of_rise(old, end);
     old.is_slowing = start == old.count;
     /* Where nothing was ever released, every block counts, however they came. */
-    if (!lives->has_replaced && count_rounds(old.blocks, old.count) >= PILE_LEAST)
-        start = 0;
+    if (!lives->has_replaced)
+        start = count_rounds(old.blocks, old.count) >= PILE_LEAST ? 0 : old.count;
     start = start_after_data(lives, old, start, end);
-    return start < old.count ? extent_of_pile(report, lives, old, start)
-                             : (struct rise){.shape = SHAPE_FLAT};
+    bool are_few = count_rounds(old.blocks + start, old.count - start) < PILE_LEAST;
+    old.shape = are_few ? SHAPE_FEW_ROUNDS : SHAPE_PILES_UP;
+    return start < old.count ? extent_of_pile(report, lives, old, start) : (struct rise){0};
 }
 
 /* A block that is released just before a larger one takes its place never raises the floor. */

@@ -68,5 +68,7 @@ def test_a_floor_that_stopped_early_is_not_revived_by_a_late_tall_tooth(gpuleak)
 
 
 def test_a_plain_pile_after_the_teeth_is_judged_as_a_whole(gpuleak):
-    run, _ = search(gpuleak, 30, 40, "late", "dropped")
-    assert opening(run).startswith("Leak: hoard[*] (a local of search) keeps 155 MiB")
+    """The last step's blocks end with the run, as its temporaries would."""
+    run, site = search(gpuleak, 30, 40, "late", "dropped")
+    assert opening(run).startswith("Leak: hoard[*] (a local of search) keeps about 155 MiB")
+    assert site["leaked"]["count"] == 20 + 20 * 30

@@ -54,7 +54,7 @@ class KeepsSome(Workload):
 
     def write(self):
         for number in range(300):
-            block = self.make(512 * KIB)
+            block = self.make(4096 * KIB)
             self.release([self.make() for _ in range(self.circumstances.temporaries)])
             self.release([] if number in self.leaks else [block])
         self.step("p")
@@ -66,11 +66,19 @@ def test_a_leak_on_a_path_that_is_taken_ever_less_often(gpuleak, seed):
     failed = {*choose.sample(range(150), 24), *choose.sample(range(150, 280), 8), 280}
     workload = KeepsSome(seed, failed, CIRCUMSTANCES[seed % 2])
     for report in reports_of(gpuleak, workload, is_killed=seed % 3):
-        assert answer(report) == ("leak", 33, 33 * 512 * KIB)
+        assert answer(report) == ("leak", 33, 33 * 4096 * KIB)
+
+
+@pytest.mark.parametrize("temporaries", [0, 3])
+def test_a_few_blocks_that_a_rare_path_keeps_are_growing(gpuleak, temporaries):
+    workload = KeepsSome(0, [30, 50, 140, 160, 230], Circumstances(temporaries))
+    first, last = reports_of(gpuleak, workload, is_killed=True)
+    assert answer(first)[0] == answer(last)[0] == "growing"
+    assert "20 MiB in 5 buffers" in last["diagnosis"][0]
 
 
 def test_the_first_results_may_be_kept_as_examples(gpuleak):
-    for report in reports_of(gpuleak, KeepsSome(0, range(100), Circumstances()), is_killed=False):
+    for report in reports_of(gpuleak, KeepsSome(0, range(60), Circumstances()), is_killed=False):
         assert answer(report) == "healthy"
 
 
