@@ -57,3 +57,11 @@ def test_blocks_that_stray_addresses_named_count_with_their_leak(gpuleak):
     """Each of 30 requests keeps the keys and values of 12 layers."""
     said = judged_again(gpuleak, RECORDED / "outside" / "leak_generate_sessions.json.xz")
     assert "144 MiB in 720 tensors" in said["diagnosis"][0]
+
+
+@pytest.mark.parametrize(
+    "name", ["healthy_cleanup_deferred_during_burst", "healthy_option_batches_with_deferred_frees"]
+)
+def test_what_waits_in_numbas_queue_is_not_for_the_user_to_free(gpuleak, name):
+    first = judged_again(gpuleak, RECORDED / f"{name}.json.xz")["diagnosis"][0]
+    assert first.endswith("cuda.defer_cleanup(): leave that block now and then."), first

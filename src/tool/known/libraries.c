@@ -109,7 +109,10 @@ static const struct library libraries[] = {
      .cap_setting = "maximum_pool_size, or the arena's size", .reports_failure = true,
      .block_noun = "buffer", .block_call = "RMM's pool",
      .cached_kinds = BIT(CONTEXT) | BIT(EVENT) | BIT(POOL)},
-    {"Numba", ROLE_FRAMEWORK, .paths = PATTERNS("-packages/numba/", "/numba_cuda/")},
+    {"Numba", ROLE_FRAMEWORK, .paths = PATTERNS("-packages/numba/", "/numba_cuda/"),
+     .release_queue = ".deallocations",
+     .queue_advice = "The program has let go of them, but Numba frees nothing inside "
+                     "cuda.defer_cleanup(): leave that block now and then."},
     {"CUB", ROLE_BINDING, .paths = PATTERNS("/cub/util_allocator.cuh"),
      .functions = PATTERNS("::CachingDeviceAllocator::"),
      .pool = PATTERNS("/cub/util_allocator.cuh", "::CachingDeviceAllocator::"),

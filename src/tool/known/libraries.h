@@ -58,6 +58,8 @@ struct library {
 
     /* A cache that it keeps of another library's objects. */
     const char *cached_library, *cache_advice;
+    /* The attribute in which it queues what the program has let go of. */
+    const char *release_queue, *queue_advice;
 
     /* A function that frees old blocks only when it is next asked for a new one. */
     const char *late_allocator;

@@ -90,6 +90,9 @@ const char *advise_on_holder(struct report *report, const struct site *site,
                              format_count(holder->bound).text);
     if (holder->language != LANGUAGE_PYTHON)
         return advise_on_handles(report, site, holder);
+    const struct library *library = library_of_site(site);
+    if (library->release_queue && strstr(holder->path, library->release_queue))
+        return library->queue_advice;
     if (holder->is_bare_handle && counterpart_call(site))
         return report_format(report, "%s These are bare addresses: each also needs a call of %s.",
                              remedies[holder->cause], counterpart_call(site));
@@ -99,7 +102,7 @@ const char *advise_on_holder(struct report *report, const struct site *site,
     if (is_chain(holder))
         return "Each one refers to another, so the first keeps them all: cut the link to those "
                "that are done with.";
-    const char *value = is_in_container ? library_of_site(site)->block_advice : NULL;
+    const char *value = is_in_container ? library->block_advice : NULL;
     return report_format(report, "%s%s", remedies[holder->cause],
                          say_after(report, " ", value ? value : ""));
 }
