@@ -1,12 +1,16 @@
 """How the recorder's memory and the time of a report grow with the program."""
 
+import itertools
 import json
 import signal
+import statistics
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from cases import snapshot
+from commands import paused
 from harness import wait_for
 from measure import CannotRun, duration, workers_of
 from real_pytorch import RELEASES, environment_for
@@ -149,10 +153,25 @@ def generated_code(bench):
     long_job(bench, "A service that compiles code for each request", "generated_job.py", requests)
 
 
+def seconds_of_a_search(bench, objects, order):
+    process = paused(bench.tool, sys.executable, HERE / "search_job.py", objects, order)
+    totals = [snapshot(bench.tool, process)["search_seconds"] for _ in range(8)]
+    bench.tool.finish(process)
+    return statistics.median(later - earlier for earlier, later in itertools.pairwise(totals))
+
+
+def search(bench):
+    print("\nA search for holders, for each million Python objects")
+    base = seconds_of_a_search(bench, 0, "ordered")
+    for order in ("ordered", "shuffled"):
+        say(order, duration(1e9 * (seconds_of_a_search(bench, 1_000_000, order) - base)))
+
+
 ROWS = {
     "flat": flat,
     "blocks": many_blocks,
     "generated": generated_code,
+    "search": search,
     "handles": lambda bench: handles(bench, 1_000_000),
     "site-memory": lambda bench: sites(bench, 10_000),
     "handles-10x": lambda bench: handles(bench, 10_000_000),
