@@ -1,6 +1,7 @@
 /* The recorder's notes: failures, handovers, and what it could not see. */
 #include "tool/load/reader_parts.h"
 
+#include "tool/model/lives.h"
 #include "tool/model/sites.h"
 
 #include <string.h>
@@ -117,6 +118,9 @@ static void add_holder(struct reading *reading, const struct ledger_note *note) 
     }
     if (note->last_work != entry->walk)
         return;
+    uint64_t count = lifetimes_sum(site->lives.items, site->lives.count).count;
+    if (note->last_serial >= entry->lives.newest_serial && site->searched_count < count)
+        site->lives.released_count = count - site->searched_count;
     site->holders =
         report_grow(reading->report, site->holders, site->holder_count, sizeof *site->holders);
     site->holders[site->holder_count++] = holder;

@@ -195,6 +195,8 @@ static const struct field lives_fields[] = {
     {PLAIN("has_replaced", has_replaced, "It had released others before.")},
     {PLAIN("collected_work", collected_work,
            "When gc.collect() last released one of those; or 0.")},
+    {PLAIN("released_count", released_count,
+           "How many of the blocks had gone when holders were searched for after that.")},
     {PLAIN("longest_replaced", longest_replaced, "The longest life of those, in work.")},
     {PLAIN("longest_reuse", longest_reuse, "The greatest age at which a block had been used.")},
     {PLAIN("local_of", local_of, "The function whose own variables had kept the most blocks.")},

@@ -54,6 +54,7 @@ struct lives lives_of_all(struct report *report, const int *members, size_t coun
         all.last_work = MAX(all.last_work, part->last_work);
         all.has_replaced |= part->has_replaced;
         all.collected_work = MAX(all.collected_work, part->collected_work);
+        all.released_count += part->released_count;
         all.longest_replaced = MAX(all.longest_replaced, part->longest_replaced);
         all.longest_reuse = MAX(all.longest_reuse, part->longest_reuse);
         all.local_of = part->local_count > all.local_count ? part->local_of : all.local_of;

@@ -217,6 +217,7 @@ struct lives {
     uint64_t longest_replaced;      /* of their lives */
     uint64_t longest_reuse;         /* the greatest age at which a block was used before it */
     uint64_t collected_work; /* when a call of gc.collect() last released one before it; or 0 */
+    uint64_t released_count; /* of the items, by the time of a search for holders after it */
     /* The function whose own variables kept the most blocks before it, or ""; and how many. */
     const char *local_of;
     uint64_t local_count;

@@ -27,8 +27,8 @@ static bool is_like(const struct lifetime *block, struct spread sizes) {
 
 /* Blocks that are too young to have outlived all others belong to the pile if they are like its
  * blocks and last as they do. Where those are far more than its pace explains, the pace decides. */
-static void add_young(struct rise *pile, struct rise even, struct rise young, uint64_t now,
-                      uint64_t longest) {
+static struct rise with_young(struct rise pile, struct rise even, struct rise young, uint64_t now,
+                              uint64_t longest) {
     const struct lifetime newest = even.blocks[even.count - 1];
     uint64_t halfway = even.blocks->born + (newest.born - even.blocks->born) / 2;
     struct rise later = from_block(even, born_by(even, halfway) - 1);
@@ -43,7 +43,7 @@ static void add_young(struct rise *pile, struct rise even, struct rise young, ui
     }
     double due = pace * (double)(now - newest.born) + 1.0 / LEAST_SHARE;
     struct spread sizes = sizes_of(even);
-    struct lifetime *added = pile->blocks + pile->count;
+    struct lifetime *added = pile.blocks + pile.count;
     size_t count = 0;
     for (const struct lifetime *life = young.blocks; life < young.blocks + young.count; life++)
         if (is_like(life, sizes) && life->died >= newest.died && life->is_live >= newest.is_live)
@@ -51,12 +51,13 @@ static void add_young(struct rise *pile, struct rise even, struct rise young, ui
     uint64_t room = lifetimes_sum(added, count).count;
     bool are_many = (double)room > due + 4 * wobble * (1 + (double)(now - newest.born) / span);
     bool is_brief = count && added[count - 1].died <= added[count - 1].born + longest;
-    bool is_uneven = wobble > 1.0 / LEAST_SHARE || pile->shape == SHAPE_FEW_ROUNDS;
-    pile->is_estimate = is_uneven && (are_many || (is_brief && !newest.is_live));
+    bool is_uneven = wobble > 1.0 / LEAST_SHARE || pile.shape == SHAPE_FEW_ROUNDS;
+    pile.is_estimate = is_uneven && (are_many || (is_brief && !newest.is_live));
     room = are_many ? (uint64_t)fmin(due + fmin(wobble, 0.5), (double)room) : room;
-    for (; room; room -= added++->size.count, pile->count++)
+    for (; room; room -= added++->size.count, pile.count++)
         if (added->size.count > room)
             added->size = (struct amount){added->size.bytes / added->size.count * room, room};
+    return pile;
 }
 
 /* A cache at the same line has entries that it has never evicted, because they are in use. A block
@@ -88,6 +89,7 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
             pile.blocks[pile.count++] = old.blocks[i];
     memcpy(pile.blocks + pile.count, even.blocks, even.count * sizeof *even.blocks);
     pile.count += even.count;
-    add_young(&pile, even, young, now, lives->longest_replaced);
-    return pile;
+    struct rise all = with_young(pile, even, young, now, lives->longest_replaced);
+    bool were_seen_gone = lives->released_count == lifetimes_sum(young.blocks, young.count).count;
+    return all.is_estimate && were_seen_gone ? pile : all;
 }

@@ -1,10 +1,12 @@
 """Mixed workloads at one line get the true answer, whatever their circumstances."""
 
 import random
+import sys
 
 import pytest
 from cases import snapshot
 from commands import paused
+from harness import source_path
 from workloads import KIB, SMALL, Circumstances, Workload
 
 SEEDS = range(16)
@@ -75,6 +77,14 @@ def test_a_few_blocks_that_a_rare_path_keeps_are_growing(gpuleak, temporaries):
     first, last = reports_of(gpuleak, workload, is_killed=True)
     assert answer(first)[0] == answer(last)[0] == "growing"
     assert "20 MiB in 5 buffers" in last["diagnosis"][0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_search_at_exit_shows_that_the_last_block_is_no_part_of_a_rare_leak(gpuleak, seed):
+    pytest.importorskip("pyopencl")
+    run = gpuleak.run(sys.executable, source_path("rare_path.py"), seed)
+    assert run.stdout == "14\n"
+    assert run.report["diagnosis"][0].startswith("Leak: failed[*] keeps 28 MiB in 14 buffers")
 
 
 def test_the_first_results_may_be_kept_as_examples(gpuleak):
