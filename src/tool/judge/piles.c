@@ -179,7 +179,7 @@ static enum ground ground_without_work(const struct facts *facts) {
                     (is_recent ? 0 : byte_seconds * (double)facts->size.bytes);
     bool is_slow = facts->size.count >= PILE_LEAST && !has_worked && seconds >= making;
     bool has_rounds = facts->shape == SHAPE_FEW_ROUNDS && facts->is_going &&
-                      MAX(facts->size.bytes, facts->weight) >= 4 * report->min_leak;
+                      MAX(facts->size.bytes, facts->weight) >= report->min_leak;
     return is_slow || has_rounds ? TOO_FEW_ROUNDS : MADE_IN_ONE_GO;
 }
 

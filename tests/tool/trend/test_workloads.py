@@ -54,9 +54,13 @@ def test_the_answer_is_the_truth(gpuleak, seed, leaks):
 class KeepsSome(Workload):
     """Each of 300 requests makes a block, and `self.leaks` numbers those that keep it."""
 
+    def __init__(self, seed, leaks, circumstances, size=512 * KIB):
+        self.size = size
+        super().__init__(seed, leaks, circumstances)
+
     def write(self):
         for number in range(300):
-            block = self.make(4096 * KIB)
+            block = self.make(self.size)
             self.release([self.make() for _ in range(self.circumstances.temporaries)])
             self.release([] if number in self.leaks else [block])
         self.step("p")
@@ -68,15 +72,16 @@ def test_a_leak_on_a_path_that_is_taken_ever_less_often(gpuleak, seed):
     failed = {*choose.sample(range(150), 24), *choose.sample(range(150, 280), 8), 280}
     workload = KeepsSome(seed, failed, CIRCUMSTANCES[seed % 2])
     for report in reports_of(gpuleak, workload, is_killed=seed % 3):
-        assert answer(report) == ("leak", 33, 33 * 4096 * KIB)
+        assert answer(report) == ("leak", 33, 33 * 512 * KIB)
 
 
+@pytest.mark.parametrize("mebibytes", [1, 2, 4])
 @pytest.mark.parametrize("temporaries", [0, 3])
-def test_a_few_blocks_that_a_rare_path_keeps_are_growing(gpuleak, temporaries):
-    workload = KeepsSome(0, [30, 50, 140, 160, 230], Circumstances(temporaries))
+def test_a_few_blocks_that_a_rare_path_keeps_are_growing(gpuleak, temporaries, mebibytes):
+    workload = KeepsSome(0, [30, 50, 140, 160, 230], Circumstances(temporaries), mebibytes << 20)
     first, last = reports_of(gpuleak, workload, is_killed=True)
     assert answer(first)[0] == answer(last)[0] == "growing"
-    assert "20 MiB in 5 buffers" in last["diagnosis"][0]
+    assert f"{5 * mebibytes} MiB in 5 buffers" in last["diagnosis"][0]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -88,7 +93,7 @@ def test_the_search_at_exit_shows_that_the_last_block_is_no_part_of_a_rare_leak(
 
 
 def test_the_first_results_may_be_kept_as_examples(gpuleak):
-    for report in reports_of(gpuleak, KeepsSome(0, range(60), Circumstances()), is_killed=False):
+    for report in reports_of(gpuleak, KeepsSome(0, range(100), Circumstances()), is_killed=False):
         assert answer(report) == "healthy"
 
 
