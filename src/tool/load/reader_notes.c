@@ -5,6 +5,7 @@
 #include "tool/model/sites.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* Whether any pool has made a block since a failure, or has failed itself. */
 static bool a_pool_went_on(const struct ledger_copy *copy, const struct ledger_note *failure) {
@@ -118,9 +119,10 @@ static void add_holder(struct reading *reading, const struct ledger_note *note) 
     }
     if (note->last_work != entry->walk)
         return;
-    uint64_t count = lifetimes_sum(site->lives.items, site->lives.count).count;
-    if (note->last_serial >= entry->lives.newest_serial && site->searched_count < count)
-        site->lives.released_count = count - site->searched_count;
+    if (!site->holder_count && note->last_serial >= entry->lives.newest_serial) {
+        uint64_t count = lifetimes_sum(site->lives.items, site->lives.count).count;
+        site->lives.released_count = count - MIN(count, site->searched_count);
+    }
     site->holders =
         report_grow(reading->report, site->holders, site->holder_count, sizeof *site->holders);
     site->holders[site->holder_count++] = holder;

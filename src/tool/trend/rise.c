@@ -99,7 +99,8 @@ static struct rise pile_of_old_blocks(struct report *report, const struct lives 
     start = start_after_data(lives, old, start, end);
     bool are_few = count_rounds(old.blocks + start, old.count - start) < PILE_LEAST;
     old.shape = are_few ? SHAPE_FEW_ROUNDS : SHAPE_PILES_UP;
-    return start < old.count ? extent_of_pile(report, lives, old, start) : (struct rise){0};
+    return start < old.count ? extent_of_pile(report, lives, old, start)
+                             : (struct rise){.shape = SHAPE_FLAT};
 }
 
 /* A block that is released just before a larger one takes its place never raises the floor. */
