@@ -42,8 +42,7 @@ OUT_OF_LINE void pytorch_describe_block(uint64_t block, uint64_t bytes) {
     uint64_t elements = product(coming.dimensions, coming.count);
     /* A tensor that is resized does not come this way. */
     bool is_its = elements <= bytes && elements >= bytes / LARGEST_ELEMENT / 2;
-    if (bytes >= TIMELINE_LEAST_BYTES &&
-        atomic_load_explicit(&timeline_is_open, memory_order_relaxed))
+    if (bytes >= TIMELINE_LEAST_BYTES && timeline_is_open())
         timeline_describe(block, (struct shape){coming.dimensions, is_its ? coming.count : 0},
                           is_its ? coming.element_type : 0, receiver_of_running("forward"));
     coming.count = 0;

@@ -15,7 +15,7 @@ enum {
     LEAST_SEARCHED_BYTES = 16 << 20,
 };
 
-READ_MOSTLY _Atomic bool timeline_is_open;
+READ_MOSTLY _Atomic uint64_t timeline_open_until;
 THREAD_LOCAL bool timeline_doubts_use;
 
 static struct {
@@ -83,8 +83,9 @@ static bool has_room(void) {
 
 static bool check_if_open(void) {
     bool is_open = has_room() && ledger->commands < state.end_command;
-    if (is_open != atomic_load_explicit(&timeline_is_open, memory_order_relaxed))
-        timeline_is_open = is_open;
+    uint64_t until = is_open ? state.end_command : 0;
+    if (until != atomic_load_explicit(&timeline_open_until, memory_order_relaxed))
+        timeline_open_until = until;
     return is_open;
 }
 
@@ -209,8 +210,7 @@ OUT_OF_LINE void timeline_note_birth(struct ledger_record *record) {
 
 void timeline_prepare_use(void) {
     struct thread_state *thread = this_thread;
-    if (!atomic_load_explicit(&timeline_is_open, memory_order_relaxed) || !thread ||
-        thread->generation != recorder_generation)
+    if (!timeline_is_open() || !thread || thread->generation != recorder_generation)
         return;
     inside_recorder++;
     thread->use_trace = (struct ledger_trace){.script = tracer_capture_script(thread->tracer)};
@@ -278,7 +278,7 @@ void timeline_note_failure(void) {
 
 void timeline_forget(void) {
     memset(&state, 0, sizeof state);
-    timeline_is_open = false;
+    timeline_open_until = 0;
     language_to_search = 0;
 }
 

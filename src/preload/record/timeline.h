@@ -13,8 +13,13 @@ struct shape {
 };
 
 /* These need no lock. */
-extern _Atomic bool timeline_is_open;
 enum { TIMELINE_LEAST_BYTES = 256 << 10 };
+extern _Atomic uint64_t timeline_open_until; /* a command; or 0 */
+
+static inline bool timeline_is_open(void) {
+    uint64_t until = atomic_load_explicit(&timeline_open_until, memory_order_relaxed);
+    return until && atomic_load_explicit(&ledger->commands, memory_order_relaxed) < until;
+}
 
 /* Says more of the block that has this address. `element_type` is as in struct ledger_span. */
 void timeline_describe(uint64_t address, struct shape shape, uint8_t element_type, uint64_t layer);

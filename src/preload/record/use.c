@@ -31,7 +31,7 @@ uint64_t note_use_at(uint64_t address) {
 }
 
 OUT_OF_LINE static void look_up_use(uint64_t address) {
-    if (page_filter_is_muted(address, work_clock(ledger)) && !timeline_is_open)
+    if (page_filter_is_muted(address, work_clock(ledger)) && !timeline_is_open())
         return;
     timeline_prepare_use();
     recorder_lock();

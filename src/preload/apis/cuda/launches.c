@@ -29,9 +29,7 @@ static void use_argument(const void *bytes, size_t size, void *context) {
 }
 
 HOT void cuda_launched_kernel(const void *real, const cuda_launch *launch) {
-    uint64_t parameter = atomic_load_explicit(&timeline_is_open, memory_order_relaxed)
-                             ? (uint64_t)(uintptr_t)launch->func * MOST_PARAMETERS
-                             : 0;
+    uint64_t parameter = timeline_is_open() ? (uintptr_t)launch->func * MOST_PARAMETERS : 0;
     if (!cuda_read_arguments(real, launch, use_argument, &parameter))
         use_escapes_up_to(recorder.serial, UNSEEN_PARAMETERS);
 }
