@@ -17,11 +17,8 @@ enum {
 static struct range_tree host_writes;
 static uint64_t managed_looks;
 
-/* How often commands have named an address. It is looked at ever more seldom. */
-static struct sighting {
-    uint64_t address;
-    uint32_t count, next_look;
-} sightings[1 << SIGHTING_BITS];
+/* An address that commands keep naming is looked at ever more seldom, by the work clock. */
+static struct sighting { uint64_t address, pause, next_look; } sightings[1 << SIGHTING_BITS];
 
 static void escape(uint64_t address, enum unseen_reason reason) {
     if (!page_filter_may_hold(address))
@@ -82,22 +79,8 @@ void tables_remove(struct ledger_record *record) {
     page_filter_count(record->handle, range_of(record).end, -1);
 }
 
-static bool is_due(uint64_t address, const struct ledger_record *memory) {
-    /* With the serial, an address that is given out again starts afresh. */
-    uint64_t name = address ^ memory->serial << 48;
-    struct sighting *sighting = &sightings[hash_of_word(name, SIGHTING_BITS)];
-    if (sighting->address != name)
-        *sighting = (struct sighting){.address = name};
-    if (++sighting->count < sighting->next_look)
-        return false;
-    sighting->next_look = sighting->count + sighting->count / 4 + 1;
-    return true;
-}
-
 static void look_into(struct range range, uint64_t address) {
     const struct ledger_record *memory = ledger_at(range.record);
-    if (address % sizeof(uint64_t) || !is_due(address, memory))
-        return;
     if (site_of_record(memory)->key.memory == MEMORY_MANAGED) {
         /* What was made before a whole pile, and is still named, may be that pile's table. */
         bool is_suspect = address == range.start && recorder.serial - memory->serial >= PILE_LEAST;
@@ -114,11 +97,21 @@ static void look_into(struct range range, uint64_t address) {
     read_table((const void *)address, range.end - address, escape);
 }
 
-bool tables_look_at(uint64_t address) {
+uint64_t tables_look_at(uint64_t address) {
     struct range range = range_tree_next(&host_writes, NO_RANGE, address, address + 1);
-    if (range.record)
+    if (!range.record || address % sizeof(uint64_t))
+        return UINT64_MAX;
+    /* With the serial, an address that is given out again starts afresh. */
+    uint64_t name = address ^ ((struct ledger_record *)ledger_at(range.record))->serial << 48;
+    struct sighting *sighting = &sightings[hash_of_word(name, SIGHTING_BITS)];
+    if (sighting->address != name)
+        *sighting = (struct sighting){.address = name};
+    if (work_clock(ledger) >= sighting->next_look) {
+        sighting->next_look = work_clock(ledger) + sighting->pause / 4;
+        sighting->pause += sighting->pause / 4 + 1;
         look_into(range, address);
-    return range.record;
+    }
+    return sighting->next_look;
 }
 
 void tables_forget(void) {

@@ -27,7 +27,8 @@ uint64_t note_use_at(uint64_t address) {
         note_use_of(record);
         due = MIN(due, use_next_due(record->born_work));
     }
-    return tables_look_at(address) ? 0 : due;
+    uint64_t next_look = tables_look_at(address);
+    return MIN(due, next_look);
 }
 
 OUT_OF_LINE static void look_up_use(uint64_t address) {

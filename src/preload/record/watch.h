@@ -38,7 +38,7 @@ void note_use_of_object(struct key object);
 /* tables.c. Pinned and managed memory, which the host can fill with addresses unseen. */
 void tables_add(struct ledger_record *record);
 void tables_remove(struct ledger_record *record);
-bool tables_look_at(uint64_t address); /* for when a command names it; whether it is such memory */
+uint64_t tables_look_at(uint64_t address); /* for when a command names it; as note_use_at */
 void tables_forget(void);
 
 /* followed.c. Handles without a size. */
