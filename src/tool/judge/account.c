@@ -293,12 +293,10 @@ static void find_limit(const struct report *report, const struct finding *failur
                        struct account *account) {
     const struct finding *refusal = refusal_behind(report, failure);
     const struct peak_facts *facts = &report->peak_facts;
-    uint64_t size = 0;
+    uint64_t size = largest_device_bytes(report);
     bool shares_host = false;
-    for (size_t i = 0; i < report->device_count; i++) {
-        size = MAX(size, (uint64_t)MAX(report->devices[i].total_bytes, 0));
+    for (size_t i = 0; i < report->device_count; i++)
         shares_host |= report->devices[i].shares_host_memory;
-    }
     uint64_t wanted = refusal ? MAX(refusal->bytes, failure->bytes) : failure->bytes;
     uint64_t own = MAX(facts->refused_bytes, account->total_bytes);
     uint64_t others = facts->refused_device_bytes - MIN(own, facts->refused_device_bytes);

@@ -152,14 +152,6 @@ static uint64_t bytes_when_full(const struct facts *facts) {
     return (uint64_t)MIN(bytes, 0x1p62);
 }
 
-static bool will_fit(const struct facts *facts) {
-    const struct report *report = facts->report;
-    int64_t room = 0;
-    for (size_t i = 0; i < report->device_count; i++)
-        room = MAX(room, report->devices[i].total_bytes);
-    return facts->full_bytes && (!room || facts->full_bytes <= (uint64_t)room);
-}
-
 /* A loop with no work between its blocks differs from a set-up only in going on. */
 static enum ground ground_without_work(const struct facts *facts) {
     const struct report *report = facts->report;
@@ -279,7 +271,8 @@ static enum ground ground_with_excuses(const struct facts *facts, enum ground gr
         return displaced + PILE_LEAST > facts->size.count ? RECYCLES : TURNS_OVER;
     if (is_one_call)
         return facts->is_going && !is_small ? WITHIN_ONE_CALL : MADE_IN_ONE_GO;
-    if (will_fit(facts))
+    uint64_t room = largest_device_bytes(report);
+    if (facts->full_bytes && (!room || facts->full_bytes <= room))
         return facts->is_going ? BOUNDED : RECYCLES;
     if (is_small && ground != STILL_READ)
         return facts->is_going || ground == STILL_RISING ? SMALL : MADE_EARLY;

@@ -39,8 +39,7 @@ static uint64_t key_of_holder(const struct site *site) {
 }
 
 static uint64_t key_of_container(const struct site *site) {
-    const struct holder *holder = site_holder(site);
-    return holder && holder_is_a_container(holder) ? key_of_holder(site) : NO_GROUP;
+    return holder_is_a_container(site_holder(site)) ? key_of_holder(site) : NO_GROUP;
 }
 
 static uint64_t key_of_line(const struct site *site) {

@@ -18,6 +18,10 @@ static struct bucket part_before(struct bucket whole, const struct bucket *fine,
             part.max_count = fine->max_count;
         if (later->max_bytes == whole.max_bytes)
             part.max_bytes = fine->max_bytes;
+        if (later->min_count == whole.min_count)
+            part.min_count = fine->min_count;
+        if (later->min_bytes == whole.min_bytes)
+            part.min_bytes = fine->min_bytes;
     }
     part.events = events;
     part.last = fine->last;
@@ -190,9 +194,11 @@ struct history history_merge(struct report *report, const struct history *parts,
     return merged;
 }
 
-struct history history_until(struct history row, double time) {
-    while (row.count && row.buckets[row.count - 1].last > time)
+struct history history_between(struct history row, double start, double end) {
+    while (row.count && row.buckets[row.count - 1].last > end)
         row.count--;
+    for (; row.count && row.buckets->last < start; row.count--)
+        row.buckets++;
     return row;
 }
 

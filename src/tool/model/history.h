@@ -10,6 +10,6 @@ struct history history_in_one_row(struct report *report, const struct history *h
  * are estimates where buckets of several events overlap in time. */
 struct history history_merge(struct report *report, const struct history *parts, size_t count);
 
-/* These two are for a history in one row. The first leaves out the buckets that end later. */
-struct history history_until(struct history row, double time);
+/* These two are for a history in one row. The first keeps the buckets that end in that time. */
+struct history history_between(struct history row, double start, double end);
 uint64_t history_events(struct history row);

@@ -99,7 +99,7 @@ static bool is_part_of_a_model(const struct holder *holder) {
 }
 
 bool holder_is_a_container(const struct holder *holder) {
-    return holder_is_named(holder) && holder->cause != CAUSE_VARIABLE &&
+    return holder && holder_is_named(holder) && holder->cause != CAUSE_VARIABLE &&
            holder->cause != CAUSE_COMPILE_CACHE && !is_part_of_a_model(holder);
 }
 

@@ -41,7 +41,7 @@ bool holder_is_named(const struct holder *holder);
 /* Whether it ends with a running function. What a method keeps in its object does not. */
 bool holder_is_of_a_call(const struct holder *holder);
 
-/* Whether it is a container, or the like, that the program itself fills. */
+/* Whether it is a container, or the like, that the program itself fills. It may be NULL. */
 bool holder_is_a_container(const struct holder *holder);
 
 /* The index of its first step of this type; or its `step_count`. */

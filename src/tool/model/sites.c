@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct groups group_by_key(struct report *arena, const uint64_t *keys, size_t count) {
     struct key_index index = {0};
@@ -143,6 +144,13 @@ const struct sample *latest_sample(const struct report *report, enum gauge gauge
         if (report->footprint.samples[i].bytes[gauge] >= 0)
             return &report->footprint.samples[i];
     return NULL;
+}
+
+uint64_t largest_device_bytes(const struct report *report) {
+    int64_t bytes = 0;
+    for (size_t i = 0; i < report->device_count; i++)
+        bytes = MAX(bytes, report->devices[i].total_bytes);
+    return (uint64_t)bytes;
 }
 
 struct amount site_unreleased(const struct site *site) {

@@ -64,6 +64,9 @@ const struct site *site_that_abandoned_an_event(const struct report *report);
 /* The latest sample that has a figure for the gauge, or NULL. */
 const struct sample *latest_sample(const struct report *report, enum gauge gauge);
 
+/* The size of the largest device; or 0 if none is known. */
+uint64_t largest_device_bytes(const struct report *report);
+
 /* The most that was ever live at the site. */
 struct amount site_greatest(const struct site *site);
 

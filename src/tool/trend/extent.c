@@ -60,14 +60,21 @@ static struct rise with_young(struct rise pile, struct rise even, struct rise yo
     return pile;
 }
 
-/* A cache at the same line has entries that it has never evicted, because they are in use. A block
- * that is like the idle ones is one of them: a stray address can make any look used. */
-static struct rise idle_or_like(struct report *report, struct rise rise, uint64_t now,
-                                struct spread sizes) {
+/* A cache at the same line has entries that it has not evicted: they are in use, or they are tiny
+ * and none is much older than those that it has. A block that is like the rest stays, since a stray
+ * address can make any look used. */
+static struct rise without_cache(struct report *report, const struct lives *lives, struct rise rise,
+                                 struct spread sizes) {
     struct rise kept = {.blocks = report_alloc(report, rise.count, sizeof *rise.blocks)};
-    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++)
-        if (!was_used_again(block, rise.blocks->born, now) || is_like(block, sizes))
+    uint64_t now = lives->last_work;
+    bool keeps_tiny = false;
+    for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++) {
+        bool is_idle = !was_used_again(block, rise.blocks->born, now);
+        bool is_tiny = block->size.bytes / block->size.count < sizes.min;
+        keeps_tiny |= is_idle && is_tiny && block->born + 2 * lives->longest_replaced <= now;
+        if (is_like(block, sizes) || (is_idle && (keeps_tiny || !is_tiny)))
             kept.blocks[kept.count++] = *block;
+    }
     return kept.count ? kept : rise;
 }
 
@@ -77,9 +84,9 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
     struct rise young = {.blocks = old.blocks + old.count, .count = lives->count - old.count};
     struct rise even = from_block(old, start);
     bool is_used = use_of_pile(even.blocks, even.count, now) == USE_AGAIN;
-    struct rise idle = idle_or_like(report, even, now, (struct spread){.min = UINT64_MAX});
+    struct rise idle = without_cache(report, lives, even, (struct spread){0});
     if (lives->has_replaced && !is_used)
-        even = idle_or_like(report, even, now, sizes_of(idle));
+        even = without_cache(report, lives, even, sizes_of(idle));
     struct spread sizes = sizes_of(even);
     struct rise pile = {old.shape, .is_slowing = old.is_slowing};
     pile.blocks = report_alloc(report, lives->count, sizeof *old.blocks);

@@ -58,45 +58,41 @@ static size_t start_of_rise(struct rise old, uint64_t end) {
             return first;
         first = born_by(old, from + span / 2);
     }
-    /* Only hits slow a cache. Stale blocks may come unevenly, so a pause of two gaps is none. */
-    size_t first = born_by(old, set_up_end);
+    /* Only hits slow a cache. Stale blocks may come unevenly, so a pause of two gaps is none. The
+     * set-up counts as one round. */
+    size_t first = MAX(born_by(old, set_up_end), 1) - 1;
     uint64_t rounds = count_rounds(old.blocks + first, old.count - first);
     if (rounds < FEWEST_ROUNDS || use_of_pile(old.blocks, old.count, end) != USE_STALE)
         return old.count;
-    uint64_t span = (old.blocks[old.count - 1].born - set_up_end) * (rounds + 2) / rounds;
+    uint64_t span = (old.blocks[old.count - 1].born - set_up_end) * (rounds + 1) / (rounds - 1);
     return rise_is_recent(0, (double)span, (double)(end - set_up_end)) ? first : old.count;
 }
 
 /* Data may have come first, and be in use while the same line leaks. */
-static size_t start_after_data(const struct lives *lives, struct rise old, size_t start,
-                               uint64_t end) {
+static size_t start_after_data(struct rise old, size_t start, uint64_t end, uint64_t now) {
     size_t idle = 0;
-    while (idle < old.count && use_of_block(&old.blocks[idle], lives->last_work) == USE_AGAIN)
+    while (idle < old.count && use_of_block(&old.blocks[idle], now) == USE_AGAIN)
         idle++;
-    if (!idle || idle == old.count ||
-        lives->longest_reuse <= (old.blocks[idle].born - old.blocks->born) / 2)
+    if (!idle || idle == old.count)
         return start;
     struct rise later = from_block(old, idle + start_of_rise(from_block(old, idle), end));
-    return use_of_pile(later.blocks, later.count, lives->last_work) == USE_STALE
-               ? old.count - later.count
-               : start;
+    bool is_stale = use_of_pile(later.blocks, later.count, now) == USE_STALE;
+    return is_stale ? old.count - later.count : start;
 }
 
 /* A block is old once it has outlived every block that the site has replaced. Temporaries, bursts
  * and windows never get old. */
 static struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
                                       uint64_t longest) {
-    if (lives->has_replaced && longest >= lives->last_work)
-        return (struct rise){.shape = SHAPE_FLAT};
-    uint64_t end = lives->last_work - (lives->has_replaced ? longest + 1 : 0);
+    uint64_t end = lives->last_work - MIN(lives->has_replaced ? longest + 1 : 0, lives->last_work);
     struct rise old = all_blocks(lives, SHAPE_PILES_UP);
     old.count = born_by(old, end);
     size_t start = start_of_rise(old, end);
     old.is_slowing = start == old.count;
     /* Where nothing was ever released, every block counts, however they came. */
     if (!lives->has_replaced)
-        start = count_rounds(old.blocks, old.count) >= PILE_LEAST ? 0 : old.count;
-    start = start_after_data(lives, old, start, end);
+        start = count_rounds(old.blocks, old.count) >= FEWEST_ROUNDS ? 0 : old.count;
+    start = start_after_data(old, start, end, lives->last_work);
     bool are_few = count_rounds(old.blocks + start, old.count - start) < PILE_LEAST;
     old.shape = are_few ? SHAPE_FEW_ROUNDS : SHAPE_PILES_UP;
     return start < old.count ? extent_of_pile(report, lives, old, start)
@@ -126,11 +122,10 @@ static uint64_t gain_over(struct history row, enum measure measure, uint64_t eve
     return events >= (uint64_t)SLICES * 2 && keeps_rising(floors) ? floors[SLICES] - floors[0] : 0;
 }
 
-/* A history's clock is its own events. The rise must take at least half of those until the time
- * `until`, or the last of several epochs would be one. */
-static uint64_t gain_of_floor(struct history row, enum measure measure, double until) {
+/* A history's clock is its own events. The rise must take at least half of them, or the last of
+ * several epochs would be one. */
+static uint64_t gain_of_floor(struct history row, enum measure measure) {
     uint64_t events = 0, rising = 0, lowest = UINT64_MAX;
-    row = history_until(row, until);
     for (size_t i = row.count; i-- > 0;) {
         events += row.buckets[i].events;
         rising = floor_of(&row.buckets[i], measure) < lowest ? events : rising;
@@ -146,7 +141,7 @@ bool floor_of_bytes_rises(struct report *report, const struct history *history) 
     uint64_t top = history_greatest(&row).bytes;
     while (row.count && row.buckets[row.count - 1].max_bytes < top)
         row.count--;
-    return row.count && gain_of_floor(row, BYTES, row.buckets[row.count - 1].last) > top / 4;
+    return gain_of_floor(row, BYTES) > top / 4;
 }
 
 /* Whether more events followed its time above half of its top than the whole rise and fall took. */
@@ -169,16 +164,17 @@ static struct rise fall_of(struct report *report, struct history row) {
 
 /* Whether much that was there when its oldest block was made has gone since, as from a queue. */
 static bool is_backlog(struct history row, const struct lives *lives) {
-    uint64_t floor = UINT64_MAX;
+    struct amount now = lifetimes_sum(lives->items, lives->count);
+    row = history_between(row, lives->items->time, lives->last);
     for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++)
-        if (bucket->last >= lives->items->time && bucket->last <= lives->last)
-            floor = MIN(floor, bucket->min_count);
-    return floor > lifetimes_sum(lives->items, lives->count).count / 4;
+        if (bucket->min_bytes + bucket->min_count <= (now.bytes + now.count) / 4)
+            return false;
+    return true;
 }
 
 /* Whether its last third went well above all that came before, in count or in bytes. */
 static bool has_new_top(struct history row, const struct lives *lives) {
-    row = history_until(row, lives->last);
+    row = history_between(row, 0, lives->last);
     for (uint64_t passed = 0, events = history_events(row); row.count && 3 * passed < events;)
         passed += row.buckets[--row.count].events;
     struct amount before = history_greatest(&row);
@@ -193,32 +189,35 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     if (!lives->count)
         return all;
     struct history row = history_in_one_row(report, history);
+    uint64_t span = lives->last_work - all.blocks->born;
     /* A cache that replaces its oldest blocks too has a few left from when it filled. */
-    if (2 * lives->longest_replaced > lives->last_work - all.blocks->born &&
-        !has_new_top(row, lives))
+    if (2 * lives->longest_replaced > span && !has_new_top(row, lives))
         return fall_of(report, row);
+    /* A burst has many events and no work. It must not outweigh blocks that span most of that. */
+    bool spans_most = 2 * all.blocks->born < lives->first_work + lives->last_work;
+    struct history rising = history_between(row, spans_most ? all.blocks->time : 0, lives->last);
+    enum measure bytes = all.blocks[all.count - 1].is_live ? BYTES_WHILE_ANY : BYTES;
+    bool gains_blocks = lives->has_replaced && gain_of_floor(rising, COUNT) >= PILE_LEAST;
+    bool gains_bytes =
+        lives->has_replaced && gain_of_floor(rising, bytes) >= MAX(report->min_leak, 1);
     struct rise pile = pile_of_old_blocks(report, lives, lives->longest_replaced);
+    /* One long life would keep most later blocks young. */
+    if (pile.shape != SHAPE_PILES_UP && (gains_blocks || gains_bytes) && !is_backlog(row, lives))
+        pile = pile_of_old_blocks(report, lives, MIN(lives->longest_replaced, span / 4));
     if (pile.count)
         return pile;
-    if (lives->has_replaced && gain_of_floor(row, COUNT, lives->last) >= PILE_LEAST) {
-        /* One long life at the start would keep all later blocks young. */
-        uint64_t longest = MIN(lives->longest_replaced, (lives->last_work - all.blocks->born) / 4);
-        if (!is_backlog(row, lives))
-            pile = pile_of_old_blocks(report, lives, longest);
+    if (gains_blocks) {
         /* A container that copies its items as it grows releases the old ones last. */
         while (all.count > 1 && !all.blocks->is_live && all.blocks->died <= lives->last_work + 1 &&
                all.blocks->died < all.blocks[all.count - 1].died)
             all = from_block(all, 1);
         all.shape = SHAPE_TURNS_OVER;
-    } else if (lives->has_replaced) {
-        if (gain_of_floor(row, all.blocks[all.count - 1].is_live ? BYTES_WHILE_ANY : BYTES,
-                          lives->last) < MAX(report->min_leak, 1))
-            return fall_of(report, row);
+    } else if (gains_bytes) {
         all.shape = SHAPE_SWELLS;
-    } else if (count_rounds(all.blocks, all.count) >= FEWEST_ROUNDS) {
-        all.shape = SHAPE_FEW_ROUNDS;
+    } else if (lives->has_replaced) {
+        return fall_of(report, row);
     } else if (lifetimes_sum(all.blocks, all.count).count >= PILE_LEAST) {
         all.shape = SHAPE_IN_ONE_GO;
     }
-    return pile.count ? pile : all;
+    return all;
 }

@@ -7,9 +7,10 @@ import pytest
 from cases import snapshot
 from commands import paused
 from harness import source_path
-from workloads import KIB, SMALL, Circumstances, Workload
+from workloads import KIB, Circumstances, Workload
 
-SEEDS = range(16)
+# In the later ones a cache evicts at random, and one of its entries lives for most of the run.
+SEEDS = [*range(16), 65, 111, 162, 366, 393, 431, 469, 648]
 CIRCUMSTANCES = [
     Circumstances(),
     Circumstances(temporaries=0, work_after=20_000),
@@ -42,11 +43,7 @@ def answer(report):
 def test_the_answer_is_the_truth(gpuleak, seed, leaks):
     for number, circumstances in enumerate(CIRCUMSTANCES):
         workload = Workload(seed, leaks, circumstances)
-        # Entries that a cache has neither evicted nor hit are no different from the leak's.
-        strays = 2 * (workload.eviction == "random" and bool(workload.capacity))
-        count = pytest.approx(len(workload.leaked), abs=strays)
-        size = pytest.approx(sum(workload.leaked), abs=strays * max(SMALL))
-        truth = ("leak", count, size) if leaks else "healthy"
+        truth = ("leak", len(workload.leaked), sum(workload.leaked)) if leaks else "healthy"
         for report in reports_of(gpuleak, workload, is_killed=(seed + number) % 2):
             assert answer(report) == truth, (circumstances, report["reason"])
 
@@ -82,6 +79,20 @@ def test_a_few_blocks_that_a_rare_path_keeps_are_growing(gpuleak, temporaries, m
     first, last = reports_of(gpuleak, workload, is_killed=True)
     assert answer(first)[0] == answer(last)[0] == "growing"
     assert f"{5 * mebibytes} MiB in 5 buffers" in last["diagnosis"][0]
+
+
+@pytest.mark.parametrize(
+    ("kept", "conclusion"),
+    [
+        ([102, 201, 261], "growing"),
+        ([3, 155, 280], "growing"),
+        ([30, 33, 100, 144, 180, 214, 242, 254, 284], "leak"),
+    ],
+)
+def test_the_first_block_that_a_rare_path_keeps_is_a_round_too(gpuleak, kept, conclusion):
+    workload = KeepsSome(0, kept, Circumstances(), 2 << 20)
+    for report in reports_of(gpuleak, workload, is_killed=True):
+        assert answer(report) == (conclusion, len(kept), len(kept) * 2 << 20)
 
 
 @pytest.mark.parametrize("seed", range(6))
