@@ -37,6 +37,8 @@ MISSED = {
     "leak_keyword_spotter_never_trims_audio": "Growing",  # the same
     "leak_seismometer_buffer_never_consumed": "Growing",  # the same
     "leak_segmentation_precision_metric_never_reset": "Growing",  # it is read in every epoch
+    "leak_tide_wait_list": "Growing",  # every launch waits for them all
+    "leak_client_cycle": "Leak: a cycle of shared_ptr",  # GCC gives the call the line of its struct
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"

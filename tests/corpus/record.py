@@ -1,12 +1,13 @@
 """Usage: record.py REPORT... Stores reports of the corpus's GPU programs in `recorded`, for replay.
 
-It keeps the facts that the judge reads, and drops the conclusions, the libraries' native frames and
-the machine's paths. A report's file is called as its program is.
+It keeps the facts that the judge reads, and drops the conclusions, the machine's paths, and the
+native frames that the user's code did not call. A report's file is called as its program is.
 """
 
 import json
 import lzma
 import sys
+from itertools import zip_longest
 from pathlib import Path
 
 SITE_FACTS = """api kind memory library is_opencl made_by_runtime released allocations
@@ -24,9 +25,9 @@ def only(names, holder):
 
 def slim_site(site):
     frames = [
-        {**only(FRAME_FACTS, frame), "file": Path(frame["file"]).name, "module": ""}
-        for frame in site["frames"]
-        if frame["is_user"] or frame["language"] != "native"
+        {**only(FRAME_FACTS, frame), **{key: Path(frame[key]).name for key in ("file", "module")}}
+        for frame, caller in zip_longest(site["frames"], site["frames"][1:])
+        if frame["is_user"] or frame["language"] != "native" or (caller and caller["is_user"])
     ]
     slim = {**only(SITE_FACTS, site), "frames": frames}
     return {**slim, "pile": only("top", site["pile"])} if "pile" in site else slim

@@ -175,15 +175,6 @@ static enum ground ground_without_work(const struct facts *facts) {
     return is_slow || has_rounds ? TOO_FEW_ROUNDS : MADE_IN_ONE_GO;
 }
 
-/* The user's code can also ask a framework for an event or a stream. */
-static bool is_librarys_own(const struct site *site) {
-    const char *file = library_of_site(site)->stream_file;
-    int user = innermost_user_frame(&site->stack);
-    bool is_asked_for = file && user > 0 && strstr(site->stack.frames[user - 1].file, file);
-    return site->judged.owner != OWNER_USER && !is_asked_for &&
-           (site->kind == KIND_EVENT || site->kind == KIND_STREAM);
-}
-
 /* Graphs are prepared for many sizes, each with its blocks, and a run may need only one. */
 static bool serves_prepared_graphs(const struct facts *facts) {
     const struct report *report = facts->report;
@@ -209,7 +200,7 @@ static enum ground ground_without_use(const struct facts *facts) {
     if (!facts->is_going &&
         (facts->size.bytes ? serves_prepared_graphs(facts) : is_early || is_prepared))
         return MADE_EARLY;
-    if (is_librarys_own(lead) &&
+    if (site_serves_its_library(lead) &&
         !(facts->report->reason == REASON_EXIT && facts->is_live && facts->is_going))
         return facts->is_going ? LIBRARYS_OWN : MADE_EARLY;
     if (is_stale)
@@ -217,27 +208,6 @@ static enum ground ground_without_use(const struct facts *facts) {
     enum unseen_reason reason = lead->lives.unseen_reason;
     return reason == UNSEEN_KIND || (reason == UNSEEN_UNWATCHED && facts->is_live) ? STILL_RISING
                                                                                    : USE_UNSEEN;
-}
-
-/* How many blocks that other lines had put in its container were released while it rose. */
-static uint64_t count_displaced(const struct facts *facts) {
-    const struct report *report = facts->report;
-    uint64_t container = holder_pile_key(facts->holder), count = 0;
-    for (const struct site *site = report->sites;
-         container && site < report->sites + report->site_count; site++) {
-        bool is_beside = false;
-        for (size_t i = 0; i < site->holder_count; i++)
-            is_beside |= holder_pile_key(&site->holders[i]) == container;
-        if (!is_beside || site->kind != facts->lead->kind || site == facts->lead ||
-            site->lives.last_work > facts->first.born)
-            continue;
-        for (const struct lifetime *life = site->lives.items;
-             life < site->lives.items + site->lives.count; life++)
-            if (!life->is_live && life->died > facts->lead->lives.first_work &&
-                life->died <= facts->last.born + 1 && life->died < report->work)
-                count += life->size.count;
-    }
-    return count;
 }
 
 /* The three questions. */
@@ -266,8 +236,9 @@ static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
 static enum ground ground_with_excuses(const struct facts *facts, enum ground ground,
                                        bool is_one_call, bool is_small) {
     const struct report *report = facts->report;
-    uint64_t displaced = count_displaced(facts);
-    if (displaced >= PILE_LEAST && 2 * displaced > facts->size.count)
+    uint64_t displaced = count_displaced(report, facts->lead, facts->first.born, facts->last.born);
+    if (displaced >= PILE_LEAST && 2 * displaced > facts->size.count &&
+        !shape_replaces_blocks(facts->shape))
         return displaced + PILE_LEAST > facts->size.count ? RECYCLES : TURNS_OVER;
     if (is_one_call)
         return facts->is_going && !is_small ? WITHIN_ONE_CALL : MADE_IN_ONE_GO;
@@ -276,6 +247,9 @@ static enum ground ground_with_excuses(const struct facts *facts, enum ground gr
         return facts->is_going ? BOUNDED : RECYCLES;
     if (is_small && ground != STILL_READ)
         return facts->is_going || ground == STILL_RISING ? SMALL : MADE_EARLY;
+    if (facts->size.count <= library_of_site(facts->lead)->most_queued &&
+        !holder_is_a_container(facts->holder))
+        return TOO_FEW_ROUNDS;
     bool is_unsought = report->reason == REASON_SNAPSHOT && !report->since_mark &&
                        report->walk_time > 0 && facts->first.time > report->walk_time &&
                        facts->lead->pool != NO_POOL;

@@ -2,6 +2,7 @@
 
 #include "shared/pile.h"
 #include "tool/base/key_index.h"
+#include "tool/model/history.h"
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
 
@@ -125,6 +126,24 @@ static void join_alike(struct sorting *sorting) {
     key_index_free(&rising);
 }
 
+/* Stacks that take turns to refill one container each fall to nothing, while it stays full. So its
+ * floor is the busiest one's top. The last one answers for all that it holds. */
+static void join_turns(struct sorting *sorting, const int *members, size_t count) {
+    struct report *report = sorting->report;
+    struct lives lives = lives_of_all(report, members, count);
+    int last = *members, busiest = last;
+    bool was_refilled = false;
+    for (const int *i = members; i < members + count; i++) {
+        last = report->sites[*i].lives.last_work == lives.last_work ? *i : last;
+        busiest = report->sites[*i].allocations > report->sites[busiest].allocations ? *i : busiest;
+        was_refilled |= lives_ended_in_turn(&report->sites[*i].lives, lives.last_work);
+    }
+    struct history tops = history_of_tops(report, &report->sites[busiest].history);
+    for (const int *i = members; was_refilled && i < members + count; i++)
+        sorting->rises[*i] = *i == last ? rise_of(report, &lives, &tops)
+                                        : all_blocks(&report->sites[*i].lives, SHAPE_FLAT);
+}
+
 /* Garbage is a pile whether or not the collector has caught up with it now and then. */
 static struct rise rise_of_site(struct report *report, const struct site *site) {
     if (site_is_seen_reserve(report, site))
@@ -143,10 +162,17 @@ struct sorting sort_into_piles(struct report *report) {
     struct sorting sorting = {report, report_alloc(report, count, sizeof *sorting.rises),
                               report_alloc(report, count, sizeof *sorting.piles),
                               report_alloc(report, count, sizeof *sorting.callers)};
+    uint64_t *containers = report_alloc(report, count, sizeof *containers);
     for (size_t i = 0; i < count; i++) {
-        sorting.callers[i] = key_of_callers(&report->sites[i]);
-        sorting.rises[i] = rise_of_site(report, &report->sites[i]);
+        const struct site *site = &report->sites[i];
+        sorting.callers[i] = key_of_callers(site);
+        sorting.rises[i] = rise_of_site(report, site);
+        if (site->lives.has_replaced && sorting.rises[i].shape != SHAPE_PILES_UP)
+            containers[i] = key_of_container(site) ? key_of_container(site) + key_of_line(site) : 0;
     }
+    struct groups turns = group_by_key(report, containers, count);
+    for (size_t i = 0; i < turns.count; i++)
+        join_turns(&sorting, group_members(&turns, i), group_size(&turns, i));
     find_spread_piles(&sorting, key_of_code, PILE_LEAST);
     find_spread_piles(&sorting, key_of_container, PILE_LEAST);
     find_spread_piles(&sorting, key_of_line, LEAST_CALLERS_OF_A_LINE);

@@ -43,7 +43,7 @@ static const struct library libraries[] = {
      .layer_call = "forward",
      .plumbing = PATTERNS("^_call_impl$", "^_wrapped_call_impl$", "^wrapper$", "^decorate_context$",
                           "^_use_grad$"),
-     .stream_file = "streams.py",
+     .stream_calls = PATTERNS("streams.py"),
      .graph_recorder = "cudagraph_trees.py",
      .graph_advice =
          "torch.compile records CUDA graphs for each size of input to the model that this line "
@@ -71,6 +71,7 @@ static const struct library libraries[] = {
      .cap_setting = "CUPY_GPU_MEMORY_LIMIT, or the pool's set_limit", .reports_failure = true,
      .block_noun = "array", .block_call = "a CuPy operation", .package = "cupy",
      .block_advice = "To keep only a value, store x.get().",
+     .stream_calls = PATTERNS("stream.cpython"),
      .cached_kinds = BIT(CONTEXT) | BIT(MODULE) | BIT(LIBRARY) | BIT(HANDLE) | BIT(EVENT)},
     {"XLA", ROLE_FRAMEWORK, .functions = PATTERNS("DeviceAddressVmmAllocator::"),
      .pool = PATTERNS("DeviceAddressVmmAllocator::"),
@@ -110,7 +111,7 @@ static const struct library libraries[] = {
      .block_noun = "buffer", .block_call = "RMM's pool",
      .cached_kinds = BIT(CONTEXT) | BIT(EVENT) | BIT(POOL)},
     {"Numba", ROLE_FRAMEWORK, .paths = PATTERNS("-packages/numba/", "/numba_cuda/"),
-     .release_queue = ".deallocations",
+     .stream_calls = PATTERNS("*"), .release_queue = ".deallocations", .most_queued = 12,
      .queue_advice = "The program has let go of them, but Numba frees nothing inside "
                      "cuda.defer_cleanup(): leave that block now and then."},
     {"CUB", ROLE_BINDING, .paths = PATTERNS("/cub/util_allocator.cuh"),
@@ -370,6 +371,15 @@ bool site_is_made_in(const struct site *site, const char *const *patterns) {
         if (matches_any(site->stack.frames[i].function, patterns))
             return true;
     return false;
+}
+
+bool site_serves_its_library(const struct site *site) {
+    int user = innermost_user_frame(&site->stack);
+    for (const char *const *call = library_of_site(site)->stream_calls; call && *call; call++)
+        if (user > 0 && pattern_matches_frame(*call, &site->stack.frames[user - 1]))
+            return false;
+    return site->judged.owner != OWNER_USER &&
+           (site->kind == KIND_EVENT || site->kind == KIND_STREAM);
 }
 
 bool site_is_bounded_by_library(const struct site *site) {

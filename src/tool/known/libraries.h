@@ -26,8 +26,9 @@ struct library {
      * those pile up. */
     const char *graph_recorder, *graph_advice;
 
-    const char *stream_file; /* a part of the name of that with its classes of streams and events */
-    const char *array_file;  /* the same of its arrays, if each keeps a few events of its own */
+    const char *const *stream_calls; /* patterns of the frames that make the user's own events */
+    /* A part of the name of the file of its arrays, if each keeps a few events of its own. */
+    const char *array_file;
 
     /* Its pool. */
     const char *const *pool; /* patterns of the paths and functions through which it grows */
@@ -60,6 +61,7 @@ struct library {
     const char *cached_library, *cache_advice;
     /* The attribute in which it queues what the program has let go of. */
     const char *release_queue, *queue_advice;
+    unsigned most_queued; /* so many of a line's blocks may be live when the program keeps one */
 
     /* A function that frees old blocks only when it is next asked for a new one. */
     const char *late_allocator;
@@ -99,6 +101,9 @@ const struct library *library_of_site(const struct site *site);
 
 /* Whether its library keeps only so many of these: in all, or for each array. */
 bool site_is_bounded_by_library(const struct site *site);
+
+/* Whether these are events or streams that it made for its own work, and not on request. */
+bool site_serves_its_library(const struct site *site);
 
 /* Whether one of the frames inside the user's innermost has a function that matches. `patterns` may
  * be NULL. */

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { MERGED_BUCKETS = 64, MERGED_RECENT_BUCKETS = 32 };
 
@@ -192,6 +193,20 @@ struct history history_merge(struct report *report, const struct history *parts,
             merged.recent[i] = steps.buckets[steps.count - MERGED_RECENT_BUCKETS + i];
     }
     return merged;
+}
+
+struct history history_of_tops(struct report *report, const struct history *history) {
+    struct history row = history_in_one_row(report, history);
+    struct bucket *tops = report_alloc(report, row.count, sizeof *tops);
+    struct amount top = {0};
+    for (size_t i = 0; i < row.count; i++) {
+        tops[i] = row.buckets[i];
+        tops[i].min_bytes = top.bytes;
+        tops[i].min_count = top.count;
+        top.bytes = tops[i].last_bytes = tops[i].max_bytes = MAX(top.bytes, tops[i].max_bytes);
+        top.count = tops[i].last_count = tops[i].max_count = MAX(top.count, tops[i].max_count);
+    }
+    return (struct history){.buckets = tops, .count = row.count};
 }
 
 struct history history_between(struct history row, double start, double end) {

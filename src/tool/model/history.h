@@ -10,6 +10,9 @@ struct history history_in_one_row(struct report *report, const struct history *h
  * are estimates where buckets of several events overlap in time. */
 struct history history_merge(struct report *report, const struct history *parts, size_t count);
 
+/* In one row, as if what was live had never fallen from its highest. */
+struct history history_of_tops(struct report *report, const struct history *history);
+
 /* These two are for a history in one row. The first keeps the buckets that end in that time. */
 struct history history_between(struct history row, double start, double end);
 uint64_t history_events(struct history row);

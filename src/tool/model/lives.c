@@ -1,5 +1,6 @@
 #include "tool/model/lives.h"
 
+#include "shared/pile.h"
 #include "tool/model/sites.h"
 
 #include <math.h>
@@ -41,6 +42,15 @@ uint64_t count_rounds(const struct lifetime *blocks, size_t count) {
     for (size_t i = 0; i < count; i++)
         rounds += !i || blocks[i].born != blocks[i - 1].born;
     return rounds;
+}
+
+bool lives_ended_in_turn(const struct lives *lives, uint64_t until) {
+    size_t turns = 0;
+    for (size_t i = 1; i < lives->count; i++) {
+        const struct lifetime *life = &lives->items[i];
+        turns += !life->is_live && life->died <= until + 1 && life->died != life[-1].died;
+    }
+    return turns >= PILE_LEAST && lives->last_work < until;
 }
 
 struct lives lives_of_all(struct report *report, const int *members, size_t count) {
