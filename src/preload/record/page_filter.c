@@ -126,8 +126,13 @@ uint64_t page_filter_near(const void *words, size_t count) {
     struct filter_bounds bounds = page_filter_bounds();
     uint64_t bits = 0;
 #ifdef __SSE2__
-    for (; count >= 16; count -= 16)
-        bits = bits << 16 | sixteen_near((const char *)words + (count - 16) * sizeof bits, bounds);
+    if (count >= 16) {
+        /* The last sixteen overlap those before, so that none are left over. */
+        size_t last = count - 16;
+        for (size_t i = 0; i < last; i += 16)
+            bits |= sixteen_near((const char *)words + i * sizeof bits, bounds) << i;
+        return bits | sixteen_near((const char *)words + last * sizeof bits, bounds) << last;
+    }
 #endif
     while (count--)
         bits = 2 * bits + (word_at(words, count) - bounds.lowest < bounds.span);

@@ -41,7 +41,7 @@ OUT_OF_LINE static void look_up_use(uint64_t address) {
 }
 
 void use_address(uint64_t address) {
-    if (page_filter_may_hold(address))
+    if (UNLIKELY(page_filter_may_hold(address)))
         look_up_use(address);
 }
 
@@ -90,7 +90,7 @@ void use_words(const void *bytes, size_t size, uint64_t parameter) {
         uint64_t bits = page_filter_near((const char *)bytes + first * sizeof bits, count);
         for (; bits; bits &= bits - 1) {
             uint64_t word = word_at(bytes, first + (size_t)__builtin_ctzll(bits));
-            if (page_filter_may_hold(word))
+            if (UNLIKELY(page_filter_may_hold(word)))
                 use_word_of_struct(word, padding & bits & -bits);
         }
     }

@@ -25,11 +25,19 @@ bool cuda_read_arguments(const void *real, const cuda_launch *launch, argument_r
 
 static void use_argument(const void *bytes, size_t size, void *context) {
     uint64_t *parameter = context;
-    use_words(bytes, size, *parameter ? ++*parameter : 0);
+    use_words(bytes, size, parameter ? ++*parameter : 0);
+}
+
+/* The search for padding is kept apart, so that the usual case is short. */
+OUT_OF_LINE static bool use_for_timeline(const void *real, const cuda_launch *launch) {
+    uint64_t parameter = (uintptr_t)launch->func * MOST_PARAMETERS;
+    return cuda_read_arguments(real, launch, use_argument, &parameter);
 }
 
 HOT void cuda_launched_kernel(const void *real, const cuda_launch *launch) {
-    uint64_t parameter = timeline_is_open() ? (uintptr_t)launch->func * MOST_PARAMETERS : 0;
-    if (!cuda_read_arguments(real, launch, use_argument, &parameter))
+    bool is_read = UNLIKELY(timeline_is_open())
+                       ? use_for_timeline(real, launch)
+                       : cuda_read_arguments(real, launch, use_argument, NULL);
+    if (!is_read)
         use_escapes_up_to(recorder.serial, UNSEEN_PARAMETERS);
 }

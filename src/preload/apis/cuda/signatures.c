@@ -98,7 +98,7 @@ bool cuda_read_parameters(const void *real, const cuda_launch *launch, argument_
     uint64_t key = key_of(launch->func);
     uint32_t value = key_cache_get(key);
     value = value ? value : learn(real, launch, key);
-    if (value & IS_PACKED) {
+    if (LIKELY(value & IS_PACKED)) {
         read_packed(value, launch->kernelParams, read, context);
         return true;
     }
