@@ -39,6 +39,9 @@ MISSED = {
     "leak_segmentation_precision_metric_never_reset": "Growing",  # it is read in every epoch
     "leak_tide_wait_list": "Growing",  # every launch waits for them all
     "leak_client_cycle": "Leak: a cycle of shared_ptr",  # GCC gives the call the line of its struct
+    "leak_planner_base_lacks_virtual_destructor": "Leak at pocl_systems.cpp:211",  # the same
+    "leak_ergas_metric_hoards_shown_batches": "Leak at gpu_models.py:142",  # the metric's copy
+    "leak_luma_view_outlives_frame": "Leak at pocl_systems.cpp:121",  # the view, and not its frame
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { ROUNDS = 200, BYTES = 65536 };
 
@@ -29,7 +28,8 @@ static void hoard(void) {
     void *blocks[ROUNDS];
     for (int i = 0; i < ROUNDS; i++) {
         check(cudaMalloc(&blocks[i], BYTES));
-        usleep(2000);
+        char first = 0;
+        check(cudaMemcpy(&first, blocks[i], 1, cudaMemcpyDeviceToHost));
     }
     for (int i = 0; i < ROUNDS; i++)
         check(cudaFree(blocks[i]));
