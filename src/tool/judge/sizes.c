@@ -27,6 +27,27 @@ static void measure(struct site *site, struct rise rise) {
         pile->first = site->history.buckets->first;
 }
 
+/* A search may have seen only a part of the pile. */
+static bool could_keep(const struct holder *holder, struct amount pile) {
+    enum { LEAST_SHARE = 4 };
+    return holder_is_a_container(holder) && holder->kept.count <= pile.count &&
+           LEAST_SHARE * holder->kept.count >= pile.count &&
+           LEAST_SHARE * holder->kept.bytes >= pile.bytes;
+}
+
+/* A window at the same line may have more blocks than the pile's own container. */
+static void drop_healthy_holders(struct site *site) {
+    size_t first = 0;
+    uint64_t healthy = 0;
+    while (first < site->holder_count && !could_keep(&site->holders[first], site->pile.kept))
+        healthy += site->holders[first++].kept.count;
+    if (first == site->holder_count)
+        return;
+    site->holders += first;
+    site->holder_count -= first;
+    site->searched_count -= MIN(healthy, site->searched_count);
+}
+
 static void count_use(struct pile *pile, struct rise rise, struct rise whole, bool is_stale) {
     uint64_t end = whole.blocks[whole.count - 1].born;
     for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++)
@@ -66,8 +87,12 @@ static bool comes_in_bursts(struct rise rise) {
 }
 
 void measure_piles(const struct sorting *sorting) {
-    for (size_t i = 0; i < sorting->report->site_count; i++)
-        measure(&sorting->report->sites[i], sorting->rises[i]);
+    for (size_t i = 0; i < sorting->report->site_count; i++) {
+        struct site *site = &sorting->report->sites[i];
+        measure(site, sorting->rises[i]);
+        if (sorting->rises[i].shape == SHAPE_PILES_UP && site->lives.has_replaced)
+            drop_healthy_holders(site);
+    }
     struct groups lines =
         group_by_key(sorting->report, sorting->callers, sorting->report->site_count);
     for (size_t line = 0; line < lines.count; line++) {
