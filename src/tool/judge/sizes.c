@@ -27,25 +27,24 @@ static void measure(struct site *site, struct rise rise) {
         pile->first = site->history.buckets->first;
 }
 
-/* A search may have seen only a part of the pile. */
+/* A search may have seen only a part of the pile, or its container with healthy blocks too. */
 static bool could_keep(const struct holder *holder, struct amount pile) {
-    enum { LEAST_SHARE = 4 };
-    return holder_is_a_container(holder) && holder->kept.count <= pile.count &&
-           LEAST_SHARE * holder->kept.count >= pile.count &&
-           LEAST_SHARE * holder->kept.bytes >= pile.bytes;
+    return 2 * holder->kept.count <= 3 * pile.count && 4 * holder->kept.count >= pile.count &&
+           4 * holder->kept.bytes >= pile.bytes;
 }
 
 /* A window at the same line may have more blocks than the pile's own container. */
 static void drop_healthy_holders(struct site *site) {
-    size_t first = 0;
     uint64_t healthy = 0;
-    while (first < site->holder_count && !could_keep(&site->holders[first], site->pile.kept))
-        healthy += site->holders[first++].kept.count;
-    if (first == site->holder_count)
-        return;
-    site->holders += first;
-    site->holder_count -= first;
-    site->searched_count -= MIN(healthy, site->searched_count);
+    for (size_t i = 0; i < site->holder_count && holder_is_a_container(&site->holders[i]); i++) {
+        if (could_keep(&site->holders[i], site->pile.kept)) {
+            site->holders += i;
+            site->holder_count -= i;
+            site->searched_count -= MIN(healthy, site->searched_count);
+            return;
+        }
+        healthy += site->holders[i].kept.count;
+    }
 }
 
 static void count_use(struct pile *pile, struct rise rise, struct rise whole, bool is_stale) {
