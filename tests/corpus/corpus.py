@@ -41,7 +41,7 @@ MISSED = {
     "leak_client_cycle": "Leak: a cycle of shared_ptr",  # GCC gives the call the line of its struct
     "leak_planner_base_lacks_virtual_destructor": "Leak at pocl_systems.cpp:211",  # the same
     "leak_ergas_metric_hoards_shown_batches": "Leak at gpu_models.py:142",  # the metric's copy
-    "leak_luma_view_outlives_frame": "Leak at pocl_systems.cpp:121",  # the view, and not its frame
+    "leak_luma_view": "Leak at pocl_systems.cpp:107",  # the JSON has the view's frames before it
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"

@@ -72,7 +72,7 @@ void sort_sites(struct report *report) {
                                                 : site_greatest(site);
         ranks[i] = (struct ranked_site){standing,
                                         {size.bytes + held[i] + siblings[i], size.bytes + held[i],
-                                         !site->hold_count, size.bytes, size.count},
+                                         size.bytes, size.count, !site->hold_count},
                                         (int)i};
     }
     qsort(ranks, count, sizeof *ranks, worst_first);
