@@ -210,6 +210,27 @@ static enum ground ground_without_use(const struct facts *facts) {
                                                                                    : USE_UNSEEN;
 }
 
+/* How many blocks that other lines had put in its container were released while it rose. */
+static uint64_t count_displaced(const struct facts *facts) {
+    const struct report *report = facts->report;
+    uint64_t container = holder_pile_key(facts->holder), count = 0;
+    for (const struct site *site = report->sites;
+         container && site < report->sites + report->site_count; site++) {
+        bool is_beside = false;
+        for (size_t i = 0; i < site->holder_count; i++)
+            is_beside |= holder_pile_key(&site->holders[i]) == container;
+        if (!is_beside || site->kind != facts->lead->kind || site == facts->lead ||
+            site->lives.last_work > facts->first.born)
+            continue;
+        for (const struct lifetime *life = site->lives.items;
+             life < site->lives.items + site->lives.count; life++)
+            if (!life->is_live && life->died > facts->lead->lives.first_work &&
+                life->died <= facts->last.born + 1 && life->died < report->work)
+                count += life->size.count;
+    }
+    return count;
+}
+
 /* The three questions. */
 static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
     enum shape shape = facts->shape;
@@ -236,7 +257,7 @@ static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
 static enum ground ground_with_excuses(const struct facts *facts, enum ground ground,
                                        bool is_one_call, bool is_small) {
     const struct report *report = facts->report;
-    uint64_t displaced = count_displaced(report, facts->lead, facts->first.born, facts->last.born);
+    uint64_t displaced = count_displaced(facts);
     if (displaced >= PILE_LEAST && 2 * displaced > facts->size.count &&
         !shape_replaces_blocks(facts->shape))
         return displaced + PILE_LEAST > facts->size.count ? RECYCLES : TURNS_OVER;

@@ -138,10 +138,12 @@ static void join_turns(struct sorting *sorting, const int *members, size_t count
         busiest = report->sites[*i].allocations > report->sites[busiest].allocations ? *i : busiest;
         was_refilled |= lives_ended_in_turn(&report->sites[*i].lives, lives.last_work);
     }
+    if (!was_refilled)
+        return;
+    for (const int *i = members; i < members + count; i++)
+        sorting->rises[*i] = all_blocks(&report->sites[*i].lives, SHAPE_FLAT);
     struct history tops = history_of_tops(report, &report->sites[busiest].history);
-    for (const int *i = members; was_refilled && i < members + count; i++)
-        sorting->rises[*i] = *i == last ? rise_of(report, &lives, &tops)
-                                        : all_blocks(&report->sites[*i].lives, SHAPE_FLAT);
+    sorting->rises[last] = rise_of(report, &lives, &tops);
 }
 
 /* Garbage is a pile whether or not the collector has caught up with it now and then. */
@@ -167,8 +169,9 @@ struct sorting sort_into_piles(struct report *report) {
         const struct site *site = &report->sites[i];
         sorting.callers[i] = key_of_callers(site);
         sorting.rises[i] = rise_of_site(report, site);
-        if (site->lives.has_replaced && sorting.rises[i].shape != SHAPE_PILES_UP)
-            containers[i] = key_of_container(site) ? key_of_container(site) + key_of_line(site) : 0;
+        uint64_t container = key_of_container(site);
+        if (container && site->lives.has_replaced && sorting.rises[i].shape != SHAPE_PILES_UP)
+            containers[i] = container + key_of_line(site);
     }
     struct groups turns = group_by_key(report, containers, count);
     for (size_t i = 0; i < turns.count; i++)

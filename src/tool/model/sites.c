@@ -146,26 +146,6 @@ const struct sample *latest_sample(const struct report *report, enum gauge gauge
     return NULL;
 }
 
-uint64_t count_displaced(const struct report *report, const struct site *site, uint64_t first,
-                         uint64_t last) {
-    uint64_t container = holder_pile_key(site_holder(site)), count = 0;
-    for (const struct site *other = report->sites;
-         container && other < report->sites + report->site_count; other++) {
-        bool is_beside = false;
-        for (size_t i = 0; i < other->holder_count; i++)
-            is_beside |= holder_pile_key(&other->holders[i]) == container;
-        if (!is_beside || other->kind != site->kind || other == site ||
-            other->lives.last_work > first)
-            continue;
-        for (const struct lifetime *life = other->lives.items;
-             life < other->lives.items + other->lives.count; life++)
-            if (!life->is_live && life->died > site->lives.first_work && life->died <= last + 1 &&
-                life->died < report->work)
-                count += life->size.count;
-    }
-    return count;
-}
-
 uint64_t largest_device_bytes(const struct report *report) {
     int64_t bytes = 0;
     for (size_t i = 0; i < report->device_count; i++)

@@ -45,11 +45,6 @@ static inline struct amount pile_size(const struct pile *pile) {
 /* Whether it is the reserve of a pool whose blocks have sites of their own. */
 bool site_is_seen_reserve(const struct report *report, const struct site *site);
 
-/* How many blocks that other sites had put in this one's container by the work `first` were
- * released while this one made its own, up to the work `last`. */
-uint64_t count_displaced(const struct report *report, const struct site *site, uint64_t first,
-                         uint64_t last);
-
 /* What tells this site from others across snapshots, address randomisation and rebuilds. */
 uint64_t site_identity(const struct site *site);
 

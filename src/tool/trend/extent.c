@@ -84,9 +84,10 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
     struct rise young = {.blocks = old.blocks + old.count, .count = lives->count - old.count};
     struct rise even = from_block(old, start);
     bool is_used = use_of_pile(even.blocks, even.count, now) == USE_AGAIN;
-    struct rise idle = without_cache(report, lives, even, (struct spread){0});
-    if (lives->has_replaced && !is_used)
+    if (lives->has_replaced && !is_used) {
+        struct rise idle = without_cache(report, lives, even, (struct spread){0});
         even = without_cache(report, lives, even, sizes_of(idle));
+    }
     struct spread sizes = sizes_of(even);
     struct rise pile = {old.shape, .is_slowing = old.is_slowing};
     pile.blocks = report_alloc(report, lives->count, sizeof *old.blocks);

@@ -15,7 +15,7 @@ listeners = []
 
 def refresh(count=None):
     for listener in listeners[:count]:
-        listener["frame"] = cl.Buffer(context, cl.mem_flags.READ_WRITE, 1 << 20)  # @frame
+        listener["frame"] = cl.Buffer(context, cl.mem_flags.READ_WRITE, 1 << 20)
         cl.enqueue_copy(queue, bytearray(4), listener["frame"])
 
 
