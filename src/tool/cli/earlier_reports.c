@@ -50,8 +50,8 @@ struct earlier_reports earlier_reports_find(const struct options *options) {
 void earlier_reports_remove(struct earlier_reports *reports) {
     for (const struct earlier_report *report = reports->items;
          report < reports->items + reports->count; report++) {
-        struct output_memory memory = {.inode = report->status.st_ino,
-                                       .modified_ns = ns_of(report->status.st_mtim)};
+        struct output_memory memory = {
+            .written = {report->status.st_ino, ns_of(report->status.st_mtim)}};
         struct report_file file = {.memory = &memory, .claim = -1};
         report_file_claim(&file, report->path);
         report_file_remove_own(&file, report->path);

@@ -21,8 +21,11 @@ struct output_memory {
     uint32_t variant;   /* 0 for the name that was asked for */
     uint8_t is_claimed; /* no other process was using that name */
     uint8_t has_complained;
-    uint64_t inode; /* of the file that was written last */
-    int64_t modified_ns;
+    /* The file that was written last, and its successor: a reporter may die as it renames that. */
+    struct file_stamp {
+        uint64_t inode;
+        int64_t modified_ns;
+    } written, drafted;
 };
 
 struct area {

@@ -108,9 +108,12 @@ char *report_file_name(const struct report_file *file, const char *path) {
     return memory_format("%.*s.%d%s", stem, path, file->pid, extension);
 }
 
+static bool has_stamp(const struct stat *status, struct file_stamp stamp) {
+    return status->st_ino == stamp.inode && ns_of(status->st_mtim) == stamp.modified_ns;
+}
+
 static bool is_own(const struct report_file *file, const struct stat *status) {
-    return status->st_ino == file->memory->inode &&
-           ns_of(status->st_mtim) == file->memory->modified_ns;
+    return has_stamp(status, file->memory->written) || has_stamp(status, file->memory->drafted);
 }
 
 static bool is_anothers(const struct report_file *file, const struct stat *status) {
@@ -119,9 +122,8 @@ static bool is_anothers(const struct report_file *file, const struct stat *statu
 }
 
 /* Writes the text, and dates it within this run by our own clock: the file system's may be coarse,
- * or a server's. Gives the file's status. */
-static int fill(const struct report_file *file, int descriptor, struct text text,
-                struct stat *status) {
+ * or a server's. */
+static int fill(const struct report_file *file, int descriptor, struct text text) {
     for (size_t done = 0; done < text.size;) {
         ssize_t written = write(descriptor, text.bytes + done, text.size - done);
         if (written < 0)
@@ -132,11 +134,15 @@ static int fill(const struct report_file *file, int descriptor, struct text text
     int64_t modified = ns_max(now, file->run_start_ns + MILLISECOND);
     struct timespec times[2] = {timespec_of(now), timespec_of(modified)};
     futimens(descriptor, times);
-    return fstat(descriptor, status) == 0 ? 0 : errno;
+    struct stat status;
+    if (fstat(descriptor, &status) != 0)
+        return errno;
+    file->memory->drafted = (struct file_stamp){status.st_ino, ns_of(status.st_mtim)};
+    return 0;
 }
 
 static int create_draft(const struct report_file *file, const char *draft, struct text text,
-                        const struct stat *old, struct stat *status) {
+                        const struct stat *old) {
     int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
     if (descriptor < 0)
         return errno;
@@ -145,16 +151,16 @@ static int create_draft(const struct report_file *file, const char *draft, struc
         (void)!fchown(descriptor, old->st_uid, old->st_gid);
         fchmod(descriptor, old->st_mode & ACCESSPERMS);
     }
-    int error = fill(file, descriptor, text, status);
+    int error = fill(file, descriptor, text);
     return close(descriptor) != 0 && !error ? errno : error;
 }
 
 /* `old` is the status of the file to replace, or NULL if there must be none. */
 static int publish(const struct report_file *file, const char *path, struct text text,
-                   const struct stat *old, struct stat *status) {
+                   const struct stat *old) {
     char *folder = folder_of(path);
     char *draft = memory_format("%s/.gpuleak-%d-%llx", folder, file->pid, (long long)now_ns());
-    int error = create_draft(file, draft, text, old, status);
+    int error = create_draft(file, draft, text, old);
     /* Unlike a rename, a link fails if the name has just been taken. Not every system has links. */
     if (!error && (old || link(draft, path) != 0)) {
         if (!old && errno == EEXIST)
@@ -170,39 +176,36 @@ static int publish(const struct report_file *file, const char *path, struct text
 
 /* Two hosts may find the same old file. The lock lets one replace it, and shows the other that. */
 static int replace(const struct report_file *file, int descriptor, const char *path,
-                   struct text text, struct stat *status) {
+                   struct text text) {
     for (int i = 0;
          i < LOCK_ATTEMPTS && flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
          i++)
         sleep_ns(MILLISECOND);
     struct stat old;
     if (stat(path, &old) != 0)
-        return publish(file, path, text, NULL, status);
+        return publish(file, path, text, NULL);
     if (is_anothers(file, &old))
         return TAKEN;
-    int error = publish(file, path, text, &old, status);
+    int error = publish(file, path, text, &old);
     /* A file that is mounted on its own, or is in a folder that we may not change. */
     if (error == EBUSY || error == EACCES || error == EPERM || error == EROFS)
-        error = ftruncate(descriptor, 0) == 0 ? fill(file, descriptor, text, status) : errno;
+        error = ftruncate(descriptor, 0) == 0 ? fill(file, descriptor, text) : errno;
     return error;
 }
 
 static int write_variant(struct report_file *file, const char *path, struct text text) {
     char *name = report_file_name(file, path);
     char *target = final_target(name);
-    struct stat status = {0};
     int descriptor = open(target, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     int error = descriptor < 0 ? errno : 0;
     if (!error) {
-        error = replace(file, descriptor, target, text, &status);
+        error = replace(file, descriptor, target, text);
         close(descriptor);
     } else if (error == ENOENT) {
-        error = publish(file, target, text, NULL, &status);
+        error = publish(file, target, text, NULL);
     }
-    if (!error) {
-        file->memory->inode = status.st_ino;
-        file->memory->modified_ns = ns_of(status.st_mtim);
-    }
+    if (!error)
+        file->memory->written = file->memory->drafted;
     free(target);
     free(name);
     return error;

@@ -155,8 +155,9 @@ def test_missing_reporter_gives_a_bare_list_and_leaves_the_ledger(gpuleak, puppe
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
 def test_lost_reporter_is_replaced(gpuleak, puppet, number):
-    process = gpuleak.start(puppet, "leak=1000", "pause", "leak=24", "pause", GPULEAK_DEPTH="bad")
-    snapshot(gpuleak, reach_pause(process))
+    # The program waits for this snapshot. A successor would take one again that was unanswered.
+    steps = ["leak=1000", "snapshots=1", "pause", "leak=24", "pause"]
+    process = reach_pause(gpuleak.start(puppet, *steps, GPULEAK_DEPTH="bad"))
     reporter = reporter_of(process.pid)
     os.kill(reporter, number)
     try:
@@ -172,6 +173,19 @@ def test_lost_reporter_is_replaced(gpuleak, puppet, number):
     assert (run.report["number"], live_at(run.report, "leak")) == (2, (2, 1024))
     assert other_reports(gpuleak) == []
     assert run.stderr.count("GPULEAK_DEPTH") == 1
+
+
+def test_a_successor_replaces_the_file_that_a_reporter_died_naming(gpuleak, puppet):
+    for _ in range(10):
+        gpuleak.json_path.unlink(missing_ok=True)
+        process = reach_pause(gpuleak.start(puppet, "leak=1000", "pause"))
+        reporter, deadline = reporter_of(process.pid), time.monotonic() + TIMEOUT
+        process.send_signal(signal.SIGUSR1)
+        while not os.access(gpuleak.json_path, os.F_OK):
+            assert time.monotonic() < deadline
+        os.kill(reporter, signal.SIGKILL)
+        assert gpuleak.finish(process).report["reason"] == "exit"
+        assert other_reports(gpuleak) == []
 
 
 def check_consistent(report):
