@@ -130,7 +130,7 @@ static void leak_scope_channels_share_event_slot() {
     std::vector<char> trace(n);
     cl_mem all = zeros(4 * n);
     auto upload = [&](size_t at, cl_event *e) {
-        const auto q = queue;
+        auto *const q = queue;
         const void *p = trace.data();
         clEnqueueWriteBuffer(q, all, 0, at, n, p, 0, 0, e); // @leak_scope_channels_share_event_slot
     };
