@@ -224,7 +224,8 @@ struct ledger_site {
     uint32_t abandoned;    /* user events that were released before they were completed */
     ledger_ref segment_of; /* the SITE_POOL_TOTAL of a pool that has put a block in one of these */
     uint32_t walk;         /* the last search for holders that saw most of its pile; or 0 */
-    uint32_t walked_count, old_count;     /* the recorder's own */
+    uint32_t walked_count, old_count; /* the recorder's own */
+    uint64_t counted_serial; /* `lives.newest_serial` then, if `walk` found all that was live */
     uint32_t searched_count, found_count; /* the blocks that `walk` looked for, and found held */
     uint32_t was_searched_fully;          /* `walk` looked everywhere */
     uint32_t held_at_exit; /* the blocks that the search at exit found in variables */
@@ -372,6 +373,7 @@ struct ledger_note {
     uint64_t last_work;
     uint64_t last_serial;   /* for a failure or a walk: that of the newest record then */
     uint32_t bound, length; /* of a holder's container, where it has a bound */
+    uint32_t old_count;     /* of a holder's blocks, those that outlived all that were replaced */
     uint8_t language, lacks_types, contents, is_bare_handle, is_librarys; /* of a holder */
 };
 

@@ -153,6 +153,7 @@ static void add_block(struct ledger_record *record, void *context) {
     /* An array has the address of virtual memory, where the code that made it has the handle. */
     if (language == LANGUAGE_PYTHON && record->flags & RECORD_MAPPED)
         range = range_of(record);
+    uint64_t age = site->lives.last_work - record->born_work;
     if (listing->blocks.count == listing->room)
         listing->blocks.is_partial = true;
     else
@@ -163,9 +164,8 @@ static void add_block(struct ledger_record *record, void *context) {
             .serial = record->serial,
             .site = record->site,
             .is_pooled = site->total,
-            .is_young =
-                site->lives.last_work - record->born_work <= 2 * site->lives.longest_replaced &&
-                site->lives.longest_replaced,
+            .is_old = age > site->lives.longest_replaced,
+            .is_young = age <= 2 * site->lives.longest_replaced && site->lives.longest_replaced,
             .is_suspect = listing->since_serial || site->live_count >= PILE_LEAST ||
                           (site->live_count <= 2 && comes_from_a_cell(site)),
         };
@@ -316,7 +316,7 @@ static void note_holder(const struct live_blocks *blocks, const struct live_bloc
     if (!note)
         return;
     if (note->last_work != walk)
-        note->count = note->bytes = 0;
+        note->count = note->bytes = note->old_count = 0;
     note->last_work = walk;
     note->last_serial = recorder.serial;
     note->bound = words.bound;
@@ -328,6 +328,7 @@ static void note_holder(const struct live_blocks *blocks, const struct live_bloc
     note->is_librarys = words.is_librarys;
     timeline_note_holder(block->start, note);
     note->count++;
+    note->old_count += block->is_old;
     note->bytes += block->bytes;
 }
 
@@ -351,6 +352,7 @@ static void store(const struct live_blocks *blocks, const struct live_block *blo
     site->was_searched_fully = end == WALK_EXHAUSTIVE;
     site->searched_count = site->tally.searched;
     site->found_count = site->tally.found;
+    site->counted_serial = site->found_count == site->live_count ? site->lives.newest_serial : 0;
     note_holder(blocks, block, key, words, walk);
 }
 

@@ -27,6 +27,7 @@ struct live_block {
     bool is_guessed; /* the caller's own */
     bool is_pooled;
     bool is_suspect; /* it is one of many at its site */
+    bool is_old;     /* it has outlived all that its site has replaced */
     bool is_young;   /* its site has replaced blocks that were half as old */
 };
 

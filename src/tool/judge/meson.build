@@ -12,6 +12,7 @@ reporter_sources += files(
   'order.c',
   'owners.c',
   'patterns.c',
+  'pile_holder.c',
   'piles.c',
   'reserves.c',
   'sizes.c',

@@ -27,26 +27,6 @@ static void measure(struct site *site, struct rise rise) {
         pile->first = site->history.buckets->first;
 }
 
-/* A search may have seen only a part of the pile, or its container with healthy blocks too. */
-static bool could_keep(const struct holder *holder, struct amount pile) {
-    return 2 * holder->kept.count <= 3 * pile.count && 4 * holder->kept.count >= pile.count &&
-           4 * holder->kept.bytes >= pile.bytes;
-}
-
-/* A window at the same line may have more blocks than the pile's own container. */
-static void drop_healthy_holders(struct site *site) {
-    uint64_t healthy = 0;
-    for (size_t i = 0; i < site->holder_count && holder_is_a_container(&site->holders[i]); i++) {
-        if (could_keep(&site->holders[i], site->pile.kept)) {
-            site->holders += i;
-            site->holder_count -= i;
-            site->searched_count -= MIN(healthy, site->searched_count);
-            return;
-        }
-        healthy += site->holders[i].kept.count;
-    }
-}
-
 static void count_use(struct pile *pile, struct rise rise, struct rise whole, bool is_stale) {
     uint64_t end = whole.blocks[whole.count - 1].born;
     for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++)
@@ -90,7 +70,7 @@ void measure_piles(const struct sorting *sorting) {
         struct site *site = &sorting->report->sites[i];
         measure(site, sorting->rises[i]);
         if (sorting->rises[i].shape == SHAPE_PILES_UP && site->lives.has_replaced)
-            drop_healthy_holders(site);
+            find_pile_holder(site);
     }
     struct groups lines =
         group_by_key(sorting->report, sorting->callers, sorting->report->site_count);

@@ -61,6 +61,7 @@ static void read_lives_of(struct reading *reading, const struct ledger_site *ent
         .collected_work = reading_figure(reading, facts->last_work > facts->collected_work
                                                       ? facts->collected_work
                                                       : facts->earlier_collected_work),
+        .is_counted = entry->counted_serial && entry->counted_serial == facts->newest_serial,
         .local_of = "",
         .unseen_reason = unseen_reason_of(reading, entry),
         .threads = facts->threads,

@@ -1,11 +1,9 @@
 /* The recorder's notes: failures, handovers, and what it could not see. */
 #include "tool/load/reader_parts.h"
 
-#include "tool/model/lives.h"
 #include "tool/model/sites.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 /* Whether any pool has made a block since a failure, or has failed itself. */
 static bool a_pool_went_on(const struct ledger_copy *copy, const struct ledger_note *failure) {
@@ -100,6 +98,7 @@ static void add_holder(struct reading *reading, const struct ledger_note *note) 
         .cause = note->key.fault,
         .contents = note->contents < CONTENTS_COUNT ? note->contents : CONTENTS_UNKNOWN,
         .kept = {reading_figure(reading, note->bytes), reading_figure(reading, note->count)},
+        .old_count = note->old_count,
         .bound = note->bound,
         .length = note->length,
     };
@@ -119,10 +118,6 @@ static void add_holder(struct reading *reading, const struct ledger_note *note) 
     }
     if (note->last_work != entry->walk)
         return;
-    if (!site->holder_count && note->last_serial >= entry->lives.newest_serial) {
-        uint64_t count = lifetimes_sum(site->lives.items, site->lives.count).count;
-        site->lives.released_count = count - MIN(count, site->searched_count);
-    }
     site->holders =
         report_grow(reading->report, site->holders, site->holder_count, sizeof *site->holders);
     site->holders[site->holder_count++] = holder;

@@ -54,7 +54,7 @@ bool lives_ended_in_turn(const struct lives *lives, uint64_t until) {
 }
 
 struct lives lives_of_all(struct report *report, const int *members, size_t count) {
-    struct lives all = {.first_work = UINT64_MAX, .local_of = ""};
+    struct lives all = {.first_work = UINT64_MAX, .is_counted = true, .local_of = ""};
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
         const struct lives *part = &report->sites[members[i]].lives;
@@ -64,7 +64,7 @@ struct lives lives_of_all(struct report *report, const int *members, size_t coun
         all.last_work = MAX(all.last_work, part->last_work);
         all.has_replaced |= part->has_replaced;
         all.collected_work = MAX(all.collected_work, part->collected_work);
-        all.released_count += part->released_count;
+        all.is_counted &= part->is_counted;
         all.longest_replaced = MAX(all.longest_replaced, part->longest_replaced);
         all.longest_reuse = MAX(all.longest_reuse, part->longest_reuse);
         all.local_of = part->local_count > all.local_count ? part->local_of : all.local_of;

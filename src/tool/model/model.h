@@ -217,7 +217,7 @@ struct lives {
     uint64_t longest_replaced;      /* of their lives */
     uint64_t longest_reuse;         /* the greatest age at which a block was used before it */
     uint64_t collected_work; /* when a call of gc.collect() last released one before it; or 0 */
-    uint64_t released_count; /* of the items, by the time of a search for holders after it */
+    bool is_counted;         /* a search after it found a holder for all that was live */
     /* The function whose own variables kept the most blocks before it, or ""; and how many. */
     const char *local_of;
     uint64_t local_count;
@@ -269,6 +269,7 @@ struct holder {
     enum cause cause;
     enum contents contents;
     struct amount kept;
+    uint32_t old_count;     /* of those, the ones that had outlived all that the site replaced */
     uint32_t bound, length; /* of its container, if that has a bound */
 };
 

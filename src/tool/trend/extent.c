@@ -1,5 +1,8 @@
 #include "tool/trend/extent.h"
 
+#include "shared/pile.h"
+#include "tool/model/history.h"
+
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
@@ -25,10 +28,22 @@ static bool is_like(const struct lifetime *block, struct spread sizes) {
     return each >= sizes.min && each <= sizes.max;
 }
 
+/* The bytes that usually lay on top of the old blocks, in the later half of their time. */
+static double healthy_bytes(struct history row, struct rise old) {
+    row = history_between(row, old.blocks[old.count / 2].time, old.blocks[old.count - 1].time);
+    double sum = 0, beneath = 0;
+    for (size_t i = 0, next = 0; i < row.count; i++) {
+        for (; next < old.count && old.blocks[next].time <= row.buckets[i].last; next++)
+            beneath += (double)old.blocks[next].size.bytes;
+        sum += (double)row.buckets[i].max_bytes - beneath;
+    }
+    return sum / (double)MAX(row.count, 1);
+}
+
 /* Blocks that are too young to have outlived all others belong to the pile if they are like its
  * blocks and last as they do. Where those are far more than its pace explains, the pace decides. */
 static struct rise with_young(struct rise pile, struct rise even, struct rise young, uint64_t now,
-                              uint64_t longest) {
+                              uint64_t longest, double healthy) {
     const struct lifetime newest = even.blocks[even.count - 1];
     uint64_t halfway = even.blocks->born + (newest.born - even.blocks->born) / 2;
     struct rise later = from_block(even, born_by(even, halfway) - 1);
@@ -48,11 +63,17 @@ static struct rise with_young(struct rise pile, struct rise even, struct rise yo
     for (const struct lifetime *life = young.blocks; life < young.blocks + young.count; life++)
         if (is_like(life, sizes) && life->died >= newest.died && life->is_live >= newest.is_live)
             added[count++] = *life;
-    uint64_t room = lifetimes_sum(added, count).count;
-    bool are_many = (double)room > due + 4 * wobble * (1 + (double)(now - newest.born) / span);
+    struct amount like = lifetimes_sum(added, count);
+    uint64_t room = like.count;
+    healthy -= (double)(lifetimes_sum(young.blocks, young.count).bytes - like.bytes);
+    double hidden = healthy * (double)room / (double)MAX(like.bytes, 1);
+    double noise = 4 * wobble * (1 + (double)(now - newest.born) / span);
+    bool are_many = (double)room > due + (hidden > 1 ? fmin(noise, hidden / 2) : noise);
     bool is_brief = count && added[count - 1].died <= added[count - 1].born + longest;
     bool is_uneven = wobble > 1.0 / LEAST_SHARE || pile.shape == SHAPE_FEW_ROUNDS;
-    pile.is_estimate = is_uneven && (are_many || (is_brief && !newest.is_live));
+    pile.is_estimate = are_many
+                           ? is_uneven || due >= PILE_LEAST
+                           : is_uneven && ((is_brief && !newest.is_live) || hidden >= PILE_LEAST);
     room = are_many ? (uint64_t)fmin(due + fmin(wobble, 0.5), (double)room) : room;
     for (; room; room -= added++->size.count, pile.count++)
         if (added->size.count > room)
@@ -78,8 +99,8 @@ static struct rise without_cache(struct report *report, const struct lives *live
     return kept.count ? kept : rise;
 }
 
-struct rise extent_of_pile(struct report *report, const struct lives *lives, struct rise old,
-                           size_t start) {
+struct rise extent_of_pile(struct report *report, const struct lives *lives, struct history row,
+                           struct rise old, size_t start) {
     uint64_t now = lives->last_work;
     struct rise young = {.blocks = old.blocks + old.count, .count = lives->count - old.count};
     struct rise even = from_block(old, start);
@@ -97,7 +118,5 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
             pile.blocks[pile.count++] = old.blocks[i];
     memcpy(pile.blocks + pile.count, even.blocks, even.count * sizeof *even.blocks);
     pile.count += even.count;
-    struct rise all = with_young(pile, even, young, now, lives->longest_replaced);
-    bool were_seen_gone = lives->released_count == lifetimes_sum(young.blocks, young.count).count;
-    return all.is_estimate && were_seen_gone ? pile : all;
+    return with_young(pile, even, young, now, lives->longest_replaced, healthy_bytes(row, old));
 }

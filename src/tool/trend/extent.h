@@ -5,5 +5,5 @@
 
 /* `old` are the site's old blocks, and those from `start` on rose evenly. To those it adds the
  * earlier and the younger ones that are like them. */
-struct rise extent_of_pile(struct report *report, const struct lives *lives, struct rise old,
-                           size_t start);
+struct rise extent_of_pile(struct report *report, const struct lives *lives, struct history row,
+                           struct rise old, size_t start);

@@ -83,7 +83,7 @@ static size_t start_after_data(struct rise old, size_t start, uint64_t end, uint
 /* A block is old once it has outlived every block that the site has replaced. Temporaries, bursts
  * and windows never get old. */
 static struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
-                                      uint64_t longest) {
+                                      struct history row, uint64_t longest) {
     uint64_t end = lives->last_work - MIN(lives->has_replaced ? longest + 1 : 0, lives->last_work);
     struct rise old = all_blocks(lives, SHAPE_PILES_UP);
     old.count = born_by(old, end);
@@ -95,7 +95,7 @@ static struct rise pile_of_old_blocks(struct report *report, const struct lives 
     start = start_after_data(old, start, end, lives->last_work);
     bool are_few = count_rounds(old.blocks + start, old.count - start) < PILE_LEAST;
     old.shape = are_few ? SHAPE_FEW_ROUNDS : SHAPE_PILES_UP;
-    return start < old.count ? extent_of_pile(report, lives, old, start)
+    return start < old.count ? extent_of_pile(report, lives, row, old, start)
                              : (struct rise){.shape = SHAPE_FLAT};
 }
 
@@ -163,8 +163,7 @@ static struct rise fall_of(struct report *report, struct history row) {
 }
 
 /* Whether much that was there when its oldest block was made has gone since, as from a queue. */
-static bool is_backlog(struct history row, const struct lives *lives) {
-    struct amount now = lifetimes_sum(lives->items, lives->count);
+static bool is_backlog(struct history row, const struct lives *lives, struct amount now) {
     row = history_between(row, lives->items->time, lives->last);
     for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++)
         if (bucket->min_bytes + bucket->min_count <= (now.bytes + now.count) / 4)
@@ -172,15 +171,28 @@ static bool is_backlog(struct history row, const struct lives *lives) {
     return true;
 }
 
-/* Whether its last third went well above all that came before, in count or in bytes. */
-static bool has_new_top(struct history row, const struct lives *lives) {
-    row = history_between(row, 0, lives->last);
-    for (uint64_t passed = 0, events = history_events(row); row.count && 3 * passed < events;)
+/* Whether its last third went well above all that came before, in count or in bytes. Beside a full
+ * window a leak is a small part of the whole, but it takes that to ever new tops. */
+static bool has_new_top(struct report *report, struct history row, struct amount now) {
+    uint64_t events = history_events(row);
+    for (uint64_t part = 2; part <= 3; part++)
+        if (gain_over(history_of_tops(report, &row), now.bytes ? BYTES : COUNT, events / part))
+            return true;
+    for (uint64_t passed = 0; row.count && 3 * passed < events;)
         passed += row.buckets[--row.count].events;
     struct amount before = history_greatest(&row);
-    struct amount now = lifetimes_sum(lives->items, lives->count);
     return now.count > before.count + before.count / SLICES ||
            now.bytes > before.bytes + before.bytes / SLICES;
+}
+
+/* An earlier pile says how long these may live only if it came at their pace, like an epoch's. */
+static bool follows_a_burst(struct history row, const struct lives *lives, uint64_t span) {
+    uint64_t start = lives->items->born, burst_end = lives->first_work + lives->longest_replaced;
+    struct history before = history_between(row, 0, lives->items->time);
+    struct history since = history_between(row, lives->items->time, lives->last);
+    uint64_t top = MAX(history_greatest(&since).count, lives->count);
+    return start >= burst_end && start - burst_end < span &&
+           history_greatest(&before).count * span > 2 * top * lives->longest_replaced;
 }
 
 struct rise rise_of(struct report *report, const struct lives *lives,
@@ -188,11 +200,14 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     struct rise all = all_blocks(lives, SHAPE_FLAT);
     if (!lives->count)
         return all;
-    struct history row = history_in_one_row(report, history);
+    struct history whole = history_in_one_row(report, history);
+    struct history row = history_between(whole, 0, lives->last);
+    struct amount now = lifetimes_sum(all.blocks, all.count);
     uint64_t span = lives->last_work - all.blocks->born;
+    bool is_new = follows_a_burst(row, lives, span);
     /* A cache that replaces its oldest blocks too has a few left from when it filled. */
-    if (2 * lives->longest_replaced > span && !has_new_top(row, lives))
-        return fall_of(report, row);
+    if (2 * lives->longest_replaced > span && !is_new && !has_new_top(report, row, now))
+        return fall_of(report, whole);
     /* A burst has many events and no work. It must not outweigh blocks that span most of that. */
     bool spans_most = 2 * all.blocks->born < lives->first_work + lives->last_work;
     struct history rising = history_between(row, spans_most ? all.blocks->time : 0, lives->last);
@@ -200,10 +215,11 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     bool gains_blocks = lives->has_replaced && gain_of_floor(rising, COUNT) >= PILE_LEAST;
     bool gains_bytes =
         lives->has_replaced && gain_of_floor(rising, bytes) >= MAX(report->min_leak, 1);
-    struct rise pile = pile_of_old_blocks(report, lives, lives->longest_replaced);
+    struct rise pile = pile_of_old_blocks(report, lives, row, lives->longest_replaced);
     /* One long life would keep most later blocks young. */
-    if (pile.shape != SHAPE_PILES_UP && (gains_blocks || gains_bytes) && !is_backlog(row, lives))
-        pile = pile_of_old_blocks(report, lives, MIN(lives->longest_replaced, span / 4));
+    if (pile.shape != SHAPE_PILES_UP && (is_new || gains_blocks || gains_bytes) &&
+        !is_backlog(row, lives, now))
+        pile = pile_of_old_blocks(report, lives, row, MIN(lives->longest_replaced, span / 4));
     if (pile.count)
         return pile;
     if (gains_blocks) {
@@ -215,8 +231,8 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     } else if (gains_bytes) {
         all.shape = SHAPE_SWELLS;
     } else if (lives->has_replaced) {
-        return fall_of(report, row);
-    } else if (lifetimes_sum(all.blocks, all.count).count >= PILE_LEAST) {
+        return fall_of(report, whole);
+    } else if (now.count >= PILE_LEAST) {
         all.shape = SHAPE_IN_ONE_GO;
     }
     return all;

@@ -1,28 +1,32 @@
 """A window that has more blocks than the leak at the same line is not blamed, nor does its bound
 excuse the leak."""
 
+import re
 import sys
 
 import pytest
 from commands import FAILED, gate
 from harness import source_path
 
-SIZES = [4096, 1 << 20]
+pytestmark = [
+    pytest.mark.parametrize("size", [4096, 1 << 20]),
+    pytest.mark.parametrize("length", [20, 60, 120, 200, 300, 380]),
+]
 
 
-def run_with(gpuleak, size, every):
+def run_with(gpuleak, *arguments):
     pytest.importorskip("pyopencl")
-    return gate(gpuleak, sys.executable, source_path("beside_a_window.py"), size, every)
+    return gate(gpuleak, sys.executable, source_path("beside_a_window.py"), *arguments)
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_the_leak_has_its_own_holder(gpuleak, size):
-    run = run_with(gpuleak, size, 6)
+def test_the_leak_has_its_own_holder_and_size(gpuleak, length, size):
+    run = run_with(gpuleak, length, size, 6)
+    # A search passes over the newest blocks where the window is short, and the pace counts those.
+    said = re.sub(r"at least \d+ MiB of (about )?", "", run.report["diagnosis"][0])
     assert run.status == FAILED, run.stderr
-    assert run.report["diagnosis"][0].startswith("Leak: kept[*] keeps"), run.stderr
+    assert said.startswith("Leak: kept[*] keeps 100 MiB in 100 buffers"), said
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_the_window_alone_is_healthy(gpuleak, size):
-    run = run_with(gpuleak, size, 0)
+def test_the_window_alone_is_healthy(gpuleak, length, size):
+    run = run_with(gpuleak, length, size, 0)
     assert (run.status, run.report["diagnosis"]) == (0, ["No leaks."]), run.stderr

@@ -7,10 +7,10 @@ import pytest
 from cases import snapshot
 from commands import paused
 from harness import source_path
-from workloads import KIB, Circumstances, Workload
+from workloads import KIB, Circumstances, Lookalikes, Workload
 
-# In the later ones a cache evicts at random, and one of its entries lives for most of the run.
-SEEDS = [*range(16), 65, 111, 162, 366, 393, 431, 469, 648]
+# In the later ones a burst, or an entry of a cache that evicts at random, outlives most others.
+SEEDS = [*range(16), 65, 111, 162, 366, 393, 431, 469, 543, 648]
 CIRCUMSTANCES = [
     Circumstances(),
     Circumstances(temporaries=0, work_after=20_000),
@@ -46,6 +46,44 @@ def test_the_answer_is_the_truth(gpuleak, seed, leaks):
         truth = ("leak", len(workload.leaked), sum(workload.leaked)) if leaks else "healthy"
         for report in reports_of(gpuleak, workload, is_killed=(seed + number) % 2):
             assert answer(report) == truth, (circumstances, report["reason"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("company", Lookalikes.COMPANY)
+def test_among_blocks_of_its_own_size_a_count_is_exact_or_says_about(gpuleak, company, seed):
+    workload = Lookalikes(seed, True, CIRCUMSTANCES[seed % 2], company)
+    for report in reports_of(gpuleak, workload, is_killed=seed // 2):
+        conclusion, count, _ = answer(report)
+        error = 0.2 if " about " in report["diagnosis"][0] else 0
+        assert (conclusion, count) == ("leak", pytest.approx(len(workload.leaked), rel=error))
+    twin = Lookalikes(seed, False, CIRCUMSTANCES[seed % 2], company)
+    assert set(map(answer, reports_of(gpuleak, twin, is_killed=False))) == {"healthy"}
+
+
+class AfterABurst(Workload):
+    """`self.leaks` says what follows it, for less work than it took."""
+
+    def write(self):
+        self.release([self.make() for _ in range(1000)])
+        kept = []
+        for number in range(150):
+            self.step("w", number=0 if self.leaks == "second burst" else 3)
+            kept.append(self.make(512 * KIB))
+            if self.leaks == "window" and len(kept) > 40:
+                self.release([kept.pop(0)])
+            if self.leaks == "epochs" and number % 40 == 39:
+                self.release(kept)
+                kept = []
+        self.step("w", number=self.circumstances.work_after)
+        self.step("p")
+
+
+@pytest.mark.parametrize("circumstances", CIRCUMSTANCES[:2], ids=["at the end", "work after"])
+@pytest.mark.parametrize("then", ["leak", "window", "epochs", "second burst"])
+def test_a_burst_that_lived_longer_hides_no_leak(gpuleak, then, circumstances):
+    truth = ("leak", 150, 150 * 512 * KIB) if then == "leak" else "healthy"
+    for report in reports_of(gpuleak, AfterABurst(0, then, circumstances), is_killed=True):
+        assert answer(report) == truth
 
 
 class KeepsSome(Workload):

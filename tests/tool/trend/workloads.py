@@ -99,3 +99,41 @@ class Workload:
 
     def script(self):
         return b"".join(self.steps)
+
+
+class Lookalikes(Workload):
+    """A leak on a random path, beside healthy blocks of the same size that live for long."""
+
+    COMPANY = ("window", "long window", "timers", "epochs", "cache")
+
+    def __init__(self, seed, leaks, circumstances, company):
+        self.company = company
+        super().__init__(seed, leaks, circumstances)
+
+    def make(self, size=512 * KIB, is_used=True):
+        return super().make(size, is_used)
+
+    def life_from(self, number):
+        """In rounds."""
+        if self.company == "timers":
+            return self.choose.randrange(1, 40)
+        if self.company == "epochs":
+            return 70 - number % 70
+        return 240 if self.company == "long window" else 20
+
+    def write(self):
+        self.capacity, due, cache = 20, {}, {}
+        for number in range(600):
+            self.release(due.pop(number, []))
+            temporaries = [self.make() for _ in range(self.circumstances.temporaries)]
+            if self.company == "cache":
+                self.look_up(cache, self.choose.randrange(2 * self.capacity))
+            else:
+                due.setdefault(number + self.life_from(number), []).append(self.make())
+            if self.choose.random() < 0.3 and self.leaks:
+                self.leaked.append(512 * KIB)
+                self.make()
+            self.release(temporaries)
+        self.step("w", number=self.circumstances.work_after)
+        self.step("p")
+        self.release(sorted(self.live))

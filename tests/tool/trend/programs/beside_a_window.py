@@ -1,5 +1,5 @@
-"""Usage: beside_a_window.py BYTES EVERY. One call makes the 200 buffers of a window, of BYTES each,
-and in every EVERY rounds one of 1 MiB that is kept. With 0, none is."""
+"""Usage: beside_a_window.py LENGTH BYTES EVERY. One call makes the LENGTH buffers of a window, of
+BYTES each, and in every EVERY of 600 rounds one of 1 MiB that is kept. With 0, none is."""
 
 import collections
 import sys
@@ -8,8 +8,8 @@ import pyopencl as cl
 
 context = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(context)
-size, every = map(int, sys.argv[1:])
-recent, kept = collections.deque(maxlen=200), []
+length, size, every = map(int, sys.argv[1:])
+recent, kept = collections.deque(maxlen=length), []
 for number in range(1, 601):
     is_kept = every and number % every == 0
     buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE, 1 << 20 if is_kept else size)
