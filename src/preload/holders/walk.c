@@ -244,6 +244,9 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
     walk->takes_samples = true;
     if (finish_stage(walk, explains_all))
         return true;
+    /* Any library's logger leads to the user's handlers, and would give them its name. */
+    add_globals(walk, py_module("logging"), "logging");
+    walk_expand(walk);
     add_modules(walk, false);
     walk_expand(walk);
     if (finish_stage(walk, false))

@@ -10,6 +10,10 @@ KEEPERS = {
     "in_global": ("results[*]", "container"),
     "after_a_temporary": ("results[*]", "container"),
     "in_attribute": ("trainer.history[*]['output']", "container"),
+    "in_log_records": (
+        "logging.Logger.manager.loggerDict['monitor'].handlers[*].buffer[*].args[*]",
+        "container",
+    ),
     "in_slot": ("worker.pending[*]", "container"),
     "under_secret_keys": ("sessions[*]", "dict"),
     "in_lru_cache": ("cached <lru_cache>", "lru-cache"),

@@ -1,9 +1,11 @@
 """Usage: keepers.py NAME. Each function keeps 16 buffers in a way of its own."""
 
 import collections
+import concurrent.futures
 import functools
 import gc
 import itertools
+import logging.handlers
 import os
 import signal
 import sys
@@ -66,6 +68,12 @@ def after_a_temporary():
 def in_attribute():
     trainer = Trainer()
     repeat(lambda: trainer.history.append({"step": 1, "output": block()}))
+
+
+def in_log_records():
+    assert concurrent.futures._base.LOGGER
+    logging.getLogger("monitor").addHandler(logging.handlers.BufferingHandler(1000))
+    repeat(lambda: logging.getLogger("monitor").warning("clipped: %s", block()))
 
 
 def in_slot():
