@@ -2,6 +2,7 @@
 #include "tool/base/figures.h"
 #include "tool/judge/entries.h"
 #include "tool/known/libraries.h"
+#include "tool/model/names.h"
 #include "tool/model/sites.h"
 #include "tool/render/account_words.h"
 #include "tool/render/circumstances.h"
@@ -54,14 +55,41 @@ static void say_caught_failure(struct report *report, const struct entry *entry)
     go_on(report, say_limit_hit(report));
 }
 
+/* What tells it from another entry of the same line, where no holder does; or "". */
+static const char *say_caller(struct report *report, struct entries entries,
+                              const struct entry *entry) {
+    const struct stack *stack = &entry->site->stack;
+    const struct holder *holder = site_holder(entry->site);
+    int line = entry->site->judged.user_frame;
+    if (line < 0 || (holder && holder_is_named(holder)))
+        return "";
+    for (const struct entry *other = entries.items; other < entries.items + entries.count;
+         other++) {
+        if (other->standing != entry->standing || other->site->kind != entry->site->kind ||
+            !stack_has_line_of(&other->site->stack, &stack->frames[line]))
+            continue;
+        for (const struct frame *frame = stack->frames + line; frame < stack->frames + stack->count;
+             frame++)
+            if (frame->is_user && !stack_has_line_of(&other->site->stack, frame))
+                return report_format(report, " These are from the call at %s.",
+                                     say_location(report, frame));
+    }
+    return "";
+}
+
+static void say_entry(struct report *report, struct entries entries, const struct entry *entry) {
+    say(report, report_format(report, "%s%s", describe_leak(report, entry),
+                              say_caller(report, entries, entry)));
+    go_on(report, say_circumstances(report, entry));
+}
+
 static void say_leaks(struct report *report, struct entries entries, enum standing standing,
                       size_t *named) {
     for (size_t i = 0; i < entries.count && *named < MAX_LEAKS_NAMED; i++) {
         const struct entry *entry = &entries.items[i];
         if (entry->standing != standing)
             continue;
-        say(report, describe_leak(report, entry));
-        go_on(report, say_circumstances(report, entry));
+        say_entry(report, entries, entry);
         const char *excess = say_over_baseline(report, entry->site);
         if (*excess)
             go_on(report, report_format(report, "That is %s.", excess));
@@ -153,8 +181,7 @@ static void say_growth(struct report *report, struct entries entries) {
          entry++) {
         if (entry->standing != STANDING_GROWING || count++ >= MAX_LEAKS_NAMED)
             continue;
-        say(report, describe_leak(report, entry));
-        go_on(report, say_circumstances(report, entry));
+        say_entry(report, entries, entry);
         go_on(report, entry->trend.evidence);
         go_on(report, entry->site->judged.advice);
     }

@@ -1,5 +1,6 @@
 """The lines that a leak is given, and advice that fits them."""
 
+import re
 import shutil
 import sys
 
@@ -77,3 +78,30 @@ def test_a_leak_inside_a_library_names_it(gpuleak, flag):
     assert first.startswith(f"Leak {place if flag == '-g' else 'inside libcodec.so'}: ")
     assert "--debuginfod; if it is yours, --mine 'libcodec.so'" in first
     assert "clReleaseMemObject" not in first
+
+
+TWO_CALLERS = """#include "opencl_setup.h"
+static struct opencl cl;
+static __attribute__((noinline)) void step(void) {
+    char byte = 0;
+    cl_mem buffer = clCreateBuffer(cl.context, 0, 1 << 20, NULL, NULL);
+    CL_OK(clEnqueueReadBuffer(cl.queue, buffer, CL_TRUE, 0, 1, &byte, 0, NULL, NULL));
+}
+int main(void) {
+    cl = opencl_open();
+    for (int i = 0; i < 20; i++) {
+        step();
+        step();
+        step();
+    }
+}
+"""
+
+
+def test_leaks_that_share_a_line_are_told_apart_by_their_callers(gpuleak):
+    source = gpuleak.folder / "steps.c"
+    source.write_text(TWO_CALLERS)
+    said = gpuleak.run(gpuleak.compile(source, "-lOpenCL")).report["diagnosis"][:3]
+    assert all(each.startswith("Leak at steps.c:5 in step: 20 MiB in 20 buffers") for each in said)
+    callers = [re.findall(r"These are from the call at steps\.c:(\d+)\.", each) for each in said]
+    assert sorted(callers) == [["11"], ["12"], ["13"]]
