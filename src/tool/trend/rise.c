@@ -204,9 +204,10 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     struct history row = history_between(whole, 0, lives->last);
     struct amount now = lifetimes_sum(all.blocks, all.count);
     uint64_t span = lives->last_work - all.blocks->born;
-    bool is_new = follows_a_burst(row, lives, span);
+    bool is_short = 2 * lives->longest_replaced > span;
+    bool is_new = is_short && follows_a_burst(row, lives, span);
     /* A cache that replaces its oldest blocks too has a few left from when it filled. */
-    if (2 * lives->longest_replaced > span && !is_new && !has_new_top(report, row, now))
+    if (is_short && !is_new && !has_new_top(report, row, now))
         return fall_of(report, whole);
     /* A burst has many events and no work. It must not outweigh blocks that span most of that. */
     bool spans_most = 2 * all.blocks->born < lives->first_work + lives->last_work;
@@ -217,7 +218,7 @@ struct rise rise_of(struct report *report, const struct lives *lives,
         lives->has_replaced && gain_of_floor(rising, bytes) >= MAX(report->min_leak, 1);
     struct rise pile = pile_of_old_blocks(report, lives, row, lives->longest_replaced);
     /* One long life would keep most later blocks young. */
-    if (pile.shape != SHAPE_PILES_UP && (is_new || gains_blocks || gains_bytes) &&
+    if ((is_new || (pile.shape != SHAPE_PILES_UP && (gains_blocks || gains_bytes))) &&
         !is_backlog(row, lives, now))
         pile = pile_of_old_blocks(report, lives, row, MIN(lives->longest_replaced, span / 4));
     if (pile.count)

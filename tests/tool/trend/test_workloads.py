@@ -10,7 +10,7 @@ from harness import source_path
 from workloads import KIB, Circumstances, Lookalikes, Workload
 
 # In the later ones a burst, or an entry of a cache that evicts at random, outlives most others.
-SEEDS = [*range(16), 65, 111, 162, 366, 393, 431, 469, 543, 648]
+SEEDS = [*range(16), 65, 111, 162, 266, 366, 393, 431, 469, 543, 648]
 CIRCUMSTANCES = [
     Circumstances(),
     Circumstances(temporaries=0, work_after=20_000),
@@ -61,16 +61,18 @@ def test_among_blocks_of_its_own_size_a_count_is_exact_or_says_about(gpuleak, co
 
 
 class AfterABurst(Workload):
-    """`self.leaks` says what follows it, for less work than it took."""
+    """`self.leaks` says what follows it, for about as much work as it took, or less."""
 
     def write(self):
         self.release([self.make() for _ in range(1000)])
         kept = []
         for number in range(150):
-            self.step("w", number=0 if self.leaks == "second burst" else 3)
+            self.step("w", number={"second burst": 0, "first few": 6}.get(self.leaks, 3))
             kept.append(self.make(512 * KIB))
             if self.leaks == "window" and len(kept) > 40:
                 self.release([kept.pop(0)])
+            if self.leaks == "first few" and number > 60:
+                self.release([kept.pop()])
             if self.leaks == "epochs" and number % 40 == 39:
                 self.release(kept)
                 kept = []
@@ -79,7 +81,7 @@ class AfterABurst(Workload):
 
 
 @pytest.mark.parametrize("circumstances", CIRCUMSTANCES[:2], ids=["at the end", "work after"])
-@pytest.mark.parametrize("then", ["leak", "window", "epochs", "second burst"])
+@pytest.mark.parametrize("then", ["leak", "window", "first few", "epochs", "second burst"])
 def test_a_burst_that_lived_longer_hides_no_leak(gpuleak, then, circumstances):
     truth = ("leak", 150, 150 * 512 * KIB) if then == "leak" else "healthy"
     for report in reports_of(gpuleak, AfterABurst(0, then, circumstances), is_killed=True):
