@@ -28,14 +28,20 @@ static bool is_like(const struct lifetime *block, struct spread sizes) {
     return each >= sizes.min && each <= sizes.max;
 }
 
-/* The bytes that usually lay on top of the old blocks, in the later half of their time. */
-static double healthy_bytes(struct history row, struct rise old) {
+/* Handles without a size go by their number. */
+static double weight_of(struct amount amount) {
+    return (double)amount.bytes + (double)amount.count;
+}
+
+/* What usually lay on top of the old blocks, in the later half of their time. */
+static double healthy_weight(struct history row, struct rise old) {
     row = history_between(row, old.blocks[old.count / 2].time, old.blocks[old.count - 1].time);
     double sum = 0, beneath = 0;
     for (size_t i = 0, next = 0; i < row.count; i++) {
         for (; next < old.count && old.blocks[next].time <= row.buckets[i].last; next++)
-            beneath += (double)old.blocks[next].size.bytes;
-        sum += (double)row.buckets[i].max_bytes - beneath;
+            beneath += weight_of(old.blocks[next].size);
+        sum += weight_of((struct amount){row.buckets[i].max_bytes, row.buckets[i].max_count}) -
+               beneath;
     }
     return sum / (double)MAX(row.count, 1);
 }
@@ -65,8 +71,8 @@ static struct rise with_young(struct rise pile, struct rise even, struct rise yo
             added[count++] = *life;
     struct amount like = lifetimes_sum(added, count);
     uint64_t room = like.count;
-    healthy -= (double)(lifetimes_sum(young.blocks, young.count).bytes - like.bytes);
-    double hidden = healthy * (double)room / (double)MAX(like.bytes, 1);
+    healthy -= weight_of(lifetimes_sum(young.blocks, young.count)) - weight_of(like);
+    double hidden = healthy * (double)room / fmax(weight_of(like), 1);
     double noise = 4 * wobble * (1 + (double)(now - newest.born) / span);
     bool are_many = (double)room > due + (hidden > 1 ? fmin(noise, hidden / 2) : noise);
     bool is_brief = count && added[count - 1].died <= added[count - 1].born + longest;
@@ -118,5 +124,5 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
             pile.blocks[pile.count++] = old.blocks[i];
     memcpy(pile.blocks + pile.count, even.blocks, even.count * sizeof *even.blocks);
     pile.count += even.count;
-    return with_young(pile, even, young, now, lives->longest_replaced, healthy_bytes(row, old));
+    return with_young(pile, even, young, now, lives->longest_replaced, healthy_weight(row, old));
 }

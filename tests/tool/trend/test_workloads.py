@@ -60,6 +60,15 @@ def test_among_blocks_of_its_own_size_a_count_is_exact_or_says_about(gpuleak, co
     assert set(map(answer, reports_of(gpuleak, twin, is_killed=False))) == {"healthy"}
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_so_is_that_of_handles_without_a_size(gpuleak, seed):
+    pytest.importorskip("pyopencl")
+    run = gpuleak.run(sys.executable, source_path("timers.py"), seed)
+    (site,) = run.report.sites_at("timers.py", "timer")
+    error = 8 if site["pile"]["estimate"] else 0
+    assert site["leaked"]["count"] == pytest.approx(int(run.stdout), abs=error)
+
+
 class AfterABurst(Workload):
     """`self.leaks` says what follows it, for about as much work as it took, or less."""
 
