@@ -68,9 +68,9 @@ static bool comes_in_bursts(struct rise rise) {
 void measure_piles(const struct sorting *sorting) {
     for (size_t i = 0; i < sorting->report->site_count; i++) {
         struct site *site = &sorting->report->sites[i];
-        measure(site, sorting->rises[i]);
         if (sorting->rises[i].shape == SHAPE_PILES_UP && site->lives.has_replaced)
-            find_pile_holder(site);
+            find_pile_holder(site, &sorting->rises[i]);
+        measure(site, sorting->rises[i]);
     }
     struct groups lines =
         group_by_key(sorting->report, sorting->callers, sorting->report->site_count);

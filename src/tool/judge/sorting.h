@@ -18,6 +18,5 @@ void measure_piles(const struct sorting *sorting);
 void measure_shares(const struct sorting *sorting, const struct whole_pile *whole);
 void find_companions(struct report *report);
 
-/* Puts the holder of a site's pile first, and drops those before it. It may mend the pile's size.
- */
-void find_pile_holder(struct site *site);
+/* Puts the holder of a site's pile first, and drops those before it. It may resize the rise. */
+void find_pile_holder(struct site *site, struct rise *rise);

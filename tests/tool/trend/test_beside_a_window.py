@@ -25,6 +25,7 @@ def test_the_leak_has_its_own_holder_and_size(gpuleak, length, size):
     said = re.sub(r"at least \d+ MiB of (about )?", "", run.report["diagnosis"][0])
     assert run.status == FAILED, run.stderr
     assert said.startswith("Leak: kept[*] keeps 100 MiB in 100 buffers"), said
+    assert "It kept 100, and 100 were never used again." in run.stderr
 
 
 def test_the_window_alone_is_healthy(gpuleak, length, size):
