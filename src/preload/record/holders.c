@@ -164,7 +164,7 @@ static void add_block(struct ledger_record *record, void *context) {
             .serial = record->serial,
             .site = record->site,
             .is_pooled = site->total,
-            .is_old = age > site->lives.longest_replaced,
+            .has_outlived = age > site->lives.longest_replaced,
             .is_young = age <= 2 * site->lives.longest_replaced && site->lives.longest_replaced,
             .is_suspect = listing->since_serial || site->live_count >= PILE_LEAST ||
                           (site->live_count <= 2 && comes_from_a_cell(site)),
@@ -328,7 +328,7 @@ static void note_holder(const struct live_blocks *blocks, const struct live_bloc
     note->is_librarys = words.is_librarys;
     timeline_note_holder(block->start, note);
     note->count++;
-    note->old_count += block->is_old;
+    note->old_count += block->has_outlived;
     note->bytes += block->bytes;
 }
 

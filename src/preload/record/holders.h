@@ -26,9 +26,9 @@ struct live_block {
     uint32_t holder; /* the caller's own; 0 until it is found */
     bool is_guessed; /* the caller's own */
     bool is_pooled;
-    bool is_suspect; /* it is one of many at its site */
-    bool is_old;     /* it has outlived all that its site has replaced */
-    bool is_young;   /* its site has replaced blocks that were half as old */
+    bool is_suspect;   /* it is one of many at its site */
+    bool has_outlived; /* all that its site has replaced */
+    bool is_young;     /* its site has replaced blocks that were half as old */
 };
 
 struct live_blocks {

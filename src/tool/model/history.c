@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 enum { MERGED_BUCKETS = 64, MERGED_RECENT_BUCKETS = 32 };
 
@@ -203,8 +202,8 @@ struct history history_of_tops(struct report *report, const struct history *hist
         tops[i] = row.buckets[i];
         tops[i].min_bytes = top.bytes;
         tops[i].min_count = top.count;
-        top.bytes = tops[i].last_bytes = tops[i].max_bytes = MAX(top.bytes, tops[i].max_bytes);
-        top.count = tops[i].last_count = tops[i].max_count = MAX(top.count, tops[i].max_count);
+        top.bytes = tops[i].last_bytes = tops[i].max_bytes = larger(top.bytes, tops[i].max_bytes);
+        top.count = tops[i].last_count = tops[i].max_count = larger(top.count, tops[i].max_count);
     }
     return (struct history){.buckets = tops, .count = row.count};
 }

@@ -28,20 +28,16 @@ static bool is_like(const struct lifetime *block, struct spread sizes) {
     return each >= sizes.min && each <= sizes.max;
 }
 
-/* Handles without a size go by their number. */
-static double weight_of(struct amount amount) {
-    return (double)amount.bytes + (double)amount.count;
-}
-
 /* What usually lay on top of the old blocks, in the later half of their time. */
 static double healthy_weight(struct history row, struct rise old) {
     row = history_between(row, old.blocks[old.count / 2].time, old.blocks[old.count - 1].time);
     double sum = 0, beneath = 0;
     for (size_t i = 0, next = 0; i < row.count; i++) {
         for (; next < old.count && old.blocks[next].time <= row.buckets[i].last; next++)
-            beneath += weight_of(old.blocks[next].size);
-        sum += weight_of((struct amount){row.buckets[i].max_bytes, row.buckets[i].max_count}) -
-               beneath;
+            beneath += (double)weight_of(old.blocks[next].size);
+        sum +=
+            (double)weight_of((struct amount){row.buckets[i].max_bytes, row.buckets[i].max_count}) -
+            beneath;
     }
     return sum / (double)MAX(row.count, 1);
 }
@@ -71,8 +67,9 @@ static struct rise with_young(struct rise pile, struct rise even, struct rise yo
             added[count++] = *life;
     struct amount like = lifetimes_sum(added, count);
     uint64_t room = like.count;
-    healthy -= weight_of(lifetimes_sum(young.blocks, young.count)) - weight_of(like);
-    double hidden = healthy * (double)room / fmax(weight_of(like), 1);
+    /* The healthy blocks that were not sorted out above are hidden among those that are like it. */
+    healthy -= (double)(weight_of(lifetimes_sum(young.blocks, young.count)) - weight_of(like));
+    double hidden = healthy * (double)room / (double)MAX(weight_of(like), 1);
     double noise = 4 * wobble * (1 + (double)(now - newest.born) / span);
     bool are_many = (double)room > due + (hidden > 1 ? fmin(noise, hidden / 2) : noise);
     bool is_brief = count && added[count - 1].died <= added[count - 1].born + longest;

@@ -26,7 +26,7 @@ enum use use_of_pile(const struct lifetime *blocks, size_t count, uint64_t end) 
     uint64_t weights[USE_AGAIN + 1] = {0};
     for (uint64_t i = 0, seen = 0; i < count && 2 * seen < all.count;
          seen += blocks[i++].size.count)
-        weights[use_of_block(&blocks[i], end)] += blocks[i].size.bytes + blocks[i].size.count;
+        weights[use_of_block(&blocks[i], end)] += weight_of(blocks[i].size);
     if (weights[USE_STALE] > weights[USE_AGAIN] + weights[USE_UNKNOWN])
         return USE_STALE;
     return weights[USE_AGAIN] && weights[USE_AGAIN] >= weights[USE_STALE] + weights[USE_UNKNOWN] / 2
@@ -166,7 +166,7 @@ static struct rise fall_of(struct report *report, struct history row) {
 static bool is_backlog(struct history row, const struct lives *lives, struct amount now) {
     row = history_between(row, lives->items->time, lives->last);
     for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++)
-        if (bucket->min_bytes + bucket->min_count <= (now.bytes + now.count) / 4)
+        if (bucket->min_bytes + bucket->min_count <= weight_of(now) / 4)
             return false;
     return true;
 }
@@ -175,9 +175,10 @@ static bool is_backlog(struct history row, const struct lives *lives, struct amo
  * window a leak is a small part of the whole, but it takes that to ever new tops. */
 static bool has_new_top(struct report *report, struct history row, struct amount now) {
     uint64_t events = history_events(row);
-    for (uint64_t part = 2; part <= 3; part++)
-        if (gain_over(history_of_tops(report, &row), now.bytes ? BYTES : COUNT, events / part))
-            return true;
+    struct history tops = history_of_tops(report, &row);
+    enum measure measure = now.bytes ? BYTES : COUNT;
+    if (gain_over(tops, measure, events / 2) || gain_over(tops, measure, events / 3))
+        return true;
     for (uint64_t passed = 0; row.count && 3 * passed < events;)
         passed += row.buckets[--row.count].events;
     struct amount before = history_greatest(&row);

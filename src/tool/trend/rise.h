@@ -46,6 +46,11 @@ static inline bool shape_replaces_blocks(enum shape shape) {
     return shape == SHAPE_SWELLS || shape == SHAPE_TURNS_OVER;
 }
 
+/* Handles without a size go by their number. */
+static inline uint64_t weight_of(struct amount amount) {
+    return amount.bytes + amount.count;
+}
+
 static inline size_t born_by(struct rise old, uint64_t work) {
     size_t count = 0;
     while (count < old.count && old.blocks[count].born <= work)

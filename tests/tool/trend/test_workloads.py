@@ -61,7 +61,7 @@ def test_among_blocks_of_its_own_size_a_count_is_exact_or_says_about(gpuleak, co
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_so_is_that_of_handles_without_a_size(gpuleak, seed):
+def test_a_count_of_events_among_healthy_ones_is_exact_or_an_estimate(gpuleak, seed):
     pytest.importorskip("pyopencl")
     run = gpuleak.run(sys.executable, source_path("timers.py"), seed)
     (site,) = run.report.sites_at("timers.py", "timer")
