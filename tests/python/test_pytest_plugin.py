@@ -92,6 +92,24 @@ def test_it_works_beside_retries_and_time_limits(package, tmp_path):
     assert "FAILED test_flaky.py::test_leaks" in run.stdout
 
 
+def test_a_leak_is_not_hidden_by_what_another_test_left(package, tmp_path):
+    """As with CuPy, whose next copy releases the staging buffer of the last."""
+    (tmp_path / "test_staged.py").write_text(
+        "import pyopencl as cl\n"
+        "context = cl.create_some_context(interactive=False)\n"
+        "def make(size): return cl.Buffer(context, cl.mem_flags.READ_WRITE, size)\n"
+        "kept, staging = [], []\n"
+        "def test_leaks():\n"
+        "    staging.clear()\n"
+        "    kept.append(make(2 << 20))\n"
+        "def test_stages():\n"
+        "    staging[:] = staging or [make(8 << 20)]\n"
+    )
+    run = package.run("-m", "pytest", "--gpuleak", "test_staged.py")
+    assert " 1 failed, 1 passed" in run.stdout, run.stdout
+    assert "Leak: test_staged.kept[*] keeps 14 MiB in 7 " in run.stdout
+
+
 def test_warning_only_and_a_least_size(package):
     chosen = "list_in_a_package or subtests"
     run, failures = package.pytest(

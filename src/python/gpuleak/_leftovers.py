@@ -120,6 +120,8 @@ class Repeater:
 
         level = left()
         last, remakes = own, 0
+        # To release others' once proves no bound: the next copy frees the last one's staging.
+        excused = earlier - {*own}
         while len(runs) + 1 < _MOST_RUNS:
             runs.append(Stretch())
             has_succeeded = run(runs[-1])
@@ -128,6 +130,8 @@ class Repeater:
                 release_what_waits()
             before, level = level, left()
             made = runs[-1].part_of(level)
+            if weigh(level) <= weigh(before) and (gone := excused.intersection(before) - {*level}):
+                before, excused = [it for it in before if it not in gone], set()
             if weigh(level) <= weigh(before):
                 is_remade = made and weigh([it for it in last if it in level]) < weigh(last)
                 remakes += bool(is_remade)
