@@ -24,10 +24,14 @@ def source_path(name):
     return found.pop()
 
 
-def line_of(source, marker):
-    """The number of the one line of a test program that holds `@marker`, in a comment."""
+def lines_of(source, marker):
+    """The numbers of the lines of a test program that hold `@marker`, in a comment."""
     lines = source_path(source).read_text().splitlines()
-    found = [n for n, line in enumerate(lines, 1) if f"@{marker}" in line.split()]
+    return [n for n, line in enumerate(lines, 1) if f"@{marker}" in line.split()]
+
+
+def line_of(source, marker):
+    found = lines_of(source, marker)
     assert len(found) == 1, f"{source} has {len(found)} lines marked @{marker}"
     return found[0]
 
