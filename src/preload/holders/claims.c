@@ -192,9 +192,25 @@ static void claim_for(struct walk *walk, uint32_t index) {
 
 struct guess {
     struct walk *walk;
-    uint32_t node;
+    uint32_t node, first;
     bool is_number, is_item;
 };
+
+/* Whether a named node is an attribute of an object with a __del__, as in CuPy's streams. The
+ * objects of nodes before `first` may be gone. */
+static bool has_finalizing_owner(const struct walk *walk, uint32_t index, uint32_t first) {
+    const struct node *nodes = walk->graph.nodes;
+    uint32_t owner = nodes[index].parent;
+    if (owner != NO_NODE && labels_at(&walk->labels, nodes[owner].label)->has_attributes)
+        owner = nodes[owner].parent;
+    if (owner == NO_NODE || owner < first ||
+        type_known_as(nodes[owner].object->type)->role == ROLE_GENERATOR)
+        return false;
+    for (const struct py_type *type = nodes[owner].object->type; type; type = type->base)
+        if (type->dict && py.PyDict_GetItemString(type->dict, "__del__"))
+            return true;
+    return false;
+}
 
 /* A number keeps nothing of a pool's, where each block has an object. A check must be sure. */
 static void guess_block(struct live_block *block, void *context) {
@@ -206,7 +222,9 @@ static void guess_block(struct live_block *block, void *context) {
     if (!walk->graph.nodes[guess->node].label)
         return;
     struct claim claim = claim_of(walk, guess->node);
-    claim.label.is_bare_handle = guess->is_number;
+    claim.label.is_bare_handle =
+        guess->is_number &&
+        !(claim.label.is_folded && has_finalizing_owner(walk, guess->node, guess->first));
     if (guess->is_item)
         label_mark(&claim.label, STEP_ITEM, "", CAUSE_CONTAINER);
     claim_block(block->start, &claim);
@@ -239,10 +257,10 @@ static void guess_owner(struct walk *walk, uint32_t index) {
         opaque_visit_blocks(&walk->opaque, object, guess_block, &guess);
 }
 
-static void guess_number(struct walk *walk, uint32_t index) {
+static void guess_number(struct walk *walk, uint32_t index, uint32_t first) {
     py_ref object = walk->graph.nodes[index].object;
     struct known_type known = *type_known_as(object->type);
-    struct guess guess = {.walk = walk, .node = index, .is_number = true};
+    struct guess guess = {.walk = walk, .node = index, .first = first, .is_number = true};
     uint64_t number = 0;
     const uint64_t *words = &number;
     size_t count = 1;
@@ -265,7 +283,7 @@ static void guess_blocks(struct walk *walk, uint32_t first, struct deadline *dea
     for (uint32_t i = first; i < walk->claimed && !deadline_has_passed(deadline); i++)
         guess_owner(walk, i);
     for (uint32_t i = first; i < walk->claimed && !deadline_has_passed(deadline); i++)
-        guess_number(walk, i);
+        guess_number(walk, i, first);
 }
 
 /* All is named first, and only the ends of paths are pinned: a tuple on the way may be one that

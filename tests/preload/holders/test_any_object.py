@@ -33,6 +33,7 @@ def test_bare_handles_have_holders(gpuleak, name, thread):
         "integer": ["integers[*]"],
         "pointer": ["pointers[*]"],
         "structure": ["structures[*]"],
+        "owned": ["images[*].handle"],
         "array": ["table[*]"],
         "key": ["stage.seen[*]"],
         "overwritten": ["stage.output"],
@@ -44,6 +45,8 @@ def test_bare_handles_have_holders(gpuleak, name, thread):
     assert sites["overwritten"]["kept_by"][0]["cause"] == "overwritten"
     assert sites["integer"]["filled_at"]["line"] == line_of(program, "filled")
     assert sites["integer"]["advice"].endswith("each also needs a call of clReleaseMemObject.")
+    # Its __del__ releases it, so a call of the user's would be a second release.
+    assert sites["owned"]["advice"].endswith("or limit the container.")
     holder = sites["key"]["kept_by"][0]
     assert (holder["language"], holder["root"], holder["name"]) == ("python", "global", "stage")
     assert holder["steps"] == [{"type": "member", "name": "seen"}, {"type": "item", "name": ""}]

@@ -33,7 +33,17 @@ class Stage:
         self.seen = {}
 
 
-integers, pointers, structures = [], [], []
+class Owner:
+    def __del__(self):
+        cl.clReleaseMemObject(c_void_p(self.handle))
+
+
+class Image(Owner):
+    def __init__(self, handle):
+        self.handle = handle
+
+
+integers, pointers, structures, images = [], [], [], []
 table = (c_void_p * ROUNDS)()
 stage = Stage()
 
@@ -44,6 +54,7 @@ def run():
         integers.append(handle)  # @filled
         pointers.append(c_void_p(make()))  # @pointer
         structures.append(Frame(4096, make()))  # @structure
+        images.append(Image(make()))  # @owned
         table[number] = make()  # @array
         stage.seen[make()] = number  # @key
         stage.output = make()  # @overwritten
