@@ -65,3 +65,8 @@ def test_blocks_that_stray_addresses_named_count_with_their_leak(gpuleak):
 def test_what_waits_in_numbas_queue_is_not_for_the_user_to_free(gpuleak, name):
     first = judged_again(gpuleak, RECORDED / f"{name}.json.xz")["diagnosis"][0]
     assert first.endswith("cuda.defer_cleanup(): leave that block now and then."), first
+
+
+def test_streams_get_no_advice_that_is_for_arrays_or_bare_addresses(gpuleak):
+    said = judged_again(gpuleak, RECORDED / "leak_pulsar_stream_per_block.json.xz")["diagnosis"]
+    assert said[0].endswith("Take each one out when it is done with, or limit the container."), said

@@ -102,7 +102,8 @@ const char *advise_on_holder(struct report *report, const struct site *site,
     if (is_chain(holder))
         return "Each one refers to another, so the first keeps them all: cut the link to those "
                "that are done with.";
-    const char *value = is_in_container ? library->block_advice : NULL;
+    const char *value =
+        is_in_container && site->memory != MEMORY_NONE ? library->block_advice : NULL;
     return report_format(report, "%s%s", remedies[holder->cause],
                          say_after(report, " ", value ? value : ""));
 }
