@@ -397,7 +397,7 @@ static inline struct released release(struct call *call, uint32_t *place, uint64
     return released;
 }
 
-HOT bool record_release(struct call *call, struct key key) {
+FLAT bool record_release(struct call *call, struct key key) {
     if (!call->thread)
         return false;
     if (journal_release(call, key))

@@ -83,8 +83,8 @@ OUT_OF_LINE static void await_destruction(struct call *call, cl_mem memory) {
         record_clear_flags(call, object_key(memory), serial, RECORD_AWAITS_DRIVER);
 }
 
-HOT void opencl_made_memory(struct call *call, cl_mem memory, cl_int error,
-                            const struct memory_request *request) {
+FLAT void opencl_made_memory(struct call *call, cl_mem memory, cl_int error,
+                             const struct memory_request *request) {
     if (!memory) {
         note_if_exhausted(call, error, request->bytes);
         return;

@@ -262,6 +262,11 @@ COLD static void note_exhaustion(struct hook *hook, void *real) {
 #define MISSING(type) _Generic((type *)0, cl_int * : CL_INVALID_PLATFORM, default : 0)
 #define EXTENSION(type, function, flags, types, effect) \
     DEFINE_HOOK(type, function, function, 0, flags, types, effect)
+
+/* A runtime takes so little time over these that the calls inside their wrappers would show. */
+HOT static cl_mem run_clCreateBuffer(cl_context, cl_mem_flags, size_t, void *, cl_int *, void *);
+HOT static cl_int run_clReleaseMemObject(cl_mem, void *);
+
 #define CALL(type, function, flags, types, effect)  \
     EXTENSION(type, function, flags, types, effect) \
     DEFINE_EXPORT(type, function, types, MISSING(type))
