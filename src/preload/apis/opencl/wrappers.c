@@ -264,8 +264,9 @@ COLD static void note_exhaustion(struct hook *hook, void *real) {
     DEFINE_HOOK(type, function, function, 0, flags, types, effect)
 
 /* A runtime takes so little time over these that the calls inside their wrappers would show. */
-HOT static cl_mem run_clCreateBuffer(cl_context, cl_mem_flags, size_t, void *, cl_int *, void *);
-HOT static cl_int run_clReleaseMemObject(cl_mem, void *);
+HOT static cl_mem run_clCreateBuffer(PARAMETERS(cl_context, cl_mem_flags, size_t, void *, cl_int *),
+                                     void *real);
+HOT static cl_int run_clReleaseMemObject(PARAMETERS(cl_mem), void *real);
 
 #define CALL(type, function, flags, types, effect)  \
     EXTENSION(type, function, flags, types, effect) \
