@@ -95,9 +95,8 @@ class Program:
         assert said[0].startswith("Leak") == self.leaks, said
         assert any(site["leak"] for site in report["sites"]) == self.leaks, said
         if self.leaks:
-            marked = {(self.source.name, line) for line in lines_of(self.source, self.name)}
-            frames = report["sites"][0]["frames"]
-            assert marked & {(Path(it["file"]).name, it["line"]) for it in frames}, said
+            marked = report.sites_through(self.source, lines_of(self.source, self.name))
+            assert report["sites"][0] in marked, said
 
 
 def programs(device):

@@ -59,14 +59,17 @@ class Report(dict):
         """The sites at which something is live."""
         return [site for site in self["sites"] if site["live_count"]]
 
-    def sites_at(self, source, marker):
-        """The sites whose stacks pass through a marked line."""
-        place = (Path(source).name, line_of(source, marker))
+    def sites_through(self, source, lines):
+        """The sites whose stacks pass through any of these lines."""
+        places = {(Path(source).name, line) for line in lines}
         return [
             site
             for site in self["sites"]
-            if any((Path(frame["file"]).name, frame["line"]) == place for frame in site["frames"])
+            if any((Path(frame["file"]).name, frame["line"]) in places for frame in site["frames"])
         ]
+
+    def sites_at(self, source, marker):
+        return self.sites_through(source, [line_of(source, marker)])
 
     def site_at(self, source, marker):
         sites = self.sites_at(source, marker)
