@@ -18,7 +18,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "gpuleak" /* eight bytes with its NUL */
-#define LEDGER_VERSION 9
+#define LEDGER_VERSION 10
 
 /* A ledger is FOLDER/HOST-PID-START.ledger, where START is the process's `started_ns`, and FOLDER
  * is GPULEAK_LEDGER_DIR or else gpuleak-UID under /dev/shm, $TMPDIR or /tmp. Where none can be
@@ -164,8 +164,9 @@ struct ledger_site_key {
  * time are those of the first. */
 struct ledger_lifetime {
     uint64_t bytes;
-    uint32_t count;
-    uint32_t is_unseen; /* it may have been used later than `used`, out of our sight */
+    uint32_t count : 31;
+    uint32_t is_unseen : 1; /* it may have been used later than `used`, out of our sight */
+    ledger_ref kept_by;     /* as in its record, or 0 */
     uint64_t born, used, died;
     uint64_t born_ns;
 };
@@ -225,6 +226,7 @@ struct ledger_site {
     ledger_ref segment_of; /* the SITE_POOL_TOTAL of a pool that has put a block in one of these */
     uint32_t walk;         /* the last search for holders that saw most of its pile; or 0 */
     uint32_t walked_count, old_count; /* the recorder's own */
+    uint64_t walked_work;             /* the recorder's own */
     uint64_t counted_serial; /* `lives.newest_serial` then, if `walk` found all that was live */
     uint32_t searched_count, found_count; /* the blocks that `walk` looked for, and found held */
     uint32_t was_searched_fully;          /* `walk` looked everywhere */
@@ -271,6 +273,7 @@ enum ledger_record_flag {
     RECORD_COUNTED_AS_SHARED = 4096, /* the recorder's own */
     RECORD_MAPPED = 8192,            /* the recorder's own */
     RECORD_IN_TIMELINE = 16384,      /* the recorder's own */
+    RECORD_FOUND = 32768,            /* a search has found its holder */
 };
 
 /* One live handle, or a free slot when `serial` is 0. The serial is stored last and cleared first,
@@ -296,6 +299,7 @@ struct ledger_record {
     ledger_ref link;  /* the recorder's own */
     uint16_t device;  /* 1 + an index into the header's devices; 0 when unknown */
     uint16_t flags;
+    ledger_ref kept_by; /* with RECORD_FOUND: the NOTE_KEPT_BY of the last search that found it */
 };
 
 /* Whether the recorder can tell by itself that a record is not the program's to release. It counts
@@ -372,8 +376,8 @@ struct ledger_note {
     uint64_t count, bytes, first_ns, last_ns;
     uint64_t last_work;
     uint64_t last_serial;   /* for a failure or a walk: that of the newest record then */
+    uint64_t lost_serial;   /* the site's newest when a block of a holder's first ended; or 0 */
     uint32_t bound, length; /* of a holder's container, where it has a bound */
-    uint32_t old_count;     /* of a holder's blocks, those that outlived all that were replaced */
     uint8_t language, lacks_types, contents, is_bare_handle, is_librarys; /* of a holder */
 };
 

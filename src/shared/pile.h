@@ -38,7 +38,8 @@ static inline struct ledger_lifetime lifetime_of(const struct ledger_header *hea
                                             : used > record->born_work     ? used
                                                                            : record->born_work,
                                     .died = now,
-                                    .born_ns = record->born_ns};
+                                    .born_ns = record->born_ns,
+                                    .kept_by = record->flags & RECORD_FOUND ? record->kept_by : 0};
 }
 
 /* Whether the timeline has heard of every use of a live block. */

@@ -76,6 +76,25 @@ static bool is_power_of_two(uint64_t number) {
     return !(number & (number - 1));
 }
 
+void holders_note_death(const struct ledger_record *record) {
+    struct ledger_note *note = ledger_at(record->kept_by);
+    if (!note->lost_serial)
+        note->lost_serial = site_of_record(record)->lives.newest_serial;
+}
+
+/* Beside a cache that is full, a leak may never double the count. */
+static bool has_outgrown_search(const struct ledger_site *site) {
+    const struct ledger_lives *lives = &site->lives;
+    return site->live_count >= 2 * (uint64_t)site->walked_count ||
+           (site->live_count >= site->walked_count + PILE_LEAST / 2 &&
+            lives->last_work - site->walked_work > site->walked_work - lives->first_work);
+}
+
+static void note_search(struct ledger_site *site) {
+    site->walked_count = (uint32_t)site->live_count;
+    site->walked_work = site->lives.last_work;
+}
+
 OUT_OF_LINE void holders_note_birth(struct thread_state *thread, struct ledger_site *site) {
     uint64_t count = site->live_count;
     enum language language = holders_language_of(site);
@@ -85,9 +104,9 @@ OUT_OF_LINE void holders_note_birth(struct thread_state *thread, struct ledger_s
     if (site->allocations == 1 && comes_from_a_cell(site) && ++cell_count >= PILE_LEAST &&
         is_power_of_two(cell_count)) {
         thread->walk_count = cell_count;
-    } else if (count >= 2 * (uint64_t)site->walked_count &&
+    } else if (has_outgrown_search(site) &&
                count >= (has_worked(site) ? PILE_LEAST : LEAST_WITHOUT_WORK)) {
-        site->walked_count = (uint32_t)count;
+        note_search(site);
         thread->walk_count = count;
     } else if (announced_generation[language] != recorder_generation) {
         thread->walk_count = 1;
@@ -162,9 +181,9 @@ static void add_block(struct ledger_record *record, void *context) {
             .end = range.end,
             .bytes = record->bytes,
             .serial = record->serial,
+            .record = ledger_ref_of(record),
             .site = record->site,
             .is_pooled = site->total,
-            .has_outlived = age > site->lives.longest_replaced,
             .is_young = age <= 2 * site->lives.longest_replaced && site->lives.longest_replaced,
             .is_suspect = listing->since_serial || site->live_count >= PILE_LEAST ||
                           (site->live_count <= 2 && comes_from_a_cell(site)),
@@ -316,7 +335,7 @@ static void note_holder(const struct live_blocks *blocks, const struct live_bloc
     if (!note)
         return;
     if (note->last_work != walk)
-        note->count = note->bytes = note->old_count = 0;
+        note->count = note->bytes = 0;
     note->last_work = walk;
     note->last_serial = recorder.serial;
     note->bound = words.bound;
@@ -328,8 +347,12 @@ static void note_holder(const struct live_blocks *blocks, const struct live_bloc
     note->is_librarys = words.is_librarys;
     timeline_note_holder(block->start, note);
     note->count++;
-    note->old_count += block->has_outlived;
     note->bytes += block->bytes;
+    struct ledger_record *record = ledger_at(block->record);
+    if (!blocks->is_for_peak && record->serial == block->serial) {
+        record->kept_by = ledger_ref_of(note);
+        record->flags |= RECORD_FOUND;
+    }
 }
 
 static void store(const struct live_blocks *blocks, const struct live_block *block,
@@ -342,10 +365,10 @@ static void store(const struct live_blocks *blocks, const struct live_block *blo
     /* Sites that rise in step share one search. Python's may have stopped short of this one. */
     if (site->live_count > site->walked_count && site->walked_count &&
         (block->holder || blocks->language != LANGUAGE_PYTHON))
-        site->walked_count = (uint32_t)site->live_count;
+        note_search(site);
     if (!site->walked_count && site->live_count >= PILE_LEAST - 1 &&
         blocks->language != LANGUAGE_PYTHON)
-        site->walked_count = (uint32_t)site->live_count;
+        note_search(site);
     if (site->walk != walk && !is_news(site, end, blocks->is_at_exit))
         return;
     site->walk = walk;

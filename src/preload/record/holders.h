@@ -22,12 +22,11 @@ void holders_listen(enum language language, holders_listener *listener);
 struct live_block {
     uint64_t start, end, bytes, serial;
     uint64_t shown_bytes; /* the caller's own */
-    ledger_ref site;
+    ledger_ref record, site;
     uint32_t holder; /* the caller's own; 0 until it is found */
     bool is_guessed; /* the caller's own */
     bool is_pooled;
     bool is_suspect;   /* it is one of many at its site */
-    bool has_outlived; /* all that its site has replaced */
     bool is_young;     /* its site has replaced blocks that were half as old */
 };
 

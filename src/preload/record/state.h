@@ -127,10 +127,11 @@ void pools_forget(void);
 extern THREAD_LOCAL int holders_asked_collections;
 void holders_note_collection(struct ledger_lives *lives);
 
-/* Also there. The first is under the lock, for a new top and whenever the site's allocations have
- * doubled. The last follows once the lock is dropped. */
+/* Also there. The first is under the lock, for a new top. The last two follow once the lock is
+ * dropped. */
 void holders_note_birth(struct thread_state *thread, struct ledger_site *site);
 void holders_note_old_block(struct thread_state *thread, struct ledger_site *site);
+void holders_note_death(const struct ledger_record *record); /* with RECORD_FOUND */
 void holders_announce(struct thread_state *thread, bool has_failed);
 void holders_announce_peak(enum language language, uint64_t bytes); /* likewise */
 enum language holders_language_of(const struct ledger_site *site);

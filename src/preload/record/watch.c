@@ -160,6 +160,8 @@ OUT_OF_LINE struct ledger_lifetime use_note_death(struct ledger_record *record) 
         shares_note_death(record);
     if (record->flags & RECORD_IN_TIMELINE)
         timeline_note_death(record);
+    if (record->flags & RECORD_FOUND)
+        holders_note_death(record);
     struct ledger_lifetime life = lifetime_of(ledger, record, work_clock(ledger));
     use_unwatch(record);
     if (record->flags & RECORD_HOST_WRITES)

@@ -4,14 +4,11 @@
 
 #include <sys/param.h>
 
-/* A search may have seen only a part of the pile, or its container with healthy blocks too. A
- * window has next to none of the old blocks. */
-static bool could_keep(const struct site *site, const struct holder *holder, struct amount pile) {
-    for (size_t i = 0; i < site->holder_count; i++)
-        if (site->holders[i].old_count > 4 * holder->old_count)
-            return false;
-    return 2 * holder->kept.count <= 3 * pile.count && 4 * holder->kept.count >= pile.count &&
-           4 * holder->kept.bytes >= pile.bytes;
+static uint64_t count_in(const struct holder *holder, const struct rise *pile) {
+    uint64_t count = 0;
+    for (size_t i = 0; holder->container && i < pile->count; i++)
+        count += pile->blocks[i].container == holder->container ? pile->blocks[i].size.count : 0;
+    return count;
 }
 
 /* The newest row makes up the difference, since the doubt was about the newest blocks. */
@@ -30,9 +27,10 @@ static void resize(struct rise *rise, struct amount size) {
 static void settle_size(const struct site *site, const struct holder *holder, struct rise *rise,
                         uint64_t estimate) {
     uint64_t in_variables = 0;
+    struct rise older = {.blocks = rise->blocks, .count = (rise->count + 1) / 2};
     for (const struct holder *other = site->holders; other < site->holders + site->holder_count;
          other++) {
-        if (other != holder && 4 * other->old_count > holder->old_count)
+        if (other != holder && 4 * count_in(other, &older) > count_in(holder, &older))
             return;
         in_variables += holder_is_a_container(other) ? 0 : other->kept.count;
     }
@@ -46,17 +44,20 @@ static void settle_size(const struct site *site, const struct holder *holder, st
 }
 
 void find_pile_holder(struct site *site, struct rise *rise) {
-    struct amount pile = lifetimes_sum(rise->blocks, rise->count);
-    uint64_t healthy = 0;
-    for (size_t i = 0; i < site->holder_count && holder_is_a_container(&site->holders[i]); i++) {
-        if (could_keep(site, &site->holders[i], pile)) {
-            if (rise->is_estimate && site->lives.is_counted)
-                settle_size(site, &site->holders[i], rise, pile.count);
-            site->holders += i;
-            site->holder_count -= i;
-            site->searched_count -= MIN(healthy, site->searched_count);
-            return;
-        }
-        healthy += site->holders[i].kept.count;
+    /* The newer half may have been chosen by its pace alone. */
+    struct rise older = {.blocks = rise->blocks, .count = (rise->count + 1) / 2};
+    size_t best = 0;
+    uint64_t most = 0;
+    for (size_t i = 0; i < site->holder_count; i++) {
+        uint64_t count = count_in(&site->holders[i], &older);
+        best = count > most ? i : best;
+        most = MAX(most, count);
     }
+    if (!most)
+        return;
+    if (rise->is_estimate && site->lives.is_counted)
+        settle_size(site, &site->holders[best], rise,
+                    lifetimes_sum(rise->blocks, rise->count).count);
+    for (; best--; site->holders++, site->holder_count--)
+        site->searched_count -= MIN(site->holders->kept.count, site->searched_count);
 }

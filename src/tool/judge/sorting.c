@@ -5,6 +5,7 @@
 #include "tool/model/history.h"
 #include "tool/model/names.h"
 #include "tool/model/sites.h"
+#include "tool/trend/containers.h"
 
 /* A program's text bounds how many callers a line can have, so it takes more of them than this to
  * be one pile and no set-up. */
@@ -151,6 +152,8 @@ static struct rise rise_of_site(struct report *report, const struct site *site) 
     if (site_is_seen_reserve(report, site))
         return all_blocks(&site->lives, SHAPE_FLAT);
     struct rise rise = rise_of(report, &site->lives, &site->history);
+    struct rise part = rise_among_containers(report, &site->lives, &site->history);
+    rise = part.count && part.shape >= rise.shape ? part : rise;
     if (rise.shape == SHAPE_PILES_UP || !site_is_left_to_the_collector(site))
         return rise;
     struct lifetime *garbage = report_alloc(report, 1, sizeof *garbage);

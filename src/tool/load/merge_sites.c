@@ -133,14 +133,14 @@ static void merge_holders(struct site *site) {
         /* The first link of a chain has the path of the rest, but looks like a plain variable. */
         enum cause cause = holder.cause == CAUSE_VARIABLE ? CAUSE_CONTAINER : holder.cause;
         size_t at = key_index_add(&paths, key_with_holder(cause, &holder, holder.step_count));
-        if (at == known) {
+        if (at == known)
             site->holders[at] = holder;
-        } else {
+        else
             amount_add(&site->holders[at].kept, holder.kept);
-            site->holders[at].old_count += holder.old_count;
-        }
-        if (holder.cause == CAUSE_CONTAINER)
+        if (holder.cause == CAUSE_CONTAINER) {
             site->holders[at].cause = CAUSE_CONTAINER;
+            site->holders[at].container = holder.container;
+        }
     }
     site->holder_count = paths.count;
     key_index_free(&paths);
@@ -161,7 +161,6 @@ static void join_parts_of_items(struct report *report, struct site *site) {
         if (part->cause == whole.cause && part->step_count >= whole.step_count &&
             key_with_holder(0, part, whole.step_count) == key) {
             whole.kept = part->kept;
-            whole.old_count = part->old_count;
             *part = whole;
         }
     merge_holders(site);

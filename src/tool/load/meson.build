@@ -13,6 +13,7 @@ reporter_sources += files(
   'reader_copy.c',
   'reader_follow.c',
   'reader_history.c',
+  'reader_holders.c',
   'reader_holds.c',
   'reader_lives.c',
   'reader_notes.c',

@@ -284,6 +284,7 @@ struct report *ledger_read(const struct ledger_copy *copy, struct symbols *symbo
     read_pools(&reading);
     read_sites(&reading);
     add_threads_pairs(&reading);
+    read_holders(&reading);
     read_records(&reading, options.since_serial);
     read_notes(&reading);
     if (!report->since_mark)

@@ -7,6 +7,13 @@
 
 #include <sys/param.h>
 
+/* Whether a site has made a block since one that this note's holder had was released. */
+static bool has_replaced(const struct ledger_copy *copy, size_t index) {
+    const struct ledger_note *note = ledger_nth(copy, LEDGER_NOTE, index);
+    const struct ledger_site *site = ledger_entry_at(copy, note->key.site, LEDGER_SITE);
+    return site && note->lost_serial && note->lost_serial < site->lives.newest_serial;
+}
+
 /* A copy of a running program's ledger can be ahead of its own clocks. */
 static void add_life(struct reading *reading, struct lives *lives, struct ledger_lifetime life,
                      bool is_live) {
@@ -14,6 +21,7 @@ static void add_life(struct reading *reading, struct lives *lives, struct ledger
     uint64_t born = MIN(life.born, now);
     if (!life.count)
         return;
+    int holder = ledger_index_of(reading->copy, life.kept_by, LEDGER_NOTE);
     lives->items[lives->count++] = (struct lifetime){
         .size = {reading_figure(reading, life.bytes), life.count},
         .time = seconds_of(life.born_ns),
@@ -22,6 +30,8 @@ static void add_life(struct reading *reading, struct lives *lives, struct ledger
         .died = MAX(born, MIN(life.died, now)),
         .is_live = is_live,
         .is_unseen = life.is_unseen || lives->unseen_reason == UNSEEN_KIND,
+        .container = holder < 0 ? 0 : reading->holders[holder].container,
+        .is_among_replaced = holder >= 0 && has_replaced(reading->copy, (size_t)holder),
     };
     lives->last_work = MAX(lives->last_work, born);
 }

@@ -47,82 +47,6 @@ static void add_failure(struct reading *reading, const struct ledger_note *note,
             finding->pool = (int)i;
 }
 
-/* Takes the name at the start of a packed path, or of what is left of one. */
-static const char *take_name(struct report *report, const char **packed) {
-    const char *start = *packed;
-    while (**packed && !path_starts_step(**packed))
-        ++*packed;
-    return report_text(report, start, (size_t)(*packed - start));
-}
-
-static void unpack(struct report *report, struct holder *holder, const char *packed) {
-    enum { MOST_STEPS = 256 };
-    holder->name = take_name(report, &packed);
-    while (*packed && *packed <= STEP_COUNT && holder->step_count < MOST_STEPS) {
-        enum step_type type = (enum step_type)(*packed++ - 1);
-        holder_add_step(report, holder, type, take_name(report, &packed));
-    }
-    holder_spell(report, holder);
-}
-
-const char *reading_path(struct reading *reading, ledger_ref ref) {
-    struct holder holder = {.root = ROOT_GLOBAL};
-    unpack(reading->report, &holder, reading_string(reading, ref));
-    return holder.path;
-}
-
-/* A cycle without a name of its own starts at the holder's root. */
-static const char *spell_cycle(struct report *report, const char *root, const char *packed) {
-    struct holder cycle = {.root = ROOT_CYCLE, .path = ""};
-    if (*packed)
-        unpack(report, &cycle,
-               path_starts_step(*packed) ? report_format(report, "%s%s", root, packed) : packed);
-    return cycle.path;
-}
-
-static void add_holder(struct reading *reading, const struct ledger_note *note) {
-    int index = reading_site(reading, note->key.site);
-    const struct ledger_site *entry = ledger_entry_at(reading->copy, note->key.site, LEDGER_SITE);
-    if (index == NO_SITE || note->key.fault >= CAUSE_COUNT ||
-        (uint32_t)note->key.error >= ROOT_COUNT || note->language >= LANGUAGE_COUNT)
-        return;
-    struct site *site = &reading->report->sites[index];
-    const char *detail = reading_string(reading, note->key.api);
-    bool is_cycle = note->key.error == ROOT_CYCLE;
-    struct holder holder = {
-        .language = note->language,
-        .root = (enum root)note->key.error,
-        .local_of = is_cycle ? "" : detail,
-        .lacks_types = note->lacks_types,
-        .is_bare_handle = note->is_bare_handle,
-        .cause = note->key.fault,
-        .contents = note->contents < CONTENTS_COUNT ? note->contents : CONTENTS_UNKNOWN,
-        .kept = {reading_figure(reading, note->bytes), reading_figure(reading, note->count)},
-        .old_count = note->old_count,
-        .bound = note->bound,
-        .length = note->length,
-    };
-    unpack(reading->report, &holder, reading_string(reading, note->key.text));
-    holder.cycle = is_cycle ? spell_cycle(reading->report, holder.name, detail) : "";
-    site->sightings = report_grow(reading->report, site->sightings, site->sighting_count,
-                                  sizeof *site->sightings);
-    site->sightings[site->sighting_count++] =
-        (struct sighting){note->last_work, (uint64_t)((const char *)note - reading->copy->bytes),
-                          holder, note->is_librarys};
-    if (note->key.type == NOTE_KEPT_AT_PEAK)
-        return;
-    if (holder_is_of_a_call(&holder) && note->last_serial < entry->lives.newest_serial &&
-        holder.kept.count > site->lives.local_count) {
-        site->lives.local_of = holder.local_of;
-        site->lives.local_count = holder.kept.count;
-    }
-    if (note->last_work != entry->walk)
-        return;
-    site->holders =
-        report_grow(reading->report, site->holders, site->holder_count, sizeof *site->holders);
-    site->holders[site->holder_count++] = holder;
-}
-
 static void add_handover(struct reading *reading, const struct ledger_note *note) {
     int index = reading_site(reading, note->key.site);
     int next = reading_site(reading, note->key.other);
@@ -138,7 +62,7 @@ static void add_handover(struct reading *reading, const struct ledger_note *note
     };
 }
 
-static void read_note(struct reading *reading, const struct ledger_note *note) {
+static void read_note(struct reading *reading, const struct ledger_note *note, size_t index) {
     struct report *report = reading->report;
     switch (note->key.type) {
     case NOTE_FAILED_RELEASE:
@@ -146,7 +70,7 @@ static void read_note(struct reading *reading, const struct ledger_note *note) {
         break;
     case NOTE_KEPT_BY:
     case NOTE_KEPT_AT_PEAK:
-        add_holder(reading, note);
+        reading_add_holder(reading, index);
         break;
     case NOTE_POOL_FAILURE:
     case NOTE_ALLOCATION_FAILURE:
@@ -189,7 +113,7 @@ void read_notes(struct reading *reading) {
     for (size_t i = 0; i < reading->copy->entries[LEDGER_NOTE].count; i++) {
         const struct ledger_note *note = ledger_nth(reading->copy, LEDGER_NOTE, i);
         if (note->count)
-            read_note(reading, note);
+            read_note(reading, note, i);
     }
 }
 

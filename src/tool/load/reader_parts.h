@@ -19,6 +19,7 @@ struct reading {
     const char **strings;             /* by LEDGER_STRING */
     struct module_view *modules;      /* by LEDGER_MODULE */
     const struct ledger_note **cells; /* by LEDGER_STRING: the latest NOTE_CELL of that file */
+    struct holder *holders;           /* by LEDGER_NOTE: zero for those of other types */
     struct memo *frames, *stacks;     /* what is symbolised so far */
 };
 
@@ -48,6 +49,11 @@ void read_pools(struct reading *reading);
 void reading_begin_stacks(struct reading *reading);
 struct stack reading_stack(struct reading *reading, struct ledger_trace trace);
 void reading_end_stacks(struct reading *reading);
+
+/* Before the records and the notes. */
+void read_holders(struct reading *reading);
+/* Gives its site the holder of the LEDGER_NOTE with this index. */
+void reading_add_holder(struct reading *reading, size_t note_index);
 
 void read_records(struct reading *reading, uint64_t since_serial);
 /* After identify_sites. Drops the remarks on pools whose library has made no such memory. */

@@ -182,6 +182,8 @@ static const struct field lifetime_fields[] = {
     {PLAIN("died", died, "The work clock at its release, or now.")},
     {PLAIN("live", is_live, "It has not been released.")},
     {PLAIN("unseen", is_unseen, "A later use may have been out of sight.")},
+    {PLAIN("container", container, "The one in which a search last found it; or 0.")},
+    {PLAIN("among_replaced", is_among_replaced, "The site has replaced another that was there.")},
     {0},
 };
 static const struct field lifetime_item = {.type = FIELD_ROW, MEMBERS(lifetime_fields)};
@@ -295,7 +297,7 @@ static const struct field holder_fields[] = {
     {PLAIN("cycle", cycle, "For garbage, the attribute that closes the cycle.")},
     {PLAIN("count", kept.count, "The blocks that it kept when it was found.")},
     {PLAIN("bytes", kept.bytes, "Their size.")},
-    {PLAIN("old_count", old_count, "How many had outlived all that their site had replaced.")},
+    {PLAIN("container", container, "A number that the paths into one container share; or 0.")},
     {PLAIN("bound", bound, "The most items that its container takes."), .applies = has_bound},
     {PLAIN("length", length, "How many it had then."), .applies = has_bound},
     {0},

@@ -9,7 +9,7 @@
 
 /* A row takes no more than this share of all blocks, and its births lie within this share of its
  * age. So the end of a run stays exact. */
-enum { ROW_SHARE = 64, AGE_SHARE = 8, SIZE_CLASSES = 64, STATES = 8 };
+enum { ROW_SHARE = 64, AGE_SHARE = 8, SIZE_CLASSES = 64, STATES = 64 };
 
 static int oldest_first(const void *left_item, const void *right_item) {
     const struct lifetime *left = left_item;
@@ -99,7 +99,8 @@ struct lives lives_of_all(struct report *report, const int *members, size_t coun
 static size_t class_of(const struct lives *lives, const struct lifetime *life) {
     size_t size = (size_t)__builtin_clzll(life->size.bytes / MAX(life->size.count, 1) | 1);
     bool was_used_late = life->used > life->born / 2 + lives->last_work / 2;
-    return size * STATES + life->is_live + 2U * life->is_unseen + 4U * was_used_late;
+    size_t state = life->is_live + 2U * life->is_unseen + 4U * was_used_late + 8U * life->container;
+    return size * STATES + state % STATES;
 }
 
 void lives_condense(struct lives *lives) {

@@ -205,6 +205,8 @@ struct lifetime {
     uint64_t born, used, died;
     bool is_live;   /* then `died` is the present */
     bool is_unseen; /* it may have been used after `used`, out of our sight */
+    bool is_among_replaced; /* its container has released another, which the site replaced */
+    uint32_t container;     /* the number of that in which a search last found it; or 0 */
 };
 
 /* The facts that a site is judged by, beside its history and its holders. */
@@ -269,7 +271,7 @@ struct holder {
     enum cause cause;
     enum contents contents;
     struct amount kept;
-    uint32_t old_count;     /* of those, the ones that had outlived all that the site replaced */
+    uint32_t container;     /* its number, which the paths into one container share; or 0 */
     uint32_t bound, length; /* of its container, if that has a bound */
 };
 

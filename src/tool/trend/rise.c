@@ -80,11 +80,12 @@ static size_t start_after_data(struct rise old, size_t start, uint64_t end, uint
     return is_stale ? old.count - later.count : start;
 }
 
-/* A block is old once it has outlived every block that the site has replaced. Temporaries, bursts
- * and windows never get old. */
-static struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
-                                      struct history row, uint64_t longest) {
-    uint64_t end = lives->last_work - MIN(lives->has_replaced ? longest + 1 : 0, lives->last_work);
+uint64_t old_until(const struct lives *lives, uint64_t longest) {
+    return lives->last_work - MIN(lives->has_replaced ? longest + 1 : 0, lives->last_work);
+}
+
+struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
+                               struct history row, uint64_t end) {
     struct rise old = all_blocks(lives, SHAPE_PILES_UP);
     old.count = born_by(old, end);
     size_t start = start_of_rise(old, end);
@@ -217,11 +218,11 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     bool gains_blocks = lives->has_replaced && gain_of_floor(rising, COUNT) >= PILE_LEAST;
     bool gains_bytes =
         lives->has_replaced && gain_of_floor(rising, bytes) >= MAX(report->min_leak, 1);
-    struct rise pile = pile_of_old_blocks(report, lives, row, lives->longest_replaced);
+    struct rise pile = pile_of_old_blocks(report, lives, row, old_until(lives, lives->longest_replaced));
     /* One long life would keep most later blocks young. */
     if ((is_new || (pile.shape != SHAPE_PILES_UP && (gains_blocks || gains_bytes))) &&
         !is_backlog(row, lives, now))
-        pile = pile_of_old_blocks(report, lives, row, MIN(lives->longest_replaced, span / 4));
+        pile = pile_of_old_blocks(report, lives, row, old_until(lives, MIN(lives->longest_replaced, span / 4)));
     if (pile.count)
         return pile;
     if (gains_blocks) {

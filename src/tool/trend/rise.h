@@ -28,6 +28,15 @@ struct rise {
 struct rise rise_of(struct report *report, const struct lives *lives,
                     const struct history *history);
 
+/* A block is old once it has outlived every block that the site has replaced, of which the longest
+ * lived so long. Temporaries, bursts and windows never get old. This is the last such birth. */
+uint64_t old_until(const struct lives *lives, uint64_t longest);
+
+/* The pile that the blocks up to the birth `end` make, with the later ones that are like them. It
+ * has no blocks if they did not keep rising. `row` is the history up to the last birth. */
+struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
+                               struct history row, uint64_t end);
+
 /* Whether the least bytes that were live kept rising, over most of this history. */
 bool floor_of_bytes_rises(struct report *report, const struct history *history);
 

@@ -1,0 +1,77 @@
+#include "tool/trend/containers.h"
+
+#include "tool/model/history.h"
+#include "tool/model/sites.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+enum role { UNTOLD, RECYCLING, IN_USE, KEEPS_ALL, KEEPS_SOME };
+
+/* A full cache may look like a pile to the one search that has seen it. But its newer half took the
+ * place of other blocks, and added nothing to the floor. */
+static bool raised_the_floor(struct history row, struct rise pile) {
+    row = history_between(row, pile.blocks[pile.count / 2].time, INFINITY);
+    uint64_t lowest = UINT64_MAX, last = 0;
+    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++) {
+        last = bucket->min_bytes + bucket->min_count;
+        lowest = MIN(lowest, last);
+    }
+    return row.count && last - lowest > weight_of(lifetimes_sum(pile.blocks, pile.count)) / 8;
+}
+
+/* One that has never lost a block need not outlive what the others have replaced. */
+static enum role role_of(struct report *report, const struct lives *part, struct history row,
+                         uint64_t searched, uint64_t outlived) {
+    bool replaces = false;
+    for (size_t i = 0; i < part->count; i++)
+        replaces |= part->items[i].is_among_replaced;
+    struct rise pile =
+        pile_of_old_blocks(report, part, row, replaces ? MIN(searched, outlived) : searched);
+    struct rise asked = pile.count ? pile : all_blocks(part, SHAPE_FLAT);
+    bool is_used = use_of_pile(asked.blocks, asked.count, part->last_work) == USE_AGAIN;
+    if (pile.count && !is_used)
+        return !raised_the_floor(row, pile) ? RECYCLING : replaces ? KEEPS_SOME : KEEPS_ALL;
+    return replaces ? RECYCLING : is_used ? IN_USE : UNTOLD;
+}
+
+struct rise rise_among_containers(struct report *report, const struct lives *lives,
+                                  const struct history *history) {
+    uint64_t *keys = report_alloc(report, lives->count, sizeof *keys);
+    uint64_t searched = 0, outlived = old_until(lives, lives->longest_replaced);
+    for (size_t i = 0; i < lives->count; i++) {
+        keys[i] = lives->items[i].container;
+        searched = keys[i] ? lives->items[i].born : searched;
+    }
+    struct groups containers = group_by_key(report, keys, lives->count);
+    if (containers.count < 2)
+        return (struct rise){0};
+    struct history row = history_between(history_in_one_row(report, history), 0, lives->last);
+    enum role *roles = report_alloc(report, lives->count, sizeof *roles);
+    bool has[KEEPS_SOME + 1] = {0};
+    struct lives part = *lives;
+    part.items = report_alloc(report, lives->count, sizeof *part.items);
+    for (size_t group = 0; group < containers.count; group++) {
+        const int *members = group_members(&containers, group);
+        for (part.count = 0; part.count < group_size(&containers, group); part.count++)
+            part.items[part.count] = lives->items[members[part.count]];
+        enum role role = role_of(report, &part, row, searched, outlived);
+        has[role] = true;
+        for (size_t i = 0; i < part.count; i++)
+            roles[members[i]] = role;
+    }
+    if (!(has[RECYCLING] || has[IN_USE]) || !(has[KEEPS_ALL] || has[KEEPS_SOME]))
+        return (struct rise){0};
+
+    /* Age tells a pile's later blocks from a cache's, but not from those that stay in use. */
+    uint64_t end = has[KEEPS_SOME] ? outlived : MAX(outlived, searched);
+    end = has[IN_USE] ? MIN(end, searched) : end;
+    part.count = 0;
+    for (size_t i = 0; i < lives->count; i++) {
+        uint64_t born = lives->items[i].born;
+        if (roles[i] == UNTOLD ? born <= outlived || born > end : roles[i] >= KEEPS_ALL)
+            part.items[part.count++] = lives->items[i];
+    }
+    struct rise pile = pile_of_old_blocks(report, &part, row, end);
+    return pile.count && raised_the_floor(row, pile) ? pile : (struct rise){0};
+}
