@@ -274,7 +274,11 @@ static enum ground ground_with_excuses(const struct facts *facts, enum ground gr
     bool is_unsought = report->reason == REASON_SNAPSHOT && !report->since_mark &&
                        report->walk_time > 0 && facts->first.time > report->walk_time &&
                        facts->lead->pool != NO_POOL;
-    return ground >= NEVER_USED_AGAIN && is_unsought ? HOLDER_NOT_YET_SOUGHT : ground;
+    if (ground < NEVER_USED_AGAIN)
+        return ground;
+    return facts->pile->rise.is_repeat ? RELEASED_ONCE
+           : is_unsought               ? HOLDER_NOT_YET_SOUGHT
+                                       : ground;
 }
 
 static enum ground ground_of(const struct facts *facts) {

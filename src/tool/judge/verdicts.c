@@ -20,6 +20,7 @@ static void judge_group(struct sorting *sorting, const int *members, size_t coun
         memcpy(whole.rise.blocks + whole.rise.count, part.blocks, part.count * sizeof *part.blocks);
         whole.rise.count += part.count;
         whole.rise.is_slowing |= part.is_slowing;
+        whole.rise.is_repeat |= part.is_repeat;
         whole.lead = site->pile.kept.bytes > whole.lead->pile.kept.bytes ? site : whole.lead;
     }
     lifetimes_sort(whole.rise.blocks, whole.rise.count);

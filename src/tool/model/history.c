@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { MERGED_BUCKETS = 64, MERGED_RECENT_BUCKETS = 32 };
 
@@ -214,6 +215,14 @@ struct history history_between(struct history row, double start, double end) {
     for (; row.count && row.buckets->last < start; row.count--)
         row.buckets++;
     return row;
+}
+
+struct amount history_least(struct history row) {
+    struct amount least = {INT64_MAX, INT64_MAX};
+    for (size_t i = 0; i < row.count; i++)
+        least = (struct amount){MIN(least.bytes, row.buckets[i].min_bytes),
+                                MIN(least.count, row.buckets[i].min_count)};
+    return least;
 }
 
 uint64_t history_events(struct history row) {

@@ -13,6 +13,7 @@ struct history history_merge(struct report *report, const struct history *parts,
 /* In one row, as if what was live had never fallen from its highest. */
 struct history history_of_tops(struct report *report, const struct history *history);
 
-/* These two are for a history in one row. The first keeps the buckets that end in that time. */
+/* These three are for a history in one row. The first keeps the buckets that end in that time. */
 struct history history_between(struct history row, double start, double end);
+struct amount history_least(struct history row); /* the greatest amount if it is empty */
 uint64_t history_events(struct history row);

@@ -161,6 +161,7 @@ enum ground {
     WITHIN_ONE_CALL,
     SMALL,
     TOO_FEW_ROUNDS,
+    RELEASED_ONCE,
     USE_UNSEEN,
     LIBRARYS_OWN,
     HOLDER_NOT_YET_SOUGHT,
@@ -203,8 +204,8 @@ struct lifetime {
     struct amount size;
     double time; /* of its birth */
     uint64_t born, used, died;
-    bool is_live;   /* then `died` is the present */
-    bool is_unseen; /* it may have been used after `used`, out of our sight */
+    bool is_live;           /* then `died` is the present */
+    bool is_unseen;         /* it may have been used after `used`, out of our sight */
     bool is_among_replaced; /* its container has released another, which the site replaced */
     uint32_t container;     /* the number of that in which a search last found it; or 0 */
 };

@@ -22,6 +22,9 @@ static const char *const sentences[GROUND_COUNT] = {
                          "of many calls are kept."),
     [TOO_FEW_ROUNDS] = ("They came in too few steps of work to tell a leak from a set-up. A longer "
                         "run would settle it."),
+    [RELEASED_ONCE] =
+        ("The line has once released a pile like it. It is a leak unless a longer run "
+         "releases this one too."),
     [LIBRARYS_OWN] = "A library makes these for its own work, and may release them later.",
     [HOLDER_NOT_YET_SOUGHT] =
         "It may be a set-up that is under way. A snapshot finds its holder, and settles it.",

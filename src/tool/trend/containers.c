@@ -12,12 +12,11 @@ enum role { UNTOLD, RECYCLING, IN_USE, KEEPS_ALL, KEEPS_SOME };
  * place of other blocks, and added nothing to the floor. */
 static bool raised_the_floor(struct history row, struct rise pile) {
     row = history_between(row, pile.blocks[pile.count / 2].time, INFINITY);
-    uint64_t lowest = UINT64_MAX, last = 0;
-    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++) {
-        last = bucket->min_bytes + bucket->min_count;
-        lowest = MIN(lowest, last);
-    }
-    return row.count && last - lowest > weight_of(lifetimes_sum(pile.blocks, pile.count)) / 8;
+    if (!row.count)
+        return false;
+    const struct bucket *last = &row.buckets[row.count - 1];
+    uint64_t gain = last->min_bytes + last->min_count - weight_of(history_least(row));
+    return gain > weight_of(lifetimes_sum(pile.blocks, pile.count)) / 8;
 }
 
 /* One that has never lost a block need not outlive what the others have replaced. */

@@ -123,3 +123,25 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
     pile.count += even.count;
     return with_young(pile, even, young, now, lives->longest_replaced, healthy_weight(row, old));
 }
+
+struct rise within_the_floor(struct history row, struct rise pile, struct amount now) {
+    uint64_t halfway = pile.blocks->born / 2 + pile.blocks[pile.count - 1].born / 2;
+    row = history_between(row, pile.blocks[MAX(born_by(pile, halfway), 1) - 1].time, INFINITY);
+    double gain = 2 * ((double)weight_of(now) - (double)weight_of(history_least(row)));
+    double share = gain / (double)weight_of(lifetimes_sum(pile.blocks, pile.count));
+    if (share <= 0 || 4 * share > 3)
+        return pile;
+    size_t count = 0;
+    double due = 0;
+    for (size_t i = 0; i < pile.count; i++) {
+        double weight = (double)weight_of(pile.blocks[i].size);
+        if (due >= 0) {
+            pile.blocks[count++] = pile.blocks[i];
+            due -= weight;
+        }
+        due += share * weight;
+    }
+    pile.count = count;
+    pile.is_estimate = true;
+    return pile;
+}

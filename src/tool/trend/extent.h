@@ -7,3 +7,7 @@
  * earlier and the younger ones that are like them. */
 struct rise extent_of_pile(struct report *report, const struct lives *lives, struct history row,
                            struct rise old, size_t start);
+
+/* Blocks that have not outlived all others may be a cache's, which add nothing once it is full. So
+ * this thins a pile, evenly, to twice what the floor gained in its later half. */
+struct rise within_the_floor(struct history row, struct rise pile, struct amount now);

@@ -42,6 +42,17 @@ static bool keeps_rising(const uint64_t floors[SLICES + 1]) {
     return 2 * (floors[SLICES] - floors[SLICES / 2]) >= floors[SLICES / 2] - floors[0];
 }
 
+/* The longest may lie between two set-ups. */
+static uint64_t second_longest_gap(struct rise rise) {
+    uint64_t longest = 0, second = 0;
+    for (size_t i = 1; i < rise.count; i++) {
+        uint64_t gap = rise.blocks[i].born - rise.blocks[i - 1].born;
+        second = MAX(second, MIN(gap, longest));
+        longest = MAX(longest, gap);
+    }
+    return second;
+}
+
 /* The first of the blocks with which the floor kept rising until `end`; or their count. A rise that
  * begins late must be as steep as all that came before, since a short stretch always looks even. */
 static size_t start_of_rise(struct rise old, uint64_t end) {
@@ -64,7 +75,8 @@ static size_t start_of_rise(struct rise old, uint64_t end) {
     uint64_t rounds = count_rounds(old.blocks + first, old.count - first);
     if (rounds < FEWEST_ROUNDS || use_of_pile(old.blocks, old.count, end) != USE_STALE)
         return old.count;
-    uint64_t span = (old.blocks[old.count - 1].born - set_up_end) * (rounds + 1) / (rounds - 1);
+    uint64_t span = old.blocks[old.count - 1].born - set_up_end;
+    span += 2 * MAX(span / (rounds - 1), second_longest_gap(from_block(old, first)));
     return rise_is_recent(0, (double)span, (double)(end - set_up_end)) ? first : old.count;
 }
 
@@ -84,8 +96,8 @@ uint64_t old_until(const struct lives *lives, uint64_t longest) {
     return lives->last_work - MIN(lives->has_replaced ? longest + 1 : 0, lives->last_work);
 }
 
-struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
-                               struct history row, uint64_t end) {
+struct rise pile_of_old_blocks(struct report *report, const struct lives *lives, struct history row,
+                               uint64_t end) {
     struct rise old = all_blocks(lives, SHAPE_PILES_UP);
     old.count = born_by(old, end);
     size_t start = start_of_rise(old, end);
@@ -124,8 +136,9 @@ static uint64_t gain_over(struct history row, enum measure measure, uint64_t eve
 }
 
 /* A history's clock is its own events. The rise must take at least half of them, or the last of
- * several epochs would be one. */
-static uint64_t gain_of_floor(struct history row, enum measure measure) {
+ * several epochs would be one. Late, and small beside the rest, it may be a cache that still fills.
+ */
+static uint64_t gain_of_floor(struct history row, enum measure measure, bool is_full) {
     uint64_t events = 0, rising = 0, lowest = UINT64_MAX;
     for (size_t i = row.count; i-- > 0;) {
         events += row.buckets[i].events;
@@ -134,7 +147,9 @@ static uint64_t gain_of_floor(struct history row, enum measure measure) {
     }
     uint64_t gain = gain_over(row, measure, MAX(rising, events / 2));
     uint64_t late = gain ? 0 : gain_over(row, measure, events / 2);
-    return late && late > floor_of(&row.buckets[row.count - 1], measure) / SLICES ? late : gain;
+    return late && (is_full || late > floor_of(&row.buckets[row.count - 1], measure) / SLICES)
+               ? late
+               : gain;
 }
 
 bool floor_of_bytes_rises(struct report *report, const struct history *history) {
@@ -142,7 +157,7 @@ bool floor_of_bytes_rises(struct report *report, const struct history *history) 
     uint64_t top = history_greatest(&row).bytes;
     while (row.count && row.buckets[row.count - 1].max_bytes < top)
         row.count--;
-    return gain_of_floor(row, BYTES) > top / 4;
+    return gain_of_floor(row, BYTES, false) > top / 4;
 }
 
 /* Whether more events followed its time above half of its top than the whole rise and fall took. */
@@ -163,15 +178,6 @@ static struct rise fall_of(struct report *report, struct history row) {
     return (struct rise){.shape = SHAPE_FELL_BACK, .blocks = gone, .count = 1};
 }
 
-/* Whether much that was there when its oldest block was made has gone since, as from a queue. */
-static bool is_backlog(struct history row, const struct lives *lives, struct amount now) {
-    row = history_between(row, lives->items->time, lives->last);
-    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++)
-        if (bucket->min_bytes + bucket->min_count <= weight_of(now) / 4)
-            return false;
-    return true;
-}
-
 /* Whether its last third went well above all that came before, in count or in bytes. Beside a full
  * window a leak is a small part of the whole, but it takes that to ever new tops. */
 static bool has_new_top(struct report *report, struct history row, struct amount now) {
@@ -187,14 +193,37 @@ static bool has_new_top(struct report *report, struct history row, struct amount
            now.bytes > before.bytes + before.bytes / SLICES;
 }
 
-/* An earlier pile says how long these may live only if it came at their pace, like an epoch's. */
-static bool follows_a_burst(struct history row, const struct lives *lives, uint64_t span) {
-    uint64_t start = lives->items->born, burst_end = lives->first_work + lives->longest_replaced;
+/* How often the count rose from near `floor` by a third of the way to `top`. */
+static unsigned count_piles(struct history row, uint64_t floor, uint64_t top) {
+    uint64_t high = MAX((2 * floor + top) / 3, floor + PILE_LEAST), low = (floor + high) / 2;
+    unsigned piles = 0;
+    bool is_high = false;
+    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++) {
+        bool ends_low = bucket->last_count <= low;
+        piles += bucket->max_count >= high && (!is_high || (bucket->min_count <= low && !ends_low));
+        is_high = (is_high || bucket->max_count >= high) && !ends_low;
+    }
+    return piles;
+}
+
+enum precedent { IS_USUAL, FOLLOWS_ITS_LIKE, FOLLOWS_A_BURST };
+
+/* One earlier pile does not show that the line releases every one, unless this one is its equal. It
+ * says nothing at all of blocks that come far more slowly, or are far larger. */
+static enum precedent precedent_of(struct history row, const struct lives *lives, struct amount now,
+                                   uint64_t span) {
     struct history before = history_between(row, 0, lives->items->time);
     struct history since = history_between(row, lives->items->time, lives->last);
+    struct amount earlier = history_greatest(&before);
     uint64_t top = MAX(history_greatest(&since).count, lives->count);
-    return start >= burst_end && start - burst_end < span &&
-           history_greatest(&before).count * span > 2 * top * lives->longest_replaced;
+    if (lives->items->born < lives->first_work + lives->longest_replaced ||
+        count_piles(before, history_least(since).count, now.count) != 1)
+        return IS_USUAL;
+    if (earlier.count * span > 2 * top * lives->longest_replaced ||
+        now.bytes / SLICES > earlier.bytes)
+        return FOLLOWS_A_BURST;
+    uint64_t larger = MAX(now.count, earlier.count);
+    return MIN(now.count, earlier.count) + larger / SLICES < larger ? FOLLOWS_ITS_LIKE : IS_USUAL;
 }
 
 struct rise rise_of(struct report *report, const struct lives *lives,
@@ -207,24 +236,36 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     struct amount now = lifetimes_sum(all.blocks, all.count);
     uint64_t span = lives->last_work - all.blocks->born;
     bool is_short = 2 * lives->longest_replaced > span;
-    bool is_new = is_short && follows_a_burst(row, lives, span);
-    /* A cache that replaces its oldest blocks too has a few left from when it filled. */
-    if (is_short && !is_new && !has_new_top(report, row, now))
+    enum precedent precedent = is_short ? precedent_of(row, lives, now, span) : IS_USUAL;
+    /* A cache that replaces its oldest blocks too is full, and has a few left from when it filled.
+     */
+    bool is_full = is_short && precedent == IS_USUAL;
+    if (is_full && !has_new_top(report, row, now))
         return fall_of(report, whole);
     /* A burst has many events and no work. It must not outweigh blocks that span most of that. */
     bool spans_most = 2 * all.blocks->born < lives->first_work + lives->last_work;
     struct history rising = history_between(row, spans_most ? all.blocks->time : 0, lives->last);
     enum measure bytes = all.blocks[all.count - 1].is_live ? BYTES_WHILE_ANY : BYTES;
-    bool gains_blocks = lives->has_replaced && gain_of_floor(rising, COUNT) >= PILE_LEAST;
+    bool gains_blocks = lives->has_replaced && gain_of_floor(rising, COUNT, is_full) >= PILE_LEAST;
     bool gains_bytes =
-        lives->has_replaced && gain_of_floor(rising, bytes) >= MAX(report->min_leak, 1);
-    struct rise pile = pile_of_old_blocks(report, lives, row, old_until(lives, lives->longest_replaced));
+        lives->has_replaced && gain_of_floor(rising, bytes, is_full) >= MAX(report->min_leak, 1);
+    struct rise pile =
+        pile_of_old_blocks(report, lives, row, old_until(lives, lives->longest_replaced));
+    /* Much that was there when its oldest block was made has gone since, as from a queue. */
+    bool is_backlog =
+        weight_of(history_least(history_between(row, all.blocks->time, lives->last))) >
+        weight_of(now) / 4;
     /* One long life would keep most later blocks young. */
-    if ((is_new || (pile.shape != SHAPE_PILES_UP && (gains_blocks || gains_bytes))) &&
-        !is_backlog(row, lives, now))
-        pile = pile_of_old_blocks(report, lives, row, old_until(lives, MIN(lives->longest_replaced, span / 4)));
+    bool gains = gains_blocks || gains_bytes;
+    if ((precedent == FOLLOWS_A_BURST ||
+         (pile.shape != SHAPE_PILES_UP && (precedent != IS_USUAL || gains))) &&
+        !is_backlog) {
+        pile = pile_of_old_blocks(report, lives, row,
+                                  old_until(lives, MIN(lives->longest_replaced, span / 4)));
+        pile.is_repeat = precedent == FOLLOWS_ITS_LIKE && !gains;
+    }
     if (pile.count)
-        return pile;
+        return is_full && gains ? within_the_floor(row, pile, now) : pile;
     if (gains_blocks) {
         /* A container that copies its items as it grows releases the old ones last. */
         while (all.count > 1 && !all.blocks->is_live && all.blocks->died <= lives->last_work + 1 &&

@@ -20,6 +20,7 @@ enum shape {
 struct rise {
     enum shape shape;
     bool is_slowing;         /* it rose ever more slowly, as a cache does that fills */
+    bool is_repeat;          /* its line has once released a pile that came like it */
     bool is_estimate;        /* of how many of the newest blocks belong to it */
     struct lifetime *blocks; /* the oldest first */
     size_t count;
@@ -34,8 +35,8 @@ uint64_t old_until(const struct lives *lives, uint64_t longest);
 
 /* The pile that the blocks up to the birth `end` make, with the later ones that are like them. It
  * has no blocks if they did not keep rising. `row` is the history up to the last birth. */
-struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
-                               struct history row, uint64_t end);
+struct rise pile_of_old_blocks(struct report *report, const struct lives *lives, struct history row,
+                               uint64_t end);
 
 /* Whether the least bytes that were live kept rising, over most of this history. */
 bool floor_of_bytes_rises(struct report *report, const struct history *history);

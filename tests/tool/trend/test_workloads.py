@@ -76,7 +76,7 @@ class AfterABurst(Workload):
         self.release([self.make() for _ in range(1000)])
         kept = []
         for number in range(150):
-            self.step("w", number={"second burst": 0, "first few": 6}.get(self.leaks, 3))
+            self.step("w", number={"fast leak": 0, "first few": 6}.get(self.leaks, 3))
             kept.append(self.make(512 * KIB))
             if self.leaks == "window" and len(kept) > 40:
                 self.release([kept.pop(0)])
@@ -90,11 +90,88 @@ class AfterABurst(Workload):
 
 
 @pytest.mark.parametrize("circumstances", CIRCUMSTANCES[:2], ids=["at the end", "work after"])
-@pytest.mark.parametrize("then", ["leak", "window", "first few", "epochs", "second burst"])
+@pytest.mark.parametrize("then", ["leak", "window", "first few", "epochs", "fast leak"])
 def test_a_burst_that_lived_longer_hides_no_leak(gpuleak, then, circumstances):
-    truth = ("leak", 150, 150 * 512 * KIB) if then == "leak" else "healthy"
+    truth = ("leak", 150, 150 * 512 * KIB) if "leak" in then else "healthy"
     for report in reports_of(gpuleak, AfterABurst(0, then, circumstances), is_killed=True):
         assert answer(report) == truth
+
+
+class AfterAPile(Workload):
+    """`self.leaks` gives the count and size of a pile that is released, the rounds of healthy work
+    that follow, and the count of one that then stays. Both come at the same pace."""
+
+    def write(self):
+        count, size, pause, kept = self.leaks
+        self.release([self.make(size) for _ in range(count)])
+        for _ in range(pause):
+            self.release([self.make()])
+        for _ in range(kept):
+            self.make(512 * KIB)
+        self.step("w", number=self.circumstances.work_after)
+        self.step("p")
+
+
+@pytest.mark.parametrize("circumstances", CIRCUMSTANCES[:2], ids=["at the end", "work after"])
+@pytest.mark.parametrize("pause", [0, 1000])
+@pytest.mark.parametrize(
+    ("count", "size", "kept", "conclusion"),
+    [
+        (400, 512 * KIB, 40, "growing"),
+        (400, 512 * KIB, 250, "growing"),
+        (400, 512 * KIB, 400, None),
+        (100, 512 * KIB, 400, "leak"),
+        (400, 4 * KIB, 250, "leak"),
+        (400, 4 * KIB, 400, "leak"),
+    ],
+)
+def test_one_pile_that_was_released_vouches_only_for_its_equal(
+    gpuleak, count, size, kept, conclusion, pause, circumstances
+):
+    workload = AfterAPile(0, (count, size, pause, kept), circumstances)
+    for report in reports_of(gpuleak, workload, is_killed=True):
+        assert answer(report) == ((conclusion, kept, kept * 512 * KIB) if conclusion else "healthy")
+        assert ("has once released a pile" in report["diagnosis"][0]) == (conclusion == "growing")
+
+
+class UnevenEpochs(Workload):
+    def write(self):
+        epoch = []
+        for count in self.leaks:
+            self.release(epoch)
+            epoch = [self.make(512 * KIB) for _ in range(count)]
+        self.step("p")
+
+
+@pytest.mark.parametrize("counts", [(70, 130, 100, 110), (200, 60, 120), (90, 90, 30)], ids=str)
+def test_a_line_that_has_released_two_piles_has_epochs(gpuleak, counts):
+    for report in reports_of(gpuleak, UnevenEpochs(0, counts, Circumstances()), is_killed=True):
+        assert answer(report) == "healthy"
+
+
+class BesideALargeCache(Workload):
+    """It evicts at random, so some of its entries are as old as the leak. One array has both."""
+
+    def write(self):
+        self.capacity, self.eviction, cache = 120, "random", {}
+        for number in range(600):
+            self.look_up(cache, self.choose.randrange(2 * self.capacity))
+            if self.leaks and number % 20 == 0:
+                self.make()
+        self.step("p")
+
+    def make(self, size=512 * KIB, is_used=True):
+        return super().make(size, is_used)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_full_cache_neither_hides_a_small_leak_nor_counts_with_it(gpuleak, seed):
+    for report in reports_of(gpuleak, BesideALargeCache(seed, True, Circumstances()), True):
+        conclusion, count, _ = answer(report)
+        assert conclusion in ("leak", "growing")
+        assert count == pytest.approx(30, rel=0.4)
+    twin = BesideALargeCache(seed, False, Circumstances())
+    assert set(map(answer, reports_of(gpuleak, twin, is_killed=True))) == {"healthy"}
 
 
 class KeepsSome(Workload):
@@ -150,6 +227,12 @@ def test_the_search_at_exit_shows_that_the_last_block_is_no_part_of_a_rare_leak(
     run = gpuleak.run(sys.executable, source_path("rare_path.py"), seed)
     assert run.stdout == "14\n"
     assert run.report["diagnosis"][0].startswith("Leak: failed[*] keeps 28 MiB in 14 buffers")
+
+
+def test_a_leak_that_comes_in_batches_goes_on_through_a_usual_pause(gpuleak):
+    failed = [first + number for first in (10, 70, 130, 190) for number in range(4)]
+    for report in reports_of(gpuleak, KeepsSome(0, failed, Circumstances()), is_killed=True):
+        assert answer(report) == ("leak", 16, 16 * 512 * KIB)
 
 
 def test_the_first_results_may_be_kept_as_examples(gpuleak):
