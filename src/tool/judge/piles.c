@@ -264,8 +264,9 @@ static enum ground ground_with_excuses(const struct facts *facts, enum ground gr
     if (is_one_call)
         return facts->is_going && !is_small ? WITHIN_ONE_CALL : MADE_IN_ONE_GO;
     uint64_t room = largest_device_bytes(report);
+    bool is_full = facts->first.is_among_replaced && facts->size.bytes >= facts->full_bytes;
     if (facts->full_bytes && (!room || facts->full_bytes <= room))
-        return facts->is_going ? BOUNDED : RECYCLES;
+        return facts->is_going && !is_full ? BOUNDED : RECYCLES;
     if (is_small && ground != STILL_READ)
         return facts->is_going || ground == STILL_RISING ? SMALL : MADE_EARLY;
     if (facts->size.count <= library_of_site(facts->lead)->most_queued &&

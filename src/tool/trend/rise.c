@@ -178,19 +178,28 @@ static struct rise fall_of(struct report *report, struct history row) {
     return (struct rise){.shape = SHAPE_FELL_BACK, .blocks = gone, .count = 1};
 }
 
-/* Whether its last third went well above all that came before, in count or in bytes. Beside a full
- * window a leak is a small part of the whole, but it takes that to ever new tops. */
-static bool has_new_top(struct report *report, struct history row, struct amount now) {
-    uint64_t events = history_events(row);
-    struct history tops = history_of_tops(report, &row);
-    enum measure measure = now.bytes ? BYTES : COUNT;
-    if (gain_over(tops, measure, events / 2) || gain_over(tops, measure, events / 3))
-        return true;
-    for (uint64_t passed = 0; row.count && 3 * passed < events;)
+/* The most that was live before the last of so many equal parts of its events. */
+static struct amount top_before(struct history row, unsigned parts) {
+    for (uint64_t events = history_events(row), passed = 0; row.count && parts * passed < events;)
         passed += row.buckets[--row.count].events;
-    struct amount before = history_greatest(&row);
-    return now.count > before.count + before.count / SLICES ||
-           now.bytes > before.bytes + before.bytes / SLICES;
+    return history_greatest(&row);
+}
+
+/* Whether its last third went well above all that came before, in count or in bytes. Beside a full
+ * window a leak is a small part of the whole, but each quarter adds more than the floor ever fell.
+ */
+static bool has_new_top(struct history row, struct amount now) {
+    uint64_t half = weight_of(top_before(row, 2)), quarter = weight_of(top_before(row, 4));
+    uint64_t top = weight_of(history_greatest(&row)), high = 0, fall = 0;
+    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++) {
+        high = MAX(high, bucket->min_bytes + bucket->min_count);
+        fall = MAX(fall, high - bucket->min_bytes - bucket->min_count);
+    }
+    uint64_t least = MAX(2 * weight_of(now) / now.count, fall);
+    struct amount third = top_before(row, 3);
+    return (half + least <= quarter && quarter + least <= top) ||
+           now.count > third.count + third.count / SLICES ||
+           now.bytes > third.bytes + third.bytes / SLICES;
 }
 
 /* How often the count rose from near `floor` by a third of the way to `top`. */
@@ -240,7 +249,7 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     /* A cache that replaces its oldest blocks too is full, and has a few left from when it filled.
      */
     bool is_full = is_short && precedent == IS_USUAL;
-    if (is_full && !has_new_top(report, row, now))
+    if (is_full && !has_new_top(row, now))
         return fall_of(report, whole);
     /* A burst has many events and no work. It must not outweigh blocks that span most of that. */
     bool spans_most = 2 * all.blocks->born < lives->first_work + lives->last_work;

@@ -174,6 +174,25 @@ def test_a_full_cache_neither_hides_a_small_leak_nor_counts_with_it(gpuleak, see
     assert set(map(answer, reports_of(gpuleak, twin, is_killed=True))) == {"healthy"}
 
 
+class BesideALongWindow(Workload):
+    def write(self):
+        window = []
+        for _ in range(400):
+            window.append(self.make(512 * KIB))
+            self.release([window.pop(0)] if len(window) > 220 else [])
+            if self.choose.random() < 0.07 and self.leaks:
+                self.make(512 * KIB)
+        self.step("p")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_window_of_half_the_run_hides_no_rare_leak(gpuleak, seed):
+    for leaks, conclusions in (True, ("leak", "growing")), (False, ("cache",)):
+        for report in reports_of(gpuleak, BesideALongWindow(seed, leaks, Circumstances()), True):
+            (site,) = [it for it in report.sites_at("play.c", "make") if not it["released"]]
+            assert site["conclusion"] in conclusions
+
+
 class KeepsSome(Workload):
     """Each of 300 requests makes a block, and `self.leaks` numbers those that keep it."""
 
