@@ -26,8 +26,8 @@ struct live_block {
     uint32_t holder; /* the caller's own; 0 until it is found */
     bool is_guessed; /* the caller's own */
     bool is_pooled;
-    bool is_suspect;   /* it is one of many at its site */
-    bool is_young;     /* its site has replaced blocks that were half as old */
+    bool is_suspect; /* it is one of many at its site */
+    bool is_young;   /* its site has replaced blocks that were half as old */
 };
 
 struct live_blocks {

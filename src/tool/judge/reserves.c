@@ -2,7 +2,7 @@
 #include "shared/pile.h"
 #include "tool/judge/passes.h"
 #include "tool/model/sites.h"
-#include "tool/trend/rise.h"
+#include "tool/trend/floor.h"
 
 #include <math.h>
 #include <sys/param.h>

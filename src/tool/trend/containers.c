@@ -2,21 +2,17 @@
 
 #include "tool/model/history.h"
 #include "tool/model/sites.h"
+#include "tool/trend/extent.h"
 
-#include <math.h>
 #include <sys/param.h>
 
-enum role { UNTOLD, RECYCLING, IN_USE, KEEPS_ALL, KEEPS_SOME };
+/* Of a container. Only their age tells which blocks of an UNTOLD one belong to a pile. */
+enum role { UNTOLD, RECYCLING, IN_USE, KEEPING };
 
-/* A full cache may look like a pile to the one search that has seen it. But its newer half took the
- * place of other blocks, and added nothing to the floor. */
+/* A full cache may look like a pile to the one search that has seen it. */
 static bool raised_the_floor(struct history row, struct rise pile) {
-    row = history_between(row, pile.blocks[pile.count / 2].time, INFINITY);
-    if (!row.count)
-        return false;
     const struct bucket *last = &row.buckets[row.count - 1];
-    uint64_t gain = last->min_bytes + last->min_count - weight_of(history_least(row));
-    return gain > weight_of(lifetimes_sum(pile.blocks, pile.count)) / 8;
+    return 3 * share_of_floor(row, pile, (struct amount){last->min_bytes, last->min_count}) > 1;
 }
 
 /* One that has never lost a block need not outlive what the others have replaced. */
@@ -25,12 +21,15 @@ static enum role role_of(struct report *report, const struct lives *part, struct
     bool replaces = false;
     for (size_t i = 0; i < part->count; i++)
         replaces |= part->items[i].is_among_replaced;
+    /* The few that have outlived a long life may be left from when it filled. */
+    if (replaces && 2 * outlived < part->first_work + part->last_work)
+        return RECYCLING;
     struct rise pile =
         pile_of_old_blocks(report, part, row, replaces ? MIN(searched, outlived) : searched);
     struct rise asked = pile.count ? pile : all_blocks(part, SHAPE_FLAT);
     bool is_used = use_of_pile(asked.blocks, asked.count, part->last_work) == USE_AGAIN;
     if (pile.count && !is_used)
-        return !raised_the_floor(row, pile) ? RECYCLING : replaces ? KEEPS_SOME : KEEPS_ALL;
+        return !raised_the_floor(row, pile) ? RECYCLING : replaces ? UNTOLD : KEEPING;
     return replaces ? RECYCLING : is_used ? IN_USE : UNTOLD;
 }
 
@@ -46,8 +45,10 @@ struct rise rise_among_containers(struct report *report, const struct lives *liv
     if (containers.count < 2)
         return (struct rise){0};
     struct history row = history_between(history_in_one_row(report, history), 0, lives->last);
+    if (!row.count)
+        return (struct rise){0};
     enum role *roles = report_alloc(report, lives->count, sizeof *roles);
-    bool has[KEEPS_SOME + 1] = {0};
+    bool has[KEEPING + 1] = {0};
     struct lives part = *lives;
     part.items = report_alloc(report, lives->count, sizeof *part.items);
     for (size_t group = 0; group < containers.count; group++) {
@@ -59,16 +60,15 @@ struct rise rise_among_containers(struct report *report, const struct lives *liv
         for (size_t i = 0; i < part.count; i++)
             roles[members[i]] = role;
     }
-    if (!(has[RECYCLING] || has[IN_USE]) || !(has[KEEPS_ALL] || has[KEEPS_SOME]))
+    if (!(has[RECYCLING] || has[IN_USE]) || !has[KEEPING])
         return (struct rise){0};
 
     /* Age tells a pile's later blocks from a cache's, but not from those that stay in use. */
-    uint64_t end = has[KEEPS_SOME] ? outlived : MAX(outlived, searched);
-    end = has[IN_USE] ? MIN(end, searched) : end;
+    uint64_t end = has[IN_USE] ? searched : MAX(outlived, searched);
     part.count = 0;
     for (size_t i = 0; i < lives->count; i++) {
         uint64_t born = lives->items[i].born;
-        if (roles[i] == UNTOLD ? born <= outlived || born > end : roles[i] >= KEEPS_ALL)
+        if (roles[i] == UNTOLD ? born <= outlived || born > end : roles[i] == KEEPING)
             part.items[part.count++] = lives->items[i];
     }
     struct rise pile = pile_of_old_blocks(report, &part, row, end);

@@ -124,18 +124,25 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
     return with_young(pile, even, young, now, lives->longest_replaced, healthy_weight(row, old));
 }
 
-struct rise within_the_floor(struct history row, struct rise pile, struct amount now) {
+double share_of_floor(struct history row, struct rise pile, struct amount now) {
     uint64_t halfway = pile.blocks->born / 2 + pile.blocks[pile.count - 1].born / 2;
-    row = history_between(row, pile.blocks[MAX(born_by(pile, halfway), 1) - 1].time, INFINITY);
-    double gain = 2 * ((double)weight_of(now) - (double)weight_of(history_least(row)));
-    double share = gain / (double)weight_of(lifetimes_sum(pile.blocks, pile.count));
+    struct rise later = from_block(pile, MAX(born_by(pile, halfway), 1) - 1);
+    struct amount least = history_least(history_between(row, later.blocks->time, INFINITY));
+    return ((double)weight_of(now) - (double)weight_of(least)) /
+           (double)weight_of(lifetimes_sum(later.blocks, later.count));
+}
+
+struct rise within_the_floor(struct history row, struct rise pile, struct amount now) {
+    double share = share_of_floor(row, pile, now);
     if (share <= 0 || 4 * share > 3)
         return pile;
+    uint64_t end = pile.blocks[pile.count - 1].born;
+    bool is_used = use_of_pile(pile.blocks, pile.count, end) == USE_AGAIN;
     size_t count = 0;
     double due = 0;
     for (size_t i = 0; i < pile.count; i++) {
         double weight = (double)weight_of(pile.blocks[i].size);
-        if (due >= 0) {
+        if (due >= 0 && (use_of_block(&pile.blocks[i], end) == USE_AGAIN) == is_used) {
             pile.blocks[count++] = pile.blocks[i];
             due -= weight;
         }

@@ -8,6 +8,9 @@
 struct rise extent_of_pile(struct report *report, const struct lives *lives, struct history row,
                            struct rise old, size_t start);
 
-/* Blocks that have not outlived all others may be a cache's, which add nothing once it is full. So
- * this thins a pile, evenly, to twice what the floor gained in its later half. */
+/* How much of a pile's later half, by work, went to raise the floor to `now`. The rest took the
+ * place of other blocks, as those of a full cache do. */
+double share_of_floor(struct history row, struct rise pile, struct amount now);
+
+/* Thins a pile, evenly, to that share. The blocks that stay were used as most were. */
 struct rise within_the_floor(struct history row, struct rise pile, struct amount now);

@@ -1,1 +1,1 @@
-reporter_sources += files('climb.c', 'containers.c', 'extent.c', 'rise.c', 'sampled.c')
+reporter_sources += files('climb.c', 'containers.c', 'extent.c', 'floor.c', 'rise.c', 'sampled.c')

@@ -5,10 +5,11 @@
 #include "tool/model/sites.h"
 #include "tool/trend/climb.h"
 #include "tool/trend/extent.h"
+#include "tool/trend/floor.h"
 
 #include <sys/param.h>
 
-enum { SLICES = 8, FEWEST_ROUNDS = 3 };
+enum { FEWEST_ROUNDS = 3 };
 
 enum use use_of_block(const struct lifetime *block, uint64_t end) {
     if (2 * block->used > block->born + end)
@@ -32,14 +33,6 @@ enum use use_of_pile(const struct lifetime *blocks, size_t count, uint64_t end) 
     return weights[USE_AGAIN] && weights[USE_AGAIN] >= weights[USE_STALE] + weights[USE_UNKNOWN] / 2
                ? USE_AGAIN
                : USE_UNKNOWN;
-}
-
-/* `floors` are those at the ends of the slices. */
-static bool keeps_rising(const uint64_t floors[SLICES + 1]) {
-    for (size_t i = 2; i <= SLICES; i++)
-        if (floors[i] <= floors[i - 2])
-            return false;
-    return 2 * (floors[SLICES] - floors[SLICES / 2]) >= floors[SLICES / 2] - floors[0];
 }
 
 /* The longest may lie between two set-ups. */
@@ -112,54 +105,6 @@ struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
                              : (struct rise){.shape = SHAPE_FLAT};
 }
 
-/* A block that is released just before a larger one takes its place never raises the floor. */
-enum measure { COUNT, BYTES, BYTES_WHILE_ANY };
-
-static uint64_t floor_of(const struct bucket *bucket, enum measure measure) {
-    if (measure == BYTES_WHILE_ANY && !bucket->min_bytes)
-        return bucket->max_bytes ? bucket->max_bytes : UINT64_MAX;
-    return measure == COUNT ? bucket->min_count : bucket->min_bytes;
-}
-
-/* How far the floor rose over the last `events` of a history, if it kept rising; or 0. */
-static uint64_t gain_over(struct history row, enum measure measure, uint64_t events) {
-    uint64_t floors[SLICES + 1], lowest = UINT64_MAX, passed = 0;
-    for (size_t slice = SLICES + 1; slice-- > 0;) {
-        while (row.count && passed * (SLICES + 1) < events * (SLICES + 1 - slice)) {
-            const struct bucket *bucket = &row.buckets[--row.count];
-            lowest = MIN(lowest, floor_of(bucket, measure));
-            passed += bucket->events;
-        }
-        floors[slice] = lowest;
-    }
-    return events >= (uint64_t)SLICES * 2 && keeps_rising(floors) ? floors[SLICES] - floors[0] : 0;
-}
-
-/* A history's clock is its own events. The rise must take at least half of them, or the last of
- * several epochs would be one. Late, and small beside the rest, it may be a cache that still fills.
- */
-static uint64_t gain_of_floor(struct history row, enum measure measure, bool is_full) {
-    uint64_t events = 0, rising = 0, lowest = UINT64_MAX;
-    for (size_t i = row.count; i-- > 0;) {
-        events += row.buckets[i].events;
-        rising = floor_of(&row.buckets[i], measure) < lowest ? events : rising;
-        lowest = MIN(lowest, floor_of(&row.buckets[i], measure));
-    }
-    uint64_t gain = gain_over(row, measure, MAX(rising, events / 2));
-    uint64_t late = gain ? 0 : gain_over(row, measure, events / 2);
-    return late && (is_full || late > floor_of(&row.buckets[row.count - 1], measure) / SLICES)
-               ? late
-               : gain;
-}
-
-bool floor_of_bytes_rises(struct report *report, const struct history *history) {
-    struct history row = history_in_one_row(report, history);
-    uint64_t top = history_greatest(&row).bytes;
-    while (row.count && row.buckets[row.count - 1].max_bytes < top)
-        row.count--;
-    return gain_of_floor(row, BYTES, false) > top / 4;
-}
-
 /* Whether more events followed its time above half of its top than the whole rise and fall took. */
 static struct rise fall_of(struct report *report, struct history row) {
     struct amount top = history_greatest(&row);
@@ -178,63 +123,6 @@ static struct rise fall_of(struct report *report, struct history row) {
     return (struct rise){.shape = SHAPE_FELL_BACK, .blocks = gone, .count = 1};
 }
 
-/* The most that was live before the last of so many equal parts of its events. */
-static struct amount top_before(struct history row, unsigned parts) {
-    for (uint64_t events = history_events(row), passed = 0; row.count && parts * passed < events;)
-        passed += row.buckets[--row.count].events;
-    return history_greatest(&row);
-}
-
-/* Whether its last third went well above all that came before, in count or in bytes. Beside a full
- * window a leak is a small part of the whole, but each quarter adds more than the floor ever fell.
- */
-static bool has_new_top(struct history row, struct amount now) {
-    uint64_t half = weight_of(top_before(row, 2)), quarter = weight_of(top_before(row, 4));
-    uint64_t top = weight_of(history_greatest(&row)), high = 0, fall = 0;
-    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++) {
-        high = MAX(high, bucket->min_bytes + bucket->min_count);
-        fall = MAX(fall, high - bucket->min_bytes - bucket->min_count);
-    }
-    uint64_t least = MAX(2 * weight_of(now) / now.count, fall);
-    struct amount third = top_before(row, 3);
-    return (half + least <= quarter && quarter + least <= top) ||
-           now.count > third.count + third.count / SLICES ||
-           now.bytes > third.bytes + third.bytes / SLICES;
-}
-
-/* How often the count rose from near `floor` by a third of the way to `top`. */
-static unsigned count_piles(struct history row, uint64_t floor, uint64_t top) {
-    uint64_t high = MAX((2 * floor + top) / 3, floor + PILE_LEAST), low = (floor + high) / 2;
-    unsigned piles = 0;
-    bool is_high = false;
-    for (const struct bucket *bucket = row.buckets; bucket < row.buckets + row.count; bucket++) {
-        bool ends_low = bucket->last_count <= low;
-        piles += bucket->max_count >= high && (!is_high || (bucket->min_count <= low && !ends_low));
-        is_high = (is_high || bucket->max_count >= high) && !ends_low;
-    }
-    return piles;
-}
-
-enum precedent { IS_USUAL, FOLLOWS_ITS_LIKE, FOLLOWS_A_BURST };
-
-/* One earlier pile does not show that the line releases every one, unless this one is its equal. It
- * says nothing at all of blocks that come far more slowly, or are far larger. */
-static enum precedent precedent_of(struct history row, const struct lives *lives, struct amount now,
-                                   uint64_t span) {
-    struct history before = history_between(row, 0, lives->items->time);
-    struct history since = history_between(row, lives->items->time, lives->last);
-    struct amount earlier = history_greatest(&before);
-    uint64_t top = MAX(history_greatest(&since).count, lives->count);
-    if (lives->items->born < lives->first_work + lives->longest_replaced ||
-        count_piles(before, history_least(since).count, now.count) != 1)
-        return IS_USUAL;
-    if (earlier.count * span > 2 * top * lives->longest_replaced ||
-        now.bytes / SLICES > earlier.bytes)
-        return FOLLOWS_A_BURST;
-    uint64_t larger = MAX(now.count, earlier.count);
-    return MIN(now.count, earlier.count) + larger / SLICES < larger ? FOLLOWS_ITS_LIKE : IS_USUAL;
-}
-
 struct rise rise_of(struct report *report, const struct lives *lives,
                     const struct history *history) {
     struct rise all = all_blocks(lives, SHAPE_FLAT);
@@ -246,8 +134,7 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     uint64_t span = lives->last_work - all.blocks->born;
     bool is_short = 2 * lives->longest_replaced > span;
     enum precedent precedent = is_short ? precedent_of(row, lives, now, span) : IS_USUAL;
-    /* A cache that replaces its oldest blocks too is full, and has a few left from when it filled.
-     */
+    /* A cache that replaces its oldest blocks too is full. A few are left from when it filled. */
     bool is_full = is_short && precedent == IS_USUAL;
     if (is_full && !has_new_top(row, now))
         return fall_of(report, whole);
@@ -255,9 +142,9 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     bool spans_most = 2 * all.blocks->born < lives->first_work + lives->last_work;
     struct history rising = history_between(row, spans_most ? all.blocks->time : 0, lives->last);
     enum measure bytes = all.blocks[all.count - 1].is_live ? BYTES_WHILE_ANY : BYTES;
-    bool gains_blocks = lives->has_replaced && gain_of_floor(rising, COUNT, is_full) >= PILE_LEAST;
+    bool gains_blocks = lives->has_replaced && gain_of_floor(rising, COUNT) >= PILE_LEAST;
     bool gains_bytes =
-        lives->has_replaced && gain_of_floor(rising, bytes, is_full) >= MAX(report->min_leak, 1);
+        lives->has_replaced && gain_of_floor(rising, bytes) >= MAX(report->min_leak, 1);
     struct rise pile =
         pile_of_old_blocks(report, lives, row, old_until(lives, lives->longest_replaced));
     /* Much that was there when its oldest block was made has gone since, as from a queue. */

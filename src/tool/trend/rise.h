@@ -38,9 +38,6 @@ uint64_t old_until(const struct lives *lives, uint64_t longest);
 struct rise pile_of_old_blocks(struct report *report, const struct lives *lives, struct history row,
                                uint64_t end);
 
-/* Whether the least bytes that were live kept rising, over most of this history. */
-bool floor_of_bytes_rises(struct report *report, const struct history *history);
-
 enum use { USE_UNKNOWN, USE_STALE, USE_AGAIN };
 
 /* The third question, of one block and of a pile. `end` is when the rise ended. */

@@ -67,7 +67,8 @@ static struct site *add_site(struct report *report, uint64_t count, uint64_t byt
         double time = start + (double)n;
         uint64_t sum = n * bytes;
         site->history.buckets[n - 1] = (struct bucket){time, time, 1, sum, sum, sum, n, n, n};
-        site->lives.items[n - 1] = (struct lifetime){{bytes, 1}, time, n, n, count, .is_live = true};
+        site->lives.items[n - 1] =
+            (struct lifetime){{bytes, 1}, time, n, n, count, .is_live = true};
     }
     return site;
 }

@@ -1,20 +1,32 @@
-"""Usage: two_containers.py SEED HEALTHY SCOPE CHANCE. One call makes the buffers of a HEALTHY
-container, and by this CHANCE one that stays in `failed`. Both are in the SCOPE `global` or `local`.
-It prints how many stayed."""
+"""Usage: two_containers.py SEED HEALTHY SCOPE CHANCE [torch]. One call makes the buffers of a
+HEALTHY container, and by this CHANCE one that stays in `failed`. Both are in the SCOPE `global` or
+`local`. It prints how many stayed."""
 
 import random
 import sys
 
-import pyopencl as cl
-
-seed, healthy, scope, chance = sys.argv[1:]
+seed, healthy, scope, chance, *is_torch = sys.argv[1:]
 choose = random.Random(int(seed))
-context = cl.create_some_context(interactive=False)
-queue = cl.CommandQueue(context)
+if is_torch:
+    import torch
+else:
+    import pyopencl as cl
+
+    context = cl.create_some_context(interactive=False)
+    queue = cl.CommandQueue(context)
+
+
+def make():
+    if is_torch:
+        return torch.rand(128 << 10, device="cuda")
+    return cl.Buffer(context, cl.mem_flags.READ_WRITE, 512 << 10)
 
 
 def use(buffer):
-    cl.enqueue_copy(queue, bytearray(4), buffer)
+    if is_torch:
+        buffer.sum().item()
+    else:
+        cl.enqueue_copy(queue, bytearray(4), buffer)
     return buffer
 
 
@@ -40,7 +52,7 @@ def serve():
         if key in cache and not fails:
             cache[key] = use(cache.pop(key))
             continue
-        buffer = use(cl.Buffer(context, cl.mem_flags.READ_WRITE, 512 << 10))
+        buffer = use(make())
         if fails:
             failed.append(buffer)
         else:
