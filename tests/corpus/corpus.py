@@ -46,6 +46,7 @@ MISSED = {
     "leak_xray_heatmap_hooks": "Growing",  # every pass replaces them all
     "leak_depth_rank_metric": "Growing",  # the metric replaces them all with copies in each step
     "leak_parking_lost_tracks": "Growing",  # it is under 4 MiB
+    "leak_formula_bar_program_table": "Growing",  # it is under 64 handles
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"
@@ -104,6 +105,6 @@ def programs(device):
         Program(source, name)
         for source in sorted(FOLDER.glob(f"*/{device}_*"))
         for name in re.findall(
-            r"^(?:def|static void) ((?:leak|healthy)_\w+)", source.read_text(), re.MULTILINE
+            r"^(?:def|(?:static )?void) ((?:leak|healthy)_\w+)", source.read_text(), re.MULTILINE
         )
     ]
