@@ -212,11 +212,16 @@ static bool has_finalizing_owner(const struct walk *walk, uint32_t index, uint32
     return false;
 }
 
+bool walk_doubts(const struct walk *walk, const struct live_block *block) {
+    return block->is_guessed && labels_at(&walk->labels, block->holder)->cause == CAUSE_GARBAGE;
+}
+
 /* A number keeps nothing of a pool's, where each block has an object. A check must be sure. */
 static void guess_block(struct live_block *block, void *context) {
     const struct guess *guess = context;
     struct walk *walk = guess->walk;
-    if (block->holder || (block->is_pooled && (guess->is_number || walk->is_for_check)))
+    if ((block->holder && !walk_doubts(walk, block)) ||
+        (block->is_pooled && (guess->is_number || walk->is_for_check)))
         return;
     name_path(walk, guess->node);
     if (!walk->graph.nodes[guess->node].label)

@@ -218,6 +218,13 @@ static bool has_reached_all(const struct walk *walk) {
            !walk->to_claim.has_passed;
 }
 
+static bool has_doubts(const struct walk *walk) {
+    for (size_t i = 0; walk->guesses && i < walk->blocks.count; i++)
+        if (walk_doubts(walk, &walk->blocks.items[i]))
+            return true;
+    return false;
+}
+
 /* Returns false if it was stopped. */
 static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_t limit_ns) {
     walk->to_claim.ns = start + limit_ns / 100 * CLAIMS_SHARE;
@@ -242,19 +249,25 @@ static bool search(struct walk *walk, bool explains_all, uint64_t start, uint64_
     walk->takes_samples = false;
     walk_newest_garbage(walk);
     walk->takes_samples = true;
-    if (finish_stage(walk, explains_all))
+    if (finish_stage(walk, explains_all) && !has_doubts(walk))
         return true;
     /* Any library's logger leads to the user's handlers, and would give them its name. */
     add_globals(walk, py_module("logging"), "logging");
     walk_expand(walk);
     add_modules(walk, false);
     walk_expand(walk);
-    if (finish_stage(walk, false))
+    if (finish_stage(walk, false) && !has_doubts(walk))
         return true;
-    if (expand_large(walk, true) && finish_stage(walk, false))
+    if (expand_large(walk, true) && finish_stage(walk, false) && !has_doubts(walk))
         return true;
-    if (!has_reached_all(walk))
+    if (!has_reached_all(walk)) {
+        for (size_t i = 0; i < walk->blocks.count; i++)
+            if (walk_doubts(walk, &walk->blocks.items[i]))
+                walk->blocks.items[i].holder = 0;
         return false;
+    }
+    if (has_explained(walk, false))
+        return true;
     walk->takes_samples = false;
     walk_orphans(walk);
     return finish_stage(walk, false) || has_reached_all(walk);

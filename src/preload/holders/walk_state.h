@@ -77,7 +77,11 @@ void describe_cycle(const struct walk *walk, py_ref object, char *text, size_t s
  * meanwhile, so afterwards only pinned objects and new nodes may be looked at. */
 void walk_claim_blocks(struct walk *walk);
 
-/* The same for what the autograd graphs of the tensors that have been claimed keep. */
+/* Whether its holder is only a guess at garbage, which may merely have noted the address. That
+ * gives way to any other guess. */
+bool walk_doubts(const struct walk *walk, const struct live_block *block);
+
+/* Claims what the autograd graphs of the tensors that have been claimed keep. */
 void walk_claim_graphs(struct walk *walk);
 
 /* Names the layers that have made the timeline's blocks. It must come before any claim. */

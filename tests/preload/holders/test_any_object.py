@@ -74,3 +74,27 @@ def test_opencvs_gpumat_and_a_view_of_one_have_holders(gpuleak):
     assert run.status == 0, run.stderr
     expected = {"whole": ["frames[*]"], "part": ["regions[*]"]}
     assert paths(piles(run, program, expected)) == expected
+
+
+WINDOW = """
+handles = []
+def add(handle, release):
+    handles.append(handle)
+    if len(handles) > 40:
+        release(handles.pop(0))
+"""
+
+
+@pytest.mark.parametrize(
+    ("owner", "path", "conclusion"),
+    [("library", "window.handles[*]", "cache"), ("cycle", "Job.handle", "leak")],
+)
+def test_garbage_that_has_a_handles_number_yields_to_a_library(gpuleak, owner, path, conclusion):
+    packages = gpuleak.folder / "site-packages"
+    packages.mkdir()
+    (packages / "window.py").write_text(WINDOW)
+    run = gpuleak.run(
+        python("system"), source_path("noted_in_garbage.py"), owner, PYTHONPATH=packages
+    )
+    site = max(run.report["sites"], key=lambda site: site["pile"]["top"]["count"])
+    assert (site["kept_by"][0]["path"], site["conclusion"]) == (path, conclusion), run.stderr

@@ -1,0 +1,38 @@
+"""Usage: noted_in_garbage.py OWNER. Each job leaves a cycle that has the number of its buffer. The
+OWNER of the buffer is that `cycle`, or the `library`, whose window releases it."""
+
+import ctypes
+import gc
+import sys
+from ctypes import c_size_t, c_uint64, c_void_p
+
+import window
+
+cl = ctypes.CDLL("libOpenCL.so.1")
+cl.clCreateContext.restype = cl.clCreateBuffer.restype = c_void_p
+platform, device = c_void_p(), c_void_p()
+cl.clGetPlatformIDs(1, ctypes.byref(platform), None)
+cl.clGetDeviceIDs(platform, c_uint64(0xFFFFFFFF), 1, ctypes.byref(device), None)
+context = c_void_p(cl.clCreateContext(None, 1, ctypes.byref(device), None, None, None))
+
+
+def release(handle):
+    cl.clReleaseMemObject(c_void_p(handle))
+
+
+class Job:
+    def __init__(self):
+        self.handle = cl.clCreateBuffer(context, c_uint64(0), c_size_t(1 << 20), None, None)
+        self.itself = self
+
+    def __del__(self):
+        if sys.argv[1] == "cycle":
+            release(self.handle)
+
+
+gc.disable()
+for _ in range(200):
+    handle = c_void_p(Job().handle).value  # another object
+    if sys.argv[1] == "library":
+        window.add(handle, release)
+    release(cl.clCreateBuffer(context, c_uint64(0), c_size_t(4), None, None))
