@@ -110,6 +110,24 @@ def test_a_leak_is_not_hidden_by_what_another_test_left(package, tmp_path):
     assert "Leak: test_staged.kept[*] keeps 14 MiB in 7 " in run.stdout
 
 
+@pytest.mark.parametrize("late", range(1, 8))
+def test_a_leak_is_not_hidden_by_staging_buffers_that_go_together(package, tmp_path, late):
+    """In one run, a busy GPU has not finished the last copy."""
+    (tmp_path / "test_late.py").write_text(
+        "import pyopencl as cl\n"
+        "context = cl.create_some_context(interactive=False)\n"
+        "def make(): return cl.Buffer(context, cl.mem_flags.READ_WRITE, 2 << 20)\n"
+        "kept, staging = [], []\n"
+        "def test_leaks():\n"
+        f"    del staging[: 0 if len(kept) == {late} else None]\n"
+        "    staging.append(make())\n"
+        "    kept.append(make())\n"
+    )
+    run = package.run("-m", "pytest", "--gpuleak", "test_late.py")
+    assert " 1 failed in" in run.stdout, run.stdout
+    assert "Leak: test_late.kept[*] keeps 14 MiB in 7 " in run.stdout
+
+
 def test_warning_only_and_a_least_size(package):
     chosen = "list_in_a_package or subtests"
     run, failures = package.pytest(

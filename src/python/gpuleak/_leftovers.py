@@ -119,9 +119,7 @@ class Repeater:
             return [*earlier.intersection(live), *(it for r in runs for it in r.part_of(live))]
 
         level = left()
-        last, remakes = own, 0
-        # To release others' once proves no bound: the next copy frees the last one's staging.
-        excused = earlier - {*own}
+        last, pauses = own, 0
         while len(runs) + 1 < _MOST_RUNS:
             runs.append(Stretch())
             has_succeeded = run(runs[-1])
@@ -130,17 +128,18 @@ class Repeater:
                 release_what_waits()
             before, level = level, left()
             made = runs[-1].part_of(level)
-            if weigh(level) <= weigh(before) and (gone := excused.intersection(before) - {*level}):
-                before, excused = [it for it in before if it not in gone], set()
             if weigh(level) <= weigh(before):
-                is_remade = made and weigh([it for it in last if it in level]) < weigh(last)
-                remakes += bool(is_remade)
                 if not has_succeeded:
                     return Trial(Outcome.UNREPEATABLE, runs)
-                if remakes != 1 or not is_remade:
+                # Unless the oldest went, as from a window, one pause proves no bound: a copy frees
+                # the staging buffers of however many have finished.
+                pauses += 1
+                gone = {*before} - {*level}
+                is_remade = made and gone.intersection(last)
+                if pauses > 1 or not made or (gone.intersection(own) and not is_remade):
                     return Trial(Outcome.REMADE if is_remade else Outcome.STOPPED, runs)
             else:
-                remakes = 0
+                pauses = 0
                 self.added_bytes += max(size_of(level) - size_of(before), 0)
                 if len(runs) + 1 >= _LEAST_RUNS and self.added_bytes >= _MOST_BYTES:
                     break
@@ -151,6 +150,6 @@ class Repeater:
         held = accused(report, level)
         in_first = runs[0].part_of(held)
         is_swelling = not in_first and weigh(list(held)) > weigh(own)
-        if report and not remakes and runs[-1].part_of(held) and (in_first or is_swelling):
+        if report and runs[-1].part_of(held) and (in_first or is_swelling):
             return Trial(Outcome.GOES_ON, runs, report.opening)
         return Trial(Outcome.STOPPED, runs)
