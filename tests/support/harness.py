@@ -123,6 +123,7 @@ class Gpuleak:
             *SHARED_PROGRAMS.glob("*.h"),
             *path.parent.glob("*.h"),
             *ROOT.glob("include/*.h"),
+            *ROOT.glob("src/shared/*.h"),
         }
         for file in [path, *sorted(headers)]:
             digest.update(file.read_bytes())
