@@ -4,9 +4,10 @@
 
 #include <sys/param.h>
 
+/* Of the pile's older half, since the newer may have been chosen by its pace alone. */
 static uint64_t count_in(const struct holder *holder, const struct rise *pile) {
     uint64_t count = 0;
-    for (size_t i = 0; holder->container && i < pile->count; i++)
+    for (size_t i = 0; holder->container && 2 * i < pile->count; i++)
         count += pile->blocks[i].container == holder->container ? pile->blocks[i].size.count : 0;
     return count;
 }
@@ -26,11 +27,10 @@ static void resize(struct rise *rise, struct amount size) {
  * pile's container may have the healthy blocks too, and a variable may have claimed its newest. */
 static void settle_size(const struct site *site, const struct holder *holder, struct rise *rise,
                         uint64_t estimate) {
-    uint64_t in_variables = 0;
-    struct rise older = {.blocks = rise->blocks, .count = (rise->count + 1) / 2};
+    uint64_t in_variables = 0, own = count_in(holder, rise);
     for (const struct holder *other = site->holders; other < site->holders + site->holder_count;
          other++) {
-        if (other != holder && 4 * count_in(other, &older) > count_in(holder, &older))
+        if (other != holder && 4 * count_in(other, rise) > own)
             return;
         in_variables += holder_is_a_container(other) ? 0 : other->kept.count;
     }
@@ -44,12 +44,10 @@ static void settle_size(const struct site *site, const struct holder *holder, st
 }
 
 void find_pile_holder(struct site *site, struct rise *rise) {
-    /* The newer half may have been chosen by its pace alone. */
-    struct rise older = {.blocks = rise->blocks, .count = (rise->count + 1) / 2};
     size_t best = 0;
     uint64_t most = 0;
     for (size_t i = 0; i < site->holder_count; i++) {
-        uint64_t count = count_in(&site->holders[i], &older);
+        uint64_t count = count_in(&site->holders[i], rise);
         best = count > most ? i : best;
         most = MAX(most, count);
     }
