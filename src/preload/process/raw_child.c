@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 /* Not libc's clone, which before glibc 2.24 writes the child's ids over those of the thread whose
- * memory it shares. */
+ * memory it shares. The child ends as a process and not as a thread: for the latter qemu takes a
+ * lock, which one of the program's threads may have held when the child was made. */
 OPAQUE UNSANITIZED long raw_child_start(int (*function)(void), void *stack, long flags) {
 #if defined(__x86_64__)
     long result = SYS_clone;
@@ -17,7 +18,7 @@ OPAQUE UNSANITIZED long raw_child_start(int (*function)(void), void *stack, long
                      "call *%%r9; mov %%eax, %%edi; mov %[exit], %%eax; syscall; 1:"
                      : "+a"(result)
                      : "D"(flags), "S"((char *)stack + CHILD_STACK_BYTES),
-                       "r"(entry), [exit] "i"(SYS_exit)
+                       "r"(entry), [exit] "i"(SYS_exit_group)
                      : "rcx", "r11", "memory", "cc");
 #else
     register long result __asm__("x0") = flags;
@@ -26,7 +27,7 @@ OPAQUE UNSANITIZED long raw_child_start(int (*function)(void), void *stack, long
     register int (*entry)(void) __asm__("x9") = function;
     __asm__ volatile("svc 0; cbnz x0, 1f; blr x9; mov x8, %[exit]; svc 0; 1:"
                      : "+r"(result)
-                     : "r"(top), "r"(number), "r"(entry), [exit] "i"(SYS_exit)
+                     : "r"(top), "r"(number), "r"(entry), [exit] "i"(SYS_exit_group)
                      : "memory");
 #endif
     return result;

@@ -127,7 +127,7 @@ UNSANITIZED static int be_keeper(void) {
         raw(SYS_munmap, (long)from, (long)(plan.top - from), 0);
     while (raw(SYS_wait4, -1, 0, 0) == -EINTR) {
     }
-    return (int)raw(SYS_exit, 0, 0, 0); /* there is no libc left to return to */
+    return (int)raw(SYS_exit_group, 0, 0, 0); /* there is no libc left to return to */
 }
 
 /* The keeper needs this library, and the thread's block, which the kernel writes to for rseq. */

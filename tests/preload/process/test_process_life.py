@@ -57,6 +57,11 @@ def test_fork_while_threads_allocate(gpuleak, puppet):
     assert [child.findings("failed-release") for child in children] == [[]] * len(sizes)
 
 
+def test_first_call_while_threads_come_and_go(gpuleak):
+    run = run_unharmed(gpuleak, on_cuda(gpuleak), "thread-makers=4", "leak=1000", "say=1")
+    assert live_at(run.report, "leak") == (1, 1000)
+
+
 def test_vfork(gpuleak, puppet):
     run = run_unharmed(gpuleak, puppet, "leak=1000", "vfork", "leak=24", "say=1")
     assert (run.report["reason"], live_at(run.report, "leak")) == ("exit", (2, 1024))

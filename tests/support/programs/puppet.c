@@ -231,6 +231,24 @@ static void start_threads(long in_pool) {
     }
 }
 
+static void *return_at_once(void *unused) {
+    return NULL;
+}
+
+static void *make_threads(void *unused) {
+    for (pthread_t thread;;)
+        REQUIRE(pthread_create(&thread, NULL, return_at_once, NULL) == 0 &&
+                pthread_join(thread, NULL) == 0);
+    return NULL;
+}
+
+static void start_thread_makers(long count) {
+    for (long i = 0; i < count; i++) {
+        pthread_t thread;
+        REQUIRE(pthread_create(&thread, NULL, make_threads, NULL) == 0);
+    }
+}
+
 static const struct {
     const char *word;
     void (*act)(long number);
@@ -263,6 +281,7 @@ static const struct {
     {"exec", replace_image},
     {"daemon", daemonise},
     {"threads", start_threads},
+    {"thread-makers", start_thread_makers},
 };
 
 static void perform(const char *word) {
