@@ -18,8 +18,6 @@ def test_each_container_answers_for_itself(gpuleak, healthy, scope):
     size = re.match(r"Leak: failed\[\*\] .*?(about )?[\d.]+ MiB in (\d+) tensors", said)
     assert run.status == FAILED, run.stderr
     assert size, said
-    # The last search of a local may see only half of these few, and their pace gives the rest.
-    error = 0 if not size[1] else 0.2 if scope == "global" else 1 / 3
-    assert int(size[2]) == pytest.approx(int(run.stdout), rel=error), said
+    assert int(size[2]) == pytest.approx(int(run.stdout), rel=0.2 if size[1] else 0), said
     twin = gate(gpuleak, *command, 0, "torch")
     assert (twin.status, twin.report["diagnosis"][0]) == (0, "No leaks."), twin.stderr

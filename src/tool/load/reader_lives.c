@@ -36,6 +36,21 @@ static void add_life(struct reading *reading, struct lives *lives, struct ledger
     lives->last_work = MAX(lives->last_work, born);
 }
 
+/* `items` are in the order of their release. */
+static void number_runs(struct reading *reading, struct lifetime *items, size_t count) {
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        for (int direction = 0; end < count; end++) {
+            int step = lifetimes_compare(&items[end - 1], &items[end]);
+            if (step * direction < 0)
+                break;
+            direction = step ? step : direction;
+        }
+        uint32_t run = end - first >= PILE_LEAST ? ++reading->run_count : 0;
+        for (size_t i = first; i < end; i++)
+            items[i].run = run;
+    }
+}
+
 /* A program's own pool may announce anything. Its blocks are addresses if a command has named one.
  */
 static enum unseen_reason unseen_reason_of(const struct reading *reading,
@@ -89,8 +104,10 @@ static void read_lives_of(struct reading *reading, const struct ledger_site *ent
         else
             add_life(reading, lives,
                      lifetime_of(reading->copy->header, records.items[i], report->work), true);
+    size_t live = lives->count;
     for (size_t i = 0; i < ended; i++)
         add_life(reading, lives, i ? more->items[i - 1] : facts->first_ended, false);
+    number_runs(reading, lives->items + live, lives->count - live);
     lifetimes_sort(lives->items, lives->count);
     /* A kill can come between the count of an allocation and its record. */
     lives->has_replaced =

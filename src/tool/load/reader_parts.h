@@ -21,6 +21,7 @@ struct reading {
     const struct ledger_note **cells; /* by LEDGER_STRING: the latest NOTE_CELL of that file */
     struct holder *holders;           /* by LEDGER_NOTE: zero for those of other types */
     struct memo *frames, *stacks;     /* what is symbolised so far */
+    uint32_t run_count;               /* of releases, as in struct lifetime */
 };
 
 static inline double seconds_of(uint64_t nanoseconds) {

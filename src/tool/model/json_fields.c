@@ -184,6 +184,7 @@ static const struct field lifetime_fields[] = {
     {PLAIN("unseen", is_unseen, "A later use may have been out of sight.")},
     {PLAIN("container", container, "The one in which a search last found it; or 0.")},
     {PLAIN("among_replaced", is_among_replaced, "The site has replaced another that was there.")},
+    {PLAIN("run", run, "Blocks that were released in order of birth, or reversed, share one.")},
     {0},
 };
 static const struct field lifetime_item = {.type = FIELD_ROW, MEMBERS(lifetime_fields)};

@@ -11,7 +11,7 @@
  * age. So the end of a run stays exact. */
 enum { ROW_SHARE = 64, AGE_SHARE = 8, SIZE_CLASSES = 64, STATES = 64 };
 
-static int oldest_first(const void *left_item, const void *right_item) {
+int lifetimes_compare(const void *left_item, const void *right_item) {
     const struct lifetime *left = left_item;
     const struct lifetime *right = right_item;
     int order = larger_first(right->born, left->born);
@@ -20,7 +20,7 @@ static int oldest_first(const void *left_item, const void *right_item) {
 
 void lifetimes_sort(struct lifetime *items, size_t count) {
     if (count)
-        qsort(items, count, sizeof *items, oldest_first);
+        qsort(items, count, sizeof *items, lifetimes_compare);
 }
 
 struct amount lifetimes_sum(const struct lifetime *items, size_t count) {
@@ -99,7 +99,8 @@ struct lives lives_of_all(struct report *report, const int *members, size_t coun
 static size_t class_of(const struct lives *lives, const struct lifetime *life) {
     size_t size = (size_t)__builtin_clzll(life->size.bytes / MAX(life->size.count, 1) | 1);
     bool was_used_late = life->used > life->born / 2 + lives->last_work / 2;
-    size_t state = life->is_live + 2U * life->is_unseen + 4U * was_used_late + 8U * life->container;
+    size_t state = life->is_live + 2U * life->is_unseen + 4U * was_used_late +
+                   8U * (life->container + 3U * life->run);
     return size * STATES + state % STATES;
 }
 

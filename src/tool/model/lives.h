@@ -3,6 +3,8 @@
 
 #include "tool/model/model.h"
 
+/* The oldest comes first. */
+int lifetimes_compare(const void *left_item, const void *right_item);
 void lifetimes_sort(struct lifetime *items, size_t count);
 struct amount lifetimes_sum(const struct lifetime *items, size_t count);
 uint64_t count_live(const struct lifetime *blocks, size_t count);

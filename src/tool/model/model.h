@@ -208,6 +208,9 @@ struct lifetime {
     bool is_unseen;         /* it may have been used after `used`, out of our sight */
     bool is_among_replaced; /* its container has released another, which the site replaced */
     uint32_t container;     /* the number of that in which a search last found it; or 0 */
+    /* The number of the run in which it was released, or 0. A run is of many blocks that were
+     * released one after another in the order of their birth, or in the reverse. */
+    uint32_t run;
 };
 
 /* The facts that a site is judged by, beside its history and its holders. */

@@ -42,8 +42,28 @@ static double healthy_weight(struct history row, struct rise old) {
     return sum / (double)MAX(row.count, 1);
 }
 
+/* A container releases its items in one run, which tells its young blocks from another's. Keeps
+ * those that ended with all of `later`, unless they are too few or too many. */
+static bool keep_own_run(struct rise *young, struct rise later, double least, double most) {
+    uint32_t run = later.blocks->run;
+    uint64_t count = 0;
+    for (size_t i = 0; i < later.count; i++)
+        run = later.blocks[i].run == run ? run : 0;
+    for (size_t i = 0; i < young->count; i++)
+        count += young->blocks[i].run == run ? young->blocks[i].size.count : 0;
+    if (!run || (double)count < least || (double)count > most)
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < young->count; i++)
+        if (young->blocks[i].run == run)
+            young->blocks[kept++] = young->blocks[i];
+    young->count = kept;
+    return true;
+}
+
 /* Blocks that are too young to have outlived all others belong to the pile if they are like its
- * blocks and last as they do. Where those are far more than its pace explains, the pace decides. */
+ * blocks and last as they do. In doubt the order of their release decides. Without that, the pace
+ * does, where they are far more than it explains. */
 static struct rise with_young(struct rise pile, struct rise even, struct rise young, uint64_t now,
                               uint64_t longest, double healthy) {
     const struct lifetime newest = even.blocks[even.count - 1];
@@ -77,7 +97,13 @@ static struct rise with_young(struct rise pile, struct rise even, struct rise yo
     pile.is_estimate = are_many
                            ? is_uneven || due >= PILE_LEAST
                            : is_uneven && ((is_brief && !newest.is_live) || hidden >= PILE_LEAST);
-    room = are_many ? (uint64_t)fmin(due + fmin(wobble, 0.5), (double)room) : room;
+    /* The healthy blocks' run joins the pile's if all of them are newer. */
+    struct rise own = {.blocks = added, .count = count};
+    if (pile.is_estimate &&
+        keep_own_run(&own, later, due - noise, due + (hidden > 1 ? hidden / 2 : noise)))
+        room = lifetimes_sum(own.blocks, own.count).count;
+    else if (are_many)
+        room = (uint64_t)fmin(due + fmin(wobble, 0.5), (double)room);
     for (; room; room -= added++->size.count, pile.count++)
         if (added->size.count > room)
             added->size = (struct amount){added->size.bytes / added->size.count * room, room};

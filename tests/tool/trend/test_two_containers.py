@@ -8,7 +8,7 @@ from commands import FAILED, gate
 from harness import source_path
 
 pytestmark = [
-    pytest.mark.parametrize("seed", range(2)),
+    pytest.mark.parametrize("seed", [0, 1, 8, 9]),
     pytest.mark.parametrize("scope", ["global", "local"]),
     pytest.mark.parametrize("healthy", ["random", "least recent", "memo", "window", "epochs"]),
 ]
@@ -28,7 +28,8 @@ def test_the_leak_has_its_own_holder_and_size(gpuleak, healthy, scope, seed):
     # The last search counts a global's blocks, but passes over the young ones of a window's line.
     is_counted = scope == "global" and healthy not in ("window", "epochs")
     assert not (is_counted and size[1]), said
-    assert int(size[2]) == pytest.approx(int(run.stdout), rel=0.2 if size[1] else 0), said
+    # Where one container's run of releases meets the other's, a block may be either's.
+    assert int(size[2]) == pytest.approx(int(run.stdout), abs=1 if size[1] else 0), said
 
 
 def test_the_healthy_container_alone_passes(gpuleak, healthy, scope, seed):

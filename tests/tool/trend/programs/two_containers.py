@@ -1,6 +1,6 @@
 """Usage: two_containers.py SEED HEALTHY SCOPE CHANCE [torch]. One call makes the buffers of a
 HEALTHY container, and by this CHANCE one that stays in `failed`. Both are in the SCOPE `global` or
-`local`. It prints how many stayed."""
+`local`. `failed` is a list, or a dict for an odd SEED. It prints how many stayed."""
 
 import random
 import sys
@@ -46,14 +46,16 @@ def make_room(cache):
 
 
 def serve():
-    cache, failed = {}, []
+    cache, failed = {}, {} if int(seed) % 2 else []
     for number in range(600):
         key, fails = choose_key(number), choose.random() < float(chance)
         if key in cache and not fails:
             cache[key] = use(cache.pop(key))
             continue
         buffer = use(make())
-        if fails:
+        if fails and isinstance(failed, dict):
+            failed[number] = buffer
+        elif fails:
             failed.append(buffer)
         else:
             if len(cache) == 120:
