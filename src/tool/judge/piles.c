@@ -29,7 +29,7 @@ struct facts {
     enum shape shape;
     struct amount size;
     uint64_t weight;     /* of handles without a size; the driver's pages say little of code */
-    uint64_t full_bytes; /* of its container, if that has a bound */
+    struct amount full;  /* the size that it will have, if its container has a bound */
     uint64_t span;       /* of the rise, in work */
     uint64_t work_since; /* most of it was released */
     bool is_live;        /* most of it */
@@ -141,15 +141,22 @@ static bool is_one_model(const struct facts *facts) {
             (line < 0 || !has_returned(facts, &lead->stack.frames[line], true)));
 }
 
-/* What the pile will be when its container is full; or 0 if that has no bound. */
-static uint64_t bytes_when_full(const struct facts *facts) {
-    double bytes = 0;
+static struct amount size_when_full(const struct facts *facts) {
+    double bytes = 0, count = 0;
     for (size_t i = 0; facts->holder && facts->holder->bound && i < facts->pile->member_count;
          i++) {
         const struct holder *part = site_holder(&facts->report->sites[facts->pile->members[i]]);
         bytes += part ? (double)part->kept.bytes * part->bound / MAX(part->length, 1) : 0;
+        count += part ? (double)part->kept.count * part->bound / MAX(part->length, 1) : 0;
     }
-    return (uint64_t)MIN(bytes, 0x1p62);
+    return (struct amount){(uint64_t)MIN(bytes, 0x1p62), (uint64_t)MIN(count, 0x1p62)};
+}
+
+/* Handles without a size need what the driver takes for them. */
+static uint64_t bytes_when_full(const struct facts *facts) {
+    double each = (double)facts->weight / (double)MAX(facts->size.count, 1);
+    return facts->size.bytes ? facts->full.bytes
+                             : (uint64_t)MIN(each * (double)facts->full.count, 0x1p62);
 }
 
 /* A loop with no work between its blocks differs from a set-up only in going on. */
@@ -264,8 +271,9 @@ static enum ground ground_with_excuses(const struct facts *facts, enum ground gr
     if (is_one_call)
         return facts->is_going && !is_small ? WITHIN_ONE_CALL : MADE_IN_ONE_GO;
     uint64_t room = largest_device_bytes(report);
-    bool is_full = facts->first.is_among_replaced && facts->size.bytes >= facts->full_bytes;
-    if (facts->full_bytes && (!room || facts->full_bytes <= room))
+    bool is_full =
+        facts->first.is_among_replaced && weight_of(facts->size) >= weight_of(facts->full);
+    if (facts->full.count && (!room || bytes_when_full(facts) <= room))
         return facts->is_going && !is_full ? BOUNDED : RECYCLES;
     if (is_small && ground != STILL_READ)
         return facts->is_going || ground == STILL_RISING ? SMALL : MADE_EARLY;
@@ -323,7 +331,7 @@ struct trend judge_pile(const struct report *report, const struct whole_pile *pi
     facts.shape = pile->rise.shape;
     facts.size = lifetimes_sum(blocks, count);
     facts.weight = is_code(pile->lead) ? 0 : site_weight(pile->lead);
-    facts.full_bytes = bytes_when_full(&facts);
+    facts.full = size_when_full(&facts);
     facts.is_live = 2 * count_live(blocks, count) > facts.size.count;
     uint64_t since =
         shape_replaces_blocks(facts.shape) ? facts.lead->pile.first_work : blocks->born;
@@ -340,6 +348,6 @@ struct trend judge_pile(const struct report *report, const struct whole_pile *pi
     struct trend trend = trend_of_ground(
         is_gone && ground >= STILL_READ && ground < NEVER_USED_AGAIN ? OVER : ground);
     trend.verdict = is_gone ? MIN(trend.verdict, VERDICT_LEVELLED) : trend.verdict;
-    trend.basis.full_bytes = facts.full_bytes;
+    trend.basis.full_bytes = bytes_when_full(&facts);
     return trend;
 }

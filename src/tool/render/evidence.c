@@ -91,6 +91,9 @@ static const char *say_pile(struct report *report, const struct site *site) {
             basis->ground == USE_UNSEEN
                 ? "If the program does not need them all, it is a leak."
                 : "The rise has stopped. If a longer run makes more, it is a leak.");
+    if (basis->ground == BOUNDED && holder && !basis->full_bytes)
+        return report_format(report, "It will stop at its bound of %s entries.",
+                             format_count(holder->bound).text);
     if (basis->ground == BOUNDED && holder)
         return report_format(report, "It will stop at its bound of %s entries, about %s.",
                              format_count(holder->bound).text,
