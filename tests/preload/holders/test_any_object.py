@@ -66,6 +66,25 @@ def test_objects_of_unknown_native_classes_have_holders(gpuleak):
     assert paths(piles(run, program, expected)) == expected
 
 
+@pytest.mark.parametrize(
+    ("what", "opening", "ending"),
+    [
+        ("launches", "Leak: profiler.launches[*] keeps 200 events", "limit the container."),
+        ("copies", "Leak: profiler.copies[*] keeps 200 events", "limit the dict."),
+        ("kernels", "Leak: profiler.kernels[*] keeps 200 kernels", "limit the container."),
+        ("programs", "Leak: profiler.programs[*]._prg keeps 200 programs", "limit the container."),
+        ("recent", "Growing: profiler.recent[*] keeps 200 events", "its bound of 1,000 entries."),
+        ("last", "No leaks.", ""),
+        ("none", "No leaks.", ""),
+    ],
+)
+def test_opencls_objects_without_a_size_have_holders(gpuleak, what, opening, ending):
+    run = run_on(gpuleak, python_with("system", "pyopencl"), "without_a_size.py", what)
+    (said,) = run.report["diagnosis"]
+    assert said.startswith(opening), said
+    assert said.endswith(ending), said
+
+
 def test_opencvs_gpumat_and_a_view_of_one_have_holders(gpuleak):
     program = "gpu_mats.py"
     run = gpuleak.run(

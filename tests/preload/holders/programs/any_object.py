@@ -5,13 +5,9 @@ import sys
 import threading
 from ctypes import c_size_t, c_uint64, c_void_p
 
+from bare_opencl import cl, context
+
 ROUNDS = 16
-cl = ctypes.CDLL("libOpenCL.so.1")
-cl.clCreateContext.restype = cl.clCreateBuffer.restype = c_void_p
-platform, device = c_void_p(), c_void_p()
-cl.clGetPlatformIDs(1, ctypes.byref(platform), None)
-cl.clGetDeviceIDs(platform, c_uint64(0xFFFFFFFF), 1, ctypes.byref(device), None)
-context = c_void_p(cl.clCreateContext(None, 1, ctypes.byref(device), None, None, None))
 
 
 def create():

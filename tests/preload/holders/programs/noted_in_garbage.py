@@ -1,19 +1,12 @@
 """Usage: noted_in_garbage.py OWNER. Each job leaves a cycle that has the number of its buffer. The
 OWNER of the buffer is that `cycle`, or the `library`, whose window releases it."""
 
-import ctypes
 import gc
 import sys
 from ctypes import c_size_t, c_uint64, c_void_p
 
 import window
-
-cl = ctypes.CDLL("libOpenCL.so.1")
-cl.clCreateContext.restype = cl.clCreateBuffer.restype = c_void_p
-platform, device = c_void_p(), c_void_p()
-cl.clGetPlatformIDs(1, ctypes.byref(platform), None)
-cl.clGetDeviceIDs(platform, c_uint64(0xFFFFFFFF), 1, ctypes.byref(device), None)
-context = c_void_p(cl.clCreateContext(None, 1, ctypes.byref(device), None, None, None))
+from bare_opencl import cl, context
 
 
 def release(handle):

@@ -1,0 +1,40 @@
+"""Usage: without_a_size.py WHAT. PyOpenCL's objects without a size are kept, one for each round,
+in the Profiler's container of that name."""
+
+import collections
+import sys
+
+import pyopencl as cl
+
+SOURCE = "kernel void tick(global int *a) { *a += 1; }"
+context = cl.create_some_context(interactive=False)
+queue = cl.CommandQueue(context)
+program = cl.Program(context, SOURCE).build()
+tick = program.tick
+counter = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+
+
+class Profiler:
+    def __init__(self):
+        self.launches, self.copies, self.kernels, self.programs = [], {}, [], []
+        self.recent = collections.deque(maxlen=1000)
+        self.last = collections.deque(maxlen=120)
+
+
+what, profiler = sys.argv[1], Profiler()
+for number in range(200):
+    launch = tick(queue, (1,), None, counter)
+    copy = cl.enqueue_copy(queue, bytearray(4), counter)
+    if what == "launches":
+        profiler.launches.append(launch)
+    elif what == "recent":
+        profiler.recent.append(launch)
+    elif what == "last":
+        profiler.last.append(launch)
+    elif what == "copies":
+        profiler.copies[number] = copy
+    elif what == "kernels":
+        profiler.kernels.append(cl.Kernel(program, "tick"))
+    elif what == "programs":
+        profiler.programs.append(cl.Program(context, SOURCE))
+        profiler.programs[-1].get_info(cl.program_info.SOURCE)
