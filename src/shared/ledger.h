@@ -378,7 +378,8 @@ struct ledger_note {
     uint64_t last_serial;   /* for a failure or a walk: that of the newest record then */
     uint64_t lost_serial;   /* the site's newest when a block of a holder's first ended; or 0 */
     uint32_t bound, length; /* of a holder's container, where it has a bound */
-    uint8_t language, lacks_types, contents, is_bare_handle, is_librarys; /* of a holder */
+    /* Of a holder. */
+    uint8_t language, lacks_types, contents, is_bare_handle, is_librarys, is_in_array;
 };
 
 /* Where the live blocks were when memory last ran out. The entry may have room for more. */

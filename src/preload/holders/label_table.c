@@ -61,6 +61,7 @@ struct holder_words labels_describe(uint32_t number, void *labels) {
                                  .path = label->path,
                                  .detail = label->detail,
                                  .is_bare_handle = label->is_bare_handle,
+                                 .is_in_array = label->is_in_array,
                                  .is_librarys = label->is_librarys,
                                  .cause = label->cause,
                                  .contents = label->contents,

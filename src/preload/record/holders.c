@@ -346,6 +346,7 @@ static void note_holder(const struct live_blocks *blocks, const struct live_bloc
     note->lacks_types = words.lacks_types;
     note->contents = (uint16_t)words.contents;
     note->is_bare_handle = words.is_bare_handle;
+    note->is_in_array = words.is_in_array;
     note->is_librarys = words.is_librarys;
     timeline_note_holder(block->start, note);
     note->count++;

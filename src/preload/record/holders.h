@@ -62,6 +62,7 @@ struct holder_words {
     const char *path, *detail; /* as in NOTE_KEPT_BY */
     bool lacks_types;          /* debug information would have given more of the path */
     bool is_bare_handle;       /* writing over it releases nothing */
+    bool is_in_array;          /* the path ends in a library's array, which has the block */
     bool is_librarys;          /* its root is a local in a library's code */
     enum cause cause;
     enum contents contents;

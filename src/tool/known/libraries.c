@@ -1,5 +1,6 @@
 #include "tool/known/libraries.h"
 
+#include "tool/model/holders.h"
 #include "tool/model/names.h"
 
 #include <ctype.h>
@@ -384,7 +385,9 @@ bool site_serves_its_library(const struct site *site) {
 
 bool site_is_bounded_by_library(const struct site *site) {
     const struct library *library = library_of_site(site);
-    const char *file = site->kind == KIND_EVENT ? library->array_file : NULL;
+    const struct holder *holder = site_holder(site);
+    bool is_taken_out = holder_is_a_container(holder) && !holder->is_in_array;
+    const char *file = site->kind == KIND_EVENT && !is_taken_out ? library->array_file : NULL;
     for (size_t i = 0; file && i < site->stack.count && !site->stack.frames[i].is_user; i++)
         if (strstr(site->stack.frames[i].file, file))
             return true;

@@ -53,6 +53,7 @@ static struct holder holder_of(struct reading *reading, const struct ledger_note
         .local_of = is_cycle ? "" : detail,
         .lacks_types = note->lacks_types,
         .is_bare_handle = note->is_bare_handle,
+        .is_in_array = note->is_in_array,
         .cause = note->key.fault,
         .contents = note->contents < CONTENTS_COUNT ? note->contents : CONTENTS_UNKNOWN,
         .kept = {reading_figure(reading, note->bytes), reading_figure(reading, note->count)},

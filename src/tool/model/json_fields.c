@@ -255,6 +255,10 @@ static bool is_bare_handle(const void *holder) {
     return ((const struct holder *)holder)->is_bare_handle;
 }
 
+static bool is_in_array(const void *holder) {
+    return ((const struct holder *)holder)->is_in_array;
+}
+
 static bool lacks_types(const void *holder) {
     return ((const struct holder *)holder)->lacks_types;
 }
@@ -292,6 +296,7 @@ static const struct field holder_fields[] = {
      .applies = lacks_types},
     {PLAIN("bare_handle", is_bare_handle, "The path ends in a number, and not in its owner."),
      .applies = is_bare_handle},
+    {PLAIN("in_array", is_in_array, "The path ends in a library's array."), .applies = is_in_array},
     {NAME("cause", cause, cause_names, "What sort of holder it is.")},
     {NAME("contents", contents, contents_names, "What its container is full of."),
      .applies = has_contents},

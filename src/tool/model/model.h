@@ -270,6 +270,7 @@ struct holder {
     size_t step_count;
     const char *path;    /* all that as text: trainer.history[*]['output'] */
     bool is_bare_handle; /* the path ends in a number, which nothing releases by itself */
+    bool is_in_array;    /* the path ends in a library's array */
     bool lacks_types;    /* debug information would have given more steps */
     const char *cycle;   /* for garbage, the attribute that closes the cycle, or "" */
     enum cause cause;

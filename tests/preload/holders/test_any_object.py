@@ -74,6 +74,8 @@ def test_objects_of_unknown_native_classes_have_holders(gpuleak):
         ("kernels", "Leak: profiler.kernels[*] keeps 200 kernels", "limit the container."),
         ("programs", "Leak: profiler.programs[*]._prg keeps 200 programs", "limit the container."),
         ("recent", "Growing: profiler.recent[*] keeps 200 events", "its bound of 1,000 entries."),
+        ("from arrays", "Leak: profiler.launches[*] keeps 200 events", "limit the container."),
+        ("in arrays", "No leaks.", ""),
         ("last", "No leaks.", ""),
         ("none", "No leaks.", ""),
     ],

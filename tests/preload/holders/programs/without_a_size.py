@@ -1,10 +1,10 @@
-"""Usage: without_a_size.py WHAT. PyOpenCL's objects without a size are kept, one for each round,
-in the Profiler's container of that name."""
+"""Usage: without_a_size.py WHAT. PyOpenCL's objects without a size are kept, one for each round."""
 
 import collections
 import sys
 
 import pyopencl as cl
+import pyopencl.array
 
 SOURCE = "kernel void tick(global int *a) { *a += 1; }"
 context = cl.create_some_context(interactive=False)
@@ -22,6 +22,8 @@ class Profiler:
 
 
 what, profiler = sys.argv[1], Profiler()
+array_count = {"in arrays": 40, "from arrays": 2}.get(what, 0)
+arrays = [cl.array.Array(queue, 4, "f") for _ in range(array_count)]
 for number in range(200):
     launch = tick(queue, (1,), None, counter)
     copy = cl.enqueue_copy(queue, bytearray(4), counter)
@@ -33,6 +35,10 @@ for number in range(200):
         profiler.last.append(launch)
     elif what == "copies":
         profiler.copies[number] = copy
+    elif arrays:  # each keeps its own last few events
+        filled = arrays[number % array_count].fill(1)
+        if what == "from arrays":
+            profiler.launches.append(filled.events[-1])
     elif what == "kernels":
         profiler.kernels.append(cl.Kernel(program, "tick"))
     elif what == "programs":
