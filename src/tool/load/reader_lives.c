@@ -38,16 +38,20 @@ static void add_life(struct reading *reading, struct lives *lives, struct ledger
 
 /* `items` are in the order of their release. */
 static void number_runs(struct reading *reading, struct lifetime *items, size_t count) {
-    for (size_t first = 0, end = 1; first < count; first = end++) {
+    for (size_t first = 0; first < count;) {
+        size_t end = first + 1;
         for (int direction = 0; end < count; end++) {
             int step = lifetimes_compare(&items[end - 1], &items[end]);
             if (step * direction < 0)
                 break;
             direction = step ? step : direction;
         }
-        uint32_t run = end - first >= PILE_LEAST ? ++reading->run_count : 0;
-        for (size_t i = first; i < end; i++)
-            items[i].run = run;
+        if (end - first < PILE_LEAST) {
+            first++;
+            continue;
+        }
+        for (reading->run_count++; first < end; first++)
+            items[first].run = reading->run_count;
     }
 }
 

@@ -43,7 +43,7 @@ static double healthy_weight(struct history row, struct rise old) {
 }
 
 /* A container releases its items in one run, which tells its young blocks from another's. Keeps
- * those that ended with all of `later`, unless they are too few or too many. */
+ * those that ended with all of `later`, unless they are too few, too many, or all. */
 static bool keep_own_run(struct rise *young, struct rise later, double least, double most) {
     uint32_t run = later.blocks->run;
     uint64_t count = 0;
@@ -51,7 +51,8 @@ static bool keep_own_run(struct rise *young, struct rise later, double least, do
         run = later.blocks[i].run == run ? run : 0;
     for (size_t i = 0; i < young->count; i++)
         count += young->blocks[i].run == run ? young->blocks[i].size.count : 0;
-    if (!run || (double)count < least || (double)count > most)
+    if (!run || (double)count < least || (double)count > most ||
+        count == lifetimes_sum(young->blocks, young->count).count)
         return false;
     size_t kept = 0;
     for (size_t i = 0; i < young->count; i++)
