@@ -43,7 +43,7 @@ static double healthy_weight(struct history row, struct rise old) {
 }
 
 /* A container releases its items in one run, which tells its young blocks from another's. Keeps
- * those that ended with all of `later`, unless they are too few, too many, or all. */
+ * those that ended with all of `later`, unless they are too few or too many. */
 static bool keep_own_run(struct rise *young, struct rise later, double least, double most) {
     uint32_t run = later.blocks->run;
     uint64_t count = 0;
@@ -51,8 +51,7 @@ static bool keep_own_run(struct rise *young, struct rise later, double least, do
         run = later.blocks[i].run == run ? run : 0;
     for (size_t i = 0; i < young->count; i++)
         count += young->blocks[i].run == run ? young->blocks[i].size.count : 0;
-    if (!run || (double)count < least || (double)count > most ||
-        count == lifetimes_sum(young->blocks, young->count).count)
+    if (!run || (double)count < least || (double)count > most)
         return false;
     size_t kept = 0;
     for (size_t i = 0; i < young->count; i++)
@@ -98,10 +97,11 @@ static struct rise with_young(struct rise pile, struct rise even, struct rise yo
     pile.is_estimate = are_many
                            ? is_uneven || due >= PILE_LEAST
                            : is_uneven && ((is_brief && !newest.is_live) || hidden >= PILE_LEAST);
-    /* The healthy blocks' run joins the pile's if all of them are newer. */
+    /* The healthy blocks' run joins the pile's if all of them are newer. A run that leaves out
+     * nothing tells nothing. */
+    double most = fmin(due + (hidden > 1 ? hidden / 2 : noise), (double)room - 1);
     struct rise own = {.blocks = added, .count = count};
-    if (pile.is_estimate &&
-        keep_own_run(&own, later, due - noise, due + (hidden > 1 ? hidden / 2 : noise)))
+    if (pile.is_estimate && keep_own_run(&own, later, due - noise, most))
         room = lifetimes_sum(own.blocks, own.count).count;
     else if (are_many)
         room = (uint64_t)fmin(due + fmin(wobble, 0.5), (double)room);
