@@ -20,12 +20,12 @@ GROWING = """fine_flax_optax fine_generate_once_with_scores fine_page_table fine
     leak_torchmetrics_not_reset"""
 
 
-def judged_again(gpuleak, recorded, **of_each_holder):
-    report = json.loads(lzma.decompress(recorded.read_bytes()))
-    for site in report["sites"]:
-        for holder in site["kept_by"]:
-            holder.update(of_each_holder)
-    gpuleak.json_path.write_text(json.dumps(report))
+def judged_again(gpuleak, recorded):
+    return replay(gpuleak, lzma.decompress(recorded.read_bytes()))
+
+
+def replay(gpuleak, stored):
+    gpuleak.json_path.write_bytes(stored)
     run = gpuleak.run(gpuleak.build_dir / "tests" / "replay", gpuleak.json_path, preload=False)
     assert run.status == 0, run.stderr
     return Report(json.loads(run.stdout))
@@ -83,6 +83,10 @@ def test_streams_get_no_advice_that_is_for_arrays_or_bare_addresses(gpuleak):
 def test_a_bound_on_streams_is_weighed_by_the_drivers_bytes(gpuleak, bound, opening, ending):
     """The driver took 218 MiB for 400 streams. Their list had 255 at the last search."""
     recorded = RECORDED / "leak_pulsar_stream_per_block.json.xz"
-    said = judged_again(gpuleak, recorded, bound=bound, length=255)["diagnosis"][0]
+    report = json.loads(lzma.decompress(recorded.read_bytes()))
+    for site in report["sites"]:
+        for holder in site["kept_by"]:
+            holder.update(bound=bound, length=255)
+    said = replay(gpuleak, json.dumps(report).encode())["diagnosis"][0]
     assert said.startswith(f"{opening}: streams[*].ptr"), said
     assert said.endswith(ending), said
