@@ -217,10 +217,10 @@ bool walk_doubts(const struct walk *walk, const struct live_block *block) {
 }
 
 /* A number keeps nothing of a pool's, where each block has an object. A check must be sure. */
-static void guess_block(struct live_block *block, void *context) {
+static void guess_block(struct live_block *block, unsigned distance, void *context) {
     const struct guess *guess = context;
     struct walk *walk = guess->walk;
-    if ((block->holder && !walk_doubts(walk, block)) ||
+    if ((block->holder && !walk_doubts(walk, block) && distance >= block->distance) ||
         (block->is_pooled && (guess->is_number || walk->is_for_check)))
         return;
     name_path(walk, guess->node);
@@ -234,6 +234,7 @@ static void guess_block(struct live_block *block, void *context) {
         label_mark(&claim.label, STEP_ITEM, "", CAUSE_CONTAINER);
     claim_block(block->start, &claim);
     block->is_guessed = block->holder;
+    block->distance = (uint8_t)distance;
 }
 
 static void guess_words(struct guess *guess, const uint64_t *words, size_t count) {
@@ -244,12 +245,13 @@ static void guess_words(struct guess *guess, const uint64_t *words, size_t count
         struct live_block *block = holders_find_block(guess->walk->blocks, words[i]);
         if (block && block->start == words[i]) {
             has_any = true;
-            guess_block(block, guess);
+            guess_block(block, 0, guess);
         }
     }
 }
 
-static void guess_owner(struct walk *walk, uint32_t index) {
+/* Returns whether the nodes before it are worth another try. */
+static bool guess_owner(struct walk *walk, uint32_t index) {
     py_ref object = walk->graph.nodes[index].object;
     enum role role = type_known_as(object->type)->role;
     struct guess guess = {.walk = walk, .node = index};
@@ -257,9 +259,8 @@ static void guess_owner(struct walk *walk, uint32_t index) {
                                   ? holders_find_block(walk->blocks, numpy_borrowed_address(object))
                                   : NULL;
     if (lent)
-        guess_block(lent, &guess);
-    else if (role == ROLE_OPAQUE)
-        opaque_visit_blocks(&walk->opaque, object, guess_block, &guess);
+        guess_block(lent, 0, &guess);
+    return role == ROLE_OPAQUE && opaque_visit_blocks(&walk->opaque, object, guess_block, &guess);
 }
 
 static void guess_number(struct walk *walk, uint32_t index, uint32_t first) {
@@ -285,8 +286,14 @@ static void guess_number(struct walk *walk, uint32_t index, uint32_t first) {
 
 /* An object that has the address is more likely to own the block than a number is. */
 static void guess_blocks(struct walk *walk, uint32_t first, struct deadline *deadline) {
+    uint32_t again_until = first;
     for (uint32_t i = first; i < walk->claimed && !deadline_has_passed(deadline); i++)
+        again_until = guess_owner(walk, i) ? i : again_until;
+    for (uint32_t i = first; i < again_until && !deadline_has_passed(deadline); i++)
         guess_owner(walk, i);
+    /* The nearest owner has won, and what is reached later has no better claim. */
+    for (size_t i = 0; i < walk->blocks.count; i++)
+        walk->blocks.items[i].distance = 0;
     for (uint32_t i = first; i < walk->claimed && !deadline_has_passed(deadline); i++)
         guess_number(walk, i, first);
 }

@@ -6,7 +6,7 @@ enum {
     MOST_WORDS = 48,
     WORDS_OF_UNKNOWN_PART = 4,
     MOST_PARTS = 160,
-    FREE_MISSES = 4,
+    MISSES_PER_SKIP = 4,
     SMALLEST_CHUNK = 32,
     LARGEST_CHUNK = 1 << 16,
     LOWEST_ADDRESS = 1 << 16,
@@ -58,11 +58,12 @@ static struct live_block *block_at(const struct opaque_search *search, uint64_t 
     return block && block->start == word ? block : NULL;
 }
 
-static bool has_block(const struct opaque_search *search, const struct part *part) {
-    for (size_t i = 0; i < part->count; i++)
-        if (block_at(search, part->words[i]))
-            return true;
-    return false;
+static const struct live_block *first_block(const struct opaque_search *search,
+                                            const struct part *part) {
+    const struct live_block *block = NULL;
+    for (size_t i = 0; !block && i < part->count; i++)
+        block = block_at(search, part->words[i]);
+    return block;
 }
 
 static struct part follow(const struct opaque_search *search, py_ref object, struct route route) {
@@ -83,7 +84,7 @@ static bool find_route(const struct opaque_search *search, py_ref object, struct
         if (at && holders_is_handle(queue[at].address))
             continue;
         struct part part = at ? part_at(search, queue[at].address) : instance_of(object);
-        if (has_block(search, &part)) {
+        if (first_block(search, &part)) {
             *found = route;
             return true;
         }
@@ -98,24 +99,53 @@ static bool find_route(const struct opaque_search *search, py_ref object, struct
     return false;
 }
 
-/* Instances of one class are alike. So the last route is tried first, and a class in which none
- * was found is looked into ever more rarely. */
-void opaque_visit_blocks(const struct opaque_search *search, py_ref object,
-                         void (*visit)(struct live_block *block, void *context), void *context) {
-    struct route_memo *memo = type_route_memo(object->type);
-    struct part part = follow(search, object, memo->route);
-    if (!has_block(search, &part)) {
-        uint32_t misses = ++memo->misses;
-        if (memo->is_known || (misses > FREE_MISSES && misses & (misses - 1)) ||
-            !find_route(search, object, &memo->route))
-            return;
-        part = follow(search, object, memo->route);
-    }
-    memo->is_known = true;
+/* Returns whether the route took it to a block, and not to the same as the last instance. */
+static bool visit_by(const struct opaque_search *search, py_ref object, struct known_route *known,
+                     opaque_visitor *visit, void *context) {
+    struct part part = follow(search, object, known->route);
+    const struct live_block *first = first_block(search, &part);
+    if (!first)
+        return false;
     /* A long route may meet a block by chance, but hardly most of a pile. */
     for (size_t i = 0; i < part.count; i++) {
         struct live_block *block = block_at(search, part.words[i]);
-        if (block && (block->is_suspect || memo->route.length <= 1))
-            visit(block, context);
+        if (block && (block->is_suspect || known->route.length <= 1))
+            visit(block, 2 * known->route.length + (block != first), context);
     }
+    bool is_own = first->record != known->last_reached;
+    known->last_reached = first->record;
+    return is_own;
+}
+
+/* Returns its place, shortest first; or NULL if it is known already. */
+static struct known_route *add_route(struct route_memo *memo, struct route route) {
+    for (size_t i = 0; i < memo->count; i++)
+        if (memcmp(&memo->routes[i].route, &route, sizeof route) == 0)
+            return NULL;
+    struct known_route *place = memo->routes + memo->count++;
+    for (; place > memo->routes && place[-1].route.length > route.length; place--)
+        *place = place[-1];
+    *place = (struct known_route){.route = route};
+    return place;
+}
+
+/* Instances of one class are alike, but one without a block may lead to another's: through what all
+ * share, or through stale bytes. So a class has several routes, and one that keeps missing is
+ * looked into ever more rarely. */
+bool opaque_visit_blocks(const struct opaque_search *search, py_ref object, opaque_visitor *visit,
+                         void *context) {
+    struct route_memo memo = *type_route_memo(object->type); /* `visit` may evict it */
+    struct known_route *added = NULL;
+    bool has_own = false;
+    for (size_t i = 0; !has_own && i < memo.count; i++)
+        has_own = visit_by(search, object, &memo.routes[i], visit, context);
+    if (!has_own && memo.count < MOST_ROUTES && ++memo.misses > memo.skips_until) {
+        memo.skips_until = memo.misses + memo.misses / MISSES_PER_SKIP;
+        struct route route;
+        added = find_route(search, object, &route) ? add_route(&memo, route) : NULL;
+    }
+    if (added)
+        visit_by(search, object, added, visit, context);
+    *type_route_memo(object->type) = memo;
+    return added;
 }

@@ -10,6 +10,10 @@ struct opaque_search {
     int memory; /* /proc/self/mem, through which a bad pointer is only an error; or -1 */
 };
 
-/* Calls `visit` with each block that the nearest part of it has which has any. */
-void opaque_visit_blocks(const struct opaque_search *search, py_ref object,
-                         void (*visit)(struct live_block *block, void *context), void *context);
+/* The greater the `distance`, the likelier it is that the address is only in stale bytes. */
+typedef void opaque_visitor(struct live_block *block, unsigned distance, void *context);
+
+/* Calls `visit` with each block that the nearest part of it has which has any. Returns whether it
+ * has shown a new route into its class, so that earlier instances are worth another try. */
+bool opaque_visit_blocks(const struct opaque_search *search, py_ref object, opaque_visitor *visit,
+                         void *context);

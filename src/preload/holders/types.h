@@ -30,15 +30,19 @@ enum role {
     ROLE_PARAMETER,
 };
 
-enum { ROUTE_MOST_STEPS = 3 };
+enum { ROUTE_MOST_STEPS = 3, MOST_ROUTES = 4 };
+
+struct route {
+    uint8_t length, words[ROUTE_MOST_STEPS]; /* the pointers to follow, from the instance on */
+};
 
 /* What opaque.c has learnt of a class. */
 struct route_memo {
-    struct route {
-        uint8_t length, words[ROUTE_MOST_STEPS]; /* the pointers to follow, from the instance on */
-    } route;
-    bool is_known;
-    uint32_t misses;
+    struct known_route {
+        struct route route;
+        uint32_t last_reached; /* the record of a block */
+    } routes[MOST_ROUTES];
+    uint32_t count, misses, skips_until;
 };
 
 struct known_type {

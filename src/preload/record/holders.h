@@ -23,8 +23,9 @@ struct live_block {
     uint64_t start, end, bytes, serial;
     uint64_t shown_bytes; /* the caller's own */
     ledger_ref record, site;
-    uint32_t holder; /* the caller's own; 0 until it is found */
-    bool is_guessed; /* the caller's own */
+    uint32_t holder;  /* the caller's own; 0 until it is found */
+    bool is_guessed;  /* the caller's own */
+    uint8_t distance; /* the caller's own */
     bool is_pooled;
     bool is_suspect; /* it is one of many at its site */
     bool is_young;   /* its site has replaced blocks that were half as old */

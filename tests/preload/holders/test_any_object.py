@@ -2,14 +2,13 @@
 
 import pytest
 from harness import line_of, source_path
-from interpreters import ENVIRONMENT, python, python_with
+from interpreters import ENVIRONMENT, python, python_headers, python_with
 from real_libraries import idle_libraries
 
 
-def run_on(gpuleak, interpreter, program, *arguments):
-    run = gpuleak.run(
-        interpreter, source_path(program), *arguments, GPULEAK_MIN_LEAK="16K", **ENVIRONMENT
-    )
+def run_on(gpuleak, interpreter, program, *arguments, **variables):
+    words = [interpreter, source_path(program), *arguments]
+    run = gpuleak.run(*words, GPULEAK_MIN_LEAK="16K", **ENVIRONMENT, **variables)
     assert run.status == 0, run.stderr
     return run
 
@@ -64,6 +63,16 @@ def test_objects_of_unknown_native_classes_have_holders(gpuleak):
     }
     run = run_on(gpuleak, python_with("system", "pyopencl"), program)
     assert paths(piles(run, program, expected)) == expected
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_each_instance_of_a_native_class_gets_its_own_block(gpuleak, seed):
+    program, interpreter = "native_results.py", python("system")
+    flags = ["-shared", "-fPIC", f"-I{python_headers(interpreter)}", "-lOpenCL"]
+    module = gpuleak.compile("native_results.c", *flags, name="results.so")
+    run = run_on(gpuleak, interpreter, program, str(seed), PYTHONPATH=module.parent)
+    holders = piles(run, program, ["kept"])["kept"]["kept_by"]
+    assert [(it["path"], it["count"]) for it in holders] == [("history[*]", 75), ("rejects[*]", 25)]
 
 
 @pytest.mark.parametrize(
