@@ -11,6 +11,7 @@
 enum {
     MOST_NAMED_KEYS = 12, /* the keys of a larger dict are data */
     MOST_NAMED_ATTRIBUTES = 4096,
+    MOST_PARTS_OF_ARRAY = 16, /* in one list: PyOpenCL waits for the events beyond 12 */
     LONGEST_NAME = 48,
     OBJECT_MEMBER = 6, /* T_OBJECT */
     OBJECT_SLOT = 16,  /* T_OBJECT_EX */
@@ -297,6 +298,8 @@ void label_follow(struct label *label, py_ref parent, py_ref child) {
     bool has_attributes = label->has_attributes;
     bool is_transparent = label->is_transparent;
     label->has_attributes = label->is_transparent = false;
+    if (label->is_in_array && py_is(parent, PY_LIST))
+        label->is_in_array = py.PyList_Size(parent) <= MOST_PARTS_OF_ARRAY;
     if (label->is_closed || is_transparent || follow_role(label, parent, child))
         return;
     bool is_dict = py_is(parent, PY_DICT);

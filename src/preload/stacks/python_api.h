@@ -85,6 +85,7 @@ struct py_type {
     X(py_ref, PyFunction_GetDefaults, (py_ref))                                                    \
     X(py_ref, PyFunction_GetKwDefaults, (py_ref))                                                  \
     X(int, PyDict_Next, (py_ref, ssize_t *, py_ref *, py_ref *))                                   \
+    X(ssize_t, PyList_Size, (py_ref))                                                              \
     X(ssize_t, PyDict_Size, (py_ref))                                                              \
     X(const char *, PyUnicode_AsUTF8, (py_ref))                                                    \
     X(py_ref, PyObject_GenericGetDict, (py_ref, void *))                                           \

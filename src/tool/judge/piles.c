@@ -296,9 +296,9 @@ static enum ground ground_of(const struct facts *facts) {
     const struct frame *call = call_around(facts);
     bool is_heavy = facts->shape == SHAPE_PILES_UP && facts->weight >= MAX(report->min_leak, 1);
     bool is_few = !facts->size.bytes && facts->size.count < LEAST_HANDLES && !is_heavy;
+    bool is_librarys = lead->judged.owner != OWNER_USER || site_serves_its_library(lead);
     /* A library builds code for whatever text it is given. */
-    if (site_makes_a_fixed_set(lead) ||
-        (is_few && lead->judged.owner != OWNER_USER && !is_code(lead)))
+    if (site_makes_a_fixed_set(lead) || (is_few && is_librarys && !is_code(lead)))
         return FIXED_SET;
     if (is_one_model(facts))
         return PART_OF_MODEL;

@@ -374,7 +374,26 @@ bool site_is_made_in(const struct site *site, const char *const *patterns) {
     return false;
 }
 
+static bool are_events_made_by_arrays(const struct site *site) {
+    const char *file = site->kind == KIND_EVENT ? library_of_site(site)->array_file : NULL;
+    for (size_t i = 0; file && i < site->stack.count && !site->stack.frames[i].is_user; i++)
+        if (strstr(site->stack.frames[i].file, file))
+            return true;
+    return false;
+}
+
+/* Whether a search found most of its blocks in arrays, or in containers outside any array. */
+static bool were_found(const struct site *site, bool in_arrays) {
+    uint64_t count = 0;
+    for (const struct holder *it = site->holders; it < site->holders + site->holder_count; it++)
+        if (in_arrays ? it->is_in_array : !it->is_in_array && holder_is_a_container(it))
+            count += it->kept.count;
+    return count && 2 * count >= site->searched_count;
+}
+
 bool site_serves_its_library(const struct site *site) {
+    if (are_events_made_by_arrays(site))
+        return !were_found(site, false);
     int user = innermost_user_frame(&site->stack);
     for (const char *const *call = library_of_site(site)->stream_calls; call && *call; call++)
         if (user > 0 && pattern_matches_frame(*call, &site->stack.frames[user - 1]))
@@ -384,12 +403,6 @@ bool site_serves_its_library(const struct site *site) {
 }
 
 bool site_is_bounded_by_library(const struct site *site) {
-    const struct library *library = library_of_site(site);
-    const struct holder *holder = site_holder(site);
-    bool is_taken_out = holder_is_a_container(holder) && !holder->is_in_array;
-    const char *file = site->kind == KIND_EVENT && !is_taken_out ? library->array_file : NULL;
-    for (size_t i = 0; file && i < site->stack.count && !site->stack.frames[i].is_user; i++)
-        if (strstr(site->stack.frames[i].file, file))
-            return true;
-    return library->bounded_kinds & kind_bit(site->kind);
+    return (site->kind == KIND_EVENT && were_found(site, true)) ||
+           library_of_site(site)->bounded_kinds & kind_bit(site->kind);
 }

@@ -85,6 +85,8 @@ def test_each_instance_of_a_native_class_gets_its_own_block(gpuleak, seed):
         ("recent", "Growing: profiler.recent[*] keeps 200 events", "its bound of 1,000 entries."),
         ("from arrays", "Leak: profiler.launches[*] keeps 200 events", "limit the container."),
         ("in arrays", "No leaks.", ""),
+        ("added to arrays", "No leaks.", ""),
+        ("appended to an array", "Leak: result keeps 200 events", ""),
         ("last", "No leaks.", ""),
         ("none", "No leaks.", ""),
     ],
@@ -94,6 +96,21 @@ def test_opencls_objects_without_a_size_have_holders(gpuleak, what, opening, end
     (said,) = run.report["diagnosis"]
     assert said.startswith(opening), said
     assert said.endswith(ending), said
+
+
+@pytest.mark.parametrize(
+    ("what", "searches", "conclusion"),
+    [
+        ("from arrays by stage", 1, "leak"),
+        ("from arrays", 0, "growing"),
+        ("in arrays", 0, "set-up"),
+    ],
+)
+def test_events_are_their_arrays_only_where_they_were_found(gpuleak, what, searches, conclusion):
+    program, interpreter = "without_a_size.py", python_with("system", "pyopencl")
+    run = run_on(gpuleak, interpreter, program, what, GPULEAK_HOLDERS=searches)
+    site = piles(run, program, ["fill"])["fill"]
+    assert site["conclusion"] == conclusion, run.stderr
 
 
 def test_opencvs_gpumat_and_a_view_of_one_have_holders(gpuleak):

@@ -22,25 +22,39 @@ class Profiler:
 
 
 what, profiler = sys.argv[1], Profiler()
-array_count = {"in arrays": 40, "from arrays": 2}.get(what, 0)
+array_count = 40 if what.endswith(("in arrays", "to arrays")) else 2 if "from arrays" in what else 0
+result = cl.array.Array(queue, 4, "f")
+forward, backward, update = [], [], []
 arrays = [cl.array.Array(queue, 4, "f") for _ in range(array_count)]
 for number in range(200):
     launch = tick(queue, (1,), None, counter)
     copy = cl.enqueue_copy(queue, bytearray(4), counter)
     if what == "launches":
         profiler.launches.append(launch)
+    elif what == "by stage":
+        (backward if number % 4 == 3 else forward).append(launch)
     elif what == "recent":
         profiler.recent.append(launch)
     elif what == "last":
         profiler.last.append(launch)
     elif what == "copies":
         profiler.copies[number] = copy
+    elif what == "added to arrays":
+        arrays[number % array_count].add_event(launch)
+    elif what == "appended to an array":  # which then never drops one
+        result.events.append(launch)
     elif arrays:  # each keeps its own last few events
-        filled = arrays[number % array_count].fill(1)
+        filled = arrays[number % array_count].fill(1)  # @fill
         if what == "from arrays":
             profiler.launches.append(filled.events[-1])
+        elif what == "from arrays by stage":
+            (forward, backward, update)[number % 3].append(filled.events[-1])
     elif what == "kernels":
         profiler.kernels.append(cl.Kernel(program, "tick"))
     elif what == "programs":
         profiler.programs.append(cl.Program(context, SOURCE))
         profiler.programs[-1].get_info(cl.program_info.SOURCE)
+# These would be named as the holders of the newest events.
+launch = copy = None
+if "from arrays" in what:
+    filled = arrays = None
