@@ -122,6 +122,8 @@ const char *say_holder(struct report *arena, const struct holder *holder) {
 }
 
 const char *say_part(struct report *arena, struct amount part, struct amount whole) {
+    if (!whole.bytes && part.count < whole.count)
+        return report_format(arena, "at least %s", format_count(part.count).text);
     if (part.bytes >= whole.bytes ||
         strcmp(format_bytes(part.bytes).text, format_bytes(whole.bytes).text) == 0)
         return "";
@@ -133,7 +135,8 @@ const char *say_kept_by(struct report *arena, const struct site *site, struct am
     if (!holder)
         return "";
     const char *part = say_part(arena, holder->kept, whole);
-    return report_format(arena, ", %s%s%s %s", part, *part ? " of it " : "",
+    const char *of_whole = whole.bytes ? " of it " : " of them ";
+    return report_format(arena, ", %s%s%s %s", part, *part ? of_whole : "",
                          holder_has_step(holder, STEP_UNTYPED) ? "reachable from" : "kept by",
                          say_holder(arena, holder));
 }

@@ -23,7 +23,8 @@ const char *say_holder(struct report *arena, const struct holder *holder);
  * 8 MiB of it kept by history[*]". "" for a site without a holder. */
 const char *say_kept_by(struct report *arena, const struct site *site, struct amount whole);
 
-/* "at least 8 MiB" if that is less than `whole`, in the digits that reports show; or "". */
+/* "at least 8 MiB" if that is less than `whole`, in the digits that reports show; or "". Handles
+ * without a size go by their count. */
 const char *say_part(struct report *arena, struct amount part, struct amount whole);
 
 /* "PyTorch's pool", "CuPy's pinned pool". */

@@ -113,6 +113,12 @@ def test_events_are_their_arrays_only_where_they_were_found(gpuleak, what, searc
     assert site["conclusion"] == conclusion, run.stderr
 
 
+def test_a_holder_is_not_given_the_events_of_others(gpuleak):
+    run = run_on(gpuleak, python_with("system", "pyopencl"), "without_a_size.py", "by stage")
+    (said,) = run.report["diagnosis"]
+    assert said.startswith("Leak: forward[*] keeps at least 150 of 200 events"), said
+
+
 def test_opencvs_gpumat_and_a_view_of_one_have_holders(gpuleak):
     program = "gpu_mats.py"
     run = gpuleak.run(
