@@ -13,9 +13,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The gate must not depend on the machine's speed, and an exit waits for its report anyway. */
-#define EXIT_NS UINT64_C(2500000000)
-
 /* For storing what was found. */
 enum { NS_PER_BLOCK = 300 };
 
@@ -173,7 +170,7 @@ static void before_destructors(void *unused) {
     lock_take(&state.lock);
     state.exit_serial = recorder.serial;
     state.before_destructors = list_at_exit();
-    ask(&state.before_destructors, 0, clock_exact() + EXIT_NS);
+    ask(&state.before_destructors, 0, clock_exact() + HOLDERS_EXIT_NS);
     lock_drop(&state.lock);
     errno = saved_errno;
 }
@@ -206,7 +203,7 @@ void native_holders_at_exit(void) {
     struct live_blocks blocks = list_at_exit();
     bool has_blocks = blocks.count;
     if (has_newer_block(blocks, state.exit_serial))
-        ask(&blocks, 0, clock_exact() + EXIT_NS);
+        ask(&blocks, 0, clock_exact() + HOLDERS_EXIT_NS);
     else
         carry_over(&blocks);
     /* A variable that has the newest says less than what had the whole pile before. */

@@ -25,7 +25,7 @@ static struct {
     unsigned times_put_off;
     _Atomic uint32_t is_in_python; /* our thread is, or is about to be */
     bool is_walking;               /* under the GIL */
-    bool has_tried;
+    bool has_tried, is_exiting;
     bool runs_in_later_thread; /* the interpreter's main thread is not the process's first */
 } state;
 
@@ -51,7 +51,8 @@ static void walk(bool is_asked_for, uint64_t since_serial) {
     state.is_walking = true;
     state.is_wanted = false;
     collector_watch_calls();
-    bool is_complete = walk_python(is_asked_for, since_serial, turn.limit_ns);
+    bool is_complete =
+        walk_python(is_asked_for, since_serial, state.is_exiting ? HOLDERS_EXIT_NS : turn.limit_ns);
     ledger->control.walked_since_serial = is_complete ? since_serial : 0;
     state.is_walking = false;
     schedule_end(turn);
@@ -168,6 +169,7 @@ __attribute__((constructor)) static void add_searcher(void) {
 /* Asking for the GIL of an interpreter that has shut down would crash. */
 static py_ref before_shutdown(py_ref self, py_ref arguments, py_ref keywords) {
     (void)self, (void)arguments, (void)keywords;
+    state.is_exiting = true;
     if (state.has_been_wanted)
         walk(false, 0);
     state.has_stopped = true;

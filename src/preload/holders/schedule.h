@@ -6,6 +6,9 @@
 /* The longest that a search may hold the program up, unless the user has asked for it. */
 #define HOLDERS_PAUSE_NS UINT64_C(270000000)
 
+/* The gate must not depend on the machine's speed, and an exit waits for its report anyway. */
+#define HOLDERS_EXIT_NS UINT64_C(2500000000)
+
 /* The first two are called in the allocating thread, after the real call and outside the lock. */
 struct searcher {
     /* A search may soon be due. Returns false if there can be none now. It must not wait, and is
