@@ -110,7 +110,7 @@ def test_quiet_prints_only_when_something_is_wrong(gpuleak, gated):
         ("{steps} leak; {steps}", FAILED),
         ("{steps} leak close _exit", FAILED),
         ("{steps} close _exit", 0),
-        ("GPULEAK_MIN_LEAK=64K {steps} grow kill; true", FAILED),
+        ("GPULEAK_MIN_LEAK=64K {steps} serve kill; true", FAILED),
         ("(sleep 0.2; {steps} leak) &", FAILED),
         ("(sleep 0.2; {steps}) &", 0),
     ],

@@ -29,6 +29,14 @@ static void handle_requests(int release_at_end) {
         CL_OK(clReleaseMemObject(buffers[i]));
 }
 
+/* With work between the blocks, the answer at a kill does not depend on how soon that is seen. */
+static void serve(void) {
+    char reply = 0;
+    for (int i = 0; i < ROUNDS; i++)
+        CL_OK(
+            clEnqueueReadBuffer(cl.queue, make_buffer(1024), CL_TRUE, 0, 1, &reply, 0, NULL, NULL));
+}
+
 static void flood(void) {
     static cl_mem buffers[FLOOD];
     for (int i = 0; i < FLOOD; i++)
@@ -58,6 +66,8 @@ static void take_step(const char *step) {
         load_weights();
     else if (strcmp(step, "grow") == 0 || strcmp(step, "hoard") == 0)
         handle_requests(strcmp(step, "hoard") == 0);
+    else if (strcmp(step, "serve") == 0)
+        serve();
     else if (strcmp(step, "flood") == 0)
         flood();
     else if (strcmp(step, "event") == 0)
