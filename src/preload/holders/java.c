@@ -113,12 +113,12 @@ static void on_death(struct java_interface *jvmti, struct java_interface *jni) {
     thread_lasts_to_the_exit();
     if (!startup_options()->holders)
         return;
-    for (uint64_t end = clock_exact() + HOLDERS_PAUSE_NS; atomic_exchange(&is_searching, true);) {
+    for (uint64_t end = clock_exact() + HOLDERS_EXIT_NS; atomic_exchange(&is_searching, true);) {
         if (clock_exact() > end)
             return;
         usleep(PAUSE_US);
     }
-    struct turn turn = {.limit_ns = HOLDERS_PAUSE_NS, .start_ns = clock_exact()};
+    struct turn turn = {.limit_ns = HOLDERS_EXIT_NS, .start_ns = clock_exact()};
     struct live_blocks blocks = holders_list_blocks_at_exit(LANGUAGE_JAVA, turn.limit_ns);
     if (blocks.count)
         search_blocks(jni, blocks, turn);

@@ -187,8 +187,10 @@ static py_ref before_shutdown(py_ref self, py_ref arguments, py_ref keywords) {
 
 void holders_search_at_quit(const void *caller) {
     if (state.is_ready && !inside_recorder && python_is_at((uintptr_t)caller) &&
-        py.Py_IsInitialized() && py.PyGILState_Check())
+        py.Py_IsInitialized() && py.PyGILState_Check()) {
+        state.is_exiting = true;
         walk(false, 1);
+    }
 }
 
 static void get_ready(void) {

@@ -120,6 +120,7 @@ def test_a_program_that_ends_at_once_gets_the_status(gpuleak, gated, end):
     [
         ("kept", 1, 0, "gpuleak: no leaks in"),
         ("lost", 1, FAILED, "1 MiB in 1 buffer from clCreateBuffer, never released"),
+        ("lost-slowly", 1, FAILED, "1 MiB in 1 buffer from clCreateBuffer, never released"),
         ("lost", 0, 0, "gpuleak: nothing is known to leak"),
     ],
 )
