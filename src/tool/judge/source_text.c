@@ -68,18 +68,29 @@ static bool goes_on_to_fill(const char *text, bool may_assign) {
     }
 }
 
-static bool is_name_at(const char *line, const char *word, const char *name) {
+/* What follows the name, if that stands here; or NULL. */
+static const char *after_name(const char *line, const char *word, const char *name) {
     if (*name == '.' && (word == line || word[-1] != '.'))
-        return false;
+        return NULL;
     name += *name == '.';
-    return word_length(word) == strlen(name) && starts_with(word, name);
+    return starts_with(word, name) && !word_length(word + strlen(name)) ? word + strlen(name)
+                                                                        : NULL;
 }
 
-bool line_fills(const char *line, const char *name) {
-    for (const char *word = line; (word = next_word(word)); word += word_length(word))
-        if ((!name || is_name_at(line, word, name)) &&
-            goes_on_to_fill(word + word_length(word), name))
+/* `text` follows a dict's name: ["other"], or .get("other"). */
+static bool has_other_key(const char *text, const char *key) {
+    const char *open = strpbrk(text, "[(");
+    return key && open && (open[1] == '"' || open[1] == '\'') &&
+           !(starts_with(open + 2, key) && open[2 + strlen(key)] == open[1]);
+}
+
+bool line_fills(const char *line, struct container_name container) {
+    for (const char *word = line; (word = next_word(word)); word += word_length(word)) {
+        const char *rest =
+            container.name ? after_name(line, word, container.name) : word + word_length(word);
+        if (rest && goes_on_to_fill(rest, container.name) && !has_other_key(rest, container.key))
             return true;
+    }
     return false;
 }
 

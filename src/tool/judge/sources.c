@@ -48,10 +48,10 @@ struct match {
 
 /* The nearest at or after one of the stack's lines, in the same function. With a `function`, only
  * after that one's. */
-static struct match find_near(struct sources *sources, const struct stack *stack, const char *name,
-                              const char *function) {
+static struct match find_near(struct sources *sources, const struct stack *stack,
+                              struct container_name container, const char *function) {
     struct match best = {0};
-    uint32_t nearest = name ? NEAR_LINES : NEAR_LINES_WITHOUT_NAME;
+    uint32_t nearest = container.name ? NEAR_LINES : NEAR_LINES_WITHOUT_NAME;
     for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
         if (!frame->is_user || !frame->line || !strstr(frame->function, function))
             continue;
@@ -60,7 +60,7 @@ static struct match find_near(struct sources *sources, const struct stack *stack
             const char *line = source.lines[frame->line - 1 + i];
             if (i && line_starts_definition(line))
                 break;
-            if (line_fills(line, name)) {
+            if (line_fills(line, container)) {
                 best = (struct match){frame, frame->line + i};
                 nearest = i;
             }
@@ -71,7 +71,7 @@ static struct match find_near(struct sources *sources, const struct stack *stack
 
 /* The only one in all the files of the stack. */
 static struct match find_only(struct sources *sources, const struct stack *stack,
-                              const char *name) {
+                              struct container_name container) {
     struct match only = {0};
     struct key_index seen = {0};
     size_t count = 0;
@@ -81,11 +81,15 @@ static struct match find_only(struct sources *sources, const struct stack *stack
             continue;
         struct source source = source_of(sources, frame);
         for (uint32_t i = 0; i < source.count; i++)
-            if (strstr(source.lines[i], name) && line_fills(source.lines[i], name) && !count++)
+            if (line_fills(source.lines[i], container) && !count++)
                 only = (struct match){frame, i + 1};
     }
     key_index_free(&seen);
     return count == 1 ? only : (struct match){0};
+}
+
+static const char *name_after(const struct holder *holder, size_t steps) {
+    return steps ? holder->steps[steps - 1].name : holder->name;
 }
 
 /* The container that these first steps lead to goes by the last name among them. */
@@ -93,17 +97,26 @@ static struct match find_filling(struct sources *sources, const struct site *sit
                                  const struct holder *holder, size_t steps) {
     while (steps && holder->steps[steps - 1].type != STEP_MEMBER)
         steps--;
-    const char *name = steps ? holder->steps[steps - 1].name : holder->name;
-    if (holder->language == LANGUAGE_PYTHON && steps > (holder->root == ROOT_MODULE))
-        name = report_format(sources->report, ".%s", name);
     if (!steps && holder->root == ROOT_UNNAMED_LOCAL)
-        return find_near(sources, &site->stack, NULL, holder->local_of);
+        return find_near(sources, &site->stack, (struct container_name){0}, holder->local_of);
     if (!steps && holder->root != ROOT_GLOBAL && holder->root != ROOT_LOCAL)
         return (struct match){0};
-    struct match match = find_near(sources, &site->stack, name, "");
+    const char *name = name_after(holder, steps);
+    struct step next = holder->steps[steps];
+    struct container_name container = {.key = next.type == STEP_KEY ? next.name : NULL};
+    struct match match = {0};
+    /* Other objects may have a member of that name, and be filled first. */
+    if (steps) {
+        container.name =
+            report_format(sources->report, "%s.%s", name_after(holder, steps - 1), name);
+        match = find_near(sources, &site->stack, container, "");
+    }
+    bool has_dot = holder->language == LANGUAGE_PYTHON && steps > (holder->root == ROOT_MODULE);
+    container.name = has_dot ? report_format(sources->report, ".%s", name) : name;
+    match = match.line ? match : find_near(sources, &site->stack, container, "");
     return match.line || (!steps && holder->root == ROOT_LOCAL)
                ? match
-               : find_only(sources, &site->stack, name);
+               : find_only(sources, &site->stack, container);
 }
 
 static bool is_librarys_local(const struct site *site, const struct holder *holder) {

@@ -55,6 +55,35 @@ def test_the_line_that_fills_the_holder_is_quoted(gpuleak, saved):
     assert "It is filled at fills.py:7: `self.rows.append(row)`." in stored
 
 
+NAMESAKES = (
+    FILLS.partition("log, by_key")[0]
+    + """times, frames, history, table = Log(), Log(), {"loss": [], "loss_map": []}, {}
+for step in range(16):
+    frame = make()
+    image = make()
+    tile = make()
+    times.rows.append(step)
+    frames.rows.append(frame)
+    history["loss"].append(step)
+    history['loss_map'].append(image)
+    table.setdefault("sizes", []).append(step)
+    table.setdefault("tiles", []).append(tile)
+"""
+)
+
+
+def test_a_line_that_fills_a_namesake_is_passed_over(gpuleak):
+    pytest.importorskip("pyopencl")
+    (gpuleak.folder / "fills.py").write_text(NAMESAKES)
+    run = gpuleak.run(sys.executable, "fills.py", GPULEAK_MIN_LEAK="16K")
+    filled = {
+        site["kept_by"][0]["path"]: site["filled_at"]["line"]
+        for site in run.report["sites"]
+        if site["kept_by"]
+    }
+    assert filled == {"frames.rows[*]": 18, "history['loss_map'][*]": 20, "table['tiles'][*]": 22}
+
+
 def test_a_constructor_is_passed_over_only_if_its_destructor_releases(gpuleak):
     program = gpuleak.compile("owners.cpp", "-lOpenCL")
     program.touch()  # a source that is newer than its program is not read
