@@ -159,10 +159,18 @@ static bool is_at_fault(const struct site *site, enum fail_on check, bool was_wo
            site_unreleased(site).count;
 }
 
-/* A handle that was retained, or whose release failed, is live for that reason. */
+/* A wrapper or a library that retains a handle also releases it, or is what holds it. */
+static bool was_retained_by_the_user(const struct site *site) {
+    for (size_t i = 0; i < site->retain_count; i++)
+        if (!site->retains[i].stack.count || site->retains[i].stack.frames->is_user)
+            return true;
+    return false;
+}
+
+/* A handle that the user retained, or whose release failed, is live for that reason. */
 static bool is_held_by_variables(const struct report *report, const struct site *site) {
     if (!site->held_at_exit || site->held_at_exit < site_unreleased(site).count ||
-        site->retain_count || report->since_mark)
+        was_retained_by_the_user(site) || report->since_mark)
         return false;
     for (size_t i = 0; i < report->finding_count; i++)
         if (report->findings[i].type == FINDING_FAILED_RELEASE &&

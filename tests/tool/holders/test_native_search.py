@@ -54,6 +54,31 @@ def test_what_a_global_of_c_holds_is_still_held_and_no_leak(gpuleak):
     assert "\nStill held: scratch keeps 4 KiB in 1 buffer from" in run.stderr
 
 
+LENT = """#define CL_HPP_TARGET_OPENCL_VERSION 300
+#include <CL/opencl.hpp>
+cl_mem scratch;
+int main(int argc, char **) {
+    cl::Context context(CL_DEVICE_TYPE_ALL);
+    scratch = clCreateBuffer(context(), 0, 4096, nullptr, nullptr);
+    if (argc == 1)
+        return cl::Buffer(scratch, true).getInfo<CL_MEM_SIZE>() != 4096;
+    clRetainMemObject(scratch);
+    clReleaseMemObject(scratch);
+}
+"""
+
+
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+def test_only_a_retain_of_the_users_makes_a_leak_of_what_a_global_holds(gpuleak, optimisation):
+    (gpuleak.folder / "lent.cpp").write_text(LENT)
+    program = gpuleak.compile(gpuleak.folder / "lent.cpp", optimisation, "-lOpenCL")
+    wrapped = gpuleak.run(program, GPULEAK_EXIT_CODE=9)
+    assert wrapped.status == 0 and "\nStill held: scratch keeps 4 KiB" in wrapped.stderr
+    retained = gpuleak.run(program, "retained", GPULEAK_EXIT_CODE=9)
+    assert retained.status == FAILED
+    assert "clRetainMemObject at lent.cpp:9 in main retained it" in retained.stderr
+
+
 @pytest.mark.parametrize(
     ("case", "path"),
     [
