@@ -148,6 +148,15 @@ static size_t held_portions(const struct site *site, enum category by_making, ui
     return count;
 }
 
+/* How many of the site's blocks the last search showed to be in no variable. */
+static uint64_t count_lost(const struct site *site) {
+    uint64_t held = site_held(site).count;
+    uint64_t lost = site->was_searched_fully ? MAX(site->searched_count, held) - held : 0;
+    for (const struct holder *it = site->holders; it < site->holders + site->holder_count; it++)
+        lost += it->cause == CAUSE_NATIVE ? it->kept.count : 0;
+    return lost;
+}
+
 static enum category category_by_place(const struct report *report, const struct site *site) {
     if (site->memory == MEMORY_HOST ||
         (site->pool != NO_POOL && report->pools[site->pool].is_on_host))
@@ -174,8 +183,10 @@ size_t portions_of(const struct report *report, const struct site *site, struct 
     if (count && portions->category == CATEGORY_GRADIENTS && site->ended_in_backward)
         rest.category = CATEGORY_TEMPORARIES;
     /* A search sees only what had been made by then. What came later went the same way, unless the
-     * site also makes blocks of another sort. */
+     * site also makes blocks of another sort, or most of what was seen went elsewhere. */
+    uint64_t seen = whole.count - rest.held.count + count_lost(site);
     if (count && rest.held.bytes &&
+        (portions->category != CATEGORY_DATA || 2 * portions->held.count >= seen) &&
         (portions->category == rest.category || says_nothing(&rest) ||
          (portions->category != CATEGORY_DATA && portions->category != CATEGORY_GRADIENTS)))
         amount_add(&portions->held, rest.held);

@@ -156,3 +156,50 @@ def test_outputs_of_a_few_steps_are_no_single_forward_pass(gpuleak, release, end
     program = source_path("peak/few_steps.py")
     run = gpuleak.run(sys.executable, program, *ending, **environment_for(gpuleak, release))
     assert re.search(r"\nGrowing.*384 MiB in 6 tensors", run.stderr), run.stderr
+
+
+LOST = {
+    "lost.py": """import ctypes, pyopencl as cl
+context = cl.create_some_context(interactive=False)
+queue, window = cl.CommandQueue(context), []
+for step in range(300):
+    buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE, 1 << 20)
+    cl.enqueue_copy(queue, bytearray(4), buffer)
+    if step % 2:
+        window = [*window, buffer][-10:]
+    else:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(buffer))
+    del buffer
+""",
+    "lost.c": """#define CL_TARGET_OPENCL_VERSION 300
+#include <CL/cl.h>
+cl_mem window[10];
+int main(void) {
+    cl_device_id device;
+    cl_context context = clCreateContextFromType(NULL, CL_DEVICE_TYPE_ALL, NULL, NULL, NULL);
+    clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof device, &device, NULL);
+    cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
+    for (int step = 0, word; step < 300; step++) {
+        cl_mem buffer = clCreateBuffer(context, 0, 1 << 20, NULL, NULL);
+        clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof word, &word, 0, NULL, NULL);
+        if (step % 2 && step > 20)
+            clReleaseMemObject(window[step / 2 % 10]);
+        if (step % 2)
+            window[step / 2 % 10] = buffer;
+    }
+}
+""",
+}
+
+
+@pytest.mark.parametrize("name", LOST)
+def test_what_no_variable_holds_is_not_given_to_the_holder_beside_it(gpuleak, name):
+    pytest.importorskip("pyopencl")
+    source = gpuleak.folder / name
+    source.write_text(LOST[name])
+    command = [gpuleak.compile(source, "-lOpenCL")] if name == "lost.c" else [sys.executable, name]
+    [part] = gpuleak.run(*command).report["peak"]["parts"]
+    held = {item["holder"]: item["bytes"] / MIB for item in part["items"]}
+    assert part["bytes"] == 161 * MIB
+    # The peak has one block that is on its way into the window.
+    assert held["window[*]"] <= 11 and held[""] >= 150, held
