@@ -64,7 +64,7 @@ struct native_holder {
     char path[256];   /* packed */
     char detail[248]; /* the function of which its root is a local, or a packed cycle */
     uint16_t root, cause;
-    uint32_t lacks_types;
+    uint16_t lacks_types, is_minority;
 };
 
 enum native_end {

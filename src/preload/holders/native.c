@@ -124,6 +124,7 @@ static struct holder_words describe(uint32_t number, void *unused) {
                                  .path = holder->path,
                                  .detail = holder->detail,
                                  .lacks_types = holder->lacks_types,
+                                 .is_minority = holder->is_minority,
                                  .cause = holder->cause};
 }
 

@@ -200,24 +200,23 @@ static void tally(const struct live_block *block, uint32_t pass, bool is_found) 
     if (block->serial != site->lives.newest_serial && block->serial > site->tally.next_newest)
         site->tally.next_newest = block->serial;
     site->tally.walk = pass;
-    site->tally.searched++;
+    site->tally.searched += is_found || !block->is_temporary;
     site->tally.found += is_found;
 }
 
-/* Many temporaries would hide the holder of the older blocks beneath them. */
-static void drop_temporaries(struct live_blocks *blocks) {
+/* A search for many temporaries would be long, and those that it missed would outnumber the holder
+ * of the older blocks beneath them. */
+static void mark_temporaries(struct live_blocks blocks) {
     uint32_t pass = ++walk_count;
-    size_t kept = 0;
-    for (size_t i = 0; i < blocks->count; i++)
-        tally(&blocks->items[i], pass, !blocks->items[i].is_young);
-    for (size_t i = 0; i < blocks->count; i++) {
-        const struct ledger_site *site = ledger_at(blocks->items[i].site);
+    for (size_t i = 0; i < blocks.count; i++)
+        tally(&blocks.items[i], pass, !blocks.items[i].is_young);
+    for (struct live_block *block = blocks.items; block < blocks.items + blocks.count; block++) {
+        const struct ledger_site *site = ledger_at(block->site);
         uint32_t old = site->tally.found;
-        if (!blocks->items[i].is_young || old < PILE_LEAST / 2 ||
-            site->tally.searched - old < old / 2)
-            blocks->items[kept++] = blocks->items[i];
+        block->is_temporary =
+            block->is_young && old >= PILE_LEAST / 2 && site->tally.searched - old >= old / 2;
+        block->is_suspect &= !block->is_temporary;
     }
-    blocks->count = kept;
 }
 
 static void sift_down(struct live_block *items, size_t at, size_t count) {
@@ -256,7 +255,7 @@ static struct live_blocks list_blocks(struct listing listing, uint64_t limit_ns)
     recorder_lock();
     records_visit_until(add_block, &listing, &to_list);
     if (!blocks->is_at_exit && !blocks->is_for_peak && !listing.since_serial)
-        drop_temporaries(blocks);
+        mark_temporaries(*blocks);
     recorder_unlock();
     if (!sort_by_address(blocks->items, blocks->count, &to_sort))
         blocks->count = 0;
@@ -365,6 +364,8 @@ static void store(const struct live_blocks *blocks, const struct live_block *blo
     if (block->holder && is_overwritten(site, block, words, end))
         key.fault = words.cause = CAUSE_OVERWRITTEN;
     site->held_at_exit += blocks->is_at_exit && block->holder && is_variables(words);
+    if (block->holder && words.is_minority)
+        return;
     /* Sites that rise in step share one search. Python's may have stopped short of this one. */
     if (site->live_count > site->walked_count && site->walked_count &&
         (block->holder || blocks->language != LANGUAGE_PYTHON))

@@ -27,8 +27,9 @@ struct live_block {
     bool is_guessed;  /* the caller's own */
     uint8_t distance; /* the caller's own */
     bool is_pooled;
-    bool is_suspect; /* it is one of many at its site */
-    bool is_young;   /* its site has replaced blocks that were half as old */
+    bool is_suspect;   /* it is one of many at its site */
+    bool is_young;     /* its site has replaced blocks that were half as old */
+    bool is_temporary; /* one of many young ones on top of a pile: it counts only if it is found */
 };
 
 struct live_blocks {
@@ -39,8 +40,8 @@ struct live_blocks {
     bool is_at_exit, is_for_peak;
 };
 
-/* The handles of one language's sites, without pools' segments, and without the temporaries that
- * lie on top of a pile. With a `since_serial`, all that were made since, and all are suspect. No
+/* The handles of one language's sites, without pools' segments. The temporaries that lie on top of
+ * a pile are not suspect. With a `since_serial`, all that were made since, and all are suspect. No
  * more are listed than suit a search of `limit_ns`. It does not call malloc, which exit may have
  * interrupted. */
 struct live_blocks holders_list_blocks(enum language language, uint64_t since_serial,
@@ -65,6 +66,7 @@ struct holder_words {
     bool is_bare_handle;       /* writing over it releases nothing */
     bool is_in_array;          /* the path ends in a library's array, which has the block */
     bool is_librarys;          /* its root is a local in a library's code */
+    bool is_minority;          /* it has a few of a site whose others are lost, and is not named */
     enum cause cause;
     enum contents contents;
     uint32_t bound, length; /* as in struct ledger_note */

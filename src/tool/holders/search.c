@@ -233,13 +233,14 @@ static bool is_overwritten(const struct search *search, const uint32_t *holders,
            has_lasted(*facts, !is_being_made);
 }
 
-static uint32_t as_overwritten(struct search *search, uint32_t holder) {
+/* The same variable in another role, which it need not have for every site. */
+static uint32_t recast(struct search *search, uint32_t holder, enum cause cause, bool is_minority) {
     size_t number = 0;
-    if (key_index_add_new(&search->holder_numbers, key_with_number(CAUSE_OVERWRITTEN, holder),
-                          &number)) {
+    if (key_index_add_new(&search->holder_numbers, key_with_number(cause, holder), &number)) {
         search->holders = memory_grow(search->holders, number, sizeof *search->holders);
         search->holders[number] = search->holders[holder - 1];
-        search->holders[number].words.cause = CAUSE_OVERWRITTEN;
+        search->holders[number].words.cause = cause;
+        search->holders[number].words.is_minority = is_minority;
     }
     return (uint32_t)number + 1;
 }
@@ -272,7 +273,7 @@ static void judge_variables(struct search *search, struct counts *counts, uint32
         uint32_t of_site = search->tallies[search->site_of[i]].count;
         uint32_t own = *count_of(counts, search->site_of[i], holders[i]);
         if (is_overwritten(search, holders, i))
-            holders[i] = as_overwritten(search, holders[i]);
+            holders[i] = recast(search, holders[i], CAUSE_OVERWRITTEN, false);
         else if (!search->question->is_at_exit &&
                  (is_bare_local(facts) || LEAST_SHARE * own <= of_site + 1))
             holders[i] = NATIVE_LEFT_OUT;
@@ -281,7 +282,7 @@ static void judge_variables(struct search *search, struct counts *counts, uint32
 
 /* A site has holders only if they have half of its blocks. Otherwise those are lost, and a name
  * would mislead. A search that was stopped, or that read part of the heap for cycles, may just not
- * have come to the others. */
+ * have come to the others. What a container has at exit is still no part of the loss. */
 static void drop_minorities(struct search *search, uint32_t *holders) {
     count_found(search, holders);
     for (size_t i = 0; i < search->question->block_count && search->end != NATIVE_STOPPED; i++) {
@@ -289,8 +290,12 @@ static void drop_minorities(struct search *search, uint32_t *holders) {
         struct tally *tally = &search->tallies[search->site_of[i]];
         if (!facts || facts->words.cause == CAUSE_OVERWRITTEN || 2 * tally->found >= tally->count)
             continue;
-        tally->is_sampled |= facts->words.cause == CAUSE_SHARED_CYCLE;
-        holders[i] = facts->words.cause == CAUSE_SHARED_CYCLE ? holders[i] : 0;
+        if (search->question->is_at_exit && facts->words.cause == CAUSE_CONTAINER &&
+            !facts->is_untyped)
+            holders[i] = recast(search, holders[i], CAUSE_CONTAINER, true);
+        else if (facts->words.cause != CAUSE_SHARED_CYCLE)
+            holders[i] = 0;
+        tally->is_sampled |= holders[i] != 0;
     }
 }
 

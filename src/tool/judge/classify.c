@@ -198,10 +198,11 @@ static void classify_sites(struct report *report) {
         if (site->judged.standing == STANDING_UNRELEASED && awaits_shutdown(site, was_working) &&
             lost_at_quit(report, site).count)
             site->judged.leaked = lost_at_quit(report, site);
+        bool has_window = site->held_at_exit && site->lives.has_replaced;
         bool is_all_lost = site->judged.owner == OWNER_USER &&
                            site->judged.leaked.count >= site->pile.kept.count &&
                            is_due(report, site, was_working) && !site_is_left_to_python(site) &&
-                           !site->pile.stored.is_present;
+                           !site->pile.stored.is_present && !has_window;
         if (!report->since_mark && site->pile.kept.count && !is_all_lost &&
             (has_piled_up(site) || site->judged.standing == STANDING_GROWING ||
              site->pile.stored.is_present))

@@ -70,7 +70,7 @@ void measure_piles(const struct sorting *sorting) {
         struct site *site = &sorting->report->sites[i];
         if (sorting->rises[i].shape == SHAPE_PILES_UP ||
             sorting->rises[i].shape == SHAPE_FEW_ROUNDS)
-            find_pile_holder(site, &sorting->rises[i]);
+            find_pile_holders(site, &sorting->rises[i]);
         measure(site, sorting->rises[i]);
     }
     struct groups lines =

@@ -18,5 +18,6 @@ void measure_piles(const struct sorting *sorting);
 void measure_shares(const struct sorting *sorting, const struct whole_pile *whole);
 void find_companions(struct report *report);
 
-/* Puts the holder of a site's pile first, and drops those before it. It may resize the rise. */
-void find_pile_holder(struct site *site, struct rise *rise);
+/* Drops the holders of what lies beside a site's pile, so that one of its own comes first. It may
+ * resize the rise. */
+void find_pile_holders(struct site *site, struct rise *rise);

@@ -5,6 +5,8 @@
 #include "tool/base/key_index.h"
 #include "tool/model/holders.h"
 
+#include <sys/param.h>
+
 /* Takes the name at the start of a packed path, or of what is left of one. */
 static const char *take_name(struct report *report, const char **packed) {
     const char *start = *packed;
@@ -65,6 +67,37 @@ static struct holder holder_of(struct reading *reading, const struct ledger_note
     return holder;
 }
 
+/* The path to a container depends on what was running: `self.rows` may be `log.rows` later. */
+static uint64_t key_of_own_name(const struct ledger_note *note, const struct holder *holder) {
+    const char *name = holder->name, *before_item = name;
+    for (const struct step *step = holder->steps; step < holder->steps + holder->step_count; step++)
+        if (step->type == STEP_ITEM)
+            before_item = name;
+        else
+            name = step->name;
+    return key_with_text(key_with_number(0, note->key.site), before_item);
+}
+
+/* A container inherits this from one of its own name that only earlier searches found. */
+static void find_who_has_replaced(struct reading *reading, size_t count) {
+    struct key_index names = {0};
+    uint64_t *last_search = report_alloc(reading->scratch, count, sizeof *last_search);
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t i = 0; i < count; i++) {
+            const struct ledger_note *note = ledger_nth(reading->copy, LEDGER_NOTE, i);
+            const struct ledger_site *site =
+                ledger_entry_at(reading->copy, note->key.site, LEDGER_SITE);
+            if (!site || note->key.type != NOTE_KEPT_BY || !reading->holders[i].container)
+                continue;
+            uint64_t *last =
+                &last_search[key_index_add(&names, key_of_own_name(note, &reading->holders[i]))];
+            bool has_replaced = note->lost_serial && note->lost_serial < site->lives.newest_serial;
+            *last = has_replaced ? MAX(*last, note->last_work) : *last;
+            reading->holders[i].has_replaced = has_replaced || (*last && *last < note->last_work);
+        }
+    key_index_free(&names);
+}
+
 void read_holders(struct reading *reading) {
     size_t count = reading->copy->entries[LEDGER_NOTE].count;
     struct key_index containers = {0};
@@ -79,6 +112,7 @@ void read_holders(struct reading *reading) {
             holder->container = 1 + (uint32_t)key_index_add(&containers, holder_pile_key(holder));
     }
     key_index_free(&containers);
+    find_who_has_replaced(reading, count);
 }
 
 void reading_add_holder(struct reading *reading, size_t note_index) {

@@ -7,13 +7,6 @@
 
 #include <sys/param.h>
 
-/* Whether a site has made a block since one that this note's holder had was released. */
-static bool has_replaced(const struct ledger_copy *copy, size_t index) {
-    const struct ledger_note *note = ledger_nth(copy, LEDGER_NOTE, index);
-    const struct ledger_site *site = ledger_entry_at(copy, note->key.site, LEDGER_SITE);
-    return site && note->lost_serial && note->lost_serial < site->lives.newest_serial;
-}
-
 /* A copy of a running program's ledger can be ahead of its own clocks. */
 static void add_life(struct reading *reading, struct lives *lives, struct ledger_lifetime life,
                      bool is_live) {
@@ -31,7 +24,7 @@ static void add_life(struct reading *reading, struct lives *lives, struct ledger
         .is_live = is_live,
         .is_unseen = life.is_unseen || lives->unseen_reason == UNSEEN_KIND,
         .container = holder < 0 ? 0 : reading->holders[holder].container,
-        .is_among_replaced = holder >= 0 && has_replaced(reading->copy, (size_t)holder),
+        .is_among_replaced = holder >= 0 && reading->holders[holder].has_replaced,
     };
     lives->last_work = MAX(lives->last_work, born);
 }

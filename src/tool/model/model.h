@@ -272,6 +272,7 @@ struct holder {
     bool is_bare_handle; /* the path ends in a number, which nothing releases by itself */
     bool is_in_array;    /* the path ends in a library's array */
     bool lacks_types;    /* debug information would have given more steps */
+    bool has_replaced;   /* its site has made a block since this container lost one; not stored */
     const char *cycle;   /* for garbage, the attribute that closes the cycle, or "" */
     enum cause cause;
     enum contents contents;

@@ -1,5 +1,6 @@
 #include "tool/render/leak_words.h"
 
+#include "shared/pile.h"
 #include "tool/base/figures.h"
 #include "tool/known/libraries.h"
 #include "tool/model/names.h"
@@ -303,12 +304,23 @@ static const char *describe_cause(struct report *report, const struct entry *ent
                          say_state(report, entry));
 }
 
+/* Mending the first container would leave this one's part of the pile. */
+static const char *say_second_container(struct report *report, const struct site *site) {
+    for (const struct holder *it = site->holders; it < site->holders + site->holder_count; it++)
+        if (site->pile.kept.count && it->container && it->container != site->holders->container &&
+            it->kept.count >= PILE_LEAST && !is_part_of(it, site->holders))
+            return report_format(report, "Some of them are in %s.", say_holder(report, it));
+    return "";
+}
+
 /* What is known of a leak that no one holder keeps; or "". */
 static const char *say_lost(struct report *report, const struct entry *entry) {
     const struct site *site = entry->site;
     const struct holder *overwritten = site_overwritten_holder(site);
-    if (entry->standing > STANDING_GROWING || site_holder(site))
+    if (entry->standing > STANDING_GROWING)
         return "";
+    if (site_holder(site))
+        return say_second_container(report, site);
     if (site_largest_holder(site))
         return report_format(report, "Several holders keep them, such as %s and %s.",
                              say_holder(report, &site->holders[0]),

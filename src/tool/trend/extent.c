@@ -94,9 +94,8 @@ static struct rise with_young(struct rise pile, struct rise even, struct rise yo
     bool are_many = (double)room > due + (hidden > 1 ? fmin(noise, hidden / 2) : noise);
     bool is_brief = count && added[count - 1].died <= added[count - 1].born + longest;
     bool is_uneven = wobble > 1.0 / LEAST_SHARE || pile.shape == SHAPE_FEW_ROUNDS;
-    pile.is_estimate = are_many
-                           ? is_uneven || due >= PILE_LEAST
-                           : is_uneven && ((is_brief && !newest.is_live) || hidden >= PILE_LEAST);
+    pile.is_estimate = are_many ? is_uneven || due >= PILE_LEAST
+                                : is_uneven && ((is_brief && !newest.is_live) || hidden > 1);
     /* The healthy blocks' run joins the pile's if all of them are newer. A run that leaves out
      * nothing tells nothing. */
     double most = fmin(due + (hidden > 1 ? hidden / 2 : noise), (double)room - 1);

@@ -1,7 +1,6 @@
 """A window that has more blocks than the leak at the same line is not blamed, nor does its bound
 excuse the leak."""
 
-import re
 import sys
 
 import pytest
@@ -21,8 +20,7 @@ def run_with(gpuleak, *arguments):
 
 def test_the_leak_has_its_own_holder_and_size(gpuleak, length, size):
     run = run_with(gpuleak, length, size, 6)
-    # A search passes over the newest blocks where the window is short, and the pace counts those.
-    said = re.sub(r"at least \d+ MiB of (about )?", "", run.report["diagnosis"][0])
+    said = run.report["diagnosis"][0]
     assert run.status == FAILED, run.stderr
     assert said.startswith("Leak: kept[*] keeps 100 MiB in 100 buffers"), said
     assert "It kept 100, and 100 were never used again." in run.stderr

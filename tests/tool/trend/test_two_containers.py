@@ -25,9 +25,8 @@ def test_the_leak_has_its_own_holder_and_size(gpuleak, healthy, scope, seed):
     size = re.match(r"Leak: failed\[\*\] .*?(about )?[\d.]+ MiB in (\d+) buffers", said)
     assert run.status == FAILED, run.stderr
     assert size, said
-    # The last search counts a global's blocks, but passes over the young ones of a window's line.
-    is_counted = scope == "global" and healthy not in ("window", "epochs")
-    assert not (is_counted and size[1]), said
+    # The last search counts a global's blocks.
+    assert not (scope == "global" and size[1]), said
     # Where one container's run of releases meets the other's, a block may be either's.
     assert int(size[2]) == pytest.approx(int(run.stdout), abs=1 if size[1] else 0), said
 

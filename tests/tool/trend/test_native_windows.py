@@ -1,0 +1,32 @@
+"""In C and C++, a healthy container is neither counted with the leak at its line, nor blamed."""
+
+import re
+
+import pytest
+from commands import FAILED, gate
+
+
+@pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
+@pytest.mark.parametrize("length", [3, 10, 60, 200, 400])
+@pytest.mark.parametrize("leak", ["lost", "listed"])
+def test_what_a_ring_has_at_exit_is_no_part_of_the_leak(gpuleak, leak, length, optimisation):
+    program = gpuleak.compile("beside_a_ring.c", optimisation, "-lOpenCL")
+    run = gate(gpuleak, program, length, leak)
+    [site] = [it for it in run.report["sites"] if it["leak"]]
+    said = run.report["diagnosis"][0]
+    assert (run.status, run.stdout) == (FAILED, "300\n"), run.stderr
+    assert site["leaked"] == site["pile"]["kept"] == {"bytes": 75 << 20, "count": 300}
+    assert "75 MiB in 300 buffers" in said and "ring[" not in said, said
+    assert said.startswith("Leak: listed[*] keeps 75 MiB") == (leak == "listed"), said
+
+
+@pytest.mark.parametrize("end", ["drain", "kill"])
+@pytest.mark.parametrize("percent", [5, 15])
+@pytest.mark.parametrize("length", [8, 30, 90])
+def test_a_queue_is_not_blamed_for_what_was_lost(gpuleak, length, percent, end):
+    program = gpuleak.compile("beside_a_queue.cpp", "-lOpenCL")
+    run = gate(gpuleak, program, length, percent, end)
+    said = run.report["diagnosis"][0]
+    assert said.startswith("Leak at beside_a_queue.cpp") and "in_flight" not in said, said
+    about, count = re.search(r"(about )?[\d.]+ MiB in (\d+) buffers", said).groups()
+    assert int(count) == pytest.approx(int(run.stdout), rel=0.25 if about else 0), said
