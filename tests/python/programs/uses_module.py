@@ -20,3 +20,4 @@ try:
         results.append(table * 2)  # @leak
 except gpuleak.LeakError as error:
     print(error)
+queue.finish()  # PoCL crashes if the process exits while it compiles a kernel
