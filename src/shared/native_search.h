@@ -44,7 +44,7 @@ struct native_block {
     uint64_t start, end, serial;
     uint32_t site,
         module; /* their entries in the ledger: the module is the one that called the driver */
-    bool is_suspect;
+    bool is_suspect, is_temporary; /* as in struct live_block */
 };
 
 enum { NATIVE_MOST_MODULES = 1024, NATIVE_MOST_THREADS = 256, NATIVE_MOST_HOLDERS = 256 };

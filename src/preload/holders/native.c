@@ -74,8 +74,8 @@ static struct native_question *new_question(struct live_blocks blocks) {
     for (const struct live_block *block = blocks.items; block < blocks.items + blocks.count;
          block++)
         state.question->blocks[state.question->block_count++] = (struct native_block){
-            block->start,          block->end,       block->serial, block->site,
-            calling_module(block), block->is_suspect};
+            block->start,          block->end,        block->serial,      block->site,
+            calling_module(block), block->is_suspect, block->is_temporary};
     question_add_modules(state.question);
     ledger->control.native_question = (uintptr_t)state.question;
     return state.question;

@@ -127,16 +127,18 @@ static void count_found(struct search *search, const uint32_t *holders) {
         search->tallies[i].count = search->tallies[i].found = 0;
     for (size_t i = 0; i < search->question->block_count; i++) {
         struct tally *tally = &search->tallies[search->site_of[i]];
-        tally->count += holders[i] != NATIVE_LEFT_OUT;
+        bool is_missed_temporary = !holders[i] && search->question->blocks[i].is_temporary;
+        tally->count += holders[i] != NATIVE_LEFT_OUT && !is_missed_temporary;
         tally->found += holders[i] && holders[i] != NATIVE_LEFT_OUT;
     }
 }
 
-/* Whether each pile has mostly been found. At exit, every block counts. */
+/* Whether each pile has mostly been found, whatever lies on top. At exit, every block counts. */
 static bool is_satisfied(struct search *search, const struct walk *walk) {
     uint32_t *is_found = memory_alloc(search->question->block_count, sizeof *is_found);
     for (size_t i = 0; i < walk->hit_count; i++)
-        is_found[walk->hits[i].block] |= walk->hits[i].path != NULL;
+        is_found[walk->hits[i].block] |=
+            walk->hits[i].path && !search->question->blocks[walk->hits[i].block].is_temporary;
     count_found(search, is_found);
     free(is_found);
     for (const struct tally *tally = search->tallies; tally < search->tallies + search->site_count;
@@ -348,7 +350,7 @@ static void list_sites(struct search *search) {
     for (size_t i = 0; i < count; i++) {
         search->site_of[i] = (uint32_t)key_index_add(&sites, key_with_number(0, blocks[i].site));
         struct tally *tally = &search->tallies[search->site_of[i]];
-        tally->is_suspect = blocks[i].is_suspect;
+        tally->is_suspect |= blocks[i].is_suspect;
         if (&blocks[i] != search->newest &&
             (!tally->newest || blocks[i].serial > blocks[tally->newest - 1].serial))
             tally->newest = (uint32_t)i + 1;

@@ -30,3 +30,11 @@ def test_a_queue_is_not_blamed_for_what_was_lost(gpuleak, length, percent, end):
     assert said.startswith("Leak at beside_a_queue.cpp") and "in_flight" not in said, said
     about, count = re.search(r"(about )?[\d.]+ MiB in (\d+) buffers", said).groups()
     assert int(count) == pytest.approx(int(run.stdout), rel=0.25 if about else 0), said
+
+
+@pytest.mark.parametrize("count", [10, 100, 300])
+def test_temporaries_that_no_search_can_see_do_not_hide_the_holder(gpuleak, count):
+    run = gate(gpuleak, gpuleak.compile("beneath_temporaries.cpp", "-lOpenCL"), count)
+    said = run.report["diagnosis"][0]
+    assert run.status == FAILED and said.startswith("Leak: kept[*] (a local of main)"), said
+    assert "15 MiB in 60 buffers" in said
