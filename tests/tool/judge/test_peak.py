@@ -171,17 +171,13 @@ for step in range(300):
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(buffer))
     del buffer
 """,
-    "lost.c": """#define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl.h>
+    "lost.c": """#include "opencl_setup.h"
 cl_mem window[10];
 int main(void) {
-    cl_device_id device;
-    cl_context context = clCreateContextFromType(NULL, CL_DEVICE_TYPE_ALL, NULL, NULL, NULL);
-    clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof device, &device, NULL);
-    cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
+    struct opencl cl = opencl_open();
     for (int step = 0, word; step < 300; step++) {
-        cl_mem buffer = clCreateBuffer(context, 0, 1 << 20, NULL, NULL);
-        clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof word, &word, 0, NULL, NULL);
+        cl_mem buffer = clCreateBuffer(cl.context, 0, 1 << 20, NULL, NULL);
+        clEnqueueReadBuffer(cl.queue, buffer, CL_TRUE, 0, sizeof word, &word, 0, NULL, NULL);
         if (step % 2 && step > 20)
             clReleaseMemObject(window[step / 2 % 10]);
         if (step % 2)
