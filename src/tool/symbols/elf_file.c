@@ -1,5 +1,6 @@
 #include "tool/symbols/elf_file.h"
 
+#include "tool/base/clock.h"
 #include "tool/base/memory.h"
 #include "tool/base/ranges.h"
 
@@ -12,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SPARE_DESCRIPTORS = 2, NAMES_BETWEEN_TRIMS = 32 };
+enum { SPARE_DESCRIPTORS = 2, MOST_OPENS = 4, NAMES_BETWEEN_TRIMS = 32 };
 
 struct elf_file {
     char *path;
@@ -52,13 +53,25 @@ static bool leaves_spare_descriptors(int descriptor) {
            (rlim_t)descriptor + SPARE_DESCRIPTORS < limit.rlim_cur;
 }
 
+/* The number is higher for the moment in which the sampler's thread has a file open. */
+static int open_with_spares(const char *path) {
+    for (int tries = 0; tries < MOST_OPENS; tries++) {
+        int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        if (descriptor < 0 || leaves_spare_descriptors(descriptor))
+            return descriptor;
+        close(descriptor);
+        sleep_ns(MILLISECOND);
+    }
+    return -1;
+}
+
 static bool load(struct elf_file *file) {
-    int descriptor = open(file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int descriptor = open_with_spares(file->path);
     if (descriptor < 0)
         return false;
     file->session = dwfl_begin(&callbacks);
     /* At a bias of 0, libdw's addresses are those of the file. It takes over the descriptor. */
-    if (leaves_spare_descriptors(descriptor) && fstat(descriptor, &file->opened) == 0)
+    if (fstat(descriptor, &file->opened) == 0)
         file->module = dwfl_report_elf(file->session, file->path, file->path, descriptor, 0, true);
     if (!file->module)
         close(descriptor);
