@@ -47,6 +47,8 @@ MISSED = {
     "leak_depth_rank_metric": "Growing",  # the metric replaces them all with copies in each step
     "leak_parking_lost_tracks": "Growing",  # it is under 4 MiB
     "leak_formula_bar_program_table": "Growing",  # it is under 64 handles
+    "leak_annealer_wait_list_never_reset": "Growing",  # every launch waits for them all
+    "leak_epoch_similarity_metric_never_reset": "Growing",  # it is read in every epoch
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"
