@@ -90,3 +90,8 @@ def test_a_bound_on_streams_is_weighed_by_the_drivers_bytes(gpuleak, bound, open
     said = replay(gpuleak, json.dumps(report).encode())["diagnosis"][0]
     assert said.startswith(f"{opening}: streams[*].ptr"), said
     assert said.endswith(ending), said
+
+
+def test_an_optimizer_that_stays_in_use_is_not_only_to_be_let_go_of(gpuleak):
+    said = judged_again(gpuleak, RECORDED / "leak_splat_optimizer_keeps_old_state.json.xz")
+    assert "delete the state of one that you replace" in said["diagnosis"][0]

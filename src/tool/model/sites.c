@@ -95,6 +95,10 @@ struct amount site_greatest(const struct site *site) {
                            larger(most.count, site->live.count)};
 }
 
+bool piles_rose_apart(const struct pile *one, const struct pile *other) {
+    return one->first_work > other->last_work || one->last_work < other->first_work;
+}
+
 /* Piles that rose side by side share their rounds. One that began after the other had ended adds
  * its own. */
 void pile_add(struct pile *sum, const struct pile *part) {
@@ -102,8 +106,8 @@ void pile_add(struct pile *sum, const struct pile *part) {
         *sum = sum->rounds ? *sum : *part;
         return;
     }
-    bool is_apart = part->first_work > sum->last_work || part->last_work < sum->first_work;
-    sum->rounds = is_apart ? sum->rounds + part->rounds : larger(sum->rounds, part->rounds);
+    sum->rounds = piles_rose_apart(sum, part) ? sum->rounds + part->rounds
+                                              : larger(sum->rounds, part->rounds);
     sum->is_estimate |= part->is_estimate;
     sum->calls = larger(sum->calls, part->calls);
     amount_add(&sum->top, part->top);

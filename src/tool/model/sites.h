@@ -31,6 +31,9 @@ struct history merged_history(struct report *report, const int *members, size_t 
  * NO_SITE. */
 void redirect_sites(struct report *report, const int *destinations);
 
+/* Whether one had ended before the other began. */
+bool piles_rose_apart(const struct pile *one, const struct pile *other);
+
 /* Adds one pile to another, as if one site had made them both. */
 void pile_add(struct pile *sum, const struct pile *part);
 

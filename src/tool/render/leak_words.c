@@ -8,6 +8,7 @@
 #include "tool/render/wording.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static const char *const remedies[CAUSE_COUNT] = {
     [CAUSE_VARIABLE] = "Delete the variable when it is done with.",
@@ -41,7 +42,8 @@ static const char *const remedies[CAUSE_COUNT] = {
     [CAUSE_PARAMETERS] =
         "Take each layer or adapter out of the model when it is done with, or let go of the model.",
     [CAUSE_GRADIENTS] = "Call zero_grad(set_to_none=True).",
-    [CAUSE_OPTIMIZER] = "Let go of each optimizer when it is done with.",
+    [CAUSE_OPTIMIZER] = "An optimizer remembers every parameter that it has had: delete the state "
+                        "of one that you replace, or let go of the optimizer.",
     [CAUSE_SHARED_CYCLE] = "Make one link of the cycle a weak_ptr.",
 };
 
@@ -156,8 +158,14 @@ static const char *say_each(struct report *report, const struct entry *entry) {
     if (calls < 2 || !entry->size.bytes || entry->pile.kept.count != entry->size.count ||
         entry->site->memory == MEMORY_BORROWED)
         return "";
-    return report_format(report, "%s in each of %s calls",
-                         format_bytes(entry->size.bytes / calls).text, format_count(calls).text);
+    /* What came before those calls, or after them, is none of theirs. */
+    uint64_t bytes = entry->size.bytes;
+    for (size_t i = 0; i < entry->member_count; i++) {
+        const struct pile *part = &report->sites[entry->members[i]].pile;
+        bytes -= piles_rose_apart(part, &entry->site->pile) ? MIN(part->kept.bytes, bytes) : 0;
+    }
+    return report_format(report, "%s in each of %s calls", format_bytes(bytes / calls).text,
+                         format_count(calls).text);
 }
 
 /* "599 were never used again", if that is what makes it a leak; or "". */

@@ -39,6 +39,13 @@ def appended():
     return kept
 
 
+def in_two_phases():
+    kept = fill([], 16)
+    fill(kept)
+    pause()
+    return kept
+
+
 def comprehension():
     kept = [block() for _ in range(32)]
     pause()
