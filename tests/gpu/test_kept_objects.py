@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from harness import source_path
+from pool_checks import BARE_ADVICE, check_bare_advice
 
 PACKAGES = {
     "ctypes": "ctypes",
@@ -22,3 +23,13 @@ def test_the_holder_is_named(gpuleak, way):
     run = gpuleak.run(sys.executable, source_path("kept_objects.py"), way)
     site = max(run.report["sites"], key=lambda site: site["allocations"])
     assert [each["path"] for each in site["kept_by"]] == ["app.results[*]"]
+
+
+@pytest.mark.parametrize("fate", BARE_ADVICE)
+@pytest.mark.parametrize(
+    ("way", "call"), [("driver", "cuMemFree"), ("runtime", "cudaFree"), ("cupy", "cudaFree")]
+)
+def test_a_bare_address_is_for_the_user_to_free(gpuleak, way, call, fate):
+    pytest.importorskip("cupy" if way == "cupy" else "cuda.bindings")
+    run = gpuleak.run(sys.executable, source_path("libraries/bare_handles.py"), way, fate)
+    check_bare_advice(run, fate, call)

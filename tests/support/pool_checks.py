@@ -42,3 +42,16 @@ def check_failure(program, reports, library, size):
     [failure] = [each for each in report.findings("allocation-failure") if each["pool"] is not None]
     assert (report["pools"][failure["pool"]]["name"], failure["bytes"]) == (library, size)
     assert line_of(program, "huge") in [frame["line"] for frame in failure["frames"]]
+
+
+BARE_ADVICE = {
+    "lost": "Release each device block with {}.",
+    "listed": "These are bare addresses: each also needs a call of {}.",
+    "wrapped": "Take each one out when it is done with, or limit the container.",
+}
+
+
+def check_bare_advice(run, fate, call):
+    """For bare_handles.py. A second release of what a wrapper frees would be a fault."""
+    said = run.report["diagnosis"][0]
+    assert said.startswith("Leak") and said.endswith(BARE_ADVICE[fate].format(call)), said

@@ -72,7 +72,7 @@ static const struct library libraries[] = {
      .cap_setting = "CUPY_GPU_MEMORY_LIMIT, or the pool's set_limit", .reports_failure = true,
      .block_noun = "array", .block_call = "a CuPy operation", .package = "cupy",
      .block_advice = "To keep only a value, store x.get().",
-     .stream_calls = PATTERNS("stream.cpython"),
+     .stream_calls = PATTERNS("stream.cpython"), .bare_calls = PATTERNS("/cupy_backends/cuda/api/"),
      .cached_kinds = BIT(CONTEXT) | BIT(MODULE) | BIT(LIBRARY) | BIT(HANDLE) | BIT(EVENT)},
     {"XLA", ROLE_FRAMEWORK, .functions = PATTERNS("DeviceAddressVmmAllocator::"),
      .pool = PATTERNS("DeviceAddressVmmAllocator::"),
@@ -154,7 +154,8 @@ static const struct library libraries[] = {
      .reserve_advice = "Call the pool's free_held() between phases.", .reports_failure = true,
      .block_noun = "array", .block_call = "a memory pool", .package = "pycuda",
      .plumbing = PATTERNS("^_new_like_me$"), .releases_once = true, .cached_kinds = BIT(MODULE)},
-    {"CUDA Python", ROLE_BINDING, .paths = PATTERNS("-packages/cuda/")},
+    {"CUDA Python", ROLE_BINDING, .paths = PATTERNS("-packages/cuda/"),
+     .bare_calls = PATTERNS("/cuda/bindings/", "/cuda/cuda.cpython", "/cuda/cudart.cpython")},
     {"MPI", ROLE_FRAMEWORK,
      .paths = PATTERNS("^libmpi.", "^libopen-pal.", "/openmpi/mca_", "^libuct", "^libucp")},
     {"LWJGL", ROLE_BINDING, .paths = PATTERNS("^liblwjgl"), .functions = PATTERNS("^org.lwjgl.")},
@@ -374,6 +375,14 @@ bool site_is_made_in(const struct site *site, const char *const *patterns) {
     return false;
 }
 
+bool site_is_called_through(const struct site *site, const char *const *patterns) {
+    int user = innermost_user_frame(&site->stack);
+    for (; user > 0 && patterns && *patterns; patterns++)
+        if (pattern_matches_frame(*patterns, &site->stack.frames[user - 1]))
+            return true;
+    return false;
+}
+
 static bool are_events_made_by_arrays(const struct site *site) {
     const char *file = site->kind == KIND_EVENT ? library_of_site(site)->array_file : NULL;
     for (size_t i = 0; file && i < site->stack.count && !site->stack.frames[i].is_user; i++)
@@ -394,12 +403,9 @@ static bool were_found(const struct site *site, bool in_arrays) {
 bool site_serves_its_library(const struct site *site) {
     if (are_events_made_by_arrays(site))
         return !were_found(site, false);
-    int user = innermost_user_frame(&site->stack);
-    for (const char *const *call = library_of_site(site)->stream_calls; call && *call; call++)
-        if (user > 0 && pattern_matches_frame(*call, &site->stack.frames[user - 1]))
-            return false;
     return site->judged.owner != OWNER_USER &&
-           (site->kind == KIND_EVENT || site->kind == KIND_STREAM);
+           (site->kind == KIND_EVENT || site->kind == KIND_STREAM) &&
+           !site_is_called_through(site, library_of_site(site)->stream_calls);
 }
 
 bool site_is_bounded_by_library(const struct site *site) {

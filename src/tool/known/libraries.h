@@ -27,6 +27,7 @@ struct library {
     const char *graph_recorder, *graph_advice;
 
     const char *const *stream_calls; /* patterns of the frames that make the user's own events */
+    const char *const *bare_calls;   /* of those that return a handle which no object owns */
     /* A part of the name of the file of its arrays, if each keeps a few events of its own. */
     const char *array_file;
 
@@ -108,6 +109,9 @@ bool site_serves_its_library(const struct site *site);
 /* Whether one of the frames inside the user's innermost has a function that matches. `patterns` may
  * be NULL. */
 bool site_is_made_in(const struct site *site, const char *const *patterns);
+
+/* Whether the frame that the user's innermost one calls matches. `patterns` may be NULL. */
+bool site_is_called_through(const struct site *site, const char *const *patterns);
 
 /* By its name without a namespace. A pool has the address of every block, and keeps none alive. */
 bool is_pool_class(const char *name);

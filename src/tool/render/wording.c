@@ -262,7 +262,8 @@ const char *say_callers(struct report *arena, const struct site *site) {
 
 /* Whether the user wrote the creating call, and not a wrapper's constructor. */
 static bool is_called_directly(const struct site *site) {
-    if (site->kind == KIND_HANDLE)
+    if (site->kind == KIND_HANDLE ||
+        site_is_called_through(site, library_of_site(site)->bare_calls))
         return true;
     if (making_library(site))
         return false;

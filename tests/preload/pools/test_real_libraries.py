@@ -6,7 +6,15 @@ import sys
 import pytest
 from harness import source_path
 from installed import output_of
-from pool_checks import MIB, check_failure, check_figures, check_leak, reports_of
+from pool_checks import (
+    BARE_ADVICE,
+    MIB,
+    check_bare_advice,
+    check_failure,
+    check_figures,
+    check_leak,
+    reports_of,
+)
 from real_libraries import idle_libraries, packages_of, run_with
 from standin import StandIn
 
@@ -136,3 +144,9 @@ def test_onnx_runtime_from_python(gpuleak):
     program, _, reports = run_program(gpuleak, "onnxruntime", "python")
     check_leak(program, reports)
     check_failure(program, reports, "ONNX Runtime", 1000 * MIB)
+
+
+@pytest.mark.parametrize("fate", BARE_ADVICE)
+def test_a_bindings_bare_address_is_for_the_user_to_free(gpuleak, fate):
+    run = run_with(gpuleak, "cupy", source_path("libraries/bare_handles.py"), "driver", fate)
+    check_bare_advice(run, fate, "cuMemFree")
