@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from harness import source_path
-from pool_checks import BARE_ADVICE, check_bare_advice
+from pool_checks import BARE_ADVICE, TIMERS, check_bare_advice, check_timers
 
 PACKAGES = {
     "ctypes": "ctypes",
@@ -33,3 +33,9 @@ def test_a_bare_address_is_for_the_user_to_free(gpuleak, way, call, fate):
     pytest.importorskip("cupy" if way == "cupy" else "cuda.bindings")
     run = gpuleak.run(sys.executable, source_path("libraries/bare_handles.py"), way, fate)
     check_bare_advice(run, fate, call)
+
+
+@pytest.mark.parametrize("kept", TIMERS)
+def test_the_holder_of_events_is_named(gpuleak, kept):
+    pytest.importorskip("torch")
+    check_timers(gpuleak, kept)

@@ -1,6 +1,9 @@
 """What the reports of the programs in tests/preload/pools/programs/libraries must say."""
 
-from harness import Report, line_of
+import re
+import sys
+
+from harness import Report, line_of, source_path
 
 MIB = 1 << 20
 KEPT = 40
@@ -55,3 +58,11 @@ def check_bare_advice(run, fate, call):
     """For bare_handles.py. A second release of what a wrapper frees would be a fault."""
     said = run.report["diagnosis"][0]
     assert said.startswith("Leak") and said.endswith(BARE_ADVICE[fate].format(call)), said
+
+
+TIMERS = {"all": r"Leak: timers\[\*\] \(a local of serve\) keeps .*400 events", "last": "No leaks"}
+
+
+def check_timers(gpuleak, kept, **variables):
+    run = gpuleak.run(sys.executable, source_path("pytorch/timers.py"), kept, **variables)
+    assert re.match(TIMERS[kept], run.report["diagnosis"][0]), run.stderr

@@ -46,14 +46,15 @@ static bool has_worked(const struct ledger_site *site) {
     return site->lives.last_work - site->lives.first_work >= PILE_LEAST - 1;
 }
 
-/* Python's libraries make their streams in one go. Those for CUDA keep events and modules by the
- * hundred for themselves, while OpenCL's events and code are handed to the program. */
+/* Python's libraries make their streams in one go. Those for CUDA keep modules by the hundred for
+ * themselves, and an event or two for each array, while OpenCL's are handed to the program. */
 static bool is_pile_without_size(const struct ledger_site *site) {
     enum kind kind = site->key.kind;
     return (kind == KIND_QUEUE || kind == KIND_CONTEXT || kind == KIND_STREAM ||
             kind == KIND_GRAPH || kind == KIND_GRAPH_EXEC || kind == KIND_PROGRAM ||
             kind == KIND_KERNEL ||
-            (kind == KIND_EVENT && api_traits[site->key.gpu_api].commands_make_events)) &&
+            (kind == KIND_EVENT && (api_traits[site->key.gpu_api].commands_make_events ||
+                                    site->live_count > 2 * pools_count_blocks()))) &&
            site->live_count >= PILE_LEAST && has_worked(site);
 }
 

@@ -14,6 +14,7 @@ enum { MAX_WATCHED_POOLS = 16 };
 static const struct pool *_Atomic watched[MAX_WATCHED_POOLS];
 static _Atomic size_t watched_count;
 static size_t opened_count;
+static ledger_ref totals[MAX_WATCHED_POOLS]; /* of those that are opened; 0 for one without */
 
 void record_pool_hook(struct pool *pool, bool has_taken) {
     pool->is_unhooked = !has_taken;
@@ -46,9 +47,16 @@ void pools_open_totals(void) {
                                          .error = pool->is_on_host};
         if (pool->is_unhooked)
             note_add(&remark, 1);
-        else
-            pool_total(remark.text, pool->api.gpu_api, pool->is_on_host);
+        totals[opened_count] =
+            pool->is_unhooked ? 0 : pool_total(remark.text, pool->api.gpu_api, pool->is_on_host);
     }
+}
+
+uint64_t pools_count_blocks(void) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < opened_count; i++)
+        count += totals[i] ? ((const struct ledger_site *)ledger_at(totals[i]))->live_count : 0;
+    return count;
 }
 
 void pools_forget(void) {

@@ -119,6 +119,7 @@ void use_forget(void);
 /* pools.c, under the lock. */
 ledger_ref pool_total(ledger_ref name, enum gpu_api gpu_api, bool is_on_host);
 void pools_open_totals(void);
+uint64_t pools_count_blocks(void); /* that are live */
 void pool_find_segment(struct thread_state *thread, const struct ledger_record *block);
 void pools_keep_layout(void);
 void pools_forget(void);

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from harness import Report, source_path
+from pool_checks import TIMERS, check_timers
 from real_pytorch import RELEASES, environment_for
 
 PROGRAM = "pytorch/real.py"
@@ -72,3 +73,9 @@ def test_a_search_copies_no_tensor(gpuleak, release):
     assert (run.status, run.stdout) == (0, "32 0\n"), run.stderr
     keepers = [keeper for site in run.report["sites"] for keeper in site["kept_by"]]
     assert [(keeper["path"], keeper["count"]) for keeper in keepers] == [("weights[*]", 16)]
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release and release.name)
+@pytest.mark.parametrize("kept", TIMERS)
+def test_the_holder_of_events_is_named(gpuleak, release, kept):
+    check_timers(gpuleak, kept, **environment_for(gpuleak, release))
