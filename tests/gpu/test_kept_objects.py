@@ -25,9 +25,10 @@ def test_the_holder_is_named(gpuleak, way):
     assert [each["path"] for each in site["kept_by"]] == ["app.results[*]"]
 
 
+# The runtime inside cuda.bindings has no symbols, so its calls are known by the driver's names.
 @pytest.mark.parametrize("fate", BARE_ADVICE)
 @pytest.mark.parametrize(
-    ("way", "call"), [("driver", "cuMemFree"), ("runtime", "cudaFree"), ("cupy", "cudaFree")]
+    ("way", "call"), [("driver", "cuMemFree"), ("runtime", "cuMemFree"), ("cupy", "cudaFree")]
 )
 def test_a_bare_address_is_for_the_user_to_free(gpuleak, way, call, fate):
     pytest.importorskip("cupy" if way == "cupy" else "cuda.bindings")

@@ -105,8 +105,9 @@ const char *advise_on_holder(struct report *report, const struct site *site,
     if (is_chain(holder))
         return "Each one refers to another, so the first keeps them all: cut the link to those "
                "that are done with.";
-    const char *value =
-        is_in_container && site->memory != MEMORY_NONE ? library->block_advice : NULL;
+    bool are_arrays =
+        site->memory != MEMORY_NONE && !site_is_called_through(site, library->bare_calls);
+    const char *value = is_in_container && are_arrays ? library->block_advice : NULL;
     return report_format(report, "%s%s", remedies[holder->cause],
                          say_after(report, " ", value ? value : ""));
 }
