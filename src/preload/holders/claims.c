@@ -93,7 +93,7 @@ static void claim_block(uint64_t address, void *context) {
     walk->unexplained -= !block->holder;
     walk->unexplained_suspects -= !block->holder && block->is_suspect;
     block->holder = claim->number;
-    block->is_guessed = false;
+    block->is_guessed = block->is_far = false;
     struct node *nodes = walk->graph.nodes;
     for (uint32_t at = claim->node; at != NO_NODE && !nodes[at].leads_to_block;
          at = nodes[at].parent)
@@ -235,6 +235,7 @@ static void guess_block(struct live_block *block, unsigned distance, void *conte
     claim_block(block->start, &claim);
     block->is_guessed = block->holder;
     block->distance = (uint8_t)distance;
+    block->is_far = distance >= OPAQUE_FAR;
 }
 
 static void guess_words(struct guess *guess, const uint64_t *words, size_t count) {

@@ -322,12 +322,15 @@ static bool is_variables(struct holder_words words) {
            words.cause != CAUSE_OVERWRITTEN && !path_ends_with(words.path, STEP_UNTYPED, "");
 }
 
+static bool has_few_found(const struct ledger_site *site) {
+    return site->tally.searched >= PILE_LEAST / 2 && 4 * site->tally.found <= site->tally.searched;
+}
+
 /* The newest block of all may still be on its way to the variable. */
 static bool is_overwritten(const struct ledger_site *site, const struct live_block *block,
                            struct holder_words words, enum walk_end end) {
     return words.is_bare_handle && words.cause == CAUSE_VARIABLE && end != WALK_STOPPED &&
-           block->serial >= site->tally.next_newest && site->tally.searched >= PILE_LEAST / 2 &&
-           4 * site->tally.found <= site->tally.searched;
+           block->serial >= site->tally.next_newest && has_few_found(site);
 }
 
 static void note_holder(const struct live_blocks *blocks, const struct live_block *block,
@@ -365,7 +368,7 @@ static void store(const struct live_blocks *blocks, const struct live_block *blo
     if (block->holder && is_overwritten(site, block, words, end))
         key.fault = words.cause = CAUSE_OVERWRITTEN;
     site->held_at_exit += blocks->is_at_exit && block->holder && is_variables(words);
-    if (block->holder && words.is_minority)
+    if (block->holder && (words.is_minority || (block->is_far && has_few_found(site))))
         return;
     /* Sites that rise in step share one search. Python's may have stopped short of this one. */
     if (site->live_count > site->walked_count && site->walked_count &&

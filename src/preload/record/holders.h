@@ -26,6 +26,7 @@ struct live_block {
     uint32_t holder;  /* the caller's own; 0 until it is found */
     bool is_guessed;  /* the caller's own */
     uint8_t distance; /* the caller's own */
+    bool is_far;      /* only a long chain of untyped pointers leads to it from its holder */
     bool is_pooled;
     bool is_suspect;   /* it is one of many at its site */
     bool is_young;     /* its site has replaced blocks that were half as old */

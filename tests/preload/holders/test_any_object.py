@@ -65,12 +65,23 @@ def test_objects_of_unknown_native_classes_have_holders(gpuleak):
     assert paths(piles(run, program, expected)) == expected
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_each_instance_of_a_native_class_gets_its_own_block(gpuleak, seed):
-    program, interpreter = "native_results.py", python("system")
+def run_with_results(gpuleak, program, *arguments):
+    interpreter = python("system")
     flags = ["-shared", "-fPIC", f"-I{python_headers(interpreter)}", "-lOpenCL"]
     module = gpuleak.compile("native_results.c", *flags, name="results.so")
-    run = run_on(gpuleak, interpreter, program, str(seed), PYTHONPATH=module.parent)
+    return run_on(gpuleak, interpreter, program, *arguments, PYTHONPATH=module.parent)
+
+
+def test_a_long_chain_of_pointers_to_one_block_of_a_pile_is_no_holder(gpuleak):
+    program = "far_pointer.py"
+    site = piles(run_with_results(gpuleak, program), program, ["lost"])["lost"]
+    assert (site["leak"], site["kept_by"]) == (True, [])
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_each_instance_of_a_native_class_gets_its_own_block(gpuleak, seed):
+    program = "native_results.py"
+    run = run_with_results(gpuleak, program, str(seed))
     holders = piles(run, program, ["kept"])["kept"]["kept_by"]
     assert [(it["path"], it["count"]) for it in holders] == [("history[*]", 75), ("rejects[*]", 25)]
 
