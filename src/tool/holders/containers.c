@@ -108,7 +108,8 @@ static void visit_vector(struct visit *visit) {
         walk_items(visit->walk, item, start, (end - start) / item->size, visit->place);
 }
 
-/* Each of its two iterators has its item, its block's two ends, and its place in the map. */
+/* Each of its two iterators has its item, its block's two ends, and its place in the map. The rest
+ * of a block has the handles that were popped, which newer ones may have been given. */
 static void visit_deque(struct visit *visit) {
     struct type *item = visit->type->container->item;
     uint64_t first = word_at(visit, address_of(visit, 0) + 24);
@@ -116,6 +117,7 @@ static void visit_deque(struct visit *visit) {
     uint64_t bytes = item->size ? MAX(DEQUE_BLOCK_BYTES / item->size, 1) * item->size : 0;
     for (uint64_t slot = first; bytes && slot <= last && word_at(visit, slot); slot += 8) {
         uint64_t block = word_at(visit, slot);
+        walk_mark(visit->walk, block, 0);
         uint64_t end = slot == last ? MIN(field(visit, 1), block + bytes) : block + bytes;
         for (uint64_t at = slot == first ? MAX(field(visit, 0), block) : block; at < end;
              at += item->size)
@@ -129,6 +131,10 @@ static void visit_counted_deque(struct visit *visit) {
     uint64_t size = visit->type->container->item->size;
     uint64_t per_block = size && size < 256 ? 4096 / size : 16;
     uint64_t end = field(visit, 0) + word_at(visit, address_of(visit, 0) + 8);
+    /* Its list of blocks ends at its next word. */
+    for (uint64_t slot = field(visit, 1), last = word_at(visit, address_of(visit, 1) + 8);
+         slot < last && word_at(visit, slot) && !walk_is_late(visit->walk); slot += 8)
+        walk_mark(visit->walk, word_at(visit, slot), 0);
     for (uint64_t i = field(visit, 0); i < end; i++) {
         uint64_t block = word_at(visit, field(visit, 1) + i / per_block * 8);
         if (!visit_node(visit, block + i % per_block * size, 0))

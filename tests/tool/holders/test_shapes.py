@@ -38,7 +38,7 @@ KEPT = {
 }
 NEWEST_ONLY = {"overwritten": "filter.output_", "leaked_owner": "g_current.scratch.mem_"}
 LOST = ["forgotten", "erased", "cleared", "extra_retain", "lost_svm", "dangling"]
-LOST += ["freed_owner", "recycled", "recycled_bytes"]
+LOST += ["freed_owner", "recycled", "recycled_bytes", "popped"]
 
 
 def holders_of(gpuleak, shape):

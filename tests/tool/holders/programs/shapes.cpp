@@ -642,6 +642,17 @@ NOINLINE void recycled_bytes() { // likewise, where the new blocks have a type
     }
 }
 
+// Each lost buffer was in a deque before, and the frame has a stray pointer to that one's block.
+NOINLINE void popped() {
+    std::deque<cl_mem> waiting;
+    void *volatile stray = nullptr;
+    EACH_ROUND {
+        waiting.push_back(make());
+        stray = stray ? stray : &waiting.front();
+        waiting.pop_front();
+    }
+}
+
 #define SHAPE(name) \
     { #name, name }
 
@@ -694,6 +705,7 @@ int main(int, char **argv) {
         SHAPE(dangling),
         SHAPE(recycled),
         SHAPE(recycled_bytes),
+        SHAPE(popped),
     };
     for (const auto &shape : shapes)
         if (!strcmp(argv[1], shape.first)) {
