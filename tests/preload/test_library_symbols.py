@@ -22,7 +22,7 @@ OWN = {
     "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_"
     "11InputBufferERKS2_INS0_10ReadyQueueEE",
     "__asan_default_options",
-    *["_exit", "_Exit", "quick_exit"],
+    *["exit", "_exit", "_Exit", "quick_exit"],
     *["dlclose", "dlmopen", "dlopen", "dlsym", "dlvsym"],
     *["sigaction", "signal", "__sysv_signal"],
     *["close", "dup", "dup2", "dup3", "freopen", "freopen64"],

@@ -14,7 +14,7 @@ void *libc_next_global(const char *name);
 /* clang-format off */
 #define LIBC_FUNCTIONS(X)                                                       \
     X(dlsym) X(dlvsym) X(dlopen) X(dlmopen) X(dlclose)                          \
-    X(_exit) X(quick_exit) X(sigaction) X(signal) X(__sysv_signal)              \
+    X(exit) X(_exit) X(quick_exit) X(sigaction) X(signal) X(__sysv_signal)      \
     X(close) X(dup) X(dup2) X(dup3) X(freopen) X(freopen64)                     \
     X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
 /* clang-format on */

@@ -115,7 +115,7 @@ static void on_program_exit(int status, void *unused) {
         clear_earlier_reports();
     /* glibc goes on with the remaining handlers and flushes the streams, as _exit would not. */
     if (fails)
-        exit(startup_options()->exit_code);
+        NEXT(exit)(startup_options()->exit_code);
 }
 
 /* Returns the status to end with. Only a gate makes the program wait here. The report that follows
@@ -147,6 +147,13 @@ EXPORTED UNSANITIZED void _exit(int status) {
 
 EXPORTED UNSANITIZED void _Exit(int status) {
     end_at_once(status, __builtin_return_address(0));
+}
+
+EXPORTED UNSANITIZED void exit(int status) {
+    if (is_loaded)
+        native_holders_before_destructors(NULL);
+    NEXT(exit)(status);
+    __builtin_unreachable();
 }
 
 static int quick_status;

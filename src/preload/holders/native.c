@@ -162,10 +162,9 @@ static struct live_blocks list_at_exit(void) {
     return blocks;
 }
 
-/* A global container is empty once its destructor has run, though nothing released its handles. */
-static void before_destructors(void *unused) {
+void native_holders_before_destructors(void *unused) {
     (void)unused;
-    if (!is_possible())
+    if (!startup_options()->holders || !is_possible() || state.exit_serial)
         return;
     int saved_errno = errno;
     lock_take(&state.lock);
@@ -224,8 +223,11 @@ void native_holders_prepare(void) {
     if (!startup_options()->holders)
         return;
     schedule_add(LANGUAGE_NATIVE, &searcher);
-    /* exit destroys its own thread's objects first. Only a program of C++ needs this. */
-    int (*at_thread_exit)(void (*)(void *), void *, void *) = elf_find("__cxa_thread_atexit");
+    /* When main returns, its thread's objects are destroyed first. C++ may be linked in statically,
+     * or come with a plug-in, so libc is asked. Before glibc 2.18 only the C++ library can. */
+    int (*at_thread_exit)(void (*)(void *), void *, void *) = elf_find("__cxa_thread_atexit_impl");
+    if (!at_thread_exit)
+        at_thread_exit = elf_find("__cxa_thread_atexit");
     if (at_thread_exit && !modules_we_came_late())
-        at_thread_exit(before_destructors, NULL, &in_this_library);
+        at_thread_exit(native_holders_before_destructors, NULL, &in_this_library);
 }

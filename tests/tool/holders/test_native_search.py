@@ -85,10 +85,13 @@ def test_only_a_retain_of_the_users_makes_a_leak_of_what_a_global_holds(gpuleak,
         ("blur", "table(int)::tables[*]"),
         ("never_deleted", "never_deleted()::server.sessions[*].block"),
         ("exit_in_a_call", SESSIONS),
+        ("few_in_a_vector", "frames[*]"),
+        ("exit_in_a_thread", "frames[*]"),
     ],
 )
-def test_still_held(gpuleak, holding, case, path):
-    run = gpuleak.run(holding, case, GPULEAK_EXIT_CODE=9)
+@pytest.mark.parametrize("flags", [[], ["-static-libstdc++"]], ids=["shared", "static"])
+def test_still_held(gpuleak, case, path, flags):
+    run = gpuleak.run(build(gpuleak, *flags), case, GPULEAK_EXIT_CODE=9)
     site = run.report.site_at("holding.cpp", "make")
     assert (run.status, site["held_at_exit"], site["conclusion"]) == (0, 3, "still-held")
     assert f"\nStill held: {path}" in run.stderr

@@ -82,6 +82,16 @@ static void exit_in_a_call() {
     exit(0);
 }
 
+static void few_in_a_vector() {
+    for (int i = 0; i < 3; i++)
+        frames.push_back(make());
+}
+
+static void exit_in_a_thread() {
+    few_in_a_vector();
+    std::thread(exit, 0).join();
+}
+
 static void returned() {
     std::vector<gpu_block> blocks;
     for (int i = 0; i < 33; i++)
@@ -220,6 +230,8 @@ int main(int argc, char **argv) {
         CASE(sharpen),
         CASE(never_deleted),
         CASE(exit_in_a_call),
+        CASE(few_in_a_vector),
+        CASE(exit_in_a_thread),
         CASE(returned),
         CASE(set_up),
         CASE(held_beside_lost),
