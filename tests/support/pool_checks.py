@@ -64,5 +64,5 @@ TIMERS = {"all": r"Leak: timers\[\*\] \(a local of serve\) keeps .*400 events", 
 
 
 def check_timers(gpuleak, kept, **variables):
-    run = gpuleak.run(sys.executable, source_path("pytorch/timers.py"), kept, **variables)
+    run = gpuleak.run(sys.executable, source_path("libraries/timers.py"), kept, **variables)
     assert re.match(TIMERS[kept], run.report["diagnosis"][0]), run.stderr

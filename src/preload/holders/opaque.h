@@ -11,8 +11,10 @@ struct opaque_search {
 };
 
 /* The greater the `distance`, the likelier it is that the address is only in stale bytes. */
-enum { OPAQUE_FAR = 4 }; /* from here on, two or more pointers lie between */
 typedef void opaque_visitor(struct live_block *block, unsigned distance, void *context);
+
+/* From this distance on, two or more pointers lie between the instance and the block. */
+enum { OPAQUE_FAR = 4 };
 
 /* Calls `visit` with each block that the nearest part of it has which has any. Returns whether it
  * has shown a new route into its class, so that earlier instances are worth another try. */

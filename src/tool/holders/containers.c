@@ -131,7 +131,7 @@ static void visit_counted_deque(struct visit *visit) {
     uint64_t size = visit->type->container->item->size;
     uint64_t per_block = size && size < 256 ? 4096 / size : 16;
     uint64_t end = field(visit, 0) + word_at(visit, address_of(visit, 0) + 8);
-    /* Its list of blocks ends at its next word. */
+    /* Its blocks have popped handles too. The map that lists them has its end after its start. */
     for (uint64_t slot = field(visit, 1), last = word_at(visit, address_of(visit, 1) + 8);
          slot < last && word_at(visit, slot) && !walk_is_late(visit->walk); slot += 8)
         walk_mark(visit->walk, word_at(visit, slot), 0);

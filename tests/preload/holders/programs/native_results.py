@@ -3,14 +3,10 @@ before, among and after them. Their engine may have a buffer too."""
 
 import random
 import sys
-from ctypes import c_size_t, c_uint64, c_void_p
+from ctypes import c_void_p
 
 import results
-from bare_opencl import cl, context
-
-
-def allocate(size):
-    return cl.clCreateBuffer(context, c_uint64(0), c_size_t(size), None, None)
+from bare_opencl import allocate, cl
 
 
 def make_empty(counts):

@@ -1,16 +1,9 @@
 """Usage: timers.py all|last. Times each request, and keeps the events of all, or of the last 50."""
 
-import ctypes
 import sys
 
 import torch
-
-driver = ctypes.CDLL("libcuda.so.1")
-
-
-def work_on(tensor):
-    """PyTorch's own copies do not reach the stand-in driver."""
-    driver.cuMemcpyDtoH_v2(ctypes.create_string_buffer(4), ctypes.c_uint64(tensor.data_ptr()), 4)
+from steps import read
 
 
 def serve(most):
@@ -19,7 +12,7 @@ def serve(most):
     for request in range(400):
         timers[request] = start = torch.cuda.Event(enable_timing=True)
         start.record()
-        work_on(weights[request % len(weights)])
+        read(weights[request % len(weights)].data_ptr())
         timers.pop(request - most, None)
 
 
