@@ -284,7 +284,8 @@ static void judge_variables(struct search *search, struct counts *counts, uint32
 
 /* A site has holders only if they have half of its blocks. Otherwise those are lost, and a name
  * would mislead. A search that was stopped, or that read part of the heap for cycles, may just not
- * have come to the others. What a container has at exit is still no part of the loss. */
+ * have come to the others. What a container has is still no part of the loss, and shows that an
+ * earlier search was wrong to name it. */
 static void drop_minorities(struct search *search, uint32_t *holders) {
     count_found(search, holders);
     for (size_t i = 0; i < search->question->block_count && search->end != NATIVE_STOPPED; i++) {
@@ -292,12 +293,13 @@ static void drop_minorities(struct search *search, uint32_t *holders) {
         struct tally *tally = &search->tallies[search->site_of[i]];
         if (!facts || facts->words.cause == CAUSE_OVERWRITTEN || 2 * tally->found >= tally->count)
             continue;
-        if (search->question->is_at_exit && facts->words.cause == CAUSE_CONTAINER &&
-            !facts->is_untyped)
+        bool is_container = facts->words.cause == CAUSE_CONTAINER && !facts->is_untyped;
+        bool is_cycle = facts->words.cause == CAUSE_SHARED_CYCLE;
+        tally->is_sampled |= is_cycle || (is_container && search->question->is_at_exit);
+        if (is_container)
             holders[i] = recast(search, holders[i], CAUSE_CONTAINER, true);
-        else if (facts->words.cause != CAUSE_SHARED_CYCLE)
+        else if (!is_cycle)
             holders[i] = 0;
-        tally->is_sampled |= holders[i] != 0;
     }
 }
 

@@ -38,3 +38,12 @@ def test_temporaries_that_no_search_can_see_do_not_hide_the_holder(gpuleak, coun
     said = run.report["diagnosis"][0]
     assert run.status == FAILED and said.startswith("Leak: kept[*] (a local of main)"), said
     assert "15 MiB in 60 buffers" in said
+
+
+@pytest.mark.parametrize("flags", [[], ["-static-libstdc++"]], ids=["shared", "static"])
+def test_a_later_search_clears_a_queue_that_the_first_one_named(gpuleak, flags):
+    program = gpuleak.compile("through_a_queue.cpp", "-O2", "-lOpenCL", "-pthread", *flags)
+    run = gate(gpuleak, program)
+    said = run.report["diagnosis"][0]
+    assert run.status == FAILED and said.startswith("Leak at through_a_queue.cpp"), said
+    assert "50 MiB in 100 buffers" in said and "spool[" not in said, said
