@@ -81,12 +81,38 @@ static void settle_loss(const struct site *site, struct rise *rise) {
     }
 }
 
+/* A few entries of a cache outlive all that it has replaced, and so are old. Those that were
+ * released are no part of a live pile. A live one may have left the cache since it was seen there,
+ * so it stays, but it does not make the cache the pile's holder. */
+static void drop_strays(const struct site *site, struct rise *rise, struct rise *older) {
+    uint64_t strays = 0;
+    for (const struct lifetime *it = older->blocks; it < older->blocks + older->count; it++)
+        strays += !it->is_live || it->is_among_replaced ? it->size.count : 0;
+    if (!site->lives.has_replaced || 4 * strays >= lifetimes_sum(older->blocks, older->count).count)
+        return;
+    size_t count = 0;
+    for (size_t i = 0; i < rise->count; i++) {
+        struct lifetime block = rise->blocks[i];
+        if (i < older->count && !block.is_live)
+            continue;
+        if (i < older->count && block.is_among_replaced) {
+            for (size_t k = 0; k < site->holder_count; k++)
+                rise->is_estimate |= site->holders[k].container == block.container;
+            block.container = 0;
+        }
+        rise->blocks[count++] = block;
+    }
+    older->count -= rise->count - count;
+    rise->count = count;
+}
+
 void find_pile_holders(struct site *site, struct rise *rise) {
     const struct lives *lives = &site->lives;
     /* Its young blocks may have been chosen by its pace alone. After a burst, all look young. */
     struct rise older = *rise;
     older.count = born_by(*rise, old_until(lives, lives->longest_replaced));
     older.count = older.count >= PILE_LEAST ? older.count : (rise->count + 1) / 2;
+    drop_strays(site, rise, &older);
     bool is_held = false;
     for (size_t i = 0; i < site->holder_count; i++)
         is_held |= has_a_share(&site->holders[i], older);

@@ -6,6 +6,11 @@ import pytest
 from commands import FAILED, gate
 
 
+def check_count(said, lost):
+    about, count = re.search(r"(about )?[\d.]+ MiB in (\d+) buffers", said).groups()
+    assert int(count) == pytest.approx(lost, rel=0.25 if about else 0), said
+
+
 @pytest.mark.parametrize("optimisation", ["-O0", "-O2"])
 @pytest.mark.parametrize("length", [3, 10, 60, 200, 400])
 @pytest.mark.parametrize("leak", ["lost", "listed"])
@@ -28,8 +33,16 @@ def test_a_queue_is_not_blamed_for_what_was_lost(gpuleak, length, percent, end):
     run = gate(gpuleak, program, length, percent, end)
     said = run.report["diagnosis"][0]
     assert said.startswith("Leak at beside_a_queue.cpp") and "in_flight" not in said, said
-    about, count = re.search(r"(about )?[\d.]+ MiB in (\d+) buffers", said).groups()
-    assert int(count) == pytest.approx(int(run.stdout), rel=0.25 if about else 0), said
+    check_count(said, int(run.stdout))
+
+
+@pytest.mark.parametrize("end", ["drain", "keep", "kill"])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_caches_oldest_entries_are_no_part_of_what_was_lost(gpuleak, seed, end):
+    run = gate(gpuleak, gpuleak.compile("beside_a_cache.cpp", "-lOpenCL"), seed, end)
+    said = run.report["diagnosis"][0]
+    assert said.startswith("Leak at beside_a_cache.cpp") and "tiles" not in said, said
+    check_count(said, int(run.stdout))
 
 
 @pytest.mark.parametrize("count", [10, 100, 300])
