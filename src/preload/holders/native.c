@@ -5,11 +5,13 @@
 #include "preload/base/elf_lookup.h"
 #include "preload/holders/native_question.h"
 #include "preload/holders/schedule.h"
+#include "preload/process/lifecycle.h"
 #include "preload/process/reporter.h"
 #include "preload/stacks/python.h"
 #include "preload/store/requests.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -217,12 +219,24 @@ void native_holders_at_exit(void) {
     lock_drop(&state.lock);
 }
 
+static void on_exit_search(int status, void *unused) {
+    (void)status;
+    native_holders_before_destructors(unused);
+}
+
+/* libc's own calls of exit, as in err, pass ours by. By the first GPU call the globals have been
+ * constructed, so a handler from then runs before their destructors. */
+static void on_recorder_start(void) {
+    on_exit(on_exit_search, NULL);
+}
+
 void native_holders_prepare(void) {
     static const struct searcher searcher = {prepare, search_for_piles, NULL};
     static char in_this_library;
     if (!startup_options()->holders)
         return;
     schedule_add(LANGUAGE_NATIVE, &searcher);
+    recorder_on_start(on_recorder_start);
     /* When main returns, its thread's objects are destroyed first. C++ may be linked in statically,
      * or come with a plug-in, so libc is asked. Before glibc 2.18 only the C++ library can. */
     int (*at_thread_exit)(void (*)(void *), void *, void *) = elf_find("__cxa_thread_atexit_impl");

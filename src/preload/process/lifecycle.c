@@ -16,6 +16,11 @@
 
 static struct lock start_lock;
 static bool is_forked;
+static void (*_Atomic on_start)(void);
+
+void recorder_on_start(void (*callback)(void)) {
+    on_start = callback;
+}
 
 bool recorder_is_forked(void) {
     return is_forked;
@@ -77,6 +82,8 @@ static void start(void) {
     store_mark_started();
     snapshot_signal_install();
     marks_begin_ledger();
+    if (on_start)
+        on_start();
 }
 
 bool recorder_start(void) {

@@ -11,4 +11,7 @@ void recorder_prepare(void);
 /* Makes the ledger and starts the reporter, once per process. Returns whether there is a ledger. */
 bool recorder_start(void);
 
+/* Has `callback` called as that makes a ledger. There is room for one. */
+void recorder_on_start(void (*callback)(void));
+
 bool recorder_is_forked(void);

@@ -87,6 +87,7 @@ def test_only_a_retain_of_the_users_makes_a_leak_of_what_a_global_holds(gpuleak,
         ("exit_in_a_call", SESSIONS),
         ("few_in_a_vector", "frames[*]"),
         ("exit_in_a_thread", "frames[*]"),
+        ("error_in_a_thread", "frames[*]"),
     ],
 )
 @pytest.mark.parametrize("flags", [[], ["-static-libstdc++"]], ids=["shared", "static"])

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstring>
 #include <deque>
+#include <err.h>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -90,6 +91,11 @@ static void few_in_a_vector() {
 static void exit_in_a_thread() {
     few_in_a_vector();
     std::thread(exit, 0).join();
+}
+
+static void error_in_a_thread() {
+    few_in_a_vector();
+    std::thread([] { errx(0, "done"); }).join();
 }
 
 static void returned() {
@@ -232,6 +238,7 @@ int main(int argc, char **argv) {
         CASE(exit_in_a_call),
         CASE(few_in_a_vector),
         CASE(exit_in_a_thread),
+        CASE(error_in_a_thread),
         CASE(returned),
         CASE(set_up),
         CASE(held_beside_lost),
