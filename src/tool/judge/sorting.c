@@ -180,7 +180,6 @@ struct sorting sort_into_piles(struct report *report) {
     for (size_t i = 0; i < turns.count; i++)
         join_turns(&sorting, group_members(&turns, i), group_size(&turns, i));
     find_spread_piles(&sorting, key_of_code, PILE_LEAST);
-    find_spread_piles(&sorting, key_of_container, PILE_LEAST);
     find_spread_piles(&sorting, key_of_line, LEAST_CALLERS_OF_A_LINE);
     join_alike(&sorting);
     return sorting;
