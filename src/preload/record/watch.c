@@ -172,8 +172,13 @@ OUT_OF_LINE struct ledger_lifetime use_note_death(struct ledger_record *record) 
 void note_use_of(struct ledger_record *record) {
     struct ledger_lives *lives = &site_of_record(record)->lives;
     uint64_t work = work_clock(ledger);
-    if (lives->last_work >= lives->reuse_work)
+    if (lives->last_work >= lives->reuse_work) {
         lives->earlier_reuse = lives->longest_reuse;
+        lives->woken_count = 0;
+    }
+    uint64_t used = record->used_work > record->born_work ? record->used_work : record->born_work;
+    lives->woken_count +=
+        work > lives->last_work && 4 * used < 3 * record->born_work + lives->last_work;
     if (work > record->born_work + lives->longest_reuse)
         lives->longest_reuse = work - record->born_work;
     lives->reuse_work = record->used_work = work;

@@ -246,8 +246,10 @@ static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
     bool is_view = is_kept_as(facts, CAUSE_VIEW) && shape == SHAPE_PILES_UP;
     bool is_used = facts->use == USE_AGAIN && !is_view && !shape_replaces_blocks(shape);
     bool is_over = !facts->is_live && facts->work_since > (is_one_call ? 0 : facts->span);
-    bool is_reread =
-        facts->lead->lives.longest_reuse > facts->span / 4 && !facts->pile->rise.is_slowing;
+    /* A stray address may have named one old block, while the rest waited for the rise to end. */
+    bool is_reread = facts->lead->lives.longest_reuse > facts->span / 4 &&
+                     4 * facts->lead->lives.woken_count < 3 * facts->lead->pile.kept.count &&
+                     !facts->pile->rise.is_slowing;
     if (shape == SHAPE_IN_ONE_GO || shape == SHAPE_FEW_ROUNDS)
         return is_used ? MADE_IN_ONE_GO : ground_without_work(facts);
     if (is_used)

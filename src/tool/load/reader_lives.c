@@ -80,6 +80,7 @@ static void read_lives_of(struct reading *reading, const struct ledger_site *ent
         .longest_reuse =
             reading_figure(reading, facts->last_work >= facts->reuse_work ? facts->longest_reuse
                                                                           : facts->earlier_reuse),
+        .woken_count = facts->last_work >= facts->reuse_work ? 0 : facts->woken_count,
         .collected_work = reading_figure(reading, facts->last_work > facts->collected_work
                                                       ? facts->collected_work
                                                       : facts->earlier_collected_work),

@@ -201,6 +201,7 @@ static const struct field lives_fields[] = {
     {PLAIN("counted", is_counted, "A later search found a holder for all that was live.")},
     {PLAIN("longest_replaced", longest_replaced, "The longest life of those, in work.")},
     {PLAIN("longest_reuse", longest_reuse, "The greatest age at which a block had been used.")},
+    {PLAIN("woken_count", woken_count, "Blocks that had long been idle, and were used later.")},
     {PLAIN("local_of", local_of, "The function whose own variables had kept the most blocks.")},
     {PLAIN("local_count", local_count, "How many.")},
     {NAME("unseen_reason", unseen_reason, unseen_names, "Why use was out of sight, where it was."),

@@ -61,6 +61,8 @@ struct lives lives_of_all(struct report *report, const int *members, size_t coun
         total += part->count;
         all.last = fmax(all.last, part->last);
         all.first_work = MIN(all.first_work, part->first_work);
+        /* Those of an earlier part may have woken before the last birth of all. */
+        all.woken_count = part->last_work > all.last_work ? part->woken_count : all.woken_count;
         all.last_work = MAX(all.last_work, part->last_work);
         all.has_replaced |= part->has_replaced;
         all.collected_work = MAX(all.collected_work, part->collected_work);

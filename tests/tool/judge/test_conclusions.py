@@ -30,11 +30,13 @@ PILES = {
     "bounded_too_high": ("leak", "Leak: kept[*]", "100,000,000 entries it would not fit"),
     "small": ("growing", "Growing: kept[*]", "128 KiB in 32 buffers"),
     "read_each_round": ("growing", "Growing: kept[*]", "still read"),
+    "read_each_epoch": ("growing", "Growing: kept[*]", "still read"),
     "bounded": ("growing", "Growing: kept[*]", "its bound of 100 entries, about 100 MiB"),
     "memoised": ("growing", "Growing: cached <lru_cache>", "bound of 64 entries, about 64 MiB"),
     "one_call": ("growing", "Growing: steps[*]", "within one call of a library"),
     "earlier": ("earlier", "No", "Earlier: 32 MiB in 32 buffers"),
     "lazily_loaded": ("used", "No", "32 MiB in 32 buffers"),
+    "joined_after_a_look": ("used", "No", "32 MiB in 32 buffers"),
 }
 
 
@@ -72,6 +74,16 @@ def test_the_gate(gpuleak, command, name, flags, status):
     run = gate(gpuleak, *flags, "--", *command, name)
     assert run.status == status, run.stderr
     assert ("no leaks" in run.stderr) == ("\nEarlier: " in run.stderr) == (name == "earlier")
+
+
+def test_a_window_that_has_only_just_filled_is_not_growing(gpuleak, command):
+    assert gpuleak.run(*command, "just_full").report["diagnosis"][0] == "No leaks."
+
+
+def test_garbage_is_a_leak_though_the_collector_catches_up(gpuleak, command):
+    said = gpuleak.run(*command, "in_cycles").report["diagnosis"][0]
+    assert said.startswith("Leak: garbage that waits for the collector"), said
+    assert "Layer.pixels, in a cycle through Layer.below" in said
 
 
 def test_what_grows_is_in_the_opening_beside_a_leak(gpuleak, command):

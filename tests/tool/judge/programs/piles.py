@@ -67,6 +67,35 @@ def read_each_round():
     pause()
 
 
+def computed():
+    """Its making takes far more work than one later reading."""
+    buffer = block()
+    for _ in range(15):
+        read(buffer)
+    return buffer
+
+
+def read_each_epoch():
+    kept = []
+    for _ in range(3):
+        kept.extend(computed() for _ in range(32))
+        for buffer in kept:
+            read(buffer)
+    pause()
+
+
+def joined_after_a_look():
+    """One old block is named on the way, as by a stray address in a kernel's arguments."""
+    kept = []
+    for step in range(32):
+        kept.append(computed())
+        if step == 24:
+            read(kept[2])
+    for buffer in kept:
+        read(buffer)
+    pause()
+
+
 def bounded(bound=100):
     kept = fill(collections.deque(maxlen=bound))
     pause()
@@ -75,6 +104,22 @@ def bounded(bound=100):
 
 def bounded_too_high():
     bounded(100_000_000)
+
+
+def just_full():
+    kept = fill(collections.deque(maxlen=100), 105)
+    pause()
+    return kept
+
+
+def in_cycles():
+    """Other objects make the collector catch up now and then."""
+    others = []
+    for _ in range(500):
+        layer = Layer(None)
+        layer.below = layer
+        others.append([[] for _ in range(30)])
+    pause()
 
 
 def memoised():
