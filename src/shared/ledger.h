@@ -234,7 +234,7 @@ struct ledger_site {
     uint32_t was_searched_fully;          /* `walk` looked everywhere */
     uint32_t held_at_exit; /* the blocks that the search at exit found in variables */
     struct {
-        uint32_t walk, searched, found;
+        uint32_t walk, searched, found, ending;
         uint64_t next_newest;
     } tally;                 /* the recorder's own */
     int64_t driver_bytes;    /* what the driver's own figure gained as these were made */

@@ -86,12 +86,16 @@ static void claim_block(uint64_t address, void *context) {
     struct claim *claim = context;
     struct walk *walk = claim->walk;
     struct live_block *block = holders_find_block(walk->blocks, address);
-    if (!block || (block->holder && !block->is_guessed) || claim->label.is_void)
+    if (!block || (block->holder && (!block->is_guessed || claim->label.is_void)))
+        return;
+    bool is_first = !block->holder && !block->is_ending;
+    walk->unexplained -= is_first;
+    walk->unexplained_suspects -= is_first && block->is_suspect;
+    block->is_ending = claim->label.is_void;
+    if (block->is_ending)
         return;
     if (!claim->number)
         claim->number = labels_number(&walk->labels, &claim->label);
-    walk->unexplained -= !block->holder;
-    walk->unexplained_suspects -= !block->holder && block->is_suspect;
     block->holder = claim->number;
     block->is_guessed = block->is_far = false;
     struct node *nodes = walk->graph.nodes;
@@ -221,12 +225,14 @@ static void guess_block(struct live_block *block, unsigned distance, void *conte
     const struct guess *guess = context;
     struct walk *walk = guess->walk;
     if ((block->holder && !walk_doubts(walk, block) && distance >= block->distance) ||
-        (block->is_pooled && (guess->is_number || walk->is_for_check)))
+        block->is_ending || (block->is_pooled && (guess->is_number || walk->is_for_check)))
         return;
     name_path(walk, guess->node);
     if (!walk->graph.nodes[guess->node].label)
         return;
     struct claim claim = claim_of(walk, guess->node);
+    if (claim.label.is_void)
+        return;
     claim.label.is_bare_handle =
         guess->is_number &&
         !(claim.label.is_folded && has_finalizing_owner(walk, guess->node, guess->first));

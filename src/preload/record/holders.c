@@ -203,6 +203,7 @@ static void tally(const struct live_block *block, uint32_t pass, bool is_found) 
     site->tally.walk = pass;
     site->tally.searched += is_found || !block->is_temporary;
     site->tally.found += is_found;
+    site->tally.ending += block->is_ending;
 }
 
 /* A search for many temporaries would be long, and those that it missed would outnumber the holder
@@ -308,7 +309,8 @@ bool holders_is_handle(uint64_t handle) {
 static bool is_news(const struct ledger_site *site, enum walk_end end, bool is_at_exit) {
     if (!site->found_count)
         return true;
-    if (site->found_count >= PILE_LEAST / 2 && site->lives.ended_count > site->live_count)
+    if (site->found_count >= PILE_LEAST / 2 &&
+        site->lives.ended_count + 2 * (uint64_t)site->tally.ending > site->live_count)
         return false;
     /* At exit the locals have gone. */
     if (end == WALK_STOPPED || is_at_exit)

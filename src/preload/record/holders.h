@@ -27,6 +27,7 @@ struct live_block {
     bool is_guessed;  /* the caller's own */
     uint8_t distance; /* the caller's own */
     bool is_far;      /* only a long chain of untyped pointers leads to it from its holder */
+    bool is_ending;   /* it has no holder, but lies in the garbage that a function has left */
     bool is_pooled;
     bool is_suspect;   /* it is one of many at its site */
     bool is_young;     /* its site has replaced blocks that were half as old */
@@ -80,7 +81,7 @@ enum walk_end {
 };
 
 /* Stores the result of one walk. What was found of a pile before is kept once most of the pile has
- * gone, and where a walk that was stopped found less. */
+ * gone or is ending, and where a walk that was stopped found less. */
 void holders_store(struct live_blocks blocks, enum walk_end end,
                    struct holder_words (*describe)(uint32_t holder, void *context), void *context);
 

@@ -22,6 +22,7 @@ KEEPERS = {
     "in_tracebacks": ("results[*] <traceback> <attempt()>.features", "exception"),
     "in_garbage": ("Trainer.weights", "garbage-cycle"),
     "as_cycles_in_a_list": ("trainers[*].weights", "container"),
+    "in_a_local_with_a_cycle": ("trainer.history[*]", "container"),
     "in_numbas_queue_for_good": ("results[*]", "container"),
     "in_another_thread": ("backlog[*]", "container"),
     "beside_hostile_objects": ("results[*][*].data", "container"),

@@ -201,6 +201,15 @@ def in_a_class_of_a_call():
         cl.enqueue_copy(queue, bytearray(4), weight)
 
 
+def in_a_local_with_a_cycle():
+    """The trainer is garbage at exit, when a global is the only name for any of its blocks."""
+    gc.disable()
+    trainer = Trainer()
+    trainer.on_step = lambda: trainer.history.append(block())
+    repeat(trainer.on_step)
+    results.append(trainer.history[-1])
+
+
 class _PendingDeallocs:
     """Like Numba's, which has what the program has let go of."""
 
