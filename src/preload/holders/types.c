@@ -227,21 +227,38 @@ const uint64_t *type_ctypes_words(py_ref object, size_t *count) {
     return data->words;
 }
 
-/* A class that is written in Python has its figures among its own attributes. */
-static uint64_t own_number(py_ref object, const char *name) {
+/* A class that is written in Python has its figures among its own attributes. It is borrowed. */
+static py_ref own_attribute(py_ref object, const char *name, const char *type_name) {
     py_ref dict = py.PyObject_GenericGetDict(object, NULL);
     py_ref value = dict ? py.PyDict_GetItemString(dict, name) : NULL;
-    uint64_t number = value && strcmp(value->type->name, "int") == 0 ? py_number(value) : 0;
     py.Py_DecRef(dict);
     py.PyErr_Clear();
+    return value && strcmp(value->type->name, type_name) == 0 ? value : NULL;
+}
+
+static uint64_t own_number(py_ref object, const char *name) {
+    py_ref value = own_attribute(object, name, "int");
+    uint64_t number = value ? py_number(value) : 0;
+    py.PyErr_Clear();
     return number;
+}
+
+static uint32_t deque_length(py_ref deque) {
+    return deque ? (uint32_t)((const ssize_t *)deque)[PYTHON_OBJECT_LENGTH / sizeof(ssize_t)] : 0;
 }
 
 /* Where functools keeps them, in words: only Python code could ask. */
 enum { LRU_DICT_WORD = 9, LRU_MAXSIZE_WORD = 12 };
 
-/* Numba empties its queue when it has more, unless it has been told to put that off. */
+/* Numba empties its queue when it has one more, unless it has been told to put that off. A longer
+ * queue is left from such a time. */
 enum { MOST_QUEUED_RELEASES = 10 };
+
+static bool is_put_off(py_ref queue) {
+    return own_number(queue, "_disable_count") ||
+           deque_length(own_attribute(queue, "_cons", "collections.deque")) >
+               MOST_QUEUED_RELEASES + 1;
+}
 
 uint32_t type_bound(py_ref container, uint32_t *length) {
     struct known_type known = *type_known_as(container->type);
@@ -252,8 +269,8 @@ uint32_t type_bound(py_ref container, uint32_t *length) {
         *length = (uint32_t)py.PyDict_Size((py_ref)words[LRU_DICT_WORD]);
     } else if (known.role == ROLE_COLLECTION) {
         bound = (int64_t)take_number(type_get(&known, container, "maxlen"));
-        *length = bound ? (uint32_t)words[PYTHON_OBJECT_LENGTH / sizeof *words] : 0;
-    } else if (known.role == ROLE_RELEASE_QUEUE && !own_number(container, "_disable_count")) {
+        *length = bound ? deque_length(container) : 0;
+    } else if (known.role == ROLE_RELEASE_QUEUE && !is_put_off(container)) {
         bound = *length = MOST_QUEUED_RELEASES;
     }
     *length = bound > 0 ? *length : 0;

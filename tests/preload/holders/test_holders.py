@@ -24,6 +24,7 @@ KEEPERS = {
     "as_cycles_in_a_list": ("trainers[*].weights", "container"),
     "in_a_local_with_a_cycle": ("trainer.history[*]", "container"),
     "in_numbas_queue_for_good": ("results[*]", "container"),
+    "left_in_numbas_queue": ("results[*]", "container"),
     "in_another_thread": ("backlog[*]", "container"),
     "beside_hostile_objects": ("results[*][*].data", "container"),
     "from_many_cells": ("results[*]", "container"),

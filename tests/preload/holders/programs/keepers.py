@@ -229,6 +229,10 @@ def in_numbas_queue_for_good():
     in_numbas_queue(COUNT, disable_count=1)
 
 
+def left_in_numbas_queue():
+    in_numbas_queue(COUNT)
+
+
 def until_killed():
     in_global()
     os.kill(os.getpid(), signal.SIGKILL)
