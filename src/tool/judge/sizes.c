@@ -58,11 +58,7 @@ static uint64_t count_calls(const struct report *report, const struct pile *pile
 
 /* Blocks that a library makes in bursts may be of one call each, or of one call for each burst. */
 static bool comes_in_bursts(struct rise rise) {
-    uint64_t span = rise.blocks[rise.count - 1].born - rise.blocks->born;
-    size_t close = 0;
-    for (size_t i = 1; i < rise.count; i++)
-        close += 4 * (rise.blocks[i].born - rise.blocks[i - 1].born) * rise.count < span;
-    return 3 * close > rise.count;
+    return 3 * count_bursts(rise.blocks, rise.count) < 2 * rise.count;
 }
 
 void measure_piles(const struct sorting *sorting) {

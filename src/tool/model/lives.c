@@ -44,6 +44,14 @@ uint64_t count_rounds(const struct lifetime *blocks, size_t count) {
     return rounds;
 }
 
+uint64_t count_bursts(const struct lifetime *blocks, size_t count) {
+    uint64_t bursts = 0;
+    for (size_t i = 0; i < count; i++)
+        bursts += !i || 4 * (blocks[i].born - blocks[i - 1].born) * count >=
+                            blocks[count - 1].born - blocks->born;
+    return bursts;
+}
+
 bool lives_ended_in_turn(const struct lives *lives, uint64_t until) {
     size_t turns = 0;
     for (size_t i = 1; i < lives->count; i++) {

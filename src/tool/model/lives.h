@@ -12,6 +12,9 @@ uint64_t count_live(const struct lifetime *blocks, size_t count);
 /* At how many readings of the work clock these were born. */
 uint64_t count_rounds(const struct lifetime *blocks, size_t count);
 
+/* The same, but blocks that came in under a quarter of the usual gap count once. */
+uint64_t count_bursts(const struct lifetime *blocks, size_t count);
+
 /* Whether enough for a pile were released one by one, by the time of another site's birth at the
  * work `until`. */
 bool lives_ended_in_turn(const struct lives *lives, uint64_t until);

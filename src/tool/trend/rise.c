@@ -98,9 +98,12 @@ struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
     /* Where nothing was ever released, every block counts, however they came. */
     if (!lives->has_replaced)
         start = count_rounds(old.blocks, old.count) >= FEWEST_ROUNDS ? 0 : old.count;
+    size_t with_data = start;
     start = start_after_data(old, start, end, lives->last_work);
-    bool are_few = count_rounds(old.blocks + start, old.count - start) < PILE_LEAST;
-    old.shape = are_few ? SHAPE_FEW_ROUNDS : SHAPE_PILES_UP;
+    /* The last few entries of a cache have had no hit yet, and each may be of several blocks. */
+    uint64_t rounds = start == with_data ? count_rounds(old.blocks + start, old.count - start)
+                                         : count_bursts(old.blocks + start, old.count - start);
+    old.shape = rounds < PILE_LEAST ? SHAPE_FEW_ROUNDS : SHAPE_PILES_UP;
     return start < old.count ? extent_of_pile(report, lives, row, old, start)
                              : (struct rise){.shape = SHAPE_FLAT};
 }

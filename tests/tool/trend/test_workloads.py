@@ -259,6 +259,31 @@ def test_the_first_results_may_be_kept_as_examples(gpuleak):
         assert answer(report) == "healthy"
 
 
+class RareEntries(Workload):
+    """A cache's first 30 blocks are all in use. `self.leaks` gives the rounds in which an entry
+    comes that gets no hit, and the blocks of each."""
+
+    def write(self):
+        rounds, blocks = self.leaks
+        popular = [self.make(1024 * KIB) for _ in range(30)]
+        for number in range(300):
+            self.step("u", popular[number % 30])
+            for _ in range(blocks * (number in rounds)):
+                self.make(1024 * KIB)
+        self.step("p")
+        self.release(sorted(self.live))
+
+
+@pytest.mark.parametrize("blocks", [1, 2, 4])
+@pytest.mark.parametrize(("every", "conclusion"), [(60, "growing"), (20, "leak")])
+def test_a_caches_late_entries_count_once_whatever_their_blocks(gpuleak, every, conclusion, blocks):
+    rounds = range(every - 1, 300, every)
+    workload = RareEntries(0, (rounds, blocks), Circumstances())
+    count = len(rounds) * blocks
+    _, last = reports_of(gpuleak, workload, is_killed=False)
+    assert answer(last) == (conclusion, count, count << 20)
+
+
 class LateLeak(Workload):
     def write(self):
         for _ in range(20):
