@@ -57,6 +57,21 @@ def test_a_last_block_that_may_be_a_healthy_one_makes_an_uneven_size_inexact(gpu
     assert "about 78.5 MiB in 35 tensors" in said["diagnosis"][0]
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "healthy_catalogue_duplicates",
+        "healthy_duplicate_ticket_search",
+        "healthy_retrieval_recall_needs_whole_gallery",
+        "healthy_scalar_losses_fetched_at_end",
+        "healthy_training_curve_kept_on_device",
+        "healthy_vit_photo_index_built_once_for_lookups",
+    ],
+)
+def test_results_that_are_joined_in_the_end_are_not_growing(gpuleak, name):
+    assert judged_again(gpuleak, RECORDED / f"{name}.json.xz")["diagnosis"][0] == "No leaks."
+
+
 def test_blocks_that_stray_addresses_named_count_with_their_leak(gpuleak):
     """Each of 30 requests keeps the keys and values of 12 layers."""
     said = judged_again(gpuleak, RECORDED / "outside" / "leak_generate_sessions.json.xz")
