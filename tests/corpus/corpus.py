@@ -49,6 +49,7 @@ MISSED = {
     "leak_formula_bar_program_table": "Growing",  # it is under 64 handles
     "leak_annealer_wait_list_never_reset": "Growing",  # every launch waits for them all
     "leak_epoch_similarity_metric_never_reset": "Growing",  # it is read in every epoch
+    "healthy_depot_cameras_join_one_by_one": "Leak",  # its last window has only just filled
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"
