@@ -237,10 +237,7 @@ static py_ref own_attribute(py_ref object, const char *name, const char *type_na
 }
 
 static uint64_t own_number(py_ref object, const char *name) {
-    py_ref value = own_attribute(object, name, "int");
-    uint64_t number = value ? py_number(value) : 0;
-    py.PyErr_Clear();
-    return number;
+    return py_number(own_attribute(object, name, "int"));
 }
 
 static uint32_t deque_length(py_ref deque) {
