@@ -14,8 +14,8 @@ static const char *const sentences[GROUND_COUNT] = {
     [POOLS_RESERVE] = "It is a pool's reserve, whose blocks have sites of their own.",
     [GOES_WITH_BLOCKS] = "Its library makes these along with blocks that piled up.",
     [OVER] = "They were released, and the program went on without them.",
-    [STILL_READ] =
-        "They are still read as it grows. Unless something clears them, memory will run out.",
+    [STILL_READ] = ("They are still read as it grows. Unless something limits or clears them, "
+                    "memory will run out."),
     [TURNS_OVER] = ("They are replaced as it grows, so none stays. If a longer run needs more "
                     "still, it needs a limit."),
     [WITHIN_ONE_CALL] = ("They lie within one call of a library. It is a leak only if the results "

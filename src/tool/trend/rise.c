@@ -22,17 +22,21 @@ bool was_used_again(const struct lifetime *block, uint64_t start, uint64_t end) 
 }
 
 /* The newer half has had no time to show. */
+static uint64_t weight_of_use(const struct lifetime *blocks, size_t count, uint64_t end,
+                              enum use use) {
+    uint64_t all = lifetimes_sum(blocks, count).count, weight = 0;
+    for (uint64_t i = 0, seen = 0; i < count && 2 * seen < all; seen += blocks[i++].size.count)
+        weight += use_of_block(&blocks[i], end) == use ? weight_of(blocks[i].size) : 0;
+    return weight;
+}
+
 enum use use_of_pile(const struct lifetime *blocks, size_t count, uint64_t end) {
-    struct amount all = lifetimes_sum(blocks, count);
-    uint64_t weights[USE_AGAIN + 1] = {0};
-    for (uint64_t i = 0, seen = 0; i < count && 2 * seen < all.count;
-         seen += blocks[i++].size.count)
-        weights[use_of_block(&blocks[i], end)] += weight_of(blocks[i].size);
-    if (weights[USE_STALE] > weights[USE_AGAIN] + weights[USE_UNKNOWN])
+    uint64_t stale = weight_of_use(blocks, count, end, USE_STALE);
+    uint64_t used = weight_of_use(blocks, count, end, USE_AGAIN);
+    uint64_t unknown = weight_of_use(blocks, count, end, USE_UNKNOWN);
+    if (stale > used + unknown)
         return USE_STALE;
-    return weights[USE_AGAIN] && weights[USE_AGAIN] >= weights[USE_STALE] + weights[USE_UNKNOWN] / 2
-               ? USE_AGAIN
-               : USE_UNKNOWN;
+    return used && used >= stale + unknown / 2 ? USE_AGAIN : USE_UNKNOWN;
 }
 
 /* The longest may lie between two set-ups. */
@@ -73,16 +77,25 @@ static size_t start_of_rise(struct rise old, uint64_t end) {
     return rise_is_recent(0, (double)span, (double)(end - set_up_end)) ? first : old.count;
 }
 
-/* Data may have come first, and be in use while the same line leaks. */
+/* The rise among the blocks from `first` on, if it is stale. Otherwise it has no blocks. */
+static struct rise stale_rise_from(struct rise old, size_t first, uint64_t end, uint64_t now) {
+    struct rise later = from_block(old, first + start_of_rise(from_block(old, first), end));
+    return use_of_pile(later.blocks, later.count, now) == USE_STALE ? later : (struct rise){0};
+}
+
+/* Data may have come first, and be in use while the same line leaks. But if a quarter of the later
+ * blocks get hits too, they are the rare entries of a cache that is in use. */
 static size_t start_after_data(struct rise old, size_t start, uint64_t end, uint64_t now) {
     size_t idle = 0;
     while (idle < old.count && use_of_block(&old.blocks[idle], now) == USE_AGAIN)
         idle++;
     if (!idle || idle == old.count)
         return start;
-    struct rise later = from_block(old, idle + start_of_rise(from_block(old, idle), end));
-    bool is_stale = use_of_pile(later.blocks, later.count, now) == USE_STALE;
-    return is_stale ? old.count - later.count : start;
+    struct rise later = stale_rise_from(old, idle, end, now);
+    bool is_cache = 3 * weight_of_use(later.blocks, later.count, now, USE_AGAIN) >
+                        weight_of_use(later.blocks, later.count, now, USE_STALE) &&
+                    use_of_pile(old.blocks, old.count, now) == USE_AGAIN;
+    return later.count && !is_cache ? old.count - later.count : start;
 }
 
 uint64_t old_until(const struct lives *lives, uint64_t longest) {
@@ -94,7 +107,10 @@ struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
     struct rise old = all_blocks(lives, SHAPE_PILES_UP);
     old.count = born_by(old, end);
     size_t start = start_of_rise(old, end);
-    old.is_slowing = start == old.count;
+    /* A cache does not level off while entries keep coming that get no hit. */
+    size_t halfway = MAX(born_by(old, old.blocks->born / 2 + end / 2), 1) - 1;
+    old.is_slowing =
+        start == old.count && !stale_rise_from(old, halfway, end, lives->last_work).count;
     /* Where nothing was ever released, every block counts, however they came. */
     if (!lives->has_replaced)
         start = count_rounds(old.blocks, old.count) >= FEWEST_ROUNDS ? 0 : old.count;

@@ -284,6 +284,33 @@ def test_a_caches_late_entries_count_once_whatever_their_blocks(gpuleak, every, 
     assert answer(last) == (conclusion, count, count << 20)
 
 
+class LazyCache(Workload):
+    """It never evicts, and a few of its 64 keys get most hits. `self.leaks` gives how fast their
+    popularity falls, and the chance that a request has a key that never comes again."""
+
+    def write(self):
+        skew, chance = self.leaks
+        keys, cache = range(64), {}
+        for number in range(900):
+            (key,) = self.choose.choices(keys, [(rank + 1) ** -skew for rank in keys])
+            key = -number - 1 if self.choose.random() < chance else key
+            cache[key] = cache.get(key) or self.make(1024 * KIB, is_used=False)
+            self.step("u", cache[key])
+            self.step("w", number=3)
+        self.step("p")
+        self.release(sorted(self.live))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("skew", [0.8, 1.4, 2])
+def test_popular_keys_hide_no_unique_ones_and_rare_keys_are_no_leak(gpuleak, skew, seed):
+    for report in reports_of(gpuleak, LazyCache(seed, (skew, 0.03), Circumstances()), seed % 2):
+        assert answer(report)[0] in ("leak", "growing")
+    for report in reports_of(gpuleak, LazyCache(seed, (skew, 0), Circumstances()), seed % 2):
+        # A steep tail still gains keys at the end.
+        assert answer(report) == "healthy" or (skew > 1 and answer(report)[0] == "growing")
+
+
 class LateLeak(Workload):
     def write(self):
         for _ in range(20):
