@@ -50,6 +50,8 @@ MISSED = {
     "leak_annealer_wait_list_never_reset": "Growing",  # every launch waits for them all
     "leak_epoch_similarity_metric_never_reset": "Growing",  # it is read in every epoch
     "healthy_depot_cameras_join_one_by_one": "Leak",  # its last window has only just filled
+    "leak_granular_pool_bins": "Growing",  # its only work is to fill new blocks
+    "leak_telescope_reorder_gap": "Growing",  # the same, once its reader is stuck
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"

@@ -21,7 +21,7 @@ static const char *const sentences[GROUND_COUNT] = {
     [WITHIN_ONE_CALL] = ("They lie within one call of a library. It is a leak only if the results "
                          "of many calls are kept."),
     [TOO_FEW_ROUNDS] = ("They came in too few steps of work to tell a leak from a set-up. A longer "
-                        "run would settle it."),
+                        "run, or a snapshot while it rises, would settle it."),
     [RELEASED_ONCE] =
         ("The line has once released a pile like it. It is a leak unless a longer run "
          "releases this one too."),

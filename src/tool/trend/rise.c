@@ -77,6 +77,13 @@ static size_t start_of_rise(struct rise old, uint64_t end) {
     return rise_is_recent(0, (double)span, (double)(end - set_up_end)) ? first : old.count;
 }
 
+static size_t first_idle(struct rise rise, uint64_t now) {
+    size_t idle = 0;
+    while (idle < rise.count && use_of_block(&rise.blocks[idle], now) == USE_AGAIN)
+        idle++;
+    return idle;
+}
+
 /* The rise among the blocks from `first` on, if it is stale. Otherwise it has no blocks. */
 static struct rise stale_rise_from(struct rise old, size_t first, uint64_t end, uint64_t now) {
     struct rise later = from_block(old, first + start_of_rise(from_block(old, first), end));
@@ -86,9 +93,7 @@ static struct rise stale_rise_from(struct rise old, size_t first, uint64_t end, 
 /* Data may have come first, and be in use while the same line leaks. But if a quarter of the later
  * blocks get hits too, they are the rare entries of a cache that is in use. */
 static size_t start_after_data(struct rise old, size_t start, uint64_t end, uint64_t now) {
-    size_t idle = 0;
-    while (idle < old.count && use_of_block(&old.blocks[idle], now) == USE_AGAIN)
-        idle++;
+    size_t idle = first_idle(old, now);
     if (!idle || idle == old.count)
         return start;
     struct rise later = stale_rise_from(old, idle, end, now);
@@ -142,6 +147,37 @@ static struct rise fall_of(struct report *report, struct history row) {
     return (struct rise){.shape = SHAPE_FELL_BACK, .blocks = gone, .count = 1};
 }
 
+/* The work may stop while the line goes on, as when a queue's reader is stuck. Then no block gets
+ * old. This is whether the last few rounds left twice as many blocks as it ever had, all idle. */
+static bool has_outrun_the_work(struct rise all, struct history row, uint64_t now) {
+    size_t first = all.count - 1;
+    for (size_t rounds = 1; first; first--) {
+        rounds += all.blocks[first - 1].born != all.blocks[first].born;
+        if (rounds == PILE_LEAST)
+            break;
+    }
+    struct rise last = from_block(all, first);
+    row = history_between(row, 0, last.blocks->time);
+    return lifetimes_sum(last.blocks, last.count).count >=
+               2 * history_greatest(&row).count + PILE_LEAST &&
+           use_of_pile(last.blocks, last.count, now) != USE_AGAIN;
+}
+
+static struct rise backlog_of(struct rise all, uint64_t now) {
+    struct rise idle = from_block(all, first_idle(all, now));
+    bool has_rounds = count_rounds(idle.blocks, idle.count) >= FEWEST_ROUNDS;
+    idle.shape = has_rounds ? SHAPE_FEW_ROUNDS : SHAPE_IN_ONE_GO;
+    return idle;
+}
+
+/* A container that copies its items as it grows releases the old ones last. */
+static struct rise without_originals(struct rise all, uint64_t now) {
+    while (all.count > 1 && !all.blocks->is_live && all.blocks->died <= now + 1 &&
+           all.blocks->died < all.blocks[all.count - 1].died)
+        all = from_block(all, 1);
+    return all;
+}
+
 struct rise rise_of(struct report *report, const struct lives *lives,
                     const struct history *history) {
     struct rise all = all_blocks(lives, SHAPE_FLAT);
@@ -179,13 +215,13 @@ struct rise rise_of(struct report *report, const struct lives *lives,
                                   old_until(lives, MIN(lives->longest_replaced, span / 4)));
         pile.is_repeat = precedent == FOLLOWS_ITS_LIKE && !gains;
     }
+    if (lives->has_replaced && pile.shape != SHAPE_PILES_UP &&
+        has_outrun_the_work(all, row, lives->last_work))
+        return backlog_of(all, lives->last_work);
     if (pile.count)
         return is_full && gains ? within_the_floor(row, pile, now) : pile;
     if (gains_blocks) {
-        /* A container that copies its items as it grows releases the old ones last. */
-        while (all.count > 1 && !all.blocks->is_live && all.blocks->died <= lives->last_work + 1 &&
-               all.blocks->died < all.blocks[all.count - 1].died)
-            all = from_block(all, 1);
+        all = without_originals(all, lives->last_work);
         all.shape = SHAPE_TURNS_OVER;
     } else if (gains_bytes) {
         all.shape = SHAPE_SWELLS;

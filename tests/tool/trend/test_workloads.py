@@ -311,6 +311,37 @@ def test_popular_keys_hide_no_unique_ones_and_rare_keys_are_no_leak(gpuleak, ske
         assert answer(report) == "healthy" or (skew > 1 and answer(report)[0] == "growing")
 
 
+class StuckReader(Workload):
+    """A queue is read for a while, and then only filled. `self.leaks` gives the rounds for which it
+    is read, its length in those, and whether its blocks are "used", "released" or "left"."""
+
+    def write(self):
+        rounds, length, ending = self.leaks
+        queue = []
+        for number in range(rounds + 300):
+            queue.append(self.make(256 * KIB, is_used=False))
+            if number >= rounds:
+                self.step("s", number=500)
+            elif len(queue) > length:
+                self.step("u", queue[0])
+                self.release([queue.pop(0)])
+        for slot in queue if ending == "used" else []:
+            self.step("u", slot)
+        self.release([] if ending == "left" else queue)
+
+
+@pytest.mark.parametrize("length", [0, 6, 100])
+@pytest.mark.parametrize("rounds", [600, 3000])
+def test_a_queue_whose_reader_is_stuck_is_no_cache(gpuleak, rounds, length):
+    script = gpuleak.folder / "script"
+    play = gpuleak.compile("play.c", "-lOpenCL", "-pthread")
+    size = (300 + length, (300 + length) * 256 * KIB)
+    truths = {"used": "healthy", "released": ("growing", *size), "left": ("leak", *size)}
+    for ending, truth in truths.items():
+        script.write_bytes(StuckReader(0, (rounds, length, ending), Circumstances()).script())
+        assert answer(gpuleak.run(play, script).report) == truth
+
+
 class LateLeak(Workload):
     def write(self):
         for _ in range(20):
