@@ -159,6 +159,25 @@ static uint64_t bytes_when_full(const struct facts *facts) {
                              : (uint64_t)MIN(each * (double)facts->full.count, 0x1p62);
 }
 
+/* A bound on the number of entries is none on their size. */
+static bool has_ever_larger_blocks(struct rise rise) {
+    uint64_t first = rise.blocks->size.bytes / rise.blocks->size.count, largest = first;
+    for (const struct lifetime *it = rise.blocks; it < rise.blocks + rise.count; it++) {
+        if (it->size.bytes / it->size.count < largest)
+            return rise.shape == SHAPE_SWELLS;
+        largest = it->size.bytes / it->size.count;
+    }
+    return rise.shape == SHAPE_SWELLS || largest > 2 * first;
+}
+
+static enum ground ground_with_a_bound(const struct facts *facts) {
+    bool is_full =
+        facts->first.is_among_replaced && weight_of(facts->size) >= weight_of(facts->full);
+    if (facts->is_going && has_ever_larger_blocks(facts->pile->rise))
+        return OUTGROWS_ITS_BOUND;
+    return facts->is_going && !is_full ? BOUNDED : RECYCLES;
+}
+
 /* A loop with no work between its blocks differs from a set-up only in going on. */
 static enum ground ground_without_work(const struct facts *facts) {
     const struct report *report = facts->report;
@@ -273,10 +292,8 @@ static enum ground ground_with_excuses(const struct facts *facts, enum ground gr
     if (is_one_call)
         return facts->is_going && !is_small ? WITHIN_ONE_CALL : MADE_IN_ONE_GO;
     uint64_t room = largest_device_bytes(report);
-    bool is_full =
-        facts->first.is_among_replaced && weight_of(facts->size) >= weight_of(facts->full);
     if (facts->full.count && (!room || bytes_when_full(facts) <= room))
-        return facts->is_going && !is_full ? BOUNDED : RECYCLES;
+        return ground_with_a_bound(facts);
     if (is_small && ground != STILL_READ)
         return facts->is_going || ground == STILL_RISING ? SMALL : MADE_EARLY;
     if (facts->size.count <= library_of_site(facts->lead)->most_queued &&

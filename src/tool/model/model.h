@@ -158,6 +158,7 @@ enum ground {
     STILL_READ,
     TURNS_OVER,
     BOUNDED,
+    OUTGROWS_ITS_BOUND,
     WITHIN_ONE_CALL,
     SMALL,
     TOO_FEW_ROUNDS,

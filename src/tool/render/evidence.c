@@ -18,6 +18,8 @@ static const char *const sentences[GROUND_COUNT] = {
                     "memory will run out."),
     [TURNS_OVER] = ("They are replaced as it grows, so none stays. If a longer run needs more "
                     "still, it needs a limit."),
+    [OUTGROWS_ITS_BOUND] = ("Their container has a bound, but its entries are ever larger. If a "
+                            "longer run needs more still, they need a limit."),
     [WITHIN_ONE_CALL] = ("They lie within one call of a library. It is a leak only if the results "
                          "of many calls are kept."),
     [TOO_FEW_ROUNDS] = ("They came in too few steps of work to tell a leak from a set-up. A longer "

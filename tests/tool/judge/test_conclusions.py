@@ -33,6 +33,8 @@ PILES = {
     "read_each_epoch": ("growing", "Growing: kept[*]", "still read"),
     "bounded": ("growing", "Growing: kept[*]", "its bound of 100 entries, about 100 MiB"),
     "memoised": ("growing", "Growing: cached <lru_cache>", "bound of 64 entries, about 64 MiB"),
+    "swelling": ("growing", "Growing: kept[*]", "but its entries are ever larger"),
+    "swelling_when_full": ("growing", "Growing: kept[*]", "but its entries are ever larger"),
     "one_call": ("growing", "Growing: steps[*]", "within one call of a library"),
     "earlier": ("earlier", "No", "Earlier: 32 MiB in 32 buffers"),
     "lazily_loaded": ("used", "No", "32 MiB in 32 buffers"),

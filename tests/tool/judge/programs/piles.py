@@ -106,6 +106,18 @@ def bounded_too_high():
     bounded(100_000_000)
 
 
+def swelling(count=32):
+    kept = collections.deque(maxlen=40)
+    for number in range(count):
+        kept.append(block(MIB // 8 + MIB * 7 // 8 * number // count))
+    pause()
+    return kept
+
+
+def swelling_when_full():
+    swelling(400)
+
+
 def just_full():
     kept = fill(collections.deque(maxlen=100), 105)
     pause()
