@@ -52,6 +52,9 @@ MISSED = {
     "healthy_depot_cameras_join_one_by_one": "Leak",  # its last window has only just filled
     "leak_granular_pool_bins": "Growing",  # its only work is to fill new blocks
     "leak_telescope_reorder_gap": "Growing",  # the same, once its reader is stuck
+    "leak_pothole_segmenter_live_precision": "Growing",  # it is read for every report
+    "leak_gearbox_vibration_autoencoder": "Growing",  # it is read in every epoch
+    "leak_snowplough_spray_dead_particles": "Growing",  # each block replaces a smaller one
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"

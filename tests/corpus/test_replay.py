@@ -107,6 +107,11 @@ def test_a_bound_on_streams_is_weighed_by_the_drivers_bytes(gpuleak, bound, open
     assert said.endswith(ending), said
 
 
+def test_numbas_queue_sets_no_bound_on_an_array_that_is_ever_larger(gpuleak):
+    said = judged_again(gpuleak, RECORDED / "leak_snowplough_spray_dead_particles.json.xz")
+    assert "but its entries are ever larger" in said["diagnosis"][0]
+
+
 def test_an_optimizer_that_stays_in_use_is_not_only_to_be_let_go_of(gpuleak):
     said = judged_again(gpuleak, RECORDED / "leak_splat_optimizer_keeps_old_state.json.xz")
     assert "delete the state of one that you replace" in said["diagnosis"][0]
