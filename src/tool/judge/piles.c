@@ -161,13 +161,12 @@ static uint64_t bytes_when_full(const struct facts *facts) {
 
 /* A bound on the number of entries is none on their size. */
 static bool has_ever_larger_blocks(struct rise rise) {
-    uint64_t first = rise.blocks->size.bytes / rise.blocks->size.count, largest = first;
-    for (const struct lifetime *it = rise.blocks; it < rise.blocks + rise.count; it++) {
-        if (it->size.bytes / it->size.count < largest)
-            return rise.shape == SHAPE_SWELLS;
-        largest = it->size.bytes / it->size.count;
-    }
-    return rise.shape == SHAPE_SWELLS || largest > 2 * first;
+    if (rise.shape == SHAPE_SWELLS)
+        return true;
+    for (size_t i = 1; i < rise.count; i++)
+        if (bytes_of_each(&rise.blocks[i]) < bytes_of_each(&rise.blocks[i - 1]))
+            return false;
+    return bytes_of_each(&rise.blocks[rise.count - 1]) > 2 * bytes_of_each(rise.blocks);
 }
 
 static enum ground ground_with_a_bound(const struct facts *facts) {

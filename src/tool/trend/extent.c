@@ -15,7 +15,7 @@ static struct spread sizes_of(struct rise rise) {
     struct amount all = lifetimes_sum(rise.blocks, rise.count);
     struct spread sizes = {.min = UINT64_MAX};
     for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++) {
-        uint64_t each = block->size.bytes / block->size.count;
+        uint64_t each = bytes_of_each(block);
         sizes.min =
             each >= all.bytes / all.count / LEAST_SHARE ? MIN(sizes.min, each / 2) : sizes.min;
         sizes.max = MAX(sizes.max, 2 * each);
@@ -24,7 +24,7 @@ static struct spread sizes_of(struct rise rise) {
 }
 
 static bool is_like(const struct lifetime *block, struct spread sizes) {
-    uint64_t each = block->size.bytes / block->size.count;
+    uint64_t each = bytes_of_each(block);
     return each >= sizes.min && each <= sizes.max;
 }
 
@@ -68,7 +68,7 @@ static struct rise with_young(struct rise pile, struct rise even, struct rise yo
                               uint64_t longest, double healthy) {
     const struct lifetime newest = even.blocks[even.count - 1];
     uint64_t halfway = even.blocks->born + (newest.born - even.blocks->born) / 2;
-    struct rise later = from_block(even, born_by(even, halfway) - 1);
+    struct rise later = from_block(even, last_born_by(even, halfway));
     double span = (double)MAX(newest.born - later.blocks->born, 1);
     uint64_t base = floor_at(later, later.blocks->born);
     double pace = (double)(floor_at(later, now) - base) / span;
@@ -106,7 +106,7 @@ static struct rise with_young(struct rise pile, struct rise even, struct rise yo
         room = (uint64_t)fmin(due + fmin(wobble, 0.5), (double)room);
     for (; room; room -= added++->size.count, pile.count++)
         if (added->size.count > room)
-            added->size = (struct amount){added->size.bytes / added->size.count * room, room};
+            added->size = (struct amount){bytes_of_each(added) * room, room};
     return pile;
 }
 
@@ -120,7 +120,7 @@ static struct rise without_cache(struct report *report, const struct lives *live
     bool keeps_tiny = false;
     for (const struct lifetime *block = rise.blocks; block < rise.blocks + rise.count; block++) {
         bool is_idle = !was_used_again(block, rise.blocks->born, now);
-        bool is_tiny = block->size.bytes / block->size.count < sizes.min;
+        bool is_tiny = bytes_of_each(block) < sizes.min;
         keeps_tiny |= is_idle && is_tiny && block->born + 2 * lives->longest_replaced <= now;
         if (is_like(block, sizes) || (is_idle && (keeps_tiny || !is_tiny)))
             kept.blocks[kept.count++] = *block;
@@ -152,7 +152,7 @@ struct rise extent_of_pile(struct report *report, const struct lives *lives, str
 
 double share_of_floor(struct history row, struct rise pile, struct amount now) {
     uint64_t halfway = pile.blocks->born / 2 + pile.blocks[pile.count - 1].born / 2;
-    struct rise later = from_block(pile, MAX(born_by(pile, halfway), 1) - 1);
+    struct rise later = from_block(pile, last_born_by(pile, halfway));
     struct amount least = history_least(history_between(row, later.blocks->time, INFINITY));
     return ((double)weight_of(now) - (double)weight_of(least)) /
            (double)weight_of(lifetimes_sum(later.blocks, later.count));

@@ -68,7 +68,7 @@ static size_t start_of_rise(struct rise old, uint64_t end) {
     }
     /* Only hits slow a cache. Stale blocks may come unevenly, so a pause of two gaps is none. The
      * set-up counts as one round. */
-    size_t first = MAX(born_by(old, set_up_end), 1) - 1;
+    size_t first = last_born_by(old, set_up_end);
     uint64_t rounds = count_rounds(old.blocks + first, old.count - first);
     if (rounds < FEWEST_ROUNDS || use_of_pile(old.blocks, old.count, end) != USE_STALE)
         return old.count;
@@ -113,7 +113,7 @@ struct rise pile_of_old_blocks(struct report *report, const struct lives *lives,
     old.count = born_by(old, end);
     size_t start = start_of_rise(old, end);
     /* A cache does not level off while entries keep coming that get no hit. */
-    size_t halfway = MAX(born_by(old, old.blocks->born / 2 + end / 2), 1) - 1;
+    size_t halfway = last_born_by(old, old.blocks->born / 2 + end / 2);
     old.is_slowing =
         start == old.count && !stale_rise_from(old, halfway, end, lives->last_work).count;
     /* Where nothing was ever released, every block counts, however they came. */
@@ -163,7 +163,7 @@ static bool has_outrun_the_work(struct rise all, struct history row, uint64_t no
            use_of_pile(last.blocks, last.count, now) != USE_AGAIN;
 }
 
-static struct rise backlog_of(struct rise all, uint64_t now) {
+static struct rise from_first_idle(struct rise all, uint64_t now) {
     struct rise idle = from_block(all, first_idle(all, now));
     bool has_rounds = count_rounds(idle.blocks, idle.count) >= FEWEST_ROUNDS;
     idle.shape = has_rounds ? SHAPE_FEW_ROUNDS : SHAPE_IN_ONE_GO;
@@ -217,7 +217,7 @@ struct rise rise_of(struct report *report, const struct lives *lives,
     }
     if (lives->has_replaced && pile.shape != SHAPE_PILES_UP &&
         has_outrun_the_work(all, row, lives->last_work))
-        return backlog_of(all, lives->last_work);
+        return from_first_idle(all, lives->last_work);
     if (pile.count)
         return is_full && gains ? within_the_floor(row, pile, now) : pile;
     if (gains_blocks) {

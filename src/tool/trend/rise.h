@@ -58,11 +58,21 @@ static inline uint64_t weight_of(struct amount amount) {
     return amount.bytes + amount.count;
 }
 
+static inline uint64_t bytes_of_each(const struct lifetime *blocks) {
+    return blocks->size.bytes / blocks->size.count;
+}
+
 static inline size_t born_by(struct rise old, uint64_t work) {
     size_t count = 0;
     while (count < old.count && old.blocks[count].born <= work)
         count++;
     return count;
+}
+
+/* The index of the newest of those, or 0 if there is none. */
+static inline size_t last_born_by(struct rise old, uint64_t work) {
+    size_t count = born_by(old, work);
+    return count ? count - 1 : 0;
 }
 
 static inline uint64_t floor_at(struct rise old, uint64_t work) {
