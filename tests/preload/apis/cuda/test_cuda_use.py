@@ -25,9 +25,7 @@ def check_pair(program, scenario, marker, count, unused=None):
     assert (program.marker(site), site["leaked"]["count"]) == (marker, count)
     assert unused is None or site["pile"]["unused"]["count"] == unused
     fixed = program.run(scenario, "fixed").report
-    # A busy driver makes the blocks that work needs slow enough to be churn.
-    said = [it for it in fixed["diagnosis"] if not it.startswith("Churn")]
-    assert said[0] == "No leaks.", fixed["diagnosis"]
+    assert fixed["diagnosis"][0] == "No leaks.", fixed["diagnosis"]
     assert fixed.site_at(program.source, marker)["conclusion"] == "used"
     return report
 

@@ -92,10 +92,11 @@ static void make_context(int i) {
     OK(cuCtxPopCurrent(NULL));
 }
 
+/* Blocks of one size would be churn on a busy driver. */
 static void use_context(int i) {
     CUdeviceptr block = 0;
     OK(cuCtxPushCurrent(handles[i]));
-    OK(cuMemAlloc(&block, 2));
+    OK(cuMemAlloc(&block, 2 * ((size_t)i + 1)));
     OK(cuMemsetD16(block, 0, 1));
     OK(cuMemFree(block));
     OK(cuCtxPopCurrent(NULL));
