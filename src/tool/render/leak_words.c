@@ -153,6 +153,21 @@ static const char *say_state(struct report *report, const struct entry *entry) {
                          format_bytes(entry->held_bytes).text);
 }
 
+/* Of the entry's own line, which one caller after another may have gone on with. */
+static uint64_t count_calls_in_turn(const struct report *report, const struct entry *entry) {
+    int line = innermost_user_frame(&entry->site->stack);
+    uint64_t calls = 0;
+    for (size_t i = 0; line >= 0 && i < entry->member_count; i++) {
+        const struct site *site = &report->sites[entry->members[i]];
+        bool is_new =
+            site->pile.calls && stack_has_line_of(&site->stack, &entry->site->stack.frames[line]);
+        for (size_t j = 0; is_new && j < i; j++)
+            is_new = piles_rose_apart(&site->pile, &report->sites[entry->members[j]].pile);
+        calls += is_new ? site->pile.calls : 0;
+    }
+    return calls;
+}
+
 /* ", 4.8 MiB in each of 30 calls", where that can be told; or "". */
 static const char *say_each(struct report *report, const struct entry *entry) {
     uint64_t calls = entry->site->pile.calls;
@@ -165,8 +180,10 @@ static const char *say_each(struct report *report, const struct entry *entry) {
         const struct pile *part = &report->sites[entry->members[i]].pile;
         bytes -= piles_rose_apart(part, &entry->site->pile) ? MIN(part->kept.bytes, bytes) : 0;
     }
-    return report_format(report, "%s in each of %s calls", format_bytes(bytes / calls).text,
-                         format_count(calls).text);
+    uint64_t each = bytes / calls, all_calls = count_calls_in_turn(report, entry);
+    return report_format(
+        report, "%s in each of %s calls", format_bytes(each).text,
+        format_count(each * all_calls == entry->size.bytes ? all_calls : calls).text);
 }
 
 /* "599 were never used again", if that is what makes it a leak; or "". */

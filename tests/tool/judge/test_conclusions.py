@@ -23,7 +23,7 @@ def decode(queue, count):
 # The conclusion, how the report opens, and what else it says there.
 PILES = {
     "appended": ("leak", "Leak: kept[*]", "1 MiB in each of 32 calls"),
-    "in_two_phases": ("leak", "Leak: kept[*]", ", 1 MiB in each of 32 calls"),
+    "in_two_phases": ("leak", "Leak: kept[*]", ", 1 MiB in each of 48 calls"),
     "comprehension": ("leak", "Leak", "32 MiB in 32 buffers"),
     "chained": ("leak", "Leak: top.below.pixels", "cut the link to those that are done with"),
     "one_read_again": ("leak", "Leak: kept[*]", "32 buffers, of which 31 were never used again"),
