@@ -18,7 +18,7 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC "gpuleak" /* eight bytes with its NUL */
-#define LEDGER_VERSION 11
+#define LEDGER_VERSION 12
 
 /* A ledger is FOLDER/HOST-PID-START.ledger, where START is the process's `started_ns`, and FOLDER
  * is GPULEAK_LEDGER_DIR or else gpuleak-UID under /dev/shm, $TMPDIR or /tmp. Where none can be
@@ -188,7 +188,9 @@ struct ledger_lives {
     /* The greatest age at which a block was used: so far, and as it stood at the birth before the
      * latest use, which was at `reuse_work`. */
     uint64_t longest_reuse, earlier_reuse, reuse_work;
-    /* Blocks that were used since that birth, and idle for the last 3/4 of their lives up to it. */
+    /* Blocks that were used since that birth, and idle for the last 3/4 of their lives up to it;
+     * and when the last of them woke. */
+    uint64_t woken_work;
     uint32_t woken_count;
     uint32_t unseen_reason; /* where that is the site's own, and not the header's */
     /* The threads that took it to a new top, and how many of any threads ended meanwhile. */

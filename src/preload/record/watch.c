@@ -177,8 +177,10 @@ void note_use_of(struct ledger_record *record) {
         lives->woken_count = 0;
     }
     uint64_t used = record->used_work > record->born_work ? record->used_work : record->born_work;
-    lives->woken_count +=
-        work > lives->last_work && 4 * used < 3 * record->born_work + lives->last_work;
+    if (work > lives->last_work && 4 * used < 3 * record->born_work + lives->last_work) {
+        lives->woken_count++;
+        lives->woken_work = work;
+    }
     if (work > record->born_work + lives->longest_reuse)
         lives->longest_reuse = work - record->born_work;
     lives->reuse_work = record->used_work = work;

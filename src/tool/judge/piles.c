@@ -34,6 +34,8 @@ struct facts {
     uint64_t work_since; /* most of it was released */
     bool is_live;        /* most of it */
     bool is_going;       /* it rose until the end, or until it was released */
+    bool has_epochs;     /* it rose in stretches of about one size, with pauses between */
+    bool may_go_on;      /* it is going, or is in one more of those pauses */
     enum use use;
 };
 
@@ -172,9 +174,9 @@ static bool has_ever_larger_blocks(struct rise rise) {
 static enum ground ground_with_a_bound(const struct facts *facts) {
     bool is_full =
         facts->first.is_among_replaced && weight_of(facts->size) >= weight_of(facts->full);
-    if (facts->is_going && has_ever_larger_blocks(facts->pile->rise))
+    if (facts->may_go_on && has_ever_larger_blocks(facts->pile->rise))
         return OUTGROWS_ITS_BOUND;
-    return facts->is_going && !is_full ? BOUNDED : RECYCLES;
+    return facts->may_go_on && !is_full ? BOUNDED : RECYCLES;
 }
 
 /* A loop with no work between its blocks differs from a set-up only in going on. */
@@ -265,13 +267,13 @@ static enum ground ground_of_rise(const struct facts *facts, bool is_one_call) {
     bool is_used = facts->use == USE_AGAIN && !is_view && !shape_replaces_blocks(shape);
     bool is_over = !facts->is_live && facts->work_since > (is_one_call ? 0 : facts->span);
     /* A stray address may have named one old block, while the rest waited for the rise to end. */
-    bool is_reread = facts->lead->lives.longest_reuse > facts->span / 4 &&
-                     4 * facts->lead->lives.woken_count < 3 * facts->lead->pile.kept.count &&
-                     !facts->pile->rise.is_slowing;
+    bool is_reread = facts->pile->lives.longest_reuse > facts->span / 4 &&
+                     4 * facts->pile->lives.woken_count < 3 * facts->size.count &&
+                     (facts->has_epochs || !facts->pile->rise.is_slowing);
     if (shape == SHAPE_IN_ONE_GO || shape == SHAPE_FEW_ROUNDS)
         return is_used ? MADE_IN_ONE_GO : ground_without_work(facts);
     if (is_used)
-        return facts->is_going && is_reread && !is_over ? STILL_READ : USED_AGAIN;
+        return facts->may_go_on && is_reread && !is_over ? STILL_READ : USED_AGAIN;
     if (shape == SHAPE_FELL_BACK || is_over)
         return OVER;
     if (shape == SHAPE_SWELLS ||
@@ -294,7 +296,7 @@ static enum ground ground_with_excuses(const struct facts *facts, enum ground gr
     if (facts->full.count && (!room || bytes_when_full(facts) <= room))
         return ground_with_a_bound(facts);
     if (is_small && ground != STILL_READ)
-        return facts->is_going || ground == STILL_RISING ? SMALL : MADE_EARLY;
+        return facts->may_go_on || ground == STILL_RISING ? SMALL : MADE_EARLY;
     if (facts->size.count <= library_of_site(facts->lead)->most_queued &&
         !holder_is_a_container(facts->holder))
         return TOO_FEW_ROUNDS;
@@ -356,8 +358,12 @@ struct trend judge_pile(const struct report *report, const struct whole_pile *pi
     uint64_t end = MAX(facts.last.born, pile->lead->lives.last_work);
     facts.span = facts.last.born - MIN(since, facts.last.born);
     facts.work_since = report->work - MIN(report->work, blocks[count / 2].died);
-    facts.is_going =
-        rise_is_recent((double)since, (double)end, (double)MIN(facts.first.died, report->work));
+    double now = (double)MIN(facts.first.died, report->work);
+    double pause = (double)pause_between_epochs(pile->rise);
+    facts.is_going = rise_is_recent((double)since, (double)end, now);
+    facts.has_epochs = pause > 0;
+    /* To read all of it after a second epoch takes twice as long as after the first. */
+    facts.may_go_on = rise_is_recent((double)since, (double)end, now - 2 * pause);
     facts.use = use_of_pile(blocks, count, end);
 
     enum ground ground = ground_of(&facts);

@@ -10,6 +10,7 @@ struct whole_pile {
     const int *members;
     size_t member_count;
     struct rise rise;
+    struct lives lives; /* of all its sites */
 };
 
 /* The verdict and the conclusion. The rates and the limit are left unknown. */

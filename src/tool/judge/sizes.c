@@ -64,8 +64,7 @@ static bool comes_in_bursts(struct rise rise) {
 void measure_piles(const struct sorting *sorting) {
     for (size_t i = 0; i < sorting->report->site_count; i++) {
         struct site *site = &sorting->report->sites[i];
-        if (sorting->rises[i].shape == SHAPE_PILES_UP ||
-            sorting->rises[i].shape == SHAPE_FEW_ROUNDS)
+        if (shape_keeps_blocks(sorting->rises[i].shape))
             find_pile_holders(site, &sorting->rises[i]);
         measure(site, sorting->rises[i]);
     }

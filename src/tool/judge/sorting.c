@@ -7,6 +7,8 @@
 #include "tool/model/sites.h"
 #include "tool/trend/containers.h"
 
+#include <sys/param.h>
+
 /* A program's text bounds how many callers a line can have, so it takes more of them than this to
  * be one pile and no set-up. */
 enum { LEAST_CALLERS_OF_A_LINE = 32 };
@@ -100,6 +102,40 @@ static void find_spread_piles(struct sorting *sorting, uint64_t (*key_of)(const 
                        least_callers);
 }
 
+/* Caller after caller may each have only a few rounds of one rise. */
+static void join_successive_callers(struct sorting *sorting, const int *members, size_t count) {
+    uint64_t first = UINT64_MAX, last = 0, busy = 0, rounds = 0;
+    bool has_pile = false;
+    for (const int *i = members; i < members + count; i++) {
+        struct rise rise = sorting->rises[*i];
+        first = MIN(first, rise.blocks->born);
+        last = MAX(last, rise.blocks[rise.count - 1].born);
+        busy += rise.blocks[rise.count - 1].born - rise.blocks->born;
+        rounds += count_rounds(rise.blocks, rise.count);
+        has_pile |= rise.shape == SHAPE_PILES_UP;
+    }
+    for (size_t i = 0; busy < last - first && rounds >= PILE_LEAST && i < count; i++) {
+        sorting->rises[members[i]].shape = SHAPE_PILES_UP;
+        sorting->piles[members[i]] = has_pile ? NO_GROUP : key_with_number(0, (uint64_t)*members);
+    }
+}
+
+static void find_successions(struct sorting *sorting) {
+    const struct site *sites = sorting->report->sites;
+    size_t count = sorting->report->site_count;
+    uint64_t *keys = report_alloc(sorting->report, count, sizeof *keys);
+    for (size_t i = 0; i < count; i++)
+        if (shape_keeps_blocks(sorting->rises[i].shape) && key_of_container(&sites[i]))
+            keys[i] = key_of_container(&sites[i]) + key_of_line(&sites[i]);
+    for_each_group(sorting, keys, join_successive_callers);
+    /* So few blocks may start no search for their holder. A line that recycles is no set-up. */
+    for (size_t i = 0; i < count; i++)
+        keys[i] = sorting->rises[i].shape == SHAPE_FEW_ROUNDS && sites[i].lives.has_replaced
+                      ? key_of_line(&sites[i])
+                      : NO_GROUP;
+    for_each_group(sorting, keys, join_successive_callers);
+}
+
 /* Sites that rose alike are one pile if they have one holder, or else one stack of the user's. A
  * library may reach a first block by another way, as when it compiles: that has both. */
 static void join_alike(struct sorting *sorting) {
@@ -125,6 +161,31 @@ static void join_alike(struct sorting *sorting) {
                                                 rise->shape);
     }
     key_index_free(&rising);
+}
+
+/* A pile's blocks were all live at once. What one stack released before that is over. */
+static void set_earlier_parts_apart(struct sorting *sorting, const int *members, size_t count) {
+    uint64_t last_birth = 0;
+    for (const int *i = members; i < members + count; i++)
+        last_birth = MAX(last_birth, sorting->rises[*i].blocks[sorting->rises[*i].count - 1].born);
+    for (const int *i = members; i < members + count; i++) {
+        struct rise *rise = &sorting->rises[*i];
+        if (count == 1 || !shape_keeps_blocks(rise->shape) ||
+            site_is_left_to_the_collector(&sorting->report->sites[*i]))
+            continue;
+        struct rise lasting = *rise;
+        lasting.blocks = report_alloc(sorting->report, rise->count, sizeof *rise->blocks);
+        lasting.count = 0;
+        for (const struct lifetime *it = rise->blocks; it < rise->blocks + rise->count; it++)
+            if (it->died >= last_birth)
+                lasting.blocks[lasting.count++] = *it;
+        if (lasting.count) {
+            *rise = lasting;
+        } else {
+            rise->shape = SHAPE_FELL_BACK;
+            sorting->piles[*i] = key_with_number(sorting->piles[*i], rise->blocks->died);
+        }
+    }
 }
 
 /* Stacks that take turns to refill one container each fall to nothing, while it stays full. So its
@@ -162,6 +223,13 @@ static struct rise rise_of_site(struct report *report, const struct site *site) 
     return (struct rise){.shape = SHAPE_PILES_UP, .blocks = garbage, .count = 1};
 }
 
+void for_each_group(struct sorting *sorting, const uint64_t *keys,
+                    void (*visit)(struct sorting *, const int *members, size_t count)) {
+    struct groups groups = group_by_key(sorting->report, keys, sorting->report->site_count);
+    for (size_t i = 0; i < groups.count; i++)
+        visit(sorting, group_members(&groups, i), group_size(&groups, i));
+}
+
 struct sorting sort_into_piles(struct report *report) {
     size_t count = report->site_count;
     struct sorting sorting = {report, report_alloc(report, count, sizeof *sorting.rises),
@@ -176,11 +244,11 @@ struct sorting sort_into_piles(struct report *report) {
         if (container && site->lives.has_replaced && sorting.rises[i].shape != SHAPE_PILES_UP)
             containers[i] = container + key_of_line(site);
     }
-    struct groups turns = group_by_key(report, containers, count);
-    for (size_t i = 0; i < turns.count; i++)
-        join_turns(&sorting, group_members(&turns, i), group_size(&turns, i));
+    for_each_group(&sorting, containers, join_turns);
+    find_successions(&sorting);
     find_spread_piles(&sorting, key_of_code, PILE_LEAST);
     find_spread_piles(&sorting, key_of_line, LEAST_CALLERS_OF_A_LINE);
     join_alike(&sorting);
+    for_each_group(&sorting, sorting.piles, set_earlier_parts_apart);
     return sorting;
 }

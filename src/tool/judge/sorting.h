@@ -13,6 +13,10 @@ struct sorting {
 
 struct sorting sort_into_piles(struct report *report);
 
+/* Visits each set of sites that have one key. */
+void for_each_group(struct sorting *sorting, const uint64_t *keys,
+                    void (*visit)(struct sorting *, const int *members, size_t count));
+
 /* sizes.c fills in each site's `pile`: before the verdict, and then by it. */
 void measure_piles(const struct sorting *sorting);
 void measure_shares(const struct sorting *sorting, const struct whole_pile *whole);

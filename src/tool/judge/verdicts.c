@@ -10,6 +10,7 @@ static void judge_group(struct sorting *sorting, const int *members, size_t coun
     struct report *report = sorting->report;
     struct whole_pile whole = {&report->sites[members[0]], members, count,
                                .rise.shape = sorting->rises[members[0]].shape};
+    whole.lives = count > 1 ? lives_of_all(report, members, count) : whole.lead->lives;
     size_t total = 0;
     for (size_t i = 0; i < count; i++)
         total += sorting->rises[members[i]].count;
@@ -24,6 +25,7 @@ static void judge_group(struct sorting *sorting, const int *members, size_t coun
         whole.lead = site->pile.kept.bytes > whole.lead->pile.kept.bytes ? site : whole.lead;
     }
     lifetimes_sort(whole.rise.blocks, whole.rise.count);
+    whole.rise = without_last_result(whole.rise);
 
     struct trend trend = judge_pile(report, &whole);
     trend.basis.stacks = count > 1 && whole.lead->pile.rounds < PILE_LEAST ? count : 0;
@@ -47,9 +49,7 @@ void judge_sites(struct report *report) {
         site->judged.trend = trend_of_ground(ground_without_a_rise(report, site));
     struct sorting sorting = sort_into_piles(report);
     measure_piles(&sorting);
-    struct groups piles = group_by_key(report, sorting.piles, report->site_count);
-    for (size_t pile = 0; pile < piles.count; pile++)
-        judge_group(&sorting, group_members(&piles, pile), group_size(&piles, pile));
+    for_each_group(&sorting, sorting.piles, judge_group);
     find_companions(report);
     for (size_t i = 0; i < report->site_count; i++)
         lives_condense(&report->sites[i].lives);

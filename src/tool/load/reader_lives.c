@@ -81,6 +81,8 @@ static void read_lives_of(struct reading *reading, const struct ledger_site *ent
             reading_figure(reading, facts->last_work >= facts->reuse_work ? facts->longest_reuse
                                                                           : facts->earlier_reuse),
         .woken_count = facts->last_work >= facts->reuse_work ? 0 : facts->woken_count,
+        .woken_work =
+            facts->woken_work > facts->last_work ? MIN(facts->woken_work, report->work) : 0,
         .collected_work = reading_figure(reading, facts->last_work > facts->collected_work
                                                       ? facts->collected_work
                                                       : facts->earlier_collected_work),

@@ -202,6 +202,7 @@ static const struct field lives_fields[] = {
     {PLAIN("longest_replaced", longest_replaced, "The longest life of those, in work.")},
     {PLAIN("longest_reuse", longest_reuse, "The greatest age at which a block had been used.")},
     {PLAIN("woken_count", woken_count, "Blocks that had long been idle, and were used later.")},
+    {PLAIN("woken_work", woken_work, "The work clock when the last of those was; or 0.")},
     {PLAIN("local_of", local_of, "The function whose own variables had kept the most blocks.")},
     {PLAIN("local_count", local_count, "How many.")},
     {NAME("unseen_reason", unseen_reason, unseen_names, "Why use was out of sight, where it was."),

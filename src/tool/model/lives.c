@@ -61,6 +61,18 @@ bool lives_ended_in_turn(const struct lives *lives, uint64_t until) {
     return turns >= PILE_LEAST && lives->last_work < until;
 }
 
+/* The blocks of an earlier part may have woken before the last birth of all. */
+static void add_reuse(struct lives *all, const struct lives *part) {
+    all->longest_reuse = MAX(all->longest_reuse, part->longest_reuse);
+    if (!part->woken_work || part->woken_work > all->last_work) {
+        all->woken_count += part->woken_count;
+        all->woken_work = MAX(all->woken_work, part->woken_work);
+    } else if (2 * part->woken_count > lifetimes_sum(part->items, part->count).count) {
+        uint64_t age = part->woken_work - MIN(part->items->born, part->woken_work);
+        all->longest_reuse = MAX(all->longest_reuse, age);
+    }
+}
+
 struct lives lives_of_all(struct report *report, const int *members, size_t count) {
     struct lives all = {.first_work = UINT64_MAX, .is_counted = true, .local_of = ""};
     size_t total = 0;
@@ -69,14 +81,11 @@ struct lives lives_of_all(struct report *report, const int *members, size_t coun
         total += part->count;
         all.last = fmax(all.last, part->last);
         all.first_work = MIN(all.first_work, part->first_work);
-        /* Those of an earlier part may have woken before the last birth of all. */
-        all.woken_count = part->last_work > all.last_work ? part->woken_count : all.woken_count;
         all.last_work = MAX(all.last_work, part->last_work);
         all.has_replaced |= part->has_replaced;
         all.collected_work = MAX(all.collected_work, part->collected_work);
         all.is_counted &= part->is_counted;
         all.longest_replaced = MAX(all.longest_replaced, part->longest_replaced);
-        all.longest_reuse = MAX(all.longest_reuse, part->longest_reuse);
         all.local_of = part->local_count > all.local_count ? part->local_of : all.local_of;
         all.local_count += part->local_count;
         all.unseen_reason = MAX(all.unseen_reason, part->unseen_reason);
@@ -91,6 +100,7 @@ struct lives lives_of_all(struct report *report, const int *members, size_t coun
     uint64_t longest = 0;
     for (size_t i = 0; i < count; i++) {
         const struct lives *part = &report->sites[members[i]].lives;
+        add_reuse(&all, part);
         for (const struct lifetime *life = part->items; life < part->items + part->count; life++)
             if (life->is_live || life->died >= all.last_work)
                 all.items[all.count++] = *life;

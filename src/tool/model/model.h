@@ -224,6 +224,7 @@ struct lives {
     uint64_t longest_replaced;      /* of their lives */
     uint64_t longest_reuse;         /* the greatest age at which a block was used before it */
     uint64_t woken_count;           /* blocks that had long been idle, and were used after it */
+    uint64_t woken_work;            /* when the last of those was; or 0 */
     uint64_t collected_work; /* when a call of gc.collect() last released one before it; or 0 */
     bool is_counted;         /* a search after it found a holder for all that was live */
     /* The function whose own variables kept the most blocks before it, or ""; and how many. */

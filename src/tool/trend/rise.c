@@ -50,6 +50,33 @@ static uint64_t second_longest_gap(struct rise rise) {
     return second;
 }
 
+struct rise without_last_result(struct rise rise) {
+    size_t count = 1;
+    while (count < rise.count && rise.blocks[count].died == rise.blocks->died)
+        count++;
+    struct rise next = rise;
+    next.blocks += count;
+    next.count -= count;
+    bool is_replaced =
+        next.count >= PILE_LEAST && next.blocks[next.count / 2].died > rise.blocks->died &&
+        use_of_pile(rise.blocks, count, rise.blocks[count - 1].born) == USE_AGAIN &&
+        use_of_pile(next.blocks, next.count, next.blocks[next.count - 1].born) == USE_AGAIN;
+    return is_replaced ? next : rise;
+}
+
+uint64_t pause_between_epochs(struct rise rise) {
+    uint64_t span = rise.blocks[rise.count - 1].born - rise.blocks->born;
+    uint64_t longest = 0, pauses = 0, first = 0;
+    for (size_t i = 1; i < rise.count; i++) {
+        uint64_t gap = rise.blocks[i].born - rise.blocks[i - 1].born;
+        longest = MAX(longest, gap);
+        if (gap > span / SET_UP_SHARE && !pauses++)
+            first = lifetimes_sum(rise.blocks, i).count;
+    }
+    uint64_t later = lifetimes_sum(rise.blocks, rise.count).count - first;
+    return first >= PILE_LEAST && 2 * later >= pauses * first ? longest : 0;
+}
+
 /* The first of the blocks with which the floor kept rising until `end`; or their count. A rise that
  * begins late must be as steep as all that came before, since a short stretch always looks even. */
 static size_t start_of_rise(struct rise old, uint64_t end) {

@@ -38,6 +38,14 @@ uint64_t old_until(const struct lives *lives, uint64_t longest);
 struct rise pile_of_old_blocks(struct report *report, const struct lives *lives, struct history row,
                                uint64_t end);
 
+/* The longest pause of a pile that comes in stretches of about one size; otherwise 0. Such a pile
+ * is not slowing down, however much work lies between them. */
+uint64_t pause_between_epochs(struct rise rise);
+
+/* A result may stay until the next one is whole, and be released then. If both were read, this is
+ * the later one alone; otherwise, the whole rise. */
+struct rise without_last_result(struct rise rise);
+
 enum use { USE_UNKNOWN, USE_STALE, USE_AGAIN };
 
 /* The third question, of one block and of a pile. `end` is when the rise ended. */
@@ -47,6 +55,11 @@ enum use use_of_pile(const struct lifetime *blocks, size_t count, uint64_t end);
 /* Of one block of a stale pile that rose from `start`. A loop that reads its last few results
  * uses the newest in the later half of their lives, but not again. */
 bool was_used_again(const struct lifetime *block, uint64_t start, uint64_t end);
+
+/* Blocks stay in these, and come with work between. */
+static inline bool shape_keeps_blocks(enum shape shape) {
+    return shape == SHAPE_FEW_ROUNDS || shape == SHAPE_PILES_UP;
+}
 
 /* No block stays in these, so the rise is older than its blocks are. */
 static inline bool shape_replaces_blocks(enum shape shape) {
