@@ -55,6 +55,9 @@ MISSED = {
     "leak_pothole_segmenter_live_precision": "Growing",  # it is read for every report
     "leak_gearbox_vibration_autoencoder": "Growing",  # it is read in every epoch
     "leak_snowplough_spray_dead_particles": "Growing",  # each block replaces a smaller one
+    "leak_turnstile_tracks_lost_at_edge": "Growing",  # it is under 4 MiB
+    "leak_tagger_precision_metric_not_reset": "Growing",  # it is read in every epoch
+    "leak_camera_session_finalizer_holds_self": "Growing",  # its first blocks were in use for long
 }
 
 FOLDER = Path(__file__).resolve().parent / "programs"
