@@ -72,6 +72,13 @@ def test_results_that_are_joined_in_the_end_are_not_growing(gpuleak, name):
     assert judged_again(gpuleak, RECORDED / f"{name}.json.xz")["diagnosis"][0] == "No leaks."
 
 
+@pytest.mark.parametrize(
+    "name", ["healthy_accelerate_thaws_six_blocks_in_turn", "healthy_blocks_thawed_one_per_stage"]
+)
+def test_an_optimizers_state_that_comes_in_stages_is_not_growing(gpuleak, name):
+    assert judged_again(gpuleak, RECORDED / f"{name}.json.xz")["diagnosis"][0] == "No leaks."
+
+
 def test_blocks_that_stray_addresses_named_count_with_their_leak(gpuleak):
     """Each of 30 requests keeps the keys and values of 12 layers."""
     said = judged_again(gpuleak, RECORDED / "outside" / "leak_generate_sessions.json.xz")

@@ -359,7 +359,9 @@ struct trend judge_pile(const struct report *report, const struct whole_pile *pi
     facts.span = facts.last.born - MIN(since, facts.last.born);
     facts.work_since = report->work - MIN(report->work, blocks[count / 2].died);
     double now = (double)MIN(facts.first.died, report->work);
-    double pause = (double)pause_between_epochs(pile->rise);
+    /* An optimizer's state comes in stretches too, as a model's layers are thawed. */
+    double pause =
+        is_kept_as(&facts, CAUSE_OPTIMIZER) ? 0 : (double)pause_between_epochs(pile->rise);
     facts.is_going = rise_is_recent((double)since, (double)end, now);
     facts.has_epochs = pause > 0;
     /* To read all of it after a second epoch takes twice as long as after the first. */
