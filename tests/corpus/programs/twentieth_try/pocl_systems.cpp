@@ -66,7 +66,7 @@ struct Device {
         clReleaseContext(context);
     }
 
-    cl_mem filled(size_t bytes, float value = 0) {
+    cl_mem filled(size_t bytes, float value = 0) const {
         cl_int status;
         cl_mem made = clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, &status);
         check(status);
@@ -84,13 +84,13 @@ struct Device {
         check(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, &group, 0, nullptr, done));
     }
 
-    float first(cl_mem from) {
+    float first(cl_mem from) const {
         float value;
         check(clEnqueueReadBuffer(queue, from, CL_TRUE, 0, sizeof value, &value, 0, NULL, NULL));
         return value;
     }
 
-    void finish() {
+    void finish() const {
         check(clFinish(queue));
     }
 };
@@ -252,7 +252,7 @@ void leak_scan_body_view() {
         cl_buffer_region region{4 * KIB, bytes - 4 * KIB};
         auto kind = CL_BUFFER_CREATE_TYPE_REGION;
         cl_int error;
-        auto body = clCreateSubBuffer(page, 0, kind, &region, &error); // @leak_scan_body_view
+        auto *body = clCreateSubBuffer(page, 0, kind, &region, &error); // @leak_scan_body_view
         check(error);
         gpu.blend(body, paper.get(), region.size);
         gpu.first(body);
