@@ -25,7 +25,7 @@ static void judge_group(struct sorting *sorting, const int *members, size_t coun
         whole.lead = site->pile.kept.bytes > whole.lead->pile.kept.bytes ? site : whole.lead;
     }
     lifetimes_sort(whole.rise.blocks, whole.rise.count);
-    whole.rise = without_last_result(whole.rise);
+    whole.rise = without_previous_result(whole.rise);
 
     struct trend trend = judge_pile(report, &whole);
     trend.basis.stacks = count > 1 && whole.lead->pile.rounds < PILE_LEAST ? count : 0;

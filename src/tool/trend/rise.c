@@ -50,7 +50,7 @@ static uint64_t second_longest_gap(struct rise rise) {
     return second;
 }
 
-struct rise without_last_result(struct rise rise) {
+struct rise without_previous_result(struct rise rise) {
     size_t count = 1;
     while (count < rise.count && rise.blocks[count].died == rise.blocks->died)
         count++;

@@ -44,7 +44,7 @@ uint64_t pause_between_epochs(struct rise rise);
 
 /* A result may stay until the next one is whole, and be released then. If both were read, this is
  * the later one alone; otherwise, the whole rise. */
-struct rise without_last_result(struct rise rise);
+struct rise without_previous_result(struct rise rise);
 
 enum use { USE_UNKNOWN, USE_STALE, USE_AGAIN };
 
