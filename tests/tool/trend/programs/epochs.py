@@ -38,7 +38,7 @@ def read(buffers):
 
 def epoch(_=None):
     for _ in range(steps):
-        kept.append(cl.Buffer(context, 0, 4096 if kind == "small" else 1 << 19))  # @kept
+        kept.append(cl.Buffer(context, 0, 4096 if kind == "small" else 1 << 19))
         read([kept[-1]] + [weights] * (work - 1))
     read([weights] * validation)
     if kind in ("never-reset", "reset", "staged"):

@@ -82,9 +82,10 @@ def leak_a_few(length):
 
 
 def leak_after_calibration(length):
-    if not slots:
+    if "calibrated" not in slots:
         cleared(length)
-        slots["calibrated"] = kept.clear()
+        kept.clear()
+        slots["calibrated"] = True
     else:
         leak_every_step(length)
 
